@@ -1,0 +1,11 @@
+#!/usr/bin/env bash
+# Usage: ci/nox.sh [--setup] NOX_ARGS
+# Runs nox in an environment of its own. --setup first installs and starts what is missing.
+set -euo pipefail
+here=$(dirname "$(readlink -f "$0")")
+if [[ ${1:-} == --setup ]]; then
+  shift
+  "$here/setup.sh"
+fi
+source "$here/env.sh"
+exec "$venv/bin/rocm-ports-nox" --noxfile "$root/noxfile.py" "$@"

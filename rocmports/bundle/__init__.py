@@ -1,0 +1,1 @@
+"""ELF closures, fat binaries, audits and archives."""

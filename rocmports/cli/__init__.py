@@ -1,0 +1,1 @@
+"""The shared tasks and console output. Task modules import lazily, to keep listing fast."""

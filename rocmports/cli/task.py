@@ -1,0 +1,127 @@
+"""Turns a function of `Settings` into an invoke task, and errors into exit statuses."""
+
+import inspect
+import json
+import signal
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import invoke
+
+from rocmports.errors import BadInput, Error
+from rocmports.plan import settings as shared
+from rocmports.plan.options import Option
+from rocmports.plan.settings import Settings
+from rocmports.text import hide_credentials, printable
+
+Body = Callable[[Settings], int]
+KEYS = {option.name for option in shared.SHARED}
+"""The name of every option of every task: the keys that a settings file may hold."""
+
+
+class Task(invoke.Task[Any]):
+    """A task whose flags are options. Its body takes their values and returns the exit status."""
+
+    def __init__(self, body: Body, name: str, options: Sequence[Option[Any]]) -> None:
+        self.action = body
+        self.options = list(dict.fromkeys(options))
+        KEYS.update(option.name for option in options if option.shape != "positional")
+
+        def call(context: invoke.Context, **given: Any) -> None:
+            if context.config.run.dry:
+                given["dry_run"] = True
+            if status := guarded(lambda: self.start(given)):
+                raise invoke.Exit(code=status)
+
+        call.__doc__ = inspect.getdoc(body)
+        super().__init__(call, name=name, positional=[], auto_shortflags=False)
+
+    def get_arguments(self, ignore_unknown_help: bool | None = None) -> list[invoke.Argument]:
+        kinds = {"switch": bool, "repeated": list}
+        return [
+            invoke.Argument(
+                option.name,
+                kind=kinds.get(option.shape, str),
+                help=option.help,
+                positional=option.shape == "positional",
+                optional=option.shape == "optional",
+                attr_name=option.name.replace("-", "_"),
+            )
+            for option in self.options
+        ]
+
+    def start(self, given: Mapping[str, Any]) -> int:
+        flags: dict[str, list[str]] = {}
+        for key, value in given.items():
+            name = key.replace("_", "-")
+            if value in ("--help", "-h"):  # invoke hands a bare --rocm or a positional the next word
+                print(self.usage())
+                return 0
+            if value is True:
+                flags[name] = [] if name == "rocm" else ["true"]
+            elif isinstance(value, str) or value:
+                flags[name] = [value] if isinstance(value, str) else value
+            if "" in flags.get(name, ()) or (value == [] and sys.argv[-1] == f"--{name}"):
+                raise BadInput(f"--{name} needs a value.")
+        if "dry-run" in flags and Settings.dry_run not in self.options:
+            raise BadInput(f"{self.name} has no dry run. Leave out --dry.")
+        return self.action(shared.load(flags, self.options, KEYS))
+
+    def usage(self) -> str:
+        lines = [self.__doc__ or "", "", "Options:"]
+        for option in self.options:
+            name = option.name.upper() if option.shape == "positional" else f"--{option.name}"
+            lines.append(f"  {name:22}{option.help}")
+        return "\n".join(lines)
+
+
+def task(name: str, *options: Option[Any]) -> Callable[[Body], Task]:
+    """Decorate the body of the task `name`, such as `bundle.audit`. Its docstring is the help."""
+    return lambda body: Task(body, name, options)
+
+
+def remainder() -> list[str]:
+    """The words after `--`, with their quoting intact, which invoke's own remainder loses."""
+    return sys.argv[sys.argv.index("--") + 1 :] if "--" in sys.argv else []
+
+
+def print_json(document: object) -> None:
+    print(hide_credentials(json.dumps(document, indent=2, default=str)))
+
+
+class Terminated(KeyboardInterrupt):
+    """SIGTERM or SIGHUP, which is cleaned up after like Ctrl-C."""
+
+
+@contextmanager
+def _signals_raise() -> Iterator[None]:
+    def handler(number: int, frame: object) -> None:
+        raise Terminated(number)
+
+    numbers = [n for n in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(n) != signal.SIG_IGN]
+    before = {number: signal.signal(number, handler) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, previous in before.items():
+            signal.signal(number, previous)
+
+
+def guarded(action: Callable[[], int]) -> int:
+    """The exit status of `action`, with any expected error printed as one message."""
+    try:
+        with _signals_raise():
+            return action()
+    except Error as error:
+        message, status = str(error), error.status
+    except KeyboardInterrupt as interrupt:
+        number = interrupt.args[0] if isinstance(interrupt, Terminated) else signal.SIGINT
+        message, status = "interrupted.", 128 + number
+    except BrokenPipeError:
+        return 128 + signal.SIGPIPE
+    except OSError as error:
+        message, status = f"{error}. Check the free space and your permissions there.", 3
+    print("error:", printable(hide_credentials(message)), file=sys.stderr)
+    return status

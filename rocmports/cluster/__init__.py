@@ -1,0 +1,1 @@
+"""Spreads cells over machines: Slurm and CI matrices."""

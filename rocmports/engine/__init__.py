@@ -1,0 +1,1 @@
+"""Runs steps: containers, the host, downloads, checkouts and GPU leases."""

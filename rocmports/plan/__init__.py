@@ -1,0 +1,1 @@
+"""Settings, selection, cells and the step graph. Nothing here has side effects."""

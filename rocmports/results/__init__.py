@@ -1,0 +1,1 @@
+"""Run records, JUnit, comparison and reports."""

@@ -1,0 +1,121 @@
+"""What a run found: tests and metrics, in cells, in a record."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from rocmports.errors import worst
+
+CaseOutcome = Literal[
+    "passed", "failed", "flaky", "skipped", "expected-failure", "unexpected-pass"
+]
+Outcome = Literal[
+    "passed",
+    "failed",
+    "flaky",
+    "expected-failure",
+    "unexpected-pass",
+    "not-run",
+    "unsupported",
+    "blocked",
+    "infra",
+]
+RAN = frozenset({"passed", "failed", "flaky", "expected-failure", "unexpected-pass"})
+
+
+@dataclass(slots=True)
+class Case:
+    """One test. Its name is unique in its cell, and the same on every release."""
+
+    name: str
+    outcome: CaseOutcome
+    seconds: float = 0.0
+    message: str = ""
+
+
+@dataclass(slots=True)
+class Metric:
+    """One measurement, with a value per repeat."""
+
+    name: str
+    values: list[float]
+    unit: str
+    higher_is_better: bool
+
+
+@dataclass(kw_only=True)
+class Verdict:
+    """What a port read from a step's output. The core applies the rules of truth to it."""
+
+    cases: list[Case] = field(default_factory=list)
+    metrics: list[Metric] = field(default_factory=list)
+    gpu_evidence: str = ""
+    """What shows that a GPU did the work. A GPU suite fails without it."""
+    archives: list[dict[str, Any]] = field(default_factory=list)
+    """Files made for the user, each with at least `path` and `sha256`."""
+    notes: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(kw_only=True)
+class CellResult(Verdict):
+    id: str
+    """`port/release/gfx/suite`."""
+    outcome: Outcome
+    reason: str = ""
+    status: int = 0
+    """What this cell adds to the exit status; a blocked cell takes that of its cause."""
+    needs_gpu: bool = False
+    origin: str = ""
+    rocm_version: str = ""
+    """As read from the environment that ran."""
+    seconds: float = 0.0
+    log: str = ""
+    """The log that explains the outcome, relative to the run folder."""
+    repeat: list[str] = field(default_factory=list)
+    """The command that runs this cell again. `--test NAME` after it narrows it to one test."""
+
+
+@dataclass(kw_only=True)
+class StepRecord:
+    name: str
+    outcome: str
+    """passed, reused, failed, blocked, not-run or infra."""
+    seconds: float = 0.0
+    log: str = ""
+    reason: str = ""
+
+
+@dataclass(kw_only=True)
+class Record:
+    """One run. `planned` cells that are not in `cells` have not finished."""
+
+    started: str = ""
+    finished: str = ""
+    tool_version: str = ""
+    settings: dict[str, list[str]] = field(default_factory=dict)
+    sources: dict[str, str] = field(default_factory=dict)
+    """A digest of each checkout's content, by the name of the step that copied it."""
+    planned: list[str] = field(default_factory=list)
+    cells: list[CellResult] = field(default_factory=list)
+    steps: list[StepRecord] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def status(self) -> int:
+        """The exit status. A run in which no suite ran has failed; an unfinished one is infra."""
+        status = worst(cell.status for cell in self.cells)
+        if not status and set(self.planned) - {cell.id for cell in self.cells}:
+            return 3
+        return status or int(not any(cell.outcome in RAN for cell in self.cells))
+
+    @property
+    def summary(self) -> str:
+        """One line: the count of each outcome, and how many GPU suites did not run."""
+        outcomes: list[str] = [cell.outcome for cell in self.cells]
+        outcomes += ["unfinished"] * len(set(self.planned) - {cell.id for cell in self.cells})
+        counts = ", ".join(f"{outcomes.count(name)} {name}" for name in dict.fromkeys(outcomes))
+        idle = sum(
+            cell.needs_gpu and cell.outcome not in RAN and cell.outcome != "unsupported"
+            for cell in self.cells
+        )
+        nothing = "" if RAN.intersection(outcomes) else " No suite ran."
+        return f"{counts or 'No cells'}.{nothing} {idle} GPU suite{'s' * (idle != 1)} did not run."

@@ -1,0 +1,1 @@
+"""ROCm versions, GPU targets, the release table, channels and GPU detection."""

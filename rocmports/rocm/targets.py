@@ -1,0 +1,66 @@
+"""GPU targets, the families that AMD ships them in, and the first releases that serve them."""
+
+import re
+from dataclasses import dataclass
+
+from rocmports.errors import unknown
+
+
+@dataclass(frozen=True)
+class Target:
+    tarball: str
+    """The family in the names of TheRock's tarballs."""
+    first_apt: str | None
+    """The first release in AMD's apt repository that supports it, if any does."""
+    first_therock: str
+    integrated: bool = False
+
+
+TARGETS = {
+    "gfx803": Target("", None, ""),
+    "gfx900": Target("gfx900", None, "7.13"),
+    "gfx906": Target("gfx906", None, "7.9"),
+    "gfx908": Target("gfx908", "6.0", "7.9"),
+    "gfx90a": Target("gfx90a", "6.0", "7.9"),
+    "gfx90c": Target("gfx90c", None, "7.13", integrated=True),
+    "gfx942": Target("gfx94X-dcgpu", "6.0", "7.9"),
+    "gfx950": Target("gfx950-dcgpu", "7.0", "7.9"),
+    "gfx1010": Target("gfx101X-dgpu", None, "7.9"),
+    "gfx1011": Target("gfx101X-dgpu", None, "7.9"),
+    "gfx1012": Target("gfx101X-dgpu", None, "7.9"),
+    "gfx1030": Target("gfx103X-all", "6.0", "7.9"),
+    "gfx1031": Target("gfx103X-all", None, "7.12"),
+    "gfx1032": Target("gfx103X-all", None, "7.9"),
+    "gfx1033": Target("gfx103X-all", None, "7.12", integrated=True),
+    "gfx1034": Target("gfx103X-all", None, "7.12"),
+    "gfx1035": Target("gfx103X-all", None, "7.9", integrated=True),
+    "gfx1036": Target("gfx103X-all", None, "7.9", integrated=True),
+    "gfx1100": Target("gfx110X-all", "6.0", "7.9"),
+    "gfx1101": Target("gfx110X-all", "6.4.1", "7.9"),
+    "gfx1102": Target("gfx110X-all", None, "7.9"),
+    "gfx1103": Target("gfx110X-all", None, "7.9", integrated=True),
+    "gfx1150": Target("gfx1150", "6.4.4", "7.9", integrated=True),
+    "gfx1151": Target("gfx1151", "6.4.4", "7.9", integrated=True),
+    "gfx1152": Target("gfx1152", None, "7.11", integrated=True),
+    "gfx1153": Target("gfx1153", None, "7.11", integrated=True),
+    "gfx1200": Target("gfx120X-all", "6.4.1", "7.9"),
+    "gfx1201": Target("gfx120X-all", "6.4.1", "7.9"),
+    "gfx1250": Target("gfx125X-dcgpu", None, "7.14"),
+}
+FAMILIES = ("gfx94X", "gfx101X", "gfx103X", "gfx110X", "gfx115X", "gfx120X", "gfx125X")
+
+
+def parse(word: str) -> str:
+    """A target or family, from spellings such as GFX1100, 1100, gfx90a:xnack- and gfx110x-all."""
+    name = re.sub(r"^(?:gfx)?|-(?:all|dcgpu|dgpu)$|(?::(?:xnack|sramecc)[+-])+$", "", word.lower())
+    name = "gfx" + name.replace("x", "X")
+    if name not in TARGETS and name not in FAMILIES:
+        raise unknown("GPU target", word, [*TARGETS, *FAMILIES])
+    return name
+
+
+def members(name: str) -> tuple[str, ...]:
+    """The targets of a family, or the one target itself."""
+    if name not in FAMILIES:
+        return (name,)
+    return tuple(target for target in TARGETS if target[:-1] == name[:-1])

@@ -1,0 +1,111 @@
+"""Text as people and tools save it: any BOM or line ending, colour codes, CI timestamps."""
+
+import codecs
+import os
+import re
+from pathlib import Path
+
+from rocmports.errors import BadInput
+
+MIB = 1 << 20
+_BOMS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_COLOUR = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_CLOCK = r"\d\d:\d\d:\d\d(?:[.,]\d+)?"
+_MOMENT = rf"\d{{4}}-\d\d-\d\d[T ]{_CLOCK}(?:Z|[+-]\d\d:?\d\d)?"
+# GitHub Actions; GitLab, with its stream marker; Jenkins and others, in brackets or bare.
+_TIMESTAMP = re.compile(
+    rf"^(?:{_MOMENT}(?: \d\d[OE][ +]| |$)|\[(?:{_MOMENT}|{_CLOCK})\] ?|{_CLOCK}(?: |$))", re.M
+)
+
+
+def encoding_of(data: bytes) -> str:
+    """The encoding that the first bytes show."""
+    for bom, encoding in _BOMS:
+        if data.startswith(bom):
+            return encoding
+    if len(data) >= 4 and data[1] == data[3] == 0 and data[0]:
+        return "utf-16-le"
+    if len(data) >= 4 and data[0] == data[2] == 0 and data[1]:
+        return "utf-16-be"
+    return "utf-8-sig"
+
+
+def clean(text: str) -> str:
+    """`text` with plain newlines, and without colour codes or a CI timestamp before each line."""
+    text = _COLOUR.sub("", text).replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    return _TIMESTAMP.sub("", text)
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    """A user's file, refused if it is longer than `limit` bytes."""
+    try:
+        with path.open("rb") as file:
+            too_long = os.fstat(file.fileno()).st_size > limit
+            data = b"" if too_long else file.read(limit + 1)
+    except OSError as error:
+        raise BadInput(f"cannot read {path}: {error.strerror}. Check the path.") from None
+    if too_long or len(data) > limit:
+        raise BadInput(f"{path} is over the limit of {limit // MIB} MiB. Is it the right file?")
+    return data
+
+
+def read_text(path: Path, limit: int = 256 * MIB, *, strict: bool = False) -> str:
+    """A user's file as clean text. Undecodable bytes are replaced, or with `strict` refused."""
+    data = read_bytes(path, limit)
+    try:
+        return clean(data.decode(encoding_of(data), "strict" if strict else "replace"))
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise BadInput(f"{path}:{line}: this is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def read_log(path: Path, limit: int = 64 * MIB) -> str:
+    """The last `limit` bytes of a step's log as clean text; empty if there is none."""
+    try:
+        with path.open("rb") as file:
+            file.seek(max(0, path.stat().st_size - limit))
+            return clean(file.read(limit).decode(errors="replace"))
+    except FileNotFoundError:
+        return ""
+
+
+def tail(path: Path, lines: int = 25) -> str:
+    """The last lines of a log, safe to print."""
+    last = read_log(path, 16_384).rstrip().split("\n")[-lines:]
+    return printable("\n".join(line[:500] for line in last))
+
+
+def printable(text: str) -> str:
+    """`text` with control characters and stray surrogates spelled out."""
+    text = text.encode(errors="backslashreplace").decode()
+    return _CONTROL.sub(lambda match: f"\\x{ord(match[0]):02x}", text)
+
+
+def words(text: str) -> list[str]:
+    """The items of a list written with commas, semicolons or spaces."""
+    return [word for word in re.split(r"[,;\s]+", text) if word]
+
+
+def slug(text: str) -> str:
+    """`text` as one harmless file name."""
+    return re.sub(r"[^A-Za-z0-9._+]+", "-", text).strip("-.")[:120] or "unnamed"
+
+
+def size(count: float) -> str:
+    """A byte count as people read it."""
+    for unit in ("B", "KiB", "MiB"):
+        if count < 1024:
+            return f"{count:.0f} {unit}"
+        count /= 1024
+    return f"{count:.1f} GiB"
+
+
+def hide_credentials(text: str) -> str:
+    """`text` without the user names and passwords of its URLs."""
+    return re.sub(r"(?<=://)[^/\s]+@", "***@", text)
