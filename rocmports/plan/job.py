@@ -1,0 +1,206 @@
+"""One cell as its port sees it, with helpers that make the usual steps."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from rocmports import files
+from rocmports.plan.port import Offer, Origin, Port
+from rocmports.plan.settings import Settings
+from rocmports.plan.steps import (
+    DOCKER,
+    Arg,
+    Call,
+    Clone,
+    Command,
+    Copy,
+    Download,
+    Image,
+    Layer,
+    Runtime,
+    Step,
+)
+from rocmports.results.model import Verdict
+from rocmports.rocm import channels, targets
+from rocmports.rocm.releases import Release
+from rocmports.text import hide_credentials, slug
+
+
+@dataclass(frozen=True)
+class Source:
+    tree: Path | None
+    """The checkout, to inspect and never to change. None in a dry run that has not cloned it."""
+    path: Path
+    """The private copy that builds use."""
+    step: Copy
+    """What a step that reads `path` needs."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    port: Port
+    release: Release
+    suite: str
+    gfx: str
+    """This cell's target."""
+    family: str
+    """The target or family that the user named, and `gfx` belongs to: one archive each."""
+    targets: tuple[str, ...]
+    """Every target that one build covers."""
+    origin: Origin
+    offer: Offer
+    settings: Settings
+    gpus: int = 0
+    """How many GPUs of this target the run may use here."""
+    tests: tuple[str, ...] = ()
+    """If any, only these tests count. A suite that can run just those should."""
+    cloned: frozenset[str] = frozenset()
+
+    @property
+    def id(self) -> str:
+        return f"{self.port.id}/{self.release.name}/{self.gfx}/{self.suite}"
+
+    @property
+    def label(self) -> str:
+        """The start of the names of steps that cells share."""
+        return f"{self.port.id}/{self.release.name}"
+
+    @property
+    def family_targets(self) -> tuple[str, ...]:
+        return tuple(gfx for gfx in targets.members(self.family) if gfx in self.targets)
+
+    @cached_property
+    def rocm(self) -> channels.Rocm:
+        return channels.rocm(self.release, self.targets, self.settings)
+
+    @cached_property
+    def image(self) -> Image | None:
+        """The port's image; None when steps run on the host."""
+        return self.port.image(self)
+
+    @property
+    def ref(self) -> str:
+        """The ref to clone; empty for a folder that is built as it stands."""
+        return self.settings.ref or ("" if self.settings.source else self.offer.ref)
+
+    @cached_property
+    def clone(self) -> Clone | None:
+        if self.origin != "source" or (isinstance(self.settings.source, Path) and not self.ref):
+            return None
+        url, ref = str(self.settings.source or self.offer.url), self.ref or "HEAD"
+        folder = f"{self.port.id}-{slug(ref)}-{files.digest(hide_credentials(url), ref)}"
+        path = self.settings.cache / "sources" / folder
+        return Clone(name=f"{self.port.id}/clone {ref}", url=url, ref=ref, path=path)
+
+    @property
+    def described_origin(self) -> str:
+        if self.origin == "prebuilt":
+            return f"prebuilt: {self.offer.prebuilt}"
+        where = f"{self.clone.url} at {self.clone.ref}" if self.clone else self.settings.source
+        return hide_credentials(f"source: {where}")
+
+    @cached_property
+    def workspace(self) -> Path:
+        """A folder for builds, named by configuration and not by content."""
+        configuration = self.described_origin, self.targets, self.settings.patch, self.rocm.name
+        name = f"{self.port.id}-{slug(self.release.name)}-{files.digest(configuration)}"
+        return self.settings.cache / "builds" / name
+
+    @property
+    def tree(self) -> Path | None:
+        """The checkout, if there is one yet."""
+        if self.clone:
+            return self.clone.path if self.clone.key in self.cloned else None
+        return self.settings.source if isinstance(self.settings.source, Path) else None
+
+    def source(self, patches: Iterable[Path] = ()) -> Source:
+        """The source origin, with the port's `patches` and then the user's applied."""
+        step = Copy(
+            name=f"{self.label}/copy source",
+            needs=(self.clone,) if self.clone else (),
+            tree=self.clone.path if self.clone else Path(str(self.settings.source)),
+            path=self.workspace / "source",
+            patches=(*patches, *self.settings.patch),
+            workspace=self.workspace,
+        )
+        return Source(self.tree, step.path, step)
+
+    def jobs(self, gib_each: float = 1.0) -> int:
+        """How many jobs of that size fit the cores and the memory."""
+        memory = self.settings.memory or os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+        return max(1, min(self.settings.cores, int(memory / (gib_each * 2**30))))
+
+    @property
+    def ccache(self) -> dict[str, Arg]:
+        """Variables with which every build folder shares one compiler cache."""
+        return {
+            "CCACHE_DIR": self.settings.cache / "compilers" / "ccache",
+            "CCACHE_BASEDIR": self.workspace,
+            "CCACHE_NOHASHDIR": "1",
+        }
+
+    def layer(
+        self,
+        packages: Iterable[str] = (),
+        dockerfile: Path = DOCKER / "packages.Dockerfile",
+        args: Mapping[str, str] | None = None,
+        context: Mapping[str, Path | Download] | None = None,
+    ) -> Image | None:
+        """The port's layer over ROCm's image. `packages` become the argument PACKAGES."""
+        names = " ".join(packages)
+        if self.rocm.image is None or not (names or args or context):
+            return self.rocm.image
+        return Layer(
+            name=f"{self.label}/image",
+            repository=f"{self.port.id}-{slug(self.release.name).replace('+', '-')}",
+            dockerfile=dockerfile,
+            parent=self.rocm.image,
+            args={"PACKAGES": names, **(args or {})},
+            context=context or {},
+        )
+
+    def command(
+        self,
+        name: str,
+        *argv: Arg,
+        needs: Iterable[Step] = (),
+        env: Mapping[str, Arg] | None = None,
+        gpus: int = 0,
+        **more: Any,
+    ) -> Command:
+        """A command in the port's image, with ROCm's and the user's variables."""
+        if self.settings.timeout:
+            more["timeout"] = self.settings.timeout
+        return Command(
+            name=f"{self.label}/{self.gfx}/{name}" if gpus else f"{self.label}/{name}",
+            argv=argv,
+            image=self.image,
+            needs=(self.rocm.check, *needs, *([self.rocm.probe(self.gfx)] if gpus else [])),
+            env={**self.rocm.env, **(env or {}), **dict(self.settings.env)},
+            gpus=gpus,
+            gfx=self.gfx if gpus else "",
+            **more,
+        )
+
+    def call(
+        self,
+        name: str,
+        function: Callable[[Runtime], Verdict | None],
+        *,
+        needs: Iterable[Step] = (),
+        **more: Any,
+    ) -> Call:
+        """A function on the host that may read the port's image."""
+        return Call(
+            name=f"{self.label}/{name}",
+            function=function,
+            image=self.image,
+            needs=(self.rocm.check, *needs),
+            **more,
+        )
+
+    def download(self, url: str, sha256: str | None = None, link: str | None = None) -> Download:
+        return channels.download(self.settings, url, sha256, link)

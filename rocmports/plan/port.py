@@ -1,0 +1,62 @@
+"""What a port is, and what the core hands it to describe a cell's steps."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal
+
+from rocmports.plan.options import Option
+
+if TYPE_CHECKING:
+    from rocmports.plan.job import Job
+    from rocmports.plan.steps import Image, Step
+    from rocmports.rocm.releases import Release
+
+Origin = Literal["prebuilt", "source"]
+Stage = Literal["image", "build", "test", "bundle"]
+
+
+@dataclass(frozen=True)
+class Suite:
+    steps: Callable[["Job"], Iterable["Step"]]
+    """The steps whose verdicts make up the cell's. It may raise `Unsupported`."""
+    stages: tuple[Stage, ...] = ("test",)
+    """The sessions and tasks that run it unasked."""
+    gpu: bool = False
+    """It passes only with evidence that a GPU did the work."""
+    origins: tuple[Origin, ...] = ("prebuilt", "source")
+    """With no origin given, the first of these that the release offers is used."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Offer:
+    """The origins that a port has on one release when the user names none."""
+
+    prebuilt: str = ""
+    """What the prebuilt origin is, if there is one."""
+    url: str = ""
+    ref: str = ""
+    """The default ref of `url`, if a source build is a default here."""
+    otherwise: str = "pass --source or --ref"
+    """Why a missing origin is missing, and the remedy."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Port:
+    """One framework. Every port has the suite `image`; `build` is the one that its build runs."""
+
+    id: str
+    suites: Mapping[str, Suite]
+    image: Callable[["Job"], "Image | None"] = lambda job: job.layer()
+    offer: Callable[["Release"], Offer] = lambda release: Offer(otherwise="pass --source")
+    options: Sequence[Option[Any]] = ()
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A port as the task list knows it, so that listing tasks imports none of its code."""
+
+    id: str
+    load: Callable[[], Port]
+    options: Sequence[Option[Any]] = ()
+    tasks: Callable[[Sequence["Entry"]], Sequence[Any]] = field(default=lambda entries: ())
+    """Makes its own tasks, beyond image, build, test, shell and exec."""

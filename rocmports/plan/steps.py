@@ -1,0 +1,261 @@
+"""The nodes of a plan's graph. Ports describe steps, and only the engine runs them.
+
+Steps name files by their paths on the host. In a command, each `Path` is replaced by the path
+that the container sees, and the engine mounts what it must; a `str` is passed on untouched.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+from rocmports import files
+from rocmports.results.model import Verdict
+from rocmports.text import read_log
+
+if TYPE_CHECKING:
+    from rocmports.bundle.root import Root
+
+HOUR = 3600.0
+_PACKAGED = Path(__file__).parents[1] / "_docker"
+DOCKER = _PACKAGED if _PACKAGED.is_dir() else Path(__file__).parents[2] / "docker"
+
+Arg = str | Path | tuple[str | Path, ...]
+"""One word of a command. The parts of a tuple are joined: `("--prefix=", folder)`."""
+
+
+def parts(arg: Arg) -> tuple[str | Path, ...]:
+    return arg if isinstance(arg, tuple) else (arg,)
+
+
+def join(*args: Arg) -> Arg:
+    """Several pieces as one word."""
+    return tuple(part for arg in args for part in parts(arg))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Step:
+    name: str
+    needs: tuple["Step", ...] = ()
+    outputs: tuple[Path, ...] = ()
+    """A step with outputs is skipped while they exist and its key is unchanged. Tests have none."""
+    workspace: Path | None = None
+    """A folder that is made first, and locked: shared if the step has no outputs, else alone."""
+    timeout: float = HOUR
+    heavy: bool = False
+    """It uses every core, so it runs beside no other heavy step."""
+
+    @property
+    def prerequisites(self) -> tuple["Step", ...]:
+        return self.needs
+
+    def recipe(self) -> object:
+        """What the step does, as values with a stable `repr`."""
+        raise NotImplementedError
+
+    @cached_property
+    def key(self) -> str:
+        """Equal for steps that do the same. When it runs, the content of its needs joins this."""
+        return files.digest(self.recipe(), self.outputs, [need.key for need in self.prerequisites])
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Download(Step):
+    """Fetch `url` to `path`. Without `sha256`, the lock file pins what first arrives."""
+
+    url: str
+    path: Path
+    sha256: str | None = None
+    link: str | None = None
+    """If set, `url` is an index page, and this pattern picks the newest matching file on it."""
+
+    def recipe(self) -> object:
+        return self.url, self.link, self.sha256
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Clone(Step):
+    """Check out `ref` of a git repository, with its submodules, at `path`."""
+
+    url: str
+    ref: str
+    path: Path
+
+    def recipe(self) -> object:
+        return self.url, self.ref
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Copy(Step):
+    """Keep a private, patched copy of `tree` at `path`, touching only what changed."""
+
+    tree: Path
+    path: Path
+    patches: tuple[Path, ...] = ()
+
+    def recipe(self) -> object:
+        return self.tree, self.path, self.patches
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Image(Step):
+    """An image that is not ours: a local one, else made by mmdebstrap if Debian's, else pulled."""
+
+    reference: str = ""
+
+    @property
+    def tag(self) -> str:
+        return self.reference
+
+    def recipe(self) -> object:
+        return self.tag
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Layer(Image):
+    """A Dockerfile built over `parent`, which it gets as the argument BASE."""
+
+    repository: str
+    dockerfile: Path
+    parent: Image | None
+    args: Mapping[str, str] = field(default_factory=dict)
+    context: Mapping[str, Path | Download] = field(default_factory=dict)
+    """Files and folders for COPY, by their name in the build context."""
+    urls: Mapping[str, str] = field(default_factory=dict)
+    """Arguments that are addresses: they follow --mirror, and must answer before any build."""
+    timeout: float = 6 * HOUR
+
+    @property
+    def prerequisites(self) -> tuple[Step, ...]:
+        downloads = (item for item in self.context.values() if isinstance(item, Download))
+        return (*filter(None, [self.parent]), *downloads, *self.needs)
+
+    @cached_property
+    def tag(self) -> str:
+        context = {
+            name: item.recipe() if isinstance(item, Download) else content(item)
+            for name, item in self.context.items()
+        }
+        parent = self.parent and self.parent.tag
+        made_of = content(self.dockerfile), parent, dict(self.args), dict(self.urls), context
+        return f"rocmports/{self.repository}:{files.digest(made_of)}"
+
+
+@dataclass(frozen=True)
+class Output:
+    """What a finished command left."""
+
+    status: int
+    log: Path
+    folder: Path
+    """The step's own folder in the run folder: `OUT` in its arguments."""
+    to_host: Callable[[str], Path] = Path
+    """The host's path for one that the command printed."""
+
+    @property
+    def text(self) -> str:
+        return read_log(self.log)
+
+
+OUT = Path("/@out")
+"""In a command, an empty folder that is kept with the run: `OUT / "results.xml"`."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Command(Step):
+    """Run a program in `image`, or on the host if there is none."""
+
+    argv: Sequence[Arg]
+    image: Image | None
+    env: Mapping[str, Arg] = field(default_factory=dict)
+    cwd: Path = OUT
+    gpus: int = 0
+    """How many GPUs of the target `gfx` it needs; without them it is not run."""
+    gfx: str = ""
+    read: Callable[[Output], Verdict] | None = None
+    """Reads the verdict. A non-zero status still fails the step if no case has failed."""
+
+    @property
+    def prerequisites(self) -> tuple[Step, ...]:
+        return (*filter(None, [self.image]), *self.needs)
+
+    @property
+    def paths(self) -> list[Path]:
+        words = (*self.argv, *self.env.values(), self.cwd)
+        return [part for word in words for part in parts(word) if isinstance(part, Path)]
+
+    def recipe(self) -> object:
+        reader = self.read and described(self.read)
+        return list(self.argv), dict(self.env), self.cwd, self.gpus, self.gfx, reader
+
+
+class Runtime(Protocol):
+    """What a `Call` may ask of the engine."""
+
+    folder: Path
+    """The step's own folder in the run folder."""
+    cores: int
+
+    def say(self, line: str) -> None:
+        """Add a line to the step's log. Raises once the run is interrupted or out of time."""
+
+    def root(self) -> "Root":
+        """The file system of the step's image, or of the host, with the engine's mounts."""
+
+    def inside(self, arg: Arg) -> str:
+        """A path as it is named in `root()`."""
+
+    def verdict(self, step: Step) -> Verdict:
+        """What one of the step's needs found."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Call(Step):
+    """Call a function on the host. It fails by raising an `Error`, or with a failed case."""
+
+    function: Callable[[Runtime], Verdict | None]
+    """A plain function, or a `partial` of one whose arguments have a stable `repr`."""
+    image: Image | None = None
+
+    @property
+    def prerequisites(self) -> tuple[Step, ...]:
+        return (*filter(None, [self.image]), *self.needs)
+
+    def recipe(self) -> object:
+        return described(self.function)
+
+
+def described(value: object) -> object:
+    """A function and its bound arguments, as values with a stable `repr`."""
+    if isinstance(value, partial):
+        keywords = {name: described(item) for name, item in value.keywords.items()}
+        return described(value.func), [described(item) for item in value.args], keywords
+    if isinstance(value, Step):
+        return value.key
+    if callable(value):
+        return value.__module__, getattr(value, "__qualname__", repr(value))
+    return value
+
+
+def content(path: Path) -> object:
+    """What a small file or folder holds."""
+    if not path.is_dir():
+        return files.sha256(path)
+    found = (item for item in sorted(path.rglob("*")) if "__pycache__" not in item.parts)
+    return [(str(item.relative_to(path)), files.sha256(item)) for item in found if item.is_file()]
+
+
+def walk(steps: Iterable[Step]) -> Iterator[Step]:
+    """`steps` and all that they need, each key once, and each after its needs."""
+    seen: set[str] = set()
+
+    def visit(step: Step) -> Iterator[Step]:
+        if step.key not in seen:
+            seen.add(step.key)
+            for need in step.prerequisites:
+                yield from visit(need)
+            yield step
+
+    for step in steps:
+        yield from visit(step)
