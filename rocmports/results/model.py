@@ -5,9 +5,7 @@ from typing import Any, Literal
 
 from rocmports.errors import worst
 
-CaseOutcome = Literal[
-    "passed", "failed", "flaky", "skipped", "expected-failure", "unexpected-pass"
-]
+CaseOutcome = Literal["passed", "failed", "flaky", "skipped", "expected-failure", "unexpected-pass"]
 Outcome = Literal[
     "passed",
     "failed",
@@ -20,6 +18,12 @@ Outcome = Literal[
     "infra",
 ]
 RAN = frozenset({"passed", "failed", "flaky", "expected-failure", "unexpected-pass"})
+
+
+def split_id(cell_id: str) -> tuple[str, str, str, str]:
+    """A cell's port, release, target and suite."""
+    port, release, gfx, suite = [*cell_id.split("/", 3), "", "", ""][:4]
+    return port, release, gfx, suite
 
 
 @dataclass(slots=True)
@@ -73,6 +77,23 @@ class CellResult(Verdict):
     repeat: list[str] = field(default_factory=list)
     """The command that runs this cell again. `--test NAME` after it narrows it to one test."""
 
+    @property
+    def ran(self) -> bool:
+        return self.outcome in RAN
+
+    @property
+    def broken(self) -> bool:
+        """The code is at fault though no test failed: it did not build, crashed or used no GPU."""
+        if self.outcome == "failed":
+            return not any(case.outcome == "failed" for case in self.cases)
+        return self.outcome == "blocked" and self.status == 1
+
+    def command(self, test: str = "") -> list[str]:
+        """What runs this cell again, or one test of it."""
+        if not test or not self.repeat:
+            return self.repeat
+        return [*self.repeat, *([f"--test={test}"] if test.startswith("-") else ["--test", test])]
+
 
 @dataclass(kw_only=True)
 class StepRecord:
@@ -98,6 +119,16 @@ class Record:
     cells: list[CellResult] = field(default_factory=list)
     steps: list[StepRecord] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+
+    @property
+    def every_cell(self) -> list[CellResult]:
+        """`cells`, and then the planned ones that have not finished, as `infra`."""
+        done = {cell.id for cell in self.cells}
+        return self.cells + [
+            CellResult(id=name, outcome="infra", reason="the run did not finish", status=3)
+            for name in self.planned
+            if name not in done
+        ]
 
     @property
     def status(self) -> int:

@@ -1,0 +1,269 @@
+"""What changed between two runs, or between the releases of one: test by test, metric by metric."""
+
+import math
+import statistics
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from rocmports import files
+from rocmports.errors import BadInput
+from rocmports.results.model import RAN, Case, CellResult, Metric, Record, split_id
+from rocmports.results.record import plain
+from rocmports.rocm import versions
+
+FORMAT = 1
+NAME = "comparison.json"
+THRESHOLD = 0.05
+KINDS = ("regressed", "vanished", "slowed", "flaky", "expected", "fixed", "faster", "added")
+_GOOD = frozenset({"passed", "flaky", "unexpected-pass"})
+_SLOW_TEST_SECONDS = 1.0
+
+
+@dataclass(slots=True)
+class Change:
+    cell: str
+    """The new cell, or the old one if it has no counterpart. Empty for another tool's JUnit."""
+    old_cell: str
+    test: str
+    """The test or metric. Empty when the change is to the cell as a whole."""
+    old: str
+    new: str
+    message: str = ""
+    command: Sequence[str] = ()
+    """What shows it again."""
+
+
+@dataclass
+class Comparison:
+    old: str
+    new: str
+    changes: dict[str, list[Change]] = field(default_factory=lambda: {kind: [] for kind in KINDS})
+    notes: list[str] = field(default_factory=list)
+    old_metrics: dict[str, list[Metric]] = field(default_factory=dict)
+    """Another run's metrics by cell, to plot beside this run's."""
+
+    def status(self, fail_on: Collection[str]) -> int:
+        return int(any(self.changes.get(kind) for kind in fail_on))
+
+    @property
+    def summary(self) -> str:
+        counts = [f"{len(found):,} {kind}" for kind, found in self.changes.items() if found]
+        return f"{', '.join(counts) or 'No changes'}."
+
+    def plain(self) -> dict[str, Any]:
+        """As JSON data, with a list for each kind."""
+        changes = {
+            kind: [{key: getattr(change, key) for key in Change.__slots__} for change in found]
+            for kind, found in self.changes.items()
+        }
+        return {"old": self.old, "new": self.new, **changes, "notes": self.notes}
+
+
+def save(folder: Path, comparison: Comparison | None) -> None:
+    if comparison:
+        metrics = {cell: list(map(plain, found)) for cell, found in comparison.old_metrics.items()}
+        files.write_json(
+            folder / NAME, {"version": FORMAT, **comparison.plain(), "metrics": metrics}
+        )
+    else:
+        files.remove(folder / NAME)
+
+
+def load(folder: Path) -> Comparison | None:
+    """The comparison that is stored with a run, if there is one."""
+    if not (folder / NAME).exists():
+        return None
+    document = files.read_json(folder / NAME, "comparison", FORMAT)
+    try:
+        changes = {kind: [Change(**change) for change in document[kind]] for kind in KINDS}
+        metrics = {
+            cell: [Metric(**m) for m in found] for cell, found in document["metrics"].items()
+        }
+        return Comparison(document["old"], document["new"], changes, document["notes"], metrics)
+    except (KeyError, TypeError, AttributeError) as error:
+        raise BadInput(f"{folder / NAME} is damaged ({error}). Remove it.") from None
+
+
+def key(cell_id: str) -> tuple[str, str, str]:
+    """What a cell is matched by across releases: port, target and suite."""
+    port, _, gfx, suite = split_id(cell_id)
+    return port, gfx, suite
+
+
+def age(cell: CellResult) -> tuple[Any, ...]:
+    """A sort key that puts older releases first, and those with no known version last."""
+    release = split_id(cell.id)[1]
+    for text in (release.partition("-")[0], cell.rocm_version):
+        if versions.is_version(text):
+            return 0, versions.order(text), release
+    return 1, release
+
+
+def grouped(cells: Iterable[CellResult]) -> dict[tuple[str, str, str], list[CellResult]]:
+    """Cells by port, target and suite, each group from its oldest release to its newest."""
+    groups = defaultdict(list)
+    for cell in cells:
+        groups[key(cell.id)].append(cell)
+    return {name: sorted(group, key=age) for name, group in groups.items()}
+
+
+def compare(
+    old: Record, new: Record, threshold: float = THRESHOLD, names: tuple[str, str] = ("old", "new")
+) -> Comparison:
+    """Each new cell against the old one of its release, or else of the nearest earlier release."""
+    comparison = Comparison(*names)
+    comparison.old_metrics = {cell.id: [*measured(cell).values()] for cell in old.cells}
+    before, after = grouped(old.every_cell), grouped(new.every_cell)
+    for name in {**after, **before}:
+        olds, news = before.get(name, []), after.get(name, [])
+        pairs: list[tuple[CellResult | None, CellResult | None]]
+        pairs = [(_counterpart(cell, olds), cell) for cell in news] or [(olds[-1], None)]
+        for pair in pairs:
+            _compare_cells(comparison, *pair, threshold)
+        used = {cell.id for cell, _ in pairs if cell}
+        comparison.notes += [
+            f"{cell.id} of {names[0]} was not compared: it has no counterpart."
+            for cell in olds
+            if cell.id not in used
+        ]
+    return comparison
+
+
+def _counterpart(cell: CellResult, olds: Sequence[CellResult]) -> CellResult | None:
+    same = [old for old in olds if old.id == cell.id]
+    earlier = [old for old in olds if age(old) <= age(cell)]
+    return (same or earlier or olds[:1])[-1] if olds else None
+
+
+def across(record: Record, threshold: float = THRESHOLD) -> Comparison | None:
+    """Each release of one run against the last one before it that ran. None with one release."""
+    groups = [group for group in grouped(record.every_cell).values() if len(group) > 1]
+    if not groups:
+        return None
+    cells = sorted((cell for group in groups for cell in group), key=age)
+    first, *later = dict.fromkeys(split_id(cell.id)[1] for cell in cells)
+    comparison = Comparison(f"ROCm {first}", f"ROCm {', then '.join(later)}")
+    for old, *news in groups:
+        for new in news:
+            _compare_cells(comparison, old, new, threshold)
+            old = new if new.ran or not old.ran else old
+    return comparison
+
+
+def kind_of(old: str, new: str) -> str:
+    """What it is called when a test's outcome goes from `old` to `new`; empty if nothing."""
+    if new not in RAN:
+        return "vanished" if old in RAN else "added" if (old, new) == ("absent", "skipped") else ""
+    if old not in RAN:
+        return "added"
+    if new == "flaky":
+        return "" if old == "flaky" else "flaky"
+    if old in _GOOD:
+        return {"failed": "regressed", "expected-failure": "expected"}.get(new, "")
+    return "fixed" if new in _GOOD else ""
+
+
+def _compare_cells(
+    comparison: Comparison, old: CellResult | None, new: CellResult | None, threshold: float
+) -> None:
+    ids = next(cell.id for cell in (new, old) if cell), old.id if old else ""
+    shown = new or old
+    assert shown
+    for kind, test, was, now, message in _whole(old, new), *_tests(old, new, threshold):
+        if kind:
+            command = () if kind == "added" else shown.command(test)
+            comparison.changes[kind].append(Change(*ids, test, was, now, message, command))
+    for kind, name, was, now, message in _metrics(old, new, threshold):
+        if kind:
+            comparison.changes[kind].append(Change(*ids, name, was, now, message, shown.repeat))
+        else:
+            comparison.notes.append(f"{shown.id} {name}: {was} and {now} cannot be compared.")
+
+
+_Found = tuple[str, str, str, str, str]
+"""The kind, the name, what it was, what it is, and why."""
+
+
+def _whole(old: CellResult | None, new: CellResult | None) -> _Found:
+    """The change to a cell that its tests do not tell, such as a build that no longer works."""
+    was, now = (
+        "failed" if cell and cell.broken else "passed" if cell and cell.ran else "absent"
+        for cell in (old, new)
+    )
+    kind = kind_of(was, now)
+    itemised = any(cell and (cell.cases or cell.metrics) for cell in (old, new))
+    if (itemised and kind in ("added", "vanished")) or (kind == "fixed" and new and new.status):
+        kind = ""
+    outcomes = [cell.outcome if cell else "absent" for cell in (old, new)]
+    return kind, "", outcomes[0], outcomes[1], new.reason if new else ""
+
+
+def _trusted(cell: CellResult | None) -> list[Case]:
+    """A cell's tests, less the failures of one that the machine let down."""
+    if cell and not cell.ran:
+        return [case for case in cell.cases if case.outcome in _GOOD]
+    return cell.cases if cell else []
+
+
+def _missing(cell: CellResult | None) -> str:
+    return cell.outcome if cell and not cell.ran else "absent"
+
+
+def _tests(old: CellResult | None, new: CellResult | None, threshold: float) -> Iterator[_Found]:
+    left = {case.name: case for case in _trusted(old)}
+    factor = 1 + max(1.0, threshold)  # A test is timed once, and beside others.
+    for case in _trusted(new):
+        before = left.pop(case.name, None)
+        if before is None or before.outcome != case.outcome:
+            was = before.outcome if before else _missing(old)
+            yield kind_of(was, case.outcome), case.name, was, case.outcome, case.message
+        elif (
+            case.seconds - before.seconds >= _SLOW_TEST_SECONDS
+            and case.seconds > before.seconds * factor > 0
+            and case.outcome == "passed"
+        ):
+            yield "slowed", case.name, f"{before.seconds:g} s", f"{case.seconds:g} s", ""
+    now, reason = _missing(new), new.reason if new and not new.ran else ""
+    for case in left.values():
+        yield kind_of(case.outcome, now), case.name, case.outcome, now, reason
+
+
+def measured(cell: CellResult | None) -> dict[str, Metric]:
+    """A cell's metrics by name, with their finite values in rising order."""
+    metrics = {}
+    for metric in cell.metrics if cell and cell.ran else ():
+        if values := sorted(filter(math.isfinite, metric.values)):
+            metrics[metric.name] = Metric(metric.name, values, metric.unit, metric.higher_is_better)
+    return metrics
+
+
+def amount(metric: Metric) -> str:
+    """The median with its unit."""
+    median = statistics.median(metric.values)
+    return f"{median:{',.0f' if abs(median) >= 1000 else '.4g'}} {metric.unit}".strip()
+
+
+def _metrics(old: CellResult | None, new: CellResult | None, threshold: float) -> Iterator[_Found]:
+    before, after = measured(old), measured(new)
+    for name in {**after, **before}:
+        was, now = before.get(name), after.get(name)
+        texts = amount(was) if was else _missing(old), amount(now) if now else _missing(new)
+        if not was or not now:
+            yield "vanished" if was else "added", name, *texts, ""
+        elif was.unit != now.unit:
+            yield "", name, *texts, ""
+        elif abs(shift := _shift(was.values, now.values)) > threshold + 1e-9:
+            kind = "faster" if (shift > 0) == now.higher_is_better else "slowed"
+            yield kind, name, *texts, f"{shift:+.1%}"
+
+
+def _shift(old: Sequence[float], new: Sequence[float]) -> float:
+    """The median's relative change; 0 if the repeats overlap, their outer tenths apart."""
+    old_cut, new_cut = len(old) // 10, len(new) // 10
+    if old[old_cut] <= new[-1 - new_cut] and new[new_cut] <= old[-1 - old_cut]:
+        return 0.0
+    was, now = statistics.median(old), statistics.median(new)
+    return (now - was) / abs(was) if was else math.copysign(math.inf, now)

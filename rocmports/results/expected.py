@@ -1,0 +1,198 @@
+"""Expected failures: tests that are known to fail on some releases and targets, and why."""
+
+import operator
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from fnmatch import translate
+from pathlib import Path
+from typing import Any, TypeVar
+
+from rocmports import yamlfile
+from rocmports.errors import BadInput
+from rocmports.results.model import Case, CellResult, split_id
+from rocmports.rocm import targets, versions
+from rocmports.text import words
+
+T = TypeVar("T")
+FILE = "rocm-ports-expected.yaml"
+FORMAT = 1
+_KEYS = ("test", "rocm", "gfx", "port", "suite", "reason")
+_SIGNS = {
+    ">=": operator.ge,
+    "<=": operator.le,
+    "!=": operator.ne,
+    ">": operator.gt,
+    "<": operator.lt,
+}
+
+
+@dataclass(frozen=True)
+class Range:
+    """Releases: any of `names`, or those within all of `bounds`. With neither, every release."""
+
+    names: tuple[str, ...] = ()
+    bounds: tuple[tuple[str, str], ...] = ()
+
+    def holds(self, release: str, version: str) -> bool:
+        if release in self.names or not (self.names or self.bounds):
+            return True
+        if not versions.is_version(version):
+            return False
+        if any(
+            _meets(operator.eq, name, release, version) for name in self.names if "-" not in name
+        ):
+            return True
+        return bool(self.bounds) and all(
+            _meets(_SIGNS[sign], bound, release, version) for sign, bound in self.bounds
+        )
+
+
+def _meets(compare: Callable[[Any, Any], bool], bound: str, release: str, version: str) -> bool:
+    """Compare as many digits as `bound` has, so that <=7.2 takes in 7.2.4."""
+    wanted = versions.order(bound)
+    if wanted.is_prerelease:  # An environment may not know which nightly it is; its release does.
+        return compare(versions.order(release if versions.is_version(release) else version), wanted)
+    return compare((*versions.order(version).release, 0)[: len(wanted.release)], wanted.release)
+
+
+def parse_range(text: str) -> Range:
+    """A range from `7.2`, `6.4-debian`, `7.0, 7.2`, `>=7.0, <7.2` or `7.0..7.2`."""
+    text = re.sub(r"(?<=[<>=])\s+", "", text)
+    text = re.sub(r"(?<=\d)\s*(?:\.\.|-|\u2013| to )\s*(?=(?:rocm-)?v?\d)", "..", text)
+    names, bounds = [], []
+    for word in words(text):
+        name = word.lstrip("<>=!")
+        sign = word.removesuffix(name)
+        if sign not in (*_SIGNS, "", "=", "==") or (sign and ".." in name):
+            raise BadInput(f"{word!r} is not a range such as '>=7.0, <7.2' or 7.0..7.2.")
+        ends = [_release(end) for end in name.split("..", 1)]
+        if len(ends) == 2:
+            bounds += [(">=", ends[0]), ("<=", ends[1])]
+        elif sign in _SIGNS:
+            bounds.append((sign, ends[0]))
+        else:
+            names.append(ends[0])
+    floors = [versions.order(bound).release[:2] for sign, bound in bounds if sign[0] == ">"]
+    ceilings = [versions.order(bound).release[:2] for sign, bound in bounds if sign[0] == "<"]
+    if any(floor[: len(ceiling)] > ceiling for floor in floors for ceiling in ceilings):
+        raise BadInput(f"no release is within all of {text!r}. Write an entry for each range.")
+    return Range(tuple(names), tuple(bounds))
+
+
+def _release(word: str) -> str:
+    name = versions.release_name(re.sub(r"\.[x*]$", "", word))
+    versions.order(name)
+    return name
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entry:
+    where: str
+    test: str
+    pattern: re.Pattern[str]
+    reason: str
+    releases: Range
+    targets: frozenset[str]
+    ports: frozenset[str]
+    suites: frozenset[str]
+
+    def applies(self, cell_id: str, rocm_version: str) -> bool:
+        port, release, gfx, suite = split_id(cell_id)
+        wanted = (port, self.ports), (gfx, self.targets), (suite, self.suites)
+        return all(name in names or not names for name, names in wanted) and self.releases.holds(
+            release, rocm_version or release.partition("-")[0]
+        )
+
+
+@dataclass(frozen=True)
+class Expected:
+    entries: tuple[Entry, ...] = ()
+
+    def apply(self, cell_id: str, rocm_version: str, cases: list[Case]) -> list[Case]:
+        """`cases`, with those that are expected to fail marked by what they did."""
+        entries = [entry for entry in self.entries if entry.applies(cell_id, rocm_version)]
+        return [_marked(case, entries) for case in cases] if entries else cases
+
+    def unmatched(self, cells: Iterable[CellResult]) -> list[str]:
+        """A warning for each entry that applies to cells that ran, but to none of their tests."""
+        ran = [cell for cell in cells if cell.ran and cell.cases]
+        warnings = []
+        for entry in self.entries:
+            within = [cell for cell in ran if entry.applies(cell.id, cell.rocm_version)]
+            names = (case.name for cell in within for case in cell.cases)
+            if within and not any(map(entry.pattern.match, names)):
+                warnings.append(
+                    f"{entry.where}: the expected failure {entry.test!r} matches no test. "
+                    "Correct it, remove it, or limit it with port or suite."
+                )
+        return warnings
+
+
+def _marked(case: Case, entries: Iterable[Entry]) -> Case:
+    entry = next((entry for entry in entries if entry.pattern.match(case.name)), None)
+    if entry and case.outcome == "failed":
+        message = f"expected: {entry.reason}\n{case.message}".rstrip()
+        return replace(case, outcome="expected-failure", message=message)
+    if entry and case.outcome == "passed":
+        message = f"passed, but {entry.where} expects it to fail: {entry.reason}"
+        return replace(case, outcome="unexpected-pass", message=message)
+    return case
+
+
+def load(path: Path | None) -> Expected:
+    """The entries of `path`, or else of the current folder's file if there is one."""
+    if path is None and not Path(FILE).exists():
+        return Expected()
+    path = path or Path(FILE)
+    data, at = yamlfile.load(path), _at(f"{path}:1", "the file")
+    if isinstance(data, dict):
+        yamlfile.check_version(data, FORMAT)
+        at = next((key for key in data if key == "expected"), at)
+        data = yamlfile.mapping(data, ("version", "expected"), at).get("expected") or []
+    if not isinstance(data, list):
+        raise yamlfile.located(at, f"{at} must hold a list of entries, each starting '- test:'.")
+    return Expected(tuple(_entry(item, at) for item in data))
+
+
+def _at(where: str, text: str) -> yamlfile.Scalar:
+    scalar = yamlfile.Scalar(text)
+    scalar.where = where
+    return scalar
+
+
+def _entry(item: Any, parent: yamlfile.Scalar) -> Entry:
+    first = next(iter(item), parent) if isinstance(item, dict) else item
+    at = _at(getattr(first, "where", parent.where), "an entry")
+    data = yamlfile.mapping(item, _KEYS, at)
+    for key in ("test", "reason"):
+        if not isinstance(data.get(key), str) or not data[key].strip():
+            raise yamlfile.located(at, f"an entry needs one {key}. Add '{key}: \"...\"'.")
+
+    def parsed(name: str, parse: Callable[[str], T]) -> T:
+        key = next((key for key in data if key == name), at)
+        value = data.get(name, [])
+        texts = value if isinstance(value, list) else [value]
+        if not all(isinstance(text, str) for text in texts):
+            raise yamlfile.located(key, f"{name} takes a value or a list of values.")
+        try:
+            return parse(", ".join(text for text in texts if text not in ("*", "all")))
+        except BadInput as error:
+            raise yamlfile.located(key, f"{name}: {error}") from None
+
+    test = data["test"].strip()
+    return Entry(
+        where=at.where,
+        test=test,
+        pattern=re.compile(translate(test.replace("[", "[[]"))),  # pytest's [params] are text
+        reason=data["reason"].strip(),
+        releases=parsed("rocm", parse_range),
+        targets=parsed("gfx", _targets),
+        ports=parsed("port", lambda text: frozenset(words(text.lower()))),
+        suites=parsed("suite", lambda text: frozenset(words(text.lower()))),
+    )
+
+
+def _targets(text: str) -> frozenset[str]:
+    names = [targets.parse(word) for word in words(text)]
+    return frozenset(gfx for name in names for gfx in (name, *targets.members(name)))

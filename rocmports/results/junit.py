@@ -1,0 +1,289 @@
+"""JUnit XML: reading what Bazel, gtest, pytest and CTest write, and writing a run as one file."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from math import inf
+from pathlib import Path
+from xml.parsers import expat
+
+from rocmports import files
+from rocmports.errors import BadInput
+from rocmports.results.model import Case, CaseOutcome, CellResult, Record
+from rocmports.results.record import FORMAT, plain, verdict_fields
+from rocmports.text import MIB, clean, encoding_of, printable, read_bytes
+
+MAX_BYTES = 512 * MIB
+MAX_DEPTH = 64
+MAX_MESSAGE = 4000
+CELL = "rocm-ports.cell"
+"""The property of a merged file's suite that holds the rest of its cell, as JSON."""
+_NAME = "rocm-ports.name"
+_PLACEHOLDER = "(suite)"
+
+_STATUSES: dict[str, CaseOutcome] = {
+    **dict.fromkeys(("notrun", "disabled", "skipped", "suppressed"), "skipped"),
+    **dict.fromkeys(("fail", "failed"), "failed"),
+    "flaky": "flaky",
+    "expected-failure": "expected-failure",
+    "unexpected-pass": "unexpected-pass",
+}
+_CHILDREN: dict[str, CaseOutcome] = {
+    **dict.fromkeys(("failure", "error"), "failed"),
+    **dict.fromkeys(("flakyFailure", "flakyError"), "flaky"),
+    "skipped": "skipped",
+}
+_WEIGHT = ("passed", "skipped", "flaky", "failed", "expected-failure", "unexpected-pass")
+_ILLEGAL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_ILLEGAL_REFERENCE = re.compile(
+    r"&#(?:x0*(?:[0-8bcef]|1[0-9a-f])|0*(?:[0-8]|1[124-9]|2\d|3[01]));", re.I
+)
+
+
+@dataclass
+class Suite:
+    name: str
+    cases: list[Case] = field(default_factory=list)
+    cell: str = ""
+
+
+def read(path: Path) -> list[Case]:
+    """The tests of a file, each under a name of its own."""
+    found = suites(path)
+    return flatten(found, ambiguous(found))
+
+
+def suites(path: Path) -> list[Suite]:
+    """The tests of a file by suite, named `classname.name`."""
+    data = read_bytes(path, MAX_BYTES)
+    try:
+        return _Reader(path).parse(data)
+    except (expat.ExpatError, LookupError, ValueError):
+        pass  # Saved from a console or a CI log, or holding a test's raw output.
+    text = clean(data.decode(encoding_of(data), "replace"))
+    text = re.sub(r"\A(\s*)<\?xml[^>]*>", r"\1", text)
+    text = _ILLEGAL_REFERENCE.sub(lambda match: "&amp;" + match[0][1:], _spelled(text))
+    try:
+        found = _Reader(path).parse(text)
+    except expat.ExpatError as error:
+        cause = expat.ErrorString(error.code) if text.strip() else "the file is empty"
+        raise BadInput(
+            f"{path}:{error.lineno}: this is not well-formed XML ({cause}). "
+            "Check that it is a JUnit file, and that the tests ran to their end."
+        ) from None
+    if any("\ufffd" in case.name for suite in found for case in suite.cases):
+        damaged = re.search("name=[\"'][^<>]*\ufffd", text)
+        line = text.count("\n", 0, damaged.start() if damaged else 0) + 1
+        raise BadInput(f"{path}:{line}: a test's name is not UTF-8 text. Save the file as UTF-8.")
+    return found
+
+
+def ambiguous(found: Sequence[Suite]) -> set[str]:
+    """The test names that suites of different names share."""
+    names = [case.name for suite in found for case in suite.cases]
+    if len(set(names)) == len(names):
+        return set()
+    pairs = {(suite.name, case.name) for suite in found for case in suite.cases}
+    return {name for name, count in Counter(name for _, name in pairs).items() if count > 1}
+
+
+def flatten(found: Sequence[Suite], shared: Collection[str]) -> list[Case]:
+    """All tests; `shared` names get their suite's in front. A test listed twice counts once."""
+    cases: dict[str, Case] = {}
+    for suite in found:
+        for case in suite.cases:
+            if case.name in shared:
+                case = replace(case, name=f"{suite.name}/{case.name}")
+            first = cases.setdefault(case.name, case)
+            if first is not case:
+                cases[case.name] = max(first, case, key=_severity)
+    return list(cases.values())
+
+
+def _severity(case: Case) -> int:
+    return -1 if case.outcome == "skipped" else _WEIGHT.index(case.outcome)
+
+
+class _Reader:
+    """One pass over a file that builds no tree and expands no entity."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.parser = expat.ParserCreate()
+        self.parser.buffer_text = True
+        self.parser.StartElementHandler = self.root
+        self.parser.EndElementHandler = self.end
+        self.parser.EntityDeclHandler = self.entity
+        self.found = [Suite(path.stem)]
+        self.open = self.found[:]
+        self.case: Case | None = None
+        self.depth = 0
+        self.text: list[str] | None = None
+        self.text_depth = 0
+
+    def parse(self, data: bytes | str) -> list[Suite]:
+        self.parser.Parse(data, True)
+        return [suite for suite in self.found if suite.cases or suite.cell]
+
+    def error(self, problem: str) -> BadInput:
+        return BadInput(f"{self.path}:{self.parser.CurrentLineNumber}: {problem}")
+
+    def entity(self, *declaration: object) -> None:
+        raise self.error("entity declarations are not allowed. Remove the DOCTYPE.")
+
+    def root(self, tag: str, attributes: dict[str, str]) -> None:
+        if tag not in ("testsuites", "testsuite"):
+            raise self.error(
+                f"<{tag[:40]}> is not the <testsuites> or <testsuite> of a JUnit file. Write one "
+                "with --gtest_output=xml, pytest --junitxml or ctest --output-junit."
+            )
+        self.parser.StartElementHandler = self.start
+        self.start(tag, attributes)
+
+    def start(self, tag: str, attributes: dict[str, str]) -> None:
+        self.depth += 1
+        if self.depth > MAX_DEPTH:
+            raise self.error(f"nested more than {MAX_DEPTH} levels deep. Is it the right file?")
+        if tag != "testcase":
+            return self.other(tag, attributes)
+        get = attributes.get
+        name, group = get("name", "").strip(), get("classname", "").strip()
+        if group and group != name:
+            name = f"{group}.{name}" if name else group
+        try:
+            seconds = float(get("time", 0))
+        except ValueError:
+            seconds = 0.0
+        outcome = _STATUSES.get(get("status", "")) or _STATUSES.get(get("result", ""), "passed")
+        suite = self.open[-1]
+        self.case = Case(name or suite.name, outcome, seconds if 0 <= seconds < inf else 0.0)
+        return suite.cases.append(self.case)
+
+    def other(self, tag: str, attributes: dict[str, str]) -> None:
+        case, suite, name = self.case, self.open[-1], attributes.get("name", "")
+        if tag == "testsuite":
+            self.found.append(Suite(name or suite.name))
+            self.open.append(self.found[-1])
+        elif tag == "property" and name == CELL:
+            suite.cell = attributes.get("value", "")
+        elif tag == "property" and name == _NAME and case:
+            case.name = f"{suite.name}.{json.loads(attributes.get('value', ''))}"
+        elif case and tag in _CHILDREN:
+            case.outcome = max(case.outcome, _CHILDREN[tag], key=_WEIGHT.index)
+            self.collect(attributes.get("message", ""))
+        elif case and tag in ("system-out", "system-err") and case.outcome == "failed":
+            self.collect("")
+        elif _CHILDREN.get(tag) == "failed":
+            suite.cases.append(Case(suite.name, "failed", 0.0, attributes.get("message", "")))
+
+    def collect(self, headline: str) -> None:
+        self.text, self.text_depth = [headline], self.depth
+        self.parser.CharacterDataHandler = self.text.append
+
+    def end(self, tag: str) -> None:
+        if tag == "testcase":
+            self.case = None
+        elif tag == "testsuite":
+            self.open.pop()
+        elif self.text and self.case and self.depth == self.text_depth:
+            self.parser.CharacterDataHandler = None
+            headline, body = self.text[0].strip(), "".join(self.text[1:]).strip()
+            pieces = self.case.message, "" if headline in body else headline, body
+            self.case.message = _shortened("\n".join(filter(None, pieces)))
+            self.text = None
+        self.depth -= 1
+
+
+def _shortened(text: str) -> str:
+    half = MAX_MESSAGE // 2
+    return text if len(text) <= MAX_MESSAGE else f"{text[:half]}\n[...]\n{text[-half:]}"
+
+
+def _spelled(text: str) -> str:
+    return _ILLEGAL.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def as_record(path: Path, found: Sequence[Suite]) -> Record | None:
+    """The run that `write` made these suites from; None if another tool wrote them."""
+    if not found or not all(suite.cell for suite in found):
+        return None
+    cells = []
+    for suite in found:
+        try:
+            document = json.loads(suite.cell)
+            if (version := document.pop("version")) != FORMAT:
+                raise BadInput(f"{path} has format version {version}; upgrade rocm-ports.")
+            count = document.pop("count")
+            cell = CellResult(**verdict_fields(document))
+            cell.cases = suite.cases[:count]
+        except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+            raise BadInput(f"{path}: {suite.name} is damaged. Name the run's folder.") from None
+        for case in cell.cases:
+            case.name = case.name[len(suite.name) + 1 :]
+        cells.append(cell)
+    return Record(cells=cells, planned=[cell.id for cell in cells])
+
+
+def write(path: Path, record: Record) -> None:
+    """The whole run as one file, with a suite for each cell."""
+    cells = [(cell, _cases(cell)) for cell in record.every_cell]
+    with files.replacing(path) as scratch, scratch.open("w", encoding="utf-8") as file:
+        totals = _counts([case for _, cases in cells for case in cases])
+        file.write('<?xml version="1.0" encoding="UTF-8"?>\n')
+        file.write(f'<testsuites name="rocm-ports" {totals}>\n')
+        for cell, cases in cells:
+            file.writelines(_suite(cell, cases))
+        file.write("</testsuites>\n")
+
+
+def _cases(cell: CellResult) -> list[Case]:
+    """A cell's tests, and one more for the cell itself where they do not tell its outcome."""
+    outcome: CaseOutcome = "failed" if cell.status else "passed" if cell.ran else "skipped"
+    told = any(case.outcome in ("failed", "unexpected-pass") for case in cell.cases)
+    if cell.cases and cell.ran and (told or not cell.status):
+        return cell.cases
+    message = f"{cell.outcome}: {cell.reason}" if cell.reason else ""
+    return [*cell.cases, Case(_PLACEHOLDER, outcome, cell.seconds, message)]
+
+
+def _counts(cases: Sequence[Case]) -> str:
+    counts = Counter(case.outcome for case in cases)
+    return (
+        f'tests="{len(cases)}" failures="{counts["failed"] + counts["unexpected-pass"]}" '
+        f'errors="0" skipped="{counts["skipped"] + counts["expected-failure"]}"'
+    )
+
+
+def _suite(cell: CellResult, cases: Sequence[Case]) -> Iterator[str]:
+    rest = {"version": FORMAT, "count": len(cell.cases), **plain(replace(cell, cases=[]))}
+    group = _escaped(cell.id)
+    yield f'<testsuite name="{group}" {_counts(cases)} time="{cell.seconds:.3f}">\n'
+    yield f"  {_property(CELL, rest)}\n"
+    for case in cases:
+        tag = f'  <testcase classname="{group}" name="{_escaped(case.name)}" time="{case.seconds}"'
+        inside = ""
+        if not case.name.isprintable() or case.name != case.name.strip():
+            inside = _property(_NAME, case.name)
+        if case.outcome in ("flaky", "expected-failure", "unexpected-pass"):
+            tag += f' status="{case.outcome}"'
+        if case.outcome != "passed":
+            child = {"failed": "failure", "unexpected-pass": "failure", "flaky": "flakyFailure"}
+            element = child.get(case.outcome, "skipped")
+            headline = _escaped(case.message.partition("\n")[0][:200])
+            inside += f'<{element} message="{headline}">{_escaped(case.message)}</{element}>'
+        yield f"{tag}>{inside}</testcase>\n" if inside else f"{tag}/>\n"
+    yield "</testsuite>\n"
+
+
+def _property(name: str, value: object) -> str:
+    text = _escaped(json.dumps(value, default=str))
+    return f'<properties><property name="{name}" value="{text}"/></properties>'
+
+
+def _escaped(text: str) -> str:
+    if not text.isprintable():
+        text = _spelled(printable(text))
+    text = text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    return text.replace('"', "&quot;")
