@@ -6,7 +6,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import invoke
+from invoke.parser.argument import Argument
 
 from rocmports.cli.task import Task, print_json, task
 from rocmports.errors import BadInput
@@ -49,10 +49,6 @@ _REPORT = o.value(
 )
 
 
-def status_of(settings: Settings, comparison: "Comparison") -> int:
-    return comparison.status(settings[FAIL_ON] or ("regressed", "vanished"))
-
-
 def print_comparison(comparison: "Comparison") -> None:
     """The first changes of each kind, with a command for each regression."""
     from rich.text import Text
@@ -93,7 +89,7 @@ def conclude(
 
     report.write(folder, record, comparison)
     print_comparison(comparison)
-    return status_of(settings, comparison), comparison.plain()
+    return comparison.status(settings[FAIL_ON]), comparison.plain()
 
 
 def baseline_comparison(settings: Settings, folder: Path, record: "Record") -> "Comparison":
@@ -108,7 +104,7 @@ def baseline_comparison(settings: Settings, folder: Path, record: "Record") -> "
     cells = [cell for cell in old.every_cell if diff.key(cell.id) in asked] or old.every_cell
     if tests := set(settings.test):
         cells = [replace(c, cases=[case for case in c.cases if case.name in tests]) for c in cells]
-    names = _name(settings.baseline), _name(folder)
+    names = sides.label(settings.baseline), sides.label(folder)
     comparison = diff.compare(
         replace(old, cells=cells, planned=[]), new, settings[THRESHOLD], names
     )
@@ -124,10 +120,6 @@ def against_baseline(
     return conclude(settings, folder, record, baseline_comparison(settings, folder, record))
 
 
-def _name(path: Path) -> str:
-    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
-
-
 def _latest(settings: Settings) -> Path:
     runs = settings.output / "runs"
     if found := list(runs.glob("*/run.json")):
@@ -136,7 +128,7 @@ def _latest(settings: Settings) -> Path:
 
 
 class _Show(Task):
-    def get_arguments(self, ignore_unknown_help: bool | None = None) -> list[invoke.Argument]:
+    def get_arguments(self, ignore_unknown_help: bool | None = None) -> list[Argument]:
         """invoke has no optional positional, so RUN is one only when a word is there for it."""
         arguments = super().get_arguments()
         words = sys.argv[sys.argv.index(self.name) :] if self.name in sys.argv else []
@@ -171,13 +163,11 @@ def show(settings: Settings) -> int:
 @task("report.diff", _OLD, _NEW, *OPTIONS, _REPORT, _MARKDOWN, Settings.json)
 def compare(settings: Settings) -> int:
     """What regressed, was fixed, vanished, was added or slowed between two runs or JUnit files."""
-    from rocmports.results import diff, report, sides
+    from rocmports.results import report, sides
 
-    paths = settings[_OLD], settings[_NEW]
-    with sides.uncollected():
-        old, new = sides.records(*map(sides.read, paths))
-        comparison = diff.compare(old, new, settings[THRESHOLD], (_name(paths[0]), _name(paths[1])))
-    logs = paths[1] if paths[1].is_dir() else paths[1].parent
+    path = settings[_NEW]
+    new, comparison = sides.compare(settings[_OLD], path, settings[THRESHOLD])
+    logs = path if path.is_dir() else path.parent
     if folder := settings[_REPORT]:
         report.write(folder, new, comparison, logs)
     if settings.json:
@@ -186,7 +176,7 @@ def compare(settings: Settings) -> int:
         print(report.markdown(logs, new, comparison))
     else:
         print_comparison(comparison)
-    return status_of(settings, comparison)
+    return comparison.status(settings[FAIL_ON])
 
 
 TASKS = [_Show(show, "report.show", [_RUN, _MARKDOWN, Settings.out, Settings.json]), compare]

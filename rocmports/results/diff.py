@@ -18,6 +18,7 @@ FORMAT = 1
 NAME = "comparison.json"
 THRESHOLD = 0.05
 KINDS = ("regressed", "vanished", "slowed", "flaky", "expected", "fixed", "faster", "added")
+FAIL_ON = ("regressed", "vanished")
 _GOOD = frozenset({"passed", "flaky", "unexpected-pass"})
 _SLOW_TEST_SECONDS = 1.0
 
@@ -46,7 +47,7 @@ class Comparison:
     """Another run's metrics by cell, to plot beside this run's."""
 
     def status(self, fail_on: Collection[str]) -> int:
-        return int(any(self.changes.get(kind) for kind in fail_on))
+        return int(any(self.changes.get(kind) for kind in fail_on or FAIL_ON))
 
     @property
     def summary(self) -> str:
@@ -129,6 +130,9 @@ def compare(
             for cell in olds
             if cell.id not in used
         ]
+    was, now = ({gfx for _, gfx, _ in side} for side in (before, after))
+    if was and now and not was & now:
+        comparison.notes.append("The runs share no GPU target. Give both the same --gfx.")
     return comparison
 
 
@@ -194,8 +198,8 @@ def _whole(old: CellResult | None, new: CellResult | None) -> _Found:
         for cell in (old, new)
     )
     kind = kind_of(was, now)
-    itemised = any(cell and (cell.cases or cell.metrics) for cell in (old, new))
-    if (itemised and kind in ("added", "vanished")) or (kind == "fixed" and new and new.status):
+    whose = {"vanished": old, "added": new}.get(kind)
+    if (whose and (whose.cases or whose.metrics)) or (kind == "fixed" and new and new.status):
         kind = ""
     outcomes = [cell.outcome if cell else "absent" for cell in (old, new)]
     return kind, "", outcomes[0], outcomes[1], new.reason if new else ""
@@ -215,11 +219,13 @@ def _missing(cell: CellResult | None) -> str:
 def _tests(old: CellResult | None, new: CellResult | None, threshold: float) -> Iterator[_Found]:
     left = {case.name: case for case in _trusted(old)}
     factor = 1 + max(1.0, threshold)  # A test is timed once, and beside others.
+    doubtful = new and new.broken  # Its tests may have passed on the CPU.
     for case in _trusted(new):
         before = left.pop(case.name, None)
         if before is None or before.outcome != case.outcome:
             was = before.outcome if before else _missing(old)
-            yield kind_of(was, case.outcome), case.name, was, case.outcome, case.message
+            if (kind := kind_of(was, case.outcome)) != "fixed" or not doubtful:
+                yield kind, case.name, was, case.outcome, case.message
         elif (
             case.seconds - before.seconds >= _SLOW_TEST_SECONDS
             and case.seconds > before.seconds * factor > 0

@@ -2,14 +2,14 @@
 
 import operator
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from fnmatch import translate
 from pathlib import Path
 from typing import Any, TypeVar
 
 from rocmports import yamlfile
-from rocmports.errors import BadInput
+from rocmports.errors import BadInput, unknown
 from rocmports.results.model import Case, CellResult, split_id
 from rocmports.rocm import targets, versions
 from rocmports.text import words
@@ -108,6 +108,17 @@ class Entry:
 @dataclass(frozen=True)
 class Expected:
     entries: tuple[Entry, ...] = ()
+
+    def check(self, suites: Mapping[str, Collection[str]]) -> None:
+        """Refuse an entry that could never apply. `suites` has those of every port, by its id."""
+        for entry in self.entries:
+            known = {name for port in entry.ports or suites for name in suites.get(port, ())}
+            for kind, names, valid in (
+                ("port", entry.ports, {*suites}),
+                ("suite", entry.suites, known),
+            ):
+                if wrong := sorted(names - valid):
+                    raise BadInput(f"{entry.where}: {unknown(kind, wrong[0], valid)}")
 
     def apply(self, cell_id: str, rocm_version: str, cases: list[Case]) -> list[Case]:
         """`cases`, with those that are expected to fail marked by what they did."""

@@ -13,7 +13,7 @@ from rocmports import files
 from rocmports.errors import BadInput
 from rocmports.results.model import Case, CaseOutcome, CellResult, Record
 from rocmports.results.record import FORMAT, plain, verdict_fields
-from rocmports.text import MIB, clean, encoding_of, printable, read_bytes
+from rocmports.text import MIB, clean, encoding_of, hide_credentials, printable, read_bytes
 
 MAX_BYTES = 512 * MIB
 MAX_DEPTH = 64
@@ -271,8 +271,9 @@ def _suite(cell: CellResult, cases: Sequence[Case]) -> Iterator[str]:
         if case.outcome != "passed":
             child = {"failed": "failure", "unexpected-pass": "failure", "flaky": "flakyFailure"}
             element = child.get(case.outcome, "skipped")
-            headline = _escaped(case.message.partition("\n")[0][:200])
-            inside += f'<{element} message="{headline}">{_escaped(case.message)}</{element}>'
+            message = hide_credentials(case.message)
+            headline = _escaped(message.partition("\n")[0][:200])
+            inside += f'<{element} message="{headline}">{_escaped(message)}</{element}>'
         yield f"{tag}>{inside}</testcase>\n" if inside else f"{tag}/>\n"
     yield "</testsuite>\n"
 

@@ -1,6 +1,8 @@
 """The run record as it is stored: run.json in the run folder."""
 
 from dataclasses import fields
+from itertools import starmap
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,7 @@ from rocmports.results.model import Case, CellResult, Metric, Record, StepRecord
 
 FORMAT = 1
 NAME = "run.json"
+_CASE = itemgetter("name", "outcome", "seconds", "message")
 
 
 def plain(value: Any) -> dict[str, Any]:
@@ -29,7 +32,7 @@ def plain(value: Any) -> dict[str, Any]:
 def verdict_fields(document: dict[str, Any]) -> dict[str, Any]:
     """The arguments of a `Verdict` or `CellResult`, from what `plain` made of it."""
     return document | {
-        "cases": [Case(**case) for case in document["cases"]],
+        "cases": list(starmap(Case, map(_CASE, document["cases"]))),
         "metrics": [Metric(**metric) for metric in document["metrics"]],
     }
 

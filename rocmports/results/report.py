@@ -111,12 +111,19 @@ def _render(
     return environment.get_template(name).render(
         record=record,
         name=folder.name,
+        verdict=_verdict(record, comparison),
         comparison=comparison,
         matrices=_matrices(cells),
         problems=[_problem(folder, cell) for cell in cells if _troubled(cell)],
         idle=[cell for cell in cells if not cell.ran and not _troubled(cell)],
         **more,
     )
+
+
+def _verdict(record: Record, comparison: Comparison | None) -> list[str]:
+    """The run's outcome, and what it lost: a run whose tests have vanished is not simply green."""
+    lost = [kind for kind in diff.FAIL_ON if comparison and comparison.changes[kind]]
+    return [{0: "passed", 3: "incomplete"}.get(record.status, "failed"), *lost]
 
 
 def _shown(words: str) -> str:

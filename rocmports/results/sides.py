@@ -14,7 +14,7 @@ Side = Record | list[junit.Suite]
 
 
 @contextmanager
-def uncollected() -> Iterator[None]:
+def _uncollected() -> Iterator[None]:
     """Pause the cycle collector, which would walk every test again and again and free none."""
     enabled = gc.isenabled()
     gc.disable()
@@ -71,3 +71,18 @@ def _likest(run: Record, cases: list[Case]) -> CellResult:
         raise BadInput("the run has no finished cell to compare with. Finish it with run --resume.")
     names = {case.name for case in cases}
     return max(run.cells, key=lambda cell: sum(case.name in names for case in cell.cases))
+
+
+def compare(
+    old: Path, new: Path, threshold: float = diff.THRESHOLD
+) -> tuple[Record, diff.Comparison]:
+    """The new side as a record, and what changed from the old one."""
+    with _uncollected():
+        before, after = records(read(old), read(new))
+        comparison = diff.compare(before, after, threshold, (label(old), label(new)))
+        del before
+    return after, comparison
+
+
+def label(path: Path) -> str:
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)

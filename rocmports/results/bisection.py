@@ -1,0 +1,76 @@
+"""The search for the first bad release, and the file from which it resumes."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Literal
+
+from rocmports import files
+from rocmports.errors import BadInput
+from rocmports.results.model import CellResult
+
+FORMAT = 1
+Answer = Literal["good", "bad", "unknown"]
+
+
+@dataclass(frozen=True)
+class Trial:
+    """What one release said."""
+
+    answer: Answer
+    reason: str = ""
+    infra: bool = False
+    """The machine was at fault, so a resumed search asks again."""
+    cell: str = ""
+    run_dir: str = ""
+    command: Sequence[str] = ()
+
+
+def judge(cell: CellResult, test: str, folder: Path) -> Trial:
+    """What a cell says about `test`, or with no test about its whole suite."""
+    outcomes = {case.name: case.outcome for case in cell.cases}
+    outcome = outcomes.get(test, "absent") if test and cell.ran else cell.outcome
+    answer: Answer = "unknown"
+    if outcome == "failed" or (test and outcome == "expected-failure"):
+        answer = "bad"
+    elif outcome in ("passed", "flaky", "unexpected-pass", "expected-failure"):
+        answer = "bad" if cell.broken else "good"  # It may have passed on the CPU.
+    reason = ": ".join(filter(None, [outcome, "" if cell.ran and not cell.broken else cell.reason]))
+    return Trial(answer, reason, cell.status == 3, cell.id, str(folder), cell.command(test))
+
+
+def search(releases: Sequence[str], ask: Callable[[str], Answer]) -> tuple[str, list[str]]:
+    """The last good release, and those of which one is the first bad: one, unless some are unknown.
+
+    The first of `releases` is good and the last is bad.
+    """
+    good, bad = 0, len(releases) - 1
+    unknown: set[int] = set()
+    while untried := [index for index in range(good + 1, bad) if index not in unknown]:
+        index = untried[len(untried) // 2]
+        if (index - 1 in unknown or index + 1 in unknown) and len(untried) > 4:
+            index = untried[len(untried) // 4]  # Builds break in stretches: leave this one.
+        answer = ask(releases[index])
+        if answer == "good":
+            good = index
+        elif answer == "bad":
+            bad = index
+        else:
+            unknown.add(index)
+    return releases[good], list(releases[good + 1 : bad + 1])
+
+
+def save(path: Path, trials: Mapping[str, Trial]) -> None:
+    kept = {name: asdict(trial) for name, trial in trials.items() if not trial.infra}
+    files.write_json(path, {"version": FORMAT, "trials": kept})
+
+
+def load(path: Path) -> dict[str, Trial]:
+    """The trials of an unfinished search, by release."""
+    if not path.exists():
+        return {}
+    document = files.read_json(path, "bisection", FORMAT)
+    try:
+        return {name: Trial(**trial) for name, trial in document["trials"].items()}
+    except (KeyError, TypeError, AttributeError):
+        raise BadInput(f"{path} is damaged. Remove it to start again.") from None

@@ -1,0 +1,30 @@
+"""A port for a small project whose tests depend on the version of HIP, and need no GPU."""
+
+from rocmports.plan.port import Port, Suite
+from rocmports.plan.steps import OUT
+from rocmports.results import junit
+from rocmports.results.model import Metric, Verdict
+
+
+def build(job):
+    source, program = job.source(), job.workspace / "checks"
+    argv = "hipcc", f"--offload-arch={job.targets[0]}", source.path / "checks.cpp", "-o", program
+    return job.command(
+        "compile", *argv, needs=[source.step], outputs=(program,), workspace=job.workspace
+    )
+
+
+def read(output):
+    times = [float(word) for word in (output.folder / "times.txt").read_text().split()]
+    return Verdict(
+        cases=junit.read(output.folder / "junit.xml"),
+        metrics=[Metric("hipGetErrorName", times, "ns", higher_is_better=False)],
+    )
+
+
+def checks(job):
+    argv = job.workspace / "checks", OUT, job.workspace, *job.tests
+    yield job.command("checks", *argv, needs=[build(job)], workspace=job.workspace, read=read)
+
+
+PORT = Port(id="hip", suites={"checks": Suite(checks, origins=("source",))})

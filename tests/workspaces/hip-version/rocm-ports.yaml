@@ -1,0 +1,2 @@
+ports: [port.py]
+source: source
