@@ -1,7 +1,8 @@
 """A root file system seen from outside: the host's, an image's, or an unpacked archive's."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
 from rocmports.errors import Failed
@@ -15,14 +16,19 @@ class Root:
     """Where `/` is. Never call `resolve` on a path below it: links must stay inside."""
     mounts: Mapping[str, Path] = field(default_factory=dict)
     """Host folders and files that appear inside, by their path there."""
+    relative: bool = False
+    """It is only a folder, so messages name its files without the leading slash."""
+
+    def show(self, inside: PurePosixPath) -> str:
+        return str(inside.relative_to("/") if self.relative else inside)
 
     def host(self, inside: str | PurePosixPath) -> Path:
         """The host's path for `inside`, which must have no link before its last part."""
-        inside = PurePosixPath(inside)
-        for place in (inside, *inside.parents):
-            if str(place) in self.mounts:
-                return self.mounts[str(place)] / inside.relative_to(place)
-        return self.path / inside.relative_to("/")
+        place, below = str(inside), ""
+        while place and place not in self.mounts:
+            place, _, last = place.rpartition("/")
+            below = f"{last}/{below}"
+        return self.mounts.get(place, self.path) / below.lstrip("/")
 
     def real(self, inside: str | PurePosixPath) -> PurePosixPath:
         """`inside` with every link followed, as a process in this root would."""
@@ -42,3 +48,31 @@ class Root:
     def open(self, inside: str | PurePosixPath) -> Path:
         """The host's path of the file or folder that `inside` leads to."""
         return self.host(self.real(inside))
+
+    def names(self, folder: str | PurePosixPath) -> list[str]:
+        """What a folder holds, sorted; nothing if it is not a folder."""
+        found = self.open(folder)
+        return sorted(item.name for item in found.iterdir()) if found.is_dir() else []
+
+    def glob(self, folder: PurePosixPath, pattern: str) -> list[PurePosixPath]:
+        """What exists of `pattern`, as paths from `folder`."""
+        found = [PurePosixPath()]
+        for part in PurePosixPath(pattern).parts:
+            found = [
+                place / name
+                for place in found
+                for name in (self.names(folder / place) if "*" in part else [part])
+                if name == part or fnmatchcase(name, part)
+            ]
+        return [place for place in found if self.open(folder / place).exists()]
+
+    def walk(self, folder: str | PurePosixPath) -> Iterator[PurePosixPath]:
+        """The files and links below a folder, sorted, as paths from it. No link is followed."""
+        todo, top = [PurePosixPath()], self.open(folder)
+        while todo:
+            place = todo.pop()
+            if place.parts and ((top / place).is_symlink() or not (top / place).is_dir()):
+                yield place
+            else:
+                names = sorted((item.name for item in (top / place).iterdir()), reverse=True)
+                todo += (place / name for name in names)

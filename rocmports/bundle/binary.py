@@ -1,0 +1,126 @@
+"""One program or library: what it needs, the GPU code that it holds, and its kernel data."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+
+from rocmports.bundle import elf, fatbin, kpack, matching, policy
+from rocmports.bundle.blob import Blob, opened
+from rocmports.bundle.root import Root
+
+FATBIN = ".hip_fatbin"
+
+
+@dataclass(frozen=True)
+class KernelFolder:
+    path: PurePosixPath
+    relative: PurePosixPath
+    """Its place, from the library's folder."""
+    files: tuple[PurePosixPath, ...]
+    targets: tuple[str, ...]
+
+
+@dataclass(eq=False)
+class Binary:
+    path: PurePosixPath
+    """Its real path in its root."""
+    shown: str
+    elf: elf.Elf
+    units: list[tuple[str, ...]] = field(default_factory=list)
+    """The targets of each translation unit that has GPU code."""
+    compressed: bool = False
+    packs: list[kpack.Pack] | None = None
+    """The kpack archives that hold its code; None if it uses none."""
+    data: KernelFolder | None = None
+
+    def __str__(self) -> str:
+        return self.shown
+
+    @property
+    def stem(self) -> str:
+        return policy.stem(self.elf.soname or self.path.name)
+
+    @property
+    def targets(self) -> list[str]:
+        return matching.ordered(target for unit in self.units for target in unit)
+
+    @property
+    def has_code(self) -> bool:
+        return bool(self.units) or self.packs is not None
+
+    @property
+    def is_code_object(self) -> bool:
+        """It is GPU code alone, which a program loads from its file."""
+        return self.elf.machine == elf.AMDGPU
+
+
+def load(root: Root, path: PurePosixPath) -> Binary | None:
+    """The binary that `path` leads to; None if it is another kind of file."""
+    path = root.real(path)
+    if not root.host(path).is_file():
+        return None
+    with opened(root.host(path), root.show(path)) as file:
+        is_bundle = file.peek(0, len(fatbin.PLAIN)).startswith((fatbin.PLAIN, fatbin.COMPRESSED))
+        if not (
+            facts := elf.Elf(elf.AMDGPU, {FATBIN: (0, file.size)}) if is_bundle else elf.read(file)
+        ):
+            return None
+        binary = Binary(path, root.show(path), facts)
+        if reference := facts.section(file, kpack.SECTION):
+            binary.packs = kpack.packs(root, path, reference)
+            binary.units = _packed_units(binary.packs)
+        elif section := facts.section(file, FATBIN):
+            for bundle in fatbin.bundles(section):
+                binary.units.append(bundle.targets)
+                binary.compressed |= bundle.packing is not None
+        elif binary.is_code_object:
+            binary.units = _stated_target(facts.section(file, ".note"))
+    if binary.stem in policy.KERNEL_DATA:
+        binary.data = _kernel_folder(root, path.parent, policy.KERNEL_DATA[binary.stem])
+    return binary
+
+
+def code_objects(root: Root, binary: Binary, gfx: str) -> Iterator[bytes]:
+    """The binary's code that can run on `gfx`."""
+    targets = {target for target in binary.targets if matching.serves(target, gfx)}
+    if not targets:
+        return
+    if binary.packs is not None:
+        for pack in binary.packs:
+            yield from kpack.code(root, pack, targets) if pack.targets & targets else ()
+        return
+    with opened(root.host(binary.path), binary) as file:
+        if section := binary.elf.section(file, FATBIN):
+            for bundle in fatbin.bundles(section):
+                yield from (code for _, code in bundle.code(targets.__contains__))
+        else:
+            yield b"".join(file.chunks())
+
+
+def _packed_units(packs: list[kpack.Pack]) -> list[tuple[str, ...]]:
+    units: dict[str, tuple[str, ...]] = {}
+    for pack in packs:
+        for key, targets in pack.units.items():
+            units[key] = (*units.get(key, ()), *targets)
+    return list(units.values())
+
+
+def _stated_target(notes: Blob | None) -> list[tuple[str, ...]]:
+    pattern = rb"amdgcn-amd-amdhsa--(gfx[0-9a-z-]+(?::[a-z]+[+-])*)"
+    found = notes and re.search(pattern, notes.read(0, notes.size, "the notes"))
+    return [(found[1].decode(),)] if found else []
+
+
+def _kernel_folder(root: Root, home: PurePosixPath, kind: policy.KernelData) -> KernelFolder | None:
+    for pattern in kind.folders:
+        for relative in root.glob(home, pattern):
+            if root.open(home / relative).is_dir():
+                files = tuple(root.walk(home / relative))
+                indexes = [name for name in files if re.fullmatch(kind.index or ".*", name.name)]
+                named = [target for name in indexes for target in matching.in_name(str(name))]
+                if indexes and not named:  # One index serves every GPU that has code files.
+                    named = matching.in_name(" ".join(map(str, files)))
+                targets = tuple(matching.ordered(named))
+                return KernelFolder(root.real(home / relative), relative, files, targets)
+    return None

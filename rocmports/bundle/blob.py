@@ -1,0 +1,71 @@
+"""A stretch of an open file, read by position and checked against its bounds."""
+
+import os
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from rocmports.errors import Failed
+from rocmports.text import MIB
+
+MAX_READ = 256 * MIB
+"""The largest table that is read at once."""
+
+
+class Damaged(Failed):
+    """A binary file contradicts its own format."""
+
+
+@dataclass(frozen=True)
+class Blob:
+    descriptor: int
+    start: int
+    size: int
+
+    def part(self, offset: int, size: int, what: str) -> "Blob":
+        if min(offset, size) < 0 or offset + size > self.size:
+            raise Damaged(f"{what} is cut short")
+        return Blob(self.descriptor, self.start + offset, size)
+
+    def read(self, offset: int, size: int, what: str) -> bytes:
+        start = self.part(offset, size, what).start
+        if size > MAX_READ:
+            raise Damaged(f"{what} is over the limit of {MAX_READ // MIB} MiB")
+        data = os.pread(self.descriptor, size, start)
+        if len(data) != size:
+            raise Damaged(f"{what} shrank while it was read")
+        return data
+
+    def peek(self, offset: int, size: int) -> bytes:
+        """Up to `size` bytes."""
+        return self.read(offset, min(size, self.size - offset), "the file")
+
+    def unpack(self, layout: str, offset: int, what: str) -> tuple[Any, ...]:
+        return struct.unpack(layout, self.read(offset, struct.calcsize(layout), what))
+
+    def chunks(self, size: int = MIB) -> Iterator[bytes]:
+        return (self.peek(offset, size) for offset in range(0, self.size, size))
+
+
+@contextmanager
+def opened(path: Path, name: object) -> Iterator[Blob]:
+    """All of a file. Damage that the block finds is reported under `name`."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        yield Blob(descriptor, 0, os.fstat(descriptor).st_size)
+    except Damaged as error:
+        raise Failed(f"{name} is damaged: {error}. Fetch or build it again.") from None
+    finally:
+        os.close(descriptor)
+
+
+@dataclass(frozen=True, order=True)
+class Edit:
+    """`size` bytes of a file, from `offset`, become `data` and then zeros."""
+
+    offset: int
+    size: int
+    data: bytes = b""

@@ -1,0 +1,157 @@
+"""The audit's checks. Each reads binaries and yields findings; none needs a GPU."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from rocmports.bundle import matching, policy
+from rocmports.bundle.binary import Binary, code_objects
+from rocmports.bundle.root import Root
+
+CODE, DATA, LIBRARIES, ONE_ROCM = "gpu-code", "kernel-data", "libraries", "one-rocm"
+_RELEASE_IN_NAME = re.compile(r"\.so\.[0-9]+\.[0-9]+\.([5-9]|1[0-9])([01][0-9])(0[0-9])$")
+_INSTALLATION = re.compile(r".*/(?:rocm|core)-[0-9][0-9.]*(?=/)|/opt/rocm(?=/)|/usr(?=/lib)")
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str
+    message: str
+    fails: bool = True
+
+
+NO_CODE = Finding(CODE, "there is no GPU code at all. Was it built with ROCm enabled?")
+
+
+def code(binaries: Sequence[Binary], gpus: Iterable[str]) -> Iterator[Finding]:
+    """Each binary that has GPU code must have some for each GPU."""
+    holders = [item for item in binaries if item.has_code and not item.is_code_object]
+    loose = [item for item in binaries if item.is_code_object and item.targets]
+    loose_targets = [target for item in loose for target in item.targets]
+    for gfx in gpus:
+        for item in holders:
+            if finding := _coverage(item, gfx, _optional(item, binaries)):
+                yield finding
+        if loose and not any(matching.serves(target, gfx) for target in loose_targets):
+            message = f"{some(loose)} has no code for {gfx}; {_has(loose_targets)}."
+            yield Finding(CODE, message, fails=not holders)
+
+
+def any_code(binaries: Iterable[Binary]) -> Iterator[Finding]:
+    if not any(item.has_code for item in binaries):
+        yield NO_CODE
+
+
+def kernel_data(
+    binaries: Sequence[Binary], gpus: Sequence[str], *, alone: bool = False
+) -> Iterator[Finding]:
+    """Each library that reads kernels from files must have them. One audited `alone` may not."""
+    for item in binaries:
+        if not (kind := policy.KERNEL_DATA.get(item.stem)):
+            continue
+        needed = bool(kind.index) and not _optional(item, binaries)
+        if not item.data:
+            message = f"{item} has no kernel data: {kind.folders[0]} is not beside it."
+            yield Finding(DATA, message, needed and not alone)
+            continue
+        for gfx in gpus:
+            if not any(matching.serves(target, gfx) for target in item.data.targets):
+                lack = f"{item} has no kernel data for {gfx} in {item.data.relative}"
+                yield Finding(DATA, f"{lack}; {_has(item.data.targets)}.", needed)
+
+
+def kernels(
+    root: Root, binaries: Sequence[Binary], gpus: Iterable[str], patterns: Sequence[str]
+) -> Iterator[Finding]:
+    """Each pattern must match the name of a kernel in the code for each GPU."""
+    for gfx in gpus if patterns else ():
+        todo = {pattern: re.compile(pattern) for pattern in patterns}
+        for data in (data for item in binaries for data in code_objects(root, item, gfx)):
+            names = kernel_names(data)
+            todo = {
+                text: regex for text, regex in todo.items() if not any(map(regex.search, names))
+            }
+            if not todo:
+                break
+        for pattern in todo:
+            yield Finding(f"kernel {pattern}", f"no kernel for {gfx} matches {pattern!r}.")
+
+
+def kernel_names(code_object: bytes) -> set[str]:
+    """Every kernel has a descriptor, whose symbol is its name and `.kd`."""
+    names, end = set(), 0
+    while (end := code_object.find(b".kd\0", end + 1)) > 0:
+        names.add(code_object[code_object.rfind(b"\0", 0, end) + 1 : end].decode("latin-1"))
+    return names
+
+
+def missing(libraries: Mapping[str, Sequence[Binary]], remedy: str) -> Iterator[Finding]:
+    for name, users in libraries.items():
+        yield Finding(
+            LIBRARIES, f"{name} is missing; it is needed by {some(users)}. {remedy}".strip()
+        )
+
+
+def one_rocm(binaries: Iterable[Binary]) -> Iterator[Finding]:
+    """ROCm's libraries must agree in their ABI versions, releases and installations."""
+    clues: dict[str, dict[str, str]] = {}
+    for item in binaries:
+        for name in (item.elf.soname, *item.elf.needed):
+            if policy.stem(name) in policy.ROCM and re.search(r"\.so\.[0-9]+$", name):
+                clue = str(item) if name == item.elf.soname else f"needed by {item}"
+                clues.setdefault(policy.stem(name), {}).setdefault(name, clue)
+        if item.stem in policy.ROCM:
+            if match := _RELEASE_IN_NAME.search(item.path.name):
+                release = "ROCm " + ".".join(str(int(part)) for part in match.groups())
+                clues.setdefault("release", {}).setdefault(release, str(item))
+            if match := _INSTALLATION.match(str(item.path)):
+                clues.setdefault("folder", {}).setdefault(match[0], item.path.name)
+    for found in clues.values():
+        if len(found) > 1:
+            listed = " and ".join(f"{version} ({clue})" for version, clue in found.items())
+            yield Finding(ONE_ROCM, f"ROCm versions are mixed: {listed}. Build against one ROCm.")
+
+
+def floor(binaries: Iterable[Binary], library: str = "GLIBC") -> tuple[int, ...]:
+    """The newest symbol version of GLIBC or GLIBCXX that any of them asks for."""
+    versions = {name for item in binaries for name in item.elf.versions}
+    versions |= {"GLIBC_2.36"} if "GLIBC_ABI_DT_RELR" in versions else set()
+    found = (re.fullmatch(library + r"_([0-9]{1,9}(?:\.[0-9]{1,9})*)", name) for name in versions)
+    return max((tuple(map(int, match[1].split("."))) for match in found if match), default=())
+
+
+def some(items: Sequence[object]) -> str:
+    return ", ".join(map(str, items[:3])) + f" and {len(items) - 3} more" * (len(items) > 3)
+
+
+def dotted(version: Iterable[int]) -> str:
+    return ".".join(map(str, version))
+
+
+def _coverage(item: Binary, gfx: str, optional: bool) -> Finding | None:
+    usable = [target for target in item.targets if matching.serves(target, gfx)]
+    covered = sum(not set(usable).isdisjoint(unit) for unit in item.units)
+    if not usable:
+        kind = "code" if item.packs is None else "kpack archive"
+        message = f"{item} has no {kind} for {gfx}; {_has(item.targets)}."
+        return Finding(CODE, message, not optional)
+    if covered < len(item.units):
+        remark = f"has code for {gfx} in only {covered} of its {len(item.units)} translation units"
+    elif usable == [matching.SPIRV]:
+        remark = f"has only SPIR-V for {gfx}, which is compiled when it runs"
+    elif not matching.every_mode(usable):
+        remark = f"runs on {gfx} only as {' or '.join(usable)}"
+    else:
+        return None
+    return Finding(CODE, f"{item} {remark}.", fails=False)
+
+
+def _optional(item: Binary, binaries: Iterable[Binary]) -> bool:
+    if item.stem not in policy.OPTIONAL_FOR:
+        return False
+    users = {user.stem for user in binaries if item.stem in map(policy.stem, user.elf.needed)}
+    return users == {policy.OPTIONAL_FOR[item.stem]}
+
+
+def _has(targets: Iterable[str]) -> str:
+    return "it has " + (", ".join(matching.ordered(targets)) or "none")

@@ -1,0 +1,232 @@
+"""Unpacks anyone's tarball, zip file or wheel, within limits, and only inside one folder."""
+
+import bz2
+import gzip
+import lzma
+import os
+import stat
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+from typing import IO, Any
+
+import zstandard
+
+from rocmports import text
+from rocmports.errors import BadInput
+from rocmports.text import MIB
+
+MAX_MEMBERS = 500_000
+MAX_DEPTH = 64
+MAX_SIZE = 256 << 30
+"""The most that all members may add up to, holes included."""
+MAX_RATIO = 200
+"""Past the first GiB, the most bytes that one byte of the archive may write to disk."""
+MAX_HEADER = 16 * MIB
+_ZEROS = bytes(MIB)
+_DECODERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
+    b"\x1f\x8b": lambda file: gzip.GzipFile(fileobj=file),
+    b"\x28\xb5\x2f\xfd": lambda file: zstandard.ZstdDecompressor().stream_reader(
+        file, read_across_frames=True
+    ),
+    b"\xfd7zXZ\0": lzma.LZMAFile,
+    b"BZh": bz2.BZ2File,
+}
+_UNREADABLE = (
+    *(tarfile.TarError, zipfile.BadZipFile, zlib.error, zstandard.ZstdError, lzma.LZMAError),
+    *(EOFError, ValueError, IndexError, OverflowError, RuntimeError),
+)
+
+
+class _Refused(Exception):
+    pass
+
+
+def is_archive(path: Path) -> bool:
+    with path.open("rb") as file:
+        head = file.read(512)
+    return head.startswith((*_DECODERS, b"PK")) or head[257:262] == b"ustar"
+
+
+def extract(
+    archive: Path,
+    folder: Path,
+    *,
+    outward_links: bool = False,
+    say: Callable[[str], None] = lambda line: None,
+) -> None:
+    """Unpack `archive` into `folder`, keeping holes. After an error, the folder is incomplete.
+
+    Nothing is ever written through a link. Links that lead out of the folder are refused, unless
+    the caller will not follow them and passes `outward_links`. `say` gets progress.
+    """
+    folder.mkdir(parents=True, exist_ok=True)
+    out = _Folder(folder.resolve(), (1 << 30) + MAX_RATIO * archive.stat().st_size, say)
+    try:
+        with archive.open("rb") as file:
+            head = file.peek(8)
+            (_unzip if head.startswith(b"PK") else _untar)(file, head, out)
+        if not outward_links:
+            out.refuse_outward_links()
+    except _Refused as error:
+        raise BadInput(f"{archive} is refused: {error}. Is it the right file?") from None
+    except (*_UNREADABLE, OSError) as error:
+        if isinstance(error, OSError) and error.errno:
+            raise
+        problem = f"{archive} is damaged, or is not a tar or zip archive ({error})"
+        raise BadInput(f"{problem}. Fetch it again.") from None
+
+
+@dataclass
+class _Folder:
+    path: Path
+    room: int
+    say: Callable[[str], None]
+    members: int = 0
+    size: int = 0
+    written: int = 0
+    links: list[Path] = field(default_factory=list)
+    folders: set[Path] = field(default_factory=set)
+
+    def place(self, name: str) -> Path:
+        """Where a member goes. Its parents are real folders."""
+        inside = PurePosixPath(name)
+        if inside.is_absolute() or ".." in inside.parts:
+            raise _Refused(f"its member {name!r} would land outside the folder")
+        if len(inside.parts) > MAX_DEPTH or any(len(os.fsencode(p)) > 255 for p in inside.parts):
+            raise _Refused(f"a name is too long, or nested deeper than the limit of {MAX_DEPTH}")
+        self.members += 1
+        if self.members > MAX_MEMBERS:
+            raise _Refused(f"it has more members than the limit of {MAX_MEMBERS}")
+        if inside.parts:
+            self.folder(self.path / inside.parent)
+        return self.path / inside
+
+    def folder(self, path: Path) -> None:
+        if path == self.path or path in self.folders:
+            return
+        self.folder(path.parent)
+        if path.is_symlink() or path.is_file():
+            raise _Refused(f"it writes through {self.name(path)}, which is not a folder")
+        path.mkdir(exist_ok=True)
+        self.folders.add(path)
+
+    def vacant(self, name: str) -> Path:
+        path = self.place(name)
+        if path.is_dir() and not path.is_symlink():
+            raise _Refused(f"{name!r} is both a folder and a file")
+        path.unlink(missing_ok=True)
+        return path
+
+    def file(
+        self, name: str, mode: int, size: int, source: Any, regions: Iterable[tuple[int, int]]
+    ) -> None:
+        self.size += size
+        if size < 0 or self.size > MAX_SIZE:
+            raise _Refused(f"it expands past the limit of {text.size(MAX_SIZE)}")
+        flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
+        with os.fdopen(os.open(self.vacant(name), flags, mode & 0o755 | 0o644), "wb") as out:
+            for offset, length in regions:
+                if min(offset, length) < 0 or offset + length > size:
+                    raise ValueError(f"the holes of {name!r} do not fit it")
+                self.copy(source, out, offset, offset + length)
+            out.truncate(size)
+
+    def copy(self, source: Any, out: IO[bytes], position: int, end: int) -> None:
+        while position < end:
+            if not (chunk := source.read(min(MIB, end - position))):
+                raise EOFError("it is cut short")
+            self.count(len(chunk))
+            if not _ZEROS.startswith(chunk):
+                out.seek(position)
+                out.write(chunk)
+            position += len(chunk)
+
+    def count(self, size: int) -> None:
+        self.written += size
+        if self.written > self.room:
+            raise _Refused(f"it expands past the limit of {MAX_RATIO} times its size")
+        if self.written % (128 * MIB) < size:
+            self.say(f"{text.size(self.written)} unpacked")
+
+    def link(self, name: str, target: str) -> None:
+        if not 0 < len(os.fsencode(target)) < 4096:
+            raise ValueError(f"the link {name!r} has no usable target")
+        self.links.append(path := self.vacant(name))
+        path.symlink_to(target)
+
+    def hard_link(self, name: str, target: str) -> None:
+        path, source = self.vacant(name), self.place(target)
+        if source.is_symlink():
+            self.link(name, str(source.readlink()))
+        elif source.is_file():
+            os.link(source, path)
+        else:
+            raise _Refused(f"{name!r} is a hard link to {target!r}, which it does not hold")
+
+    def refuse_outward_links(self) -> None:
+        ends = {link: Path(os.path.realpath(link)) for link in self.links}
+        outward = [link for link, end in ends.items() if not end.is_relative_to(self.path)]
+        for link in outward:
+            link.unlink()
+        if outward:
+            raise _Refused(f"its link {self.name(outward[0])} leads outside the folder")
+
+    def name(self, path: Path) -> str:
+        return repr(str(path.relative_to(self.path)))
+
+
+class _Guarded:
+    """The stream that tarfile reads headers from: it bounds them, and keeps the last one."""
+
+    def __init__(self, stream: Any) -> None:
+        self.stream, self.seek, self.tell = stream, stream.seek, stream.tell
+        self.last, self.allowance = b"", MAX_HEADER
+
+    def read(self, size: int) -> bytes:
+        self.allowance -= size
+        if size < 0 or self.allowance < 0:
+            raise _Refused(f"a header is over the limit of {text.size(MAX_HEADER)}")
+        self.last = bytes(self.stream.read(size))
+        return self.last
+
+
+def _untar(file: IO[bytes], head: bytes, out: _Folder) -> None:
+    decoders = (decoder for magic, decoder in _DECODERS.items() if head.startswith(magic))
+    stream = next(decoders, lambda file: file)(file)
+    headers: Any = _Guarded(stream)
+    with tarfile.TarFile(fileobj=headers, encoding="utf-8") as tar:
+        for member in tar:
+            if member.isreg():
+                regions: Any = [(0, member.size)] if member.sparse is None else member.sparse
+                out.file(member.name, member.mode, member.size, stream, regions)
+            elif member.isdir():
+                out.folder(out.place(member.name))
+            elif member.issym() or member.islnk():
+                (out.link if member.issym() else out.hard_link)(member.name, member.linkname)
+            else:
+                raise _Refused(f"its member {member.name!r} is a device or a pipe")
+            headers.allowance = MAX_HEADER
+    if headers.last != bytes(512):  # tarfile takes a bad or missing header for the end.
+        raise EOFError("it is cut short")
+    while chunk := stream.read(MIB):  # The checksum comes last.
+        out.count(len(chunk))
+
+
+def _unzip(file: IO[bytes], head: bytes, out: _Folder) -> None:
+    with zipfile.ZipFile(file) as archive:
+        for member in archive.infolist():
+            name, mode, size = member.filename, member.external_attr >> 16, member.file_size
+            if member.header_offset < 0:
+                raise EOFError("its start is missing")
+            if member.is_dir():
+                out.folder(out.place(name))
+                continue
+            with archive.open(member) as source:
+                if stat.S_ISLNK(mode):
+                    out.link(name, os.fsdecode(source.read(4096)))
+                else:
+                    out.file(name, mode, size, source, [(0, size)])

@@ -1,0 +1,73 @@
+"""Which package each bundled file came from, and the licences that go with it."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+
+from rocmports.bundle import policy
+from rocmports.bundle.root import Root
+
+_DPKG = PurePosixPath("/var/lib/dpkg")
+_LICENCE = re.compile(r"(?i)copyright|(?:licen[cs]e|copying|notice).*")
+_COMMON = re.compile(r"/usr/share/common-licenses/[\w.+-]*\w")
+
+
+@dataclass
+class Package:
+    name: str
+    version: str = ""
+    """Empty if no package manager knows the files."""
+    files: list[PurePosixPath] = field(default_factory=list)
+    licences: dict[str, PurePosixPath] = field(default_factory=dict)
+    """By their place in the bundle's folder of licences."""
+
+
+def packages(root: Root, paths: Iterable[PurePosixPath], prefix: str) -> list[Package]:
+    """Group real `paths` by dpkg's packages. For the others, look in ROCm's `prefix` and nearby."""
+    todo = {_merged(str(path)): path for path in paths}
+    found, status = [], _text(root, _DPKG / "status")
+    info = root.open(_DPKG / "info")
+    for listing in (name for name in root.names(_DPKG / "info") if name.endswith(".list")):
+        lines = (info / listing).read_text(errors="replace").replace("\n/usr/", "\n/").split("\n")
+        if owned := sorted(todo.keys() & lines):
+            name = listing.removesuffix(".list").partition(":")[0]
+            version = re.search(rf"Package: {re.escape(name)}\n(?:.+\n)*?Version: (.+)", status)
+            package = Package(name, version[1] if version else "", [todo.pop(p) for p in owned])
+            listed = (info / listing).read_text(errors="replace").split("\n")
+            _add(root, package, [f"/usr/share/doc/{name}/copyright", *listed])
+            found.append(package)
+    for path in sorted(todo.values()):
+        found.append(package := Package(policy.stem(path.name), files=[path]))
+        _add(root, package, map(str, _nearby(root, path, root.real(prefix))))
+    return found
+
+
+def _add(root: Root, package: Package, candidates: Iterable[str]) -> None:
+    for name in candidates:
+        if _LICENCE.fullmatch(name.rpartition("/")[2]) and root.open(name).is_file():
+            path = root.real(name)
+            owner = package.name if package.version else path.parent.name
+            package.licences.setdefault(f"{owner}/{path.name}", path)
+            for common in map(PurePosixPath, sorted(set(_COMMON.findall(_text(root, path))))):
+                if root.open(common).is_file():
+                    package.licences[f"common-licenses/{common.name}"] = root.real(common)
+
+
+def _nearby(root: Root, path: PurePosixPath, prefix: PurePosixPath) -> Iterator[PurePosixPath]:
+    """All the licences of a ROCm that was unpacked, or those in the folders above a build."""
+    if path.is_relative_to(prefix) and len(prefix.parts) > 1 and str(prefix) != "/usr":
+        for pattern in ("share/doc/*/*", "share/licenses/*/*", "lib/*/share/doc/*/*"):
+            yield from (prefix / found for found in root.glob(prefix, pattern))
+        return
+    for folder in [parent for parent in path.parents if len(parent.parts) > 2][:3]:
+        yield from (folder / name for name in root.names(folder))
+
+
+def _merged(path: str) -> str:
+    """One spelling for /lib and /usr/lib, which are the same folder."""
+    return path.removeprefix("/usr")
+
+
+def _text(root: Root, path: PurePosixPath) -> str:
+    return root.open(path).read_text(errors="replace") if root.open(path).is_file() else ""

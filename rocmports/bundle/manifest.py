@@ -1,0 +1,97 @@
+"""The two documents that describe a bundle: its manifest, and a CycloneDX bill of materials."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from rocmports import __version__, files
+from rocmports.bundle import checks
+from rocmports.bundle.binary import Binary
+from rocmports.bundle.licences import Package
+from rocmports.errors import BadInput
+
+MANIFEST, SBOM = "manifest.json", "sbom.cdx.json"
+KIND, FORMAT = "rocm-ports bundle", 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Label:
+    """What a bundle is, and is for."""
+
+    name: str
+    source: str
+    release: str
+    rocm_version: str
+    family: str
+    targets: tuple[str, ...]
+    thinned: bool = True
+    tested: tuple[str, ...] = ()
+
+
+def describe(
+    label: Label,
+    programs: Iterable[str],
+    binaries: Sequence[Binary],
+    packages: Iterable[Package],
+    warnings: Iterable[str],
+) -> dict[str, Any]:
+    return {
+        "kind": KIND,
+        "version": FORMAT,
+        "made_by": f"rocm-ports {__version__}",
+        **vars(label),
+        "tested": ["audit: GPU code, kernel data and libraries for each target", *label.tested],
+        "not_tested": ["this archive had not run, on a GPU or without one, when it was written"],
+        "self_contained": True,
+        "gpu_code": any(item.has_code for item in binaries),
+        "programs": list(programs),
+        "glibc": checks.dotted(checks.floor(binaries)),
+        "libstdc++": checks.dotted(checks.floor(binaries, "GLIBCXX")),
+        "no_licence_found": sorted({item.name for item in packages if not item.licences}),
+        "warnings": list(warnings),
+    }
+
+
+def bill_of_materials(label: Label, packages: Iterable[Package], system: str) -> dict[str, Any]:
+    """`system` is the distribution whose packages these are."""
+    components = []
+    for package in packages:
+        facts = [("file", path.name) for path in package.files]
+        facts += [("licence-file", f"share/licenses/{place}") for place in package.licences]
+        component: dict[str, Any] = {"type": "library", "name": package.name}
+        if package.version:
+            component["version"] = package.version
+            component["purl"] = f"pkg:deb/{system}/{quote(package.name)}@{quote(package.version)}"
+        components.append({**component, "properties": _properties(facts)})
+    facts = [("source", label.source), ("rocm", label.rocm_version)]
+    facts += [("target", gfx) for gfx in label.targets]
+    tool = {"type": "application", "name": "rocm-ports", "version": __version__}
+    subject = {"type": "application", "name": label.name, "properties": _properties(facts)}
+    return {
+        "bomFormat": "CycloneDX",
+        "specVersion": "1.5",
+        "version": 1,
+        "metadata": {"tools": {"components": [tool]}, "component": subject},
+        "components": components,
+    }
+
+
+def read(folder: Path) -> dict[str, Any]:
+    """The manifest of the bundle unpacked in `folder`; empty if it is not one of ours."""
+    path = folder / MANIFEST
+    if path.is_symlink() or not path.is_file():
+        return {}
+    with path.open("rb") as file:
+        if KIND.encode() not in file.read(256):
+            return {}
+    found = files.read_json(path, "bundle manifest", FORMAT)
+    for key in ("targets", "programs"):
+        if not isinstance(found.get(key), list) or not all(isinstance(x, str) for x in found[key]):
+            raise BadInput(f"the bundle's {MANIFEST} has no list of {key}. Make the bundle again.")
+    return found
+
+
+def _properties(facts: Iterable[tuple[str, str]]) -> list[dict[str, str]]:
+    return [{"name": f"rocm-ports:{name}", "value": value} for name, value in facts]

@@ -1,0 +1,47 @@
+"""Which GPU code runs on which GPU, by the rules of the HIP runtime."""
+
+import re
+from collections.abc import Iterable
+from itertools import product
+
+SPIRV = "amdgcnspirv"
+GENERIC = {
+    "gfx9-generic": ("gfx900", "gfx902", "gfx904", "gfx906", "gfx909", "gfx90c"),
+    "gfx9-4-generic": ("gfx942", "gfx950"),
+    "gfx10-1-generic": tuple(f"gfx101{last}" for last in range(4)),
+    "gfx10-3-generic": tuple(f"gfx103{last}" for last in range(7)),
+    "gfx11-generic": tuple(f"gfx11{middle}{last}" for middle in (0, 5) for last in range(4)),
+    "gfx12-generic": ("gfx1200", "gfx1201"),
+}
+_MODES = list(product(("xnack+", "xnack-"), ("sramecc+", "sramecc-")))
+# MIOpen writes the count of compute units straight after the target: gfx90a68.db.
+_IN_NAME = re.compile(r"gfx(?:[0-9]+(?:-[0-9])?-generic|1[0-9]{2}[0-9a-f]|[6-9][0-9][0-9a-f])")
+
+
+def serves(target: str, gfx: str) -> bool:
+    """Whether code for `target` runs on the processor `gfx`, in at least one of its modes."""
+    processor = target.partition(":")[0]
+    return processor in (gfx, SPIRV) or gfx in GENERIC.get(processor, ())
+
+
+def kept(target: str, gpus: Iterable[str]) -> bool:
+    """Whether a bundle for `gpus` keeps this code. Generic code of unknown reach is kept."""
+    processor = target.partition(":")[0]
+    unknown = processor.endswith("-generic") and processor not in GENERIC
+    return unknown or any(serves(target, gfx) for gfx in gpus)
+
+
+def every_mode(targets: Iterable[str]) -> bool:
+    """Whether these variants of one processor cover xnack and sramecc, on and off."""
+    stated = [set(target.split(":")[1:]) for target in targets]
+    return all(any(features <= set(mode) for features in stated) for mode in _MODES)
+
+
+def in_name(name: str) -> list[str]:
+    """The targets that the path of a kernel file names."""
+    return _IN_NAME.findall(name)
+
+
+def ordered(targets: Iterable[str]) -> list[str]:
+    """Each target once, oldest first."""
+    return sorted(set(targets), key=lambda target: (not re.match("gfx[6-9]", target), target))

@@ -1,0 +1,68 @@
+"""What is known about particular libraries, as data. Keys are names without `.so` and version."""
+
+from dataclasses import dataclass
+
+GLIBC = frozenset(
+    {
+        *("ld-linux-x86-64", "libc", "libm", "libmvec", "libdl", "libpthread", "librt"),
+        *("libanl", "libBrokenLocale", "libresolv", "libthread_db", "libutil"),
+    }
+)
+SYSTEM = GLIBC | {"libstdc++", "libgcc_s", "libdxcore"}
+"""Never bundled: these must be the machine's own."""
+
+RUNTIMES = frozenset({"libamdhip64", "libhsa-runtime64"})
+ROCM = RUNTIMES | {
+    *("libamd_comgr", "libhiprtc", "libhiprtc-builtins", "librccl", "libMIOpen"),
+    *("librocblas", "libhipblas", "libhipblaslt", "librocsolver", "libhipsolver"),
+    *("librocsparse", "libhipsparse", "librocfft", "libhipfft", "librocrand", "libhiprand"),
+}
+"""Libraries that must all come from one ROCm."""
+
+LOADED_BY_NAME = {
+    "libamdhip64": ("libamd_comgr",),
+    "libhiprtc": ("libamd_comgr", "libhiprtc-builtins"),
+    "libamd_comgr_loader": ("libamd_comgr",),
+    "libhsa-runtime64": ("libhsa-amd-aqlprofile64", "librocdxg"),
+}
+"""What each library opens while it runs, and no DT_NEEDED shows."""
+ESSENTIAL = frozenset({"libamd_comgr"})
+"""Of those, the ones without which a program silently falls back to the CPU."""
+
+OPTIONAL_FOR = {"libhipblaslt": "librocblas"}
+"""Libraries that may lack a target when only this one needs them, since it has its own kernels."""
+
+
+@dataclass(frozen=True)
+class KernelData:
+    """Files that a library reads per GPU."""
+
+    folders: tuple[str, ...]
+    """Where it looks, from its own folder. A bundle uses the first for any that lie higher up."""
+    index: str = ""
+    """A pattern for the file that each GPU must have; empty if it can do without."""
+    variable: str = ""
+    """The variable by which the launcher names the folder."""
+
+
+_TENSILE = r"TensileLibrary(?:_lazy)?(?:_gfx[0-9a-f]+)?\.(?:dat|yaml)(?:\.zlib)?"
+KERNEL_DATA = {
+    "librocblas": KernelData(
+        (
+            *("rocblas/library", "rocblas/*/library", "../rocblas/library"),
+            *("library", "../Tensile/library", "../../Tensile/library"),
+        ),
+        _TENSILE,
+    ),
+    "libhipblaslt": KernelData(
+        ("hipblaslt/library", "hipblaslt/*/library", "../hipblaslt/library"), _TENSILE
+    ),
+    "libMIOpen": KernelData(
+        ("../share/miopen/db", "../../share/miopen/db"), variable="MIOPEN_SYSTEM_DB_PATH"
+    ),
+}
+
+
+def stem(name: str) -> str:
+    """A library's key in these tables: librocblas for librocblas.so.4.4."""
+    return name.partition(".so")[0]
