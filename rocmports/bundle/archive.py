@@ -78,7 +78,7 @@ def write(
 
 
 def _listed(members: Mapping[str, Member]) -> dict[PurePosixPath, File | Text | Link | None]:
-    """Each member by itself, with None for folders."""
+    """Each member by itself, with None for folders. Texts lead, so that they are quick to read."""
     listed: dict[PurePosixPath, File | Text | Link | None] = {}
     todo = [(PurePosixPath(name), member) for name, member in members.items()]
     while todo:
@@ -97,7 +97,8 @@ def _listed(members: Mapping[str, Member]) -> dict[PurePosixPath, File | Text | 
             listed[name] = File(member)
         else:
             raise Failed(f"{member} is not a file, folder or link, so it cannot be packed.")
-    return {name: listed[name] for name in sorted(listed) if name.parts}
+    order = sorted(listed, key=lambda name: (isinstance(listed[name], File | Link), name))
+    return {name: listed[name] for name in order if name.parts}
 
 
 def _tar(members: Mapping[str, Member]) -> Iterator[bytes]:

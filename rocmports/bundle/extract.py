@@ -8,8 +8,10 @@ import stat
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from io import BufferedReader
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
@@ -65,12 +67,31 @@ def extract(
     """
     folder.mkdir(parents=True, exist_ok=True)
     out = _Folder(folder.resolve(), (1 << 30) + MAX_RATIO * archive.stat().st_size, say)
-    try:
-        with archive.open("rb") as file:
-            head = file.peek(8)
-            (_unzip if head.startswith(b"PK") else _untar)(file, head, out)
+    with _explained(archive), archive.open("rb") as file:
+        (_unzip if file.peek(2).startswith(b"PK") else _untar)(file, out)
         if not outward_links:
             out.refuse_outward_links()
+
+
+def peek(archive: Path, name: str) -> bytes:
+    """The small file `name`, from near the start of a tarball's top folder; empty if not there."""
+    with _explained(archive), archive.open("rb") as file:
+        if file.peek(2).startswith(b"PK"):
+            return b""
+        stream = _decoded(file)
+        headers: Any = _Guarded(stream)
+        for member in tarfile.TarFile(fileobj=headers, encoding="utf-8"):
+            if member.size > MIB:
+                break
+            if member.isreg() and PurePosixPath(member.name).parts[1:] == (name,):
+                return bytes(stream.read(member.size))
+    return b""
+
+
+@contextmanager
+def _explained(archive: Path) -> Iterator[None]:
+    try:
+        yield
     except _Refused as error:
         raise BadInput(f"{archive} is refused: {error}. Is it the right file?") from None
     except (*_UNREADABLE, OSError) as error:
@@ -194,9 +215,13 @@ class _Guarded:
         return self.last
 
 
-def _untar(file: IO[bytes], head: bytes, out: _Folder) -> None:
-    decoders = (decoder for magic, decoder in _DECODERS.items() if head.startswith(magic))
-    stream = next(decoders, lambda file: file)(file)
+def _decoded(file: BufferedReader) -> Any:
+    decoders = (decoder for magic, decoder in _DECODERS.items() if file.peek(8).startswith(magic))
+    return next(decoders, lambda file: file)(file)
+
+
+def _untar(file: BufferedReader, out: _Folder) -> None:
+    stream = _decoded(file)
     headers: Any = _Guarded(stream)
     with tarfile.TarFile(fileobj=headers, encoding="utf-8") as tar:
         for member in tar:
@@ -216,7 +241,7 @@ def _untar(file: IO[bytes], head: bytes, out: _Folder) -> None:
         out.count(len(chunk))
 
 
-def _unzip(file: IO[bytes], head: bytes, out: _Folder) -> None:
+def _unzip(file: BufferedReader, out: _Folder) -> None:
     with zipfile.ZipFile(file) as archive:
         for member in archive.infolist():
             name, mode, size = member.filename, member.external_attr >> 16, member.file_size

@@ -91,7 +91,7 @@ def gather(
                 raise Failed(f"two files are named {path.name}. A bundle can hold only one.")
         return found
 
-    programs = read(PurePosixPath(str(name)) for name in contents.programs)
+    programs = read(_on_path(root, str(name), prefix) for name in contents.programs)
     libraries = read(path for name in contents.libraries for path in _with_links(root, str(name)))
     plugins = read(path for name in contents.plugins for path in _plugins(root, str(name)))
     last = [*closure.system_folders(root), f"{prefix}/lib", f"{prefix}/lib64"]
@@ -99,6 +99,12 @@ def gather(
         root, loaded.values() if follow else (), closure.Search(library_path, last)
     )
     return Gathered(root, contents, prefix, programs, libraries, plugins, needs)
+
+
+def _on_path(root: Root, name: str, prefix: str) -> PurePosixPath:
+    places = [PurePosixPath(folder, name) for folder in (f"{prefix}/bin", "/usr/local/bin")]
+    found = (place for place in places if root.open(place).exists())
+    return next(found, PurePosixPath("/usr/bin", name))
 
 
 def _with_links(root: Root, name: str) -> Iterator[PurePosixPath]:

@@ -1,16 +1,18 @@
 """The two documents that describe a bundle: its manifest, and a CycloneDX bill of materials."""
 
+import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from rocmports import __version__, files
+from rocmports import __version__
 from rocmports.bundle import checks
 from rocmports.bundle.binary import Binary
 from rocmports.bundle.licences import Package
 from rocmports.errors import BadInput
+from rocmports.text import MIB
 
 MANIFEST, SBOM = "manifest.json", "sbom.cdx.json"
 KIND, FORMAT = "rocm-ports bundle", 1
@@ -23,7 +25,7 @@ class Label:
     name: str
     source: str
     release: str
-    rocm_version: str
+    rocm_version: str = ""
     family: str
     targets: tuple[str, ...]
     thinned: bool = True
@@ -84,13 +86,23 @@ def read(folder: Path) -> dict[str, Any]:
     if path.is_symlink() or not path.is_file():
         return {}
     with path.open("rb") as file:
-        if KIND.encode() not in file.read(256):
-            return {}
-    found = files.read_json(path, "bundle manifest", FORMAT)
-    for key in ("targets", "programs"):
-        if not isinstance(found.get(key), list) or not all(isinstance(x, str) for x in found[key]):
-            raise BadInput(f"the bundle's {MANIFEST} has no list of {key}. Make the bundle again.")
-    return found
+        return parse(file.read(MIB))
+
+
+def parse(data: bytes) -> dict[str, Any]:
+    if KIND.encode() not in data[:256]:
+        return {}
+    try:
+        found: dict[str, Any] = json.loads(data)
+        if found["version"] != FORMAT:
+            raise BadInput(f"the bundle has format version {found['version']}; upgrade rocm-ports.")
+        if all(
+            isinstance(x, str) for x in [found["release"], *found["targets"], *found["programs"]]
+        ):
+            return found
+    except (ValueError, KeyError, TypeError, RecursionError):
+        pass
+    raise BadInput(f"the bundle's {MANIFEST} is damaged. Make or fetch the bundle again.")
 
 
 def _properties(facts: Iterable[tuple[str, str]]) -> list[dict[str, str]]:

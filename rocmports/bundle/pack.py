@@ -40,7 +40,8 @@ def pack(
     """Write the archive, with its checksum, manifest and SBOM beside it, and describe it."""
     findings = list(found.findings(label.targets))
     if problems := [finding.message for finding in findings if finding.fails]:
-        raise Failed("\n  ".join([f"cannot make a bundle for {label.family}:", *problems]))
+        problems = list(dict.fromkeys(problems))
+        raise Failed("\n".join([*problems, f"So no bundle for {label.family} was made."]))
     if not any(item.has_code or item.stem in policy.RUNTIMES for item in found.binaries):
         raise Failed(
             "there is no GPU code, and nothing loads ROCm. Was it built with ROCm enabled?"

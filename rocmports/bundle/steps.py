@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from rocmports import __version__, files
+from rocmports import files
 from rocmports.bundle import checks, manifest, options
 from rocmports.bundle import pack as packing
 from rocmports.bundle.extract import extract
 from rocmports.bundle.gather import Contents, Gathered, gather
+from rocmports.bundle.root import Root
 from rocmports.errors import BadInput
 from rocmports.plan.job import Job
 from rocmports.plan.steps import Arg, Call, Runtime, Step
@@ -31,7 +32,7 @@ def audit(
 
     Each of `kernels` is a regular expression that the name of one of its kernels must match.
     """
-    function = partial(_audit, _Source.of(job, contents), job.gfx, kernels, closure)
+    function = partial(_audit, Source.of(job, contents), job.gfx, kernels, closure)
     return job.call(f"{job.gfx}/audit", function, needs=needs)
 
 
@@ -48,23 +49,27 @@ def pack(
 
     `tested` says, for the manifest, what `needs` have shown.
     """
+    label, path = labelled(job, stem, folder)
+    label = replace(label, tested=tuple(tested))
+    beside = (Path(f"{path}.{end}") for end in ("sha256", manifest.MANIFEST, manifest.SBOM))
+    source, limit = Source.of(job, contents), job.settings[options.MAX_SIZE]
+    function = partial(write, source, job.rocm.check, label, path, limit)
+    name = f"{job.family}/pack"
+    return job.call(name, function, needs=needs, outputs=(path, *beside), heavy=True)
+
+
+def labelled(job: Job, stem: str, folder: Path) -> tuple[manifest.Label, Path]:
+    """What the archive of this cell's family will say of itself, and its path."""
     name, extension = _name(job, stem)
     label = manifest.Label(
         name=name,
         source=job.described_origin,
         release=job.release.name,
-        rocm_version="",
         family=job.family,
         targets=job.family_targets,
         thinned=not job.settings[options.NO_THIN],
-        tested=tested,
     )
-    path, limit = folder / f"{name}.{extension}", job.settings[options.MAX_SIZE]
-    beside = (Path(f"{path}.{end}") for end in ("sha256", manifest.MANIFEST, manifest.SBOM))
-    function = partial(_pack, _Source.of(job, contents), job.rocm.check, label, path, limit)
-    return job.call(
-        f"{job.family}/pack", function, needs=needs, outputs=(path, *beside), heavy=True
-    )
+    return label, folder / f"{name}.{extension}"
 
 
 def unpack(job: Job, packed: Step) -> Call:
@@ -84,7 +89,7 @@ def unpack_to(archive: Path, folder: Path, runtime: Runtime) -> None:
     with files.replacing(folder) as scratch:
         extract(archive, scratch, say=runtime.say)
         first, *others = [*scratch.iterdir()] or [scratch]
-        if not others and first.is_dir() and manifest.read(first):
+        if not others and first != scratch and first.is_dir() and first.name not in ("bin", "lib"):
             wrapper = first.rename(scratch / ".wrapper")
             for item in list(wrapper.iterdir()):
                 item.rename(scratch / item.name)
@@ -92,27 +97,30 @@ def unpack_to(archive: Path, folder: Path, runtime: Runtime) -> None:
 
 
 @dataclass(frozen=True)
-class _Source:
+class Source:
     """Contents, and where their libraries are found."""
 
     contents: Contents
     prefix: Arg
     library_path: Arg
-    bundler: str = __version__
+    host_folders: tuple[Path, ...] = ()
+    """Folders of the host that appear in the image, at the same place."""
 
     @staticmethod
-    def of(job: Job, contents: Contents) -> "_Source":
+    def of(job: Job, contents: Contents) -> "Source":
         env = {**job.rocm.env, **dict(job.settings.env)}
-        return _Source(contents, job.rocm.path, env.get("LD_LIBRARY_PATH", ""))
+        return Source(contents, job.rocm.path, env.get("LD_LIBRARY_PATH", ""))
 
     def gather(self, runtime: Runtime, follow: bool = True) -> Gathered:
         first = [name for name in runtime.inside(self.library_path).split(":") if name]
         contents, prefix = self.contents.named(runtime.inside), runtime.inside(self.prefix)
-        return gather(runtime.root(), contents, prefix, first, follow=follow)
+        root = runtime.root()
+        root = Root(root.path, {**root.mounts, **{str(path): path for path in self.host_folders}})
+        return gather(root, contents, prefix, first, follow=follow)
 
 
 def _audit(
-    source: _Source, gfx: str, kernels: tuple[str, ...], closure: bool, runtime: Runtime
+    source: Source, gfx: str, kernels: tuple[str, ...], closure: bool, runtime: Runtime
 ) -> Verdict:
     found = source.gather(runtime, closure)
     for item in found.binaries:
@@ -135,15 +143,17 @@ def _audit(
     return Verdict(cases=cases)
 
 
-def _pack(
-    source: _Source,
-    check: Step,
+def write(
+    source: Source,
+    check: Step | None,
     label: manifest.Label,
     path: Path,
     limit: int | None,
     runtime: Runtime,
 ) -> Verdict:
-    label = replace(label, rocm_version=runtime.verdict(check).notes.get("rocm_version", ""))
+    """Pack, with the ROCm version that `check` read."""
+    if check:
+        label = replace(label, rocm_version=runtime.verdict(check).notes.get("rocm_version", ""))
     made = packing.pack(source.gather(runtime), label, path, runtime.cores, limit, runtime.say)
     return Verdict(cases=[Case("pack", "passed")], archives=[made])
 

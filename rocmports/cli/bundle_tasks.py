@@ -1,13 +1,16 @@
 """The bundle.* tasks, which work on any ROCm program and on anyone's archive."""
 
 import re
+import sys
 
-from rocmports.cli.task import print_json, task
+from rocmports.bundle.options import OPTIONS
+from rocmports.cli.task import print_json, remainder, task
 from rocmports.errors import BadInput
 from rocmports.plan import options as o
-from rocmports.plan.settings import Settings
+from rocmports.plan.port import Port, Stage
+from rocmports.plan.settings import SHARED, Settings
 from rocmports.rocm import targets
-from rocmports.text import printable
+from rocmports.text import hide_credentials, printable
 
 
 def _pattern(text: str) -> str:
@@ -28,6 +31,12 @@ PATH = o.positional("path", "An ELF file, a folder, a tarball or a wheel.", o.ex
 KERNEL = o.repeated("kernel", "A regular expression that a kernel's name must match.", _pattern)
 GLIBC = o.value("glibc", "The oldest glibc that it must run on, such as 2.28.", _glibc, ())
 SELF_CONTAINED = o.switch("self-contained", "Fail if a library must come from outside.")
+PROGRAM = o.positional("program", "A program or library, on the host or in the image.", str)
+PLUGIN = o.repeated("plugin", "A library, or a folder of them, that it loads by name.", str)
+DATA = o.repeated("data", "PATH=PLACE: add a file or folder to the archive.", o.assignment)
+ARCHIVE = o.positional("archive", "The bundle's archive.", o.existing)
+_OF_PORTS = "suite select skip test source ref prebuilt patch expected-failures baseline"
+_RUNNING = [option for option in SHARED if option.name not in _OF_PORTS.split()]
 
 
 @task("bundle.audit", PATH, Settings.gfx, KERNEL, GLIBC, SELF_CONTAINED, Settings.json)
@@ -50,4 +59,36 @@ def audit(settings: Settings) -> int:
     return int(not report.ok)
 
 
-TASKS = [audit]
+@task("bundle.make", PROGRAM, PLUGIN, DATA, *OPTIONS, *_RUNNING)
+def make(settings: Settings) -> int:
+    """Pack any ROCm program or library so that it runs with no ROCm installed."""
+    from rocmports.bundle import program
+
+    port, settings = program.port(settings, settings[PROGRAM], settings[PLUGIN], settings[DATA])
+    return _run(port, settings, "bundle")
+
+
+@task("bundle.smoke", ARCHIVE, *_RUNNING)
+def smoke(settings: Settings) -> int:
+    """Load a bundle in an image with no ROCm, and run it on a GPU. A command may follow `--`."""
+    from rocmports.bundle import smoke as smoking
+
+    return _run(*smoking.port(settings, settings[ARCHIVE], remainder()), "test")
+
+
+def _run(port: Port, settings: Settings, stage: Stage) -> int:
+    """Run a port that only its task knows, so that the task is what repeats a cell."""
+    from rocmports.cli import running
+    from rocmports.results import record, report
+
+    if settings.dry_run:
+        return running.main([port], settings, stage)
+    run = running.execute([port], settings, stage)
+    for cell in run.record.cells:
+        cell.repeat = [running.program(), *map(hide_credentials, sys.argv[1:])]
+    record.save(run.folder, run.record)
+    report.write(run.folder, run.record)
+    return running.conclude(run, settings)
+
+
+TASKS = [audit, make, smoke]
