@@ -50,7 +50,9 @@ def read_json(path: Path, kind: str, newest: int) -> dict[str, Any]:
         document: dict[str, Any] = json.loads(path.read_bytes())
         known = 1 <= document["version"] <= newest
     except OSError as error:
-        raise BadInput(f"cannot read the {kind} {path}: {error.strerror}. Check the path.") from None
+        raise BadInput(
+            f"cannot read the {kind} {path}: {error.strerror}. Check the path."
+        ) from None
     except (ValueError, KeyError, TypeError, RecursionError):
         raise BadInput(f"{path} is not a {kind} of rocm-ports. Check the path.") from None
     if not known:
@@ -74,7 +76,7 @@ def remove(path: Path) -> None:
 def locked(
     path: Path, *, shared: bool = False, waiting: Callable[[], None] | None = None
 ) -> Iterator[None]:
-    """Hold a lock file, which its holder may delete. `waiting` is called until then; it may raise."""
+    """Hold a lock file, which its holder may delete. Until then, `waiting` is called."""
     while True:
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("a+") as file:

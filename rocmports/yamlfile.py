@@ -66,7 +66,7 @@ def load(path: Path) -> Any:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise BadInput(
             f"{path}:{line}: {error.problem}. "
-            "Indent with spaces, and quote values that start with * or @ or hold ': '."
+            "Indent with spaces, and quote values that start with *, @ or > or hold ': '."
         ) from None
 
 

@@ -1,6 +1,7 @@
 """Turns a function of `Settings` into an invoke task, and errors into exit statuses."""
 
 import inspect
+import io
 import json
 import signal
 import sys
@@ -39,6 +40,8 @@ class Task(invoke.Task[Any]):
         super().__init__(call, name=name, positional=[], auto_shortflags=False)
 
     def get_arguments(self, ignore_unknown_help: bool | None = None) -> list[invoke.Argument]:
+        # invoke deep-copies every task's flags before it parses, which would double the start-up.
+        named = any(word.endswith(self.name) for word in sys.argv)
         kinds = {"switch": bool, "repeated": list}
         return [
             invoke.Argument(
@@ -47,16 +50,23 @@ class Task(invoke.Task[Any]):
                 help=option.help,
                 positional=option.shape == "positional",
                 optional=option.shape == "optional",
-                attr_name=option.name.replace("-", "_"),
+                attr_name=option.name.replace("-", "_") if "-" in option.name else None,
             )
             for option in self.options
+            if named or option.shape == "positional"
         ]
+
+    def __deepcopy__(self, memo: object) -> "Task":
+        return self  # It never changes, and invoke copies the collection of tasks.py.
 
     def start(self, given: Mapping[str, Any]) -> int:
         flags: dict[str, list[str]] = {}
         for key, value in given.items():
             name = key.replace("_", "-")
-            if value in ("--help", "-h"):  # invoke hands a bare --rocm or a positional the next word
+            if value in (
+                "--help",
+                "-h",
+            ):  # invoke hands a bare --rocm or a positional the next word
                 print(self.usage())
                 return 0
             if value is True:
@@ -111,6 +121,8 @@ def _signals_raise() -> Iterator[None]:
 
 def guarded(action: Callable[[], int]) -> int:
     """The exit status of `action`, with any expected error printed as one message."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Test names may not fit the terminal's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with _signals_raise():
             return action()

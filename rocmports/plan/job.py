@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -42,14 +42,12 @@ class Source:
 @dataclass(frozen=True, kw_only=True)
 class Job:
     port: Port
-    release: Release
+    rocm: channels.Rocm
     suite: str
     gfx: str
     """This cell's target."""
     family: str
     """The target or family that the user named, and `gfx` belongs to: one archive each."""
-    targets: tuple[str, ...]
-    """Every target that one build covers."""
     origin: Origin
     offer: Offer
     settings: Settings
@@ -58,6 +56,15 @@ class Job:
     tests: tuple[str, ...] = ()
     """If any, only these tests count. A suite that can run just those should."""
     cloned: frozenset[str] = frozenset()
+
+    @property
+    def release(self) -> Release:
+        return self.rocm.release
+
+    @property
+    def targets(self) -> tuple[str, ...]:
+        """Every target that one build covers."""
+        return tuple(self.rocm.targets)
 
     @property
     def id(self) -> str:
@@ -71,10 +78,6 @@ class Job:
     @property
     def family_targets(self) -> tuple[str, ...]:
         return tuple(gfx for gfx in targets.members(self.family) if gfx in self.targets)
-
-    @cached_property
-    def rocm(self) -> channels.Rocm:
-        return channels.rocm(self.release, self.targets, self.settings)
 
     @cached_property
     def image(self) -> Image | None:
@@ -155,7 +158,7 @@ class Job:
             return self.rocm.image
         return Layer(
             name=f"{self.label}/image",
-            repository=f"{self.port.id}-{slug(self.release.name).replace('+', '-')}",
+            repository=f"{self.port.id}-{self.release.name}",
             dockerfile=dockerfile,
             parent=self.rocm.image,
             args={"PACKAGES": names, **(args or {})},
@@ -174,16 +177,31 @@ class Job:
         """A command in the port's image, with ROCm's and the user's variables."""
         if self.settings.timeout:
             more["timeout"] = self.settings.timeout
+        probe = [self.rocm.probe(self.gfx)] if gpus else []
         return Command(
             name=f"{self.label}/{self.gfx}/{name}" if gpus else f"{self.label}/{name}",
             argv=argv,
             image=self.image,
-            needs=(self.rocm.check, *needs, *([self.rocm.probe(self.gfx)] if gpus else [])),
+            needs=(self.rocm.check, *needs, *probe),
             env={**self.rocm.env, **(env or {}), **dict(self.settings.env)},
             gpus=gpus,
             gfx=self.gfx if gpus else "",
+            probe=probe[0].outputs[0] if probe else None,
             **more,
         )
+
+    def without_rocm(self, command: Command) -> Command:
+        """`command` in the base image, where a bundle must work alone.
+
+        The host and a user's image have no such counterpart: there, only ROCm's variables go.
+        The test kernel needs ROCm, so it becomes a step of its own beforehand.
+        """
+        env = {name: value for name, value in command.env.items() if name not in self.rocm.env}
+        needs = command.needs
+        if command.gpus:
+            needs += (self.command("try the GPU", "true", gpus=command.gpus),)
+        image = self.rocm.bare or self.image
+        return replace(command, image=image, env=env, probe=None, needs=needs)
 
     def call(
         self,

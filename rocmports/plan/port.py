@@ -1,9 +1,11 @@
 """What a port is, and what the core hands it to describe a cell's steps."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, Literal
 
+from rocmports.errors import BadInput
 from rocmports.plan.options import Option
 
 if TYPE_CHECKING:
@@ -49,6 +51,7 @@ class Port:
     image: Callable[["Job"], "Image | None"] = lambda job: job.layer()
     offer: Callable[["Release"], Offer] = lambda release: Offer(otherwise="pass --source")
     options: Sequence[Option[Any]] = ()
+    """Flags of a user's own port. Those of the shipped ports are in their `Entry`."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +59,16 @@ class Entry:
     """A port as the task list knows it, so that listing tasks imports none of its code."""
 
     id: str
-    load: Callable[[], Port]
+    module: str
+    """The module that defines `PORT`."""
     options: Sequence[Option[Any]] = ()
-    tasks: Callable[[Sequence["Entry"]], Sequence[Any]] = field(default=lambda entries: ())
+    tasks: Callable[["Entry"], Sequence[Any]] = lambda entry: ()
     """Makes its own tasks, beyond image, build, test, shell and exec."""
+    bundles: bool = False
+    """Whether it has the task `bundle`."""
+
+    def load(self) -> Port:
+        port = getattr(import_module(self.module), "PORT", None)
+        if not isinstance(port, Port):
+            raise BadInput(f"{self.module} is not a port. It must define PORT = Port(...).")
+        return port

@@ -159,6 +159,10 @@ class Settings:
         return self.out or Path.cwd()
 
     @property
+    def lock(self) -> Path:
+        return self.lock_file or Path.cwd() / "rocm-ports.lock"
+
+    @property
     def cores(self) -> int:
         return self.jobs or len(os.sched_getaffinity(0))
 
@@ -168,13 +172,13 @@ SHARED: tuple[Option[Any], ...] = tuple(
 )
 
 
-def read_file() -> dict[str, Any]:
+def read_file(folder: Path = Path()) -> dict[str, Any]:
     """The settings file of the current folder; empty if there is none."""
-    if not Path(FILE).exists():
+    if not (folder / FILE).exists():
         return {}
     from rocmports import yamlfile
 
-    data = yamlfile.load(Path(FILE))
+    data = yamlfile.load(folder / FILE)
     if not isinstance(data, dict):
         raise BadInput(f"{FILE}:1: the file must hold 'key: value' lines, such as 'rocm: 7.2'.")
     yamlfile.check_version(data, FORMAT)
@@ -195,9 +199,9 @@ def load(
         variable = "ROCMPORTS_" + name.upper().replace("-", "_")
         if name in flags:
             texts[name] = flags[name]
-        elif option.shape == "positional":
+        if texts.get(name) or option.shape == "positional":  # A bare --rocm looks further.
             continue
-        elif text := os.environ.get(variable, "").strip():
+        if text := os.environ.get(variable, "").strip():
             texts[name] = [scalar := yamlfile.Scalar(text)]
             scalar.where = variable
         elif entry := data.get(name):

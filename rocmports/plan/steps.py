@@ -4,11 +4,12 @@ Steps name files by their paths on the host. In a command, each `Path` is replac
 that the container sees, and the engine mounts what it must; a `str` is passed on untouched.
 """
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol
 
 from rocmports import files
 from rocmports.results.model import Verdict
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
     from rocmports.bundle.root import Root
 
 HOUR = 3600.0
+WHOLE_STEP = "exit status"
+"""The name of the case that stands for a failure which no test accounts for."""
 _PACKAGED = Path(__file__).parents[1] / "_docker"
 DOCKER = _PACKAGED if _PACKAGED.is_dir() else Path(__file__).parents[2] / "docker"
 
@@ -45,6 +48,10 @@ class Step:
     timeout: float = HOUR
     heavy: bool = False
     """It uses every core, so it runs beside no other heavy step."""
+    pure: bool = False
+    """It has no outputs, but its verdict follows from its key, and is reused."""
+    blame: Literal["failed", "infra"] = "failed"
+    """What its failure counts as: the fault of the code under test, or of the machinery."""
 
     @property
     def prerequisites(self) -> tuple["Step", ...]:
@@ -68,7 +75,10 @@ class Download(Step):
     path: Path
     sha256: str | None = None
     link: str | None = None
-    """If set, `url` is an index page, and this pattern picks the newest matching file on it."""
+    """If set, `url` is an index page, and this pattern picks the newest matching file on it.
+
+    The file is then also linked beside `path` under its own name.
+    """
 
     def recipe(self) -> object:
         return self.url, self.link, self.sha256
@@ -122,8 +132,8 @@ class Layer(Image):
     args: Mapping[str, str] = field(default_factory=dict)
     context: Mapping[str, Path | Download] = field(default_factory=dict)
     """Files and folders for COPY, by their name in the build context."""
-    urls: Mapping[str, str] = field(default_factory=dict)
-    """Arguments that are addresses: they follow --mirror, and must answer before any build."""
+    urls: tuple[str, ...] = ()
+    """Addresses that its build reads; they must answer before anything is built."""
     timeout: float = 6 * HOUR
 
     @property
@@ -138,8 +148,9 @@ class Layer(Image):
             for name, item in self.context.items()
         }
         parent = self.parent and self.parent.tag
-        made_of = content(self.dockerfile), parent, dict(self.args), dict(self.urls), context
-        return f"rocmports/{self.repository}:{files.digest(made_of)}"
+        made_of = content(self.dockerfile), parent, dict(self.args), context
+        repository = re.sub(r"[^a-z0-9.]+", "-", self.repository.lower())
+        return f"rocmports/{repository}:{files.digest(made_of)}"
 
 
 @dataclass(frozen=True)
@@ -169,10 +180,12 @@ class Command(Step):
     argv: Sequence[Arg]
     image: Image | None
     env: Mapping[str, Arg] = field(default_factory=dict)
-    cwd: Path = OUT
+    cwd: Path | str = OUT
     gpus: int = 0
     """How many GPUs of the target `gfx` it needs; without them it is not run."""
     gfx: str = ""
+    probe: Path | None = None
+    """A program that must pass on those GPUs first."""
     read: Callable[[Output], Verdict] | None = None
     """Reads the verdict. A non-zero status still fails the step if no case has failed."""
 
@@ -195,7 +208,9 @@ class Runtime(Protocol):
 
     folder: Path
     """The step's own folder in the run folder."""
-    cores: int
+
+    @property
+    def cores(self) -> int: ...
 
     def say(self, line: str) -> None:
         """Add a line to the step's log. Raises once the run is interrupted or out of time."""

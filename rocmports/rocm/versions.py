@@ -9,7 +9,9 @@ if TYPE_CHECKING:
     from packaging.version import Version
 
 _N = "[0-9]{1,9}"
-_VERSION = rf"{_N}\.{_N}(?:\.{_N})?(?:(?:a|rc|\.dev){_N})?(?:\+[0-9a-z]{{1,64}}(?:\.[0-9a-z]{{1,64}})*)?"
+_VERSION = (
+    rf"{_N}\.{_N}(?:\.{_N})?(?:(?:a|rc|\.dev){_N})?(?:\+[0-9a-z]{{1,64}}(?:\.[0-9a-z]{{1,64}})*)?"
+)
 
 
 def is_version(text: str) -> bool:

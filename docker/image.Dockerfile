@@ -1,0 +1,10 @@
+# The image channel: the user's image has ROCm, and gets the build tools that it lacks.
+ARG BASE
+FROM $BASE
+COPY host/ /
+ARG PACKAGES
+RUN for tool in g++ make cmake ninja:ninja-build ccache; do \
+      command -v "${tool%:*}" >/dev/null || missing="$missing ${tool#*:}"; \
+    done; apt-install $missing $PACKAGES
+ARG PREFIX
+ENV ROCM_PATH=$PREFIX PATH=$PATH:$PREFIX/bin

@@ -1,0 +1,9 @@
+# The therock channel: one of AMD's tarballs, under /opt/rocm.
+ARG BASE
+FROM $BASE
+COPY host/ /
+ARG PACKAGES
+RUN apt-install g++ make cmake ninja-build ccache libatomic1 $PACKAGES
+ADD rocm.tar.gz /opt/rocm/
+RUN echo /opt/rocm/lib >/etc/ld.so.conf.d/00-rocm.conf && ldconfig
+ENV ROCM_PATH=/opt/rocm PATH=/opt/rocm/bin:$PATH

@@ -1,0 +1,188 @@
+"""whisper.cpp's image, build, suites and bundle."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from frameworks.whisper import MODEL, ggml, readers
+from rocmports import files, yamlfile
+from rocmports.bundle import steps as bundle
+from rocmports.errors import Unsupported
+from rocmports.plan.job import Job
+from rocmports.plan.port import Offer, Port, Suite
+from rocmports.plan.steps import HOUR, OUT, Arg, Call, Command, Image, Step, join
+from rocmports.rocm import versions
+from rocmports.rocm.releases import Release
+
+DATA = yamlfile.load(Path(__file__).with_name("data.yaml"))
+PROGRAMS = ("whisper-cli", "whisper-bench", "whisper-server")
+
+
+def offer(release: Release) -> Offer:
+    if not versions.at_least(release.version, DATA["oldest_rocm"]):
+        raise Unsupported(f"whisper.cpp needs ROCm {DATA['oldest_rocm']} or later")
+    if row := DATA["prebuilt"].get(release.row):
+        return Offer(prebuilt=row["about"], url=DATA["url"])
+    return Offer(url=DATA["url"], ref=DATA["ref"], otherwise="leave out --prebuilt")
+
+
+def image(job: Job) -> Image | None:
+    prebuilt = job.origin == "prebuilt"
+    return job.layer(DATA["prebuilt"][job.release.row]["packages"] if prebuilt else ())
+
+
+@dataclass(frozen=True)
+class Build:
+    """whisper.cpp from either origin."""
+
+    steps: tuple[Step, ...]
+    bin: Arg
+    audio: Arg
+    contents: bundle.Contents
+
+
+def build(job: Job) -> Build:
+    audio = DATA["speech"][job.origin]["audio"]
+    if job.origin == "prebuilt":
+        contents = bundle.Contents(
+            programs=tuple(f"/usr/bin/{name}" for name in PROGRAMS),
+            plugins=(DATA["prebuilt"][job.release.row]["backends"],),
+        )
+        return Build((job.rocm.check, *filter(None, [job.image])), "/usr/bin", audio, contents)
+    source, folder = job.source(), job.workspace / "build"
+    options: dict[str, Arg] = DATA["cmake"] | {
+        "GPU_TARGETS": ";".join(job.targets),
+        "CMAKE_HIP_ARCHITECTURES": ";".join(job.targets),
+        "CMAKE_PREFIX_PATH": job.rocm.path,
+    }
+    configure = job.command(
+        "configure",
+        *("cmake", "-S", source.path, "-B", folder, "-G", "Ninja"),
+        *(join(f"-D{name}=", value) for name, value in options.items()),
+        needs=[source.step],
+        env=job.ccache,
+        outputs=(folder / "CMakeCache.txt",),
+        workspace=job.workspace,
+    )
+    compile = job.command(
+        "build",
+        *("cmake", "--build", folder, "--parallel", str(job.jobs(gib_each=2))),
+        needs=[configure],
+        env=job.ccache,
+        outputs=(folder / "bin",),
+        workspace=job.workspace,
+        heavy=True,
+        timeout=6 * HOUR,
+    )
+    contents = bundle.Contents(
+        programs=tuple(folder / "bin" / name for name in PROGRAMS),
+        data=((source.path / "LICENSE", "share/licenses/whisper.cpp/LICENSE"),),
+    )
+    return Build((compile,), folder / "bin", source.path / audio, contents)
+
+
+def model(job: Job) -> tuple[Path, tuple[Step, ...]]:
+    """The model's file, and the steps that make it."""
+    named = job.settings[MODEL]
+    if isinstance(named, Path):
+        return named, ()
+    if named:
+        download = job.download(named)
+        return download.path, (download,)
+    url, checksums = DATA["model"]["url"], DATA["model"]["files"]
+    parts = {name: job.download(f"{url}/{name}", sha256) for name, sha256 in checksums.items()}
+    path = job.settings.cache / "models" / f"whisper-{files.digest(checksums)}.bin"
+    convert = Call(
+        name="whisper/convert model",
+        function=partial(ggml.convert, {name: part.path for name, part in parts.items()}, path),
+        needs=tuple(parts.values()),
+        outputs=(path,),
+        blame="infra",
+    )
+    return path, (convert,)
+
+
+def _transcribe(job: Job, name: str, built: Build, *flags: str, gpus: int = 0) -> Command:
+    path, steps = model(job)
+    passage, limit = DATA["speech"][job.origin]["words"], float(DATA["max_word_error_rate"])
+    return job.command(
+        name,
+        *(join(built.bin, "/whisper-cli"), "--model", path, "--file", built.audio, *flags),
+        *("--threads", str(min(8, job.jobs())), "--output-txt"),
+        *("--output-file", OUT / readers.TRANSCRIPT),
+        needs=[*built.steps, *steps],
+        gpus=gpus,
+        heavy=not gpus,
+        read=partial(readers.transcription, passage, limit),
+    )
+
+
+def transcribe_cpu(job: Job) -> Iterator[Step]:
+    yield _transcribe(job, "transcribe-cpu", build(job), "--no-gpu")
+
+
+def transcribe(job: Job) -> Iterator[Step]:
+    yield _transcribe(job, "transcribe", build(job), gpus=1)
+
+
+def bench(job: Job) -> Iterator[Step]:
+    built, (path, steps) = build(job), model(job)
+    argv: list[Arg] = [join(built.bin, "/whisper-bench"), "--model", path]
+    yield job.command("bench", *argv, needs=[*built.steps, *steps], gpus=1, read=readers.bench)
+
+
+def ctest(job: Job) -> Iterator[Step]:
+    only = ["--tests-regex", f"^({'|'.join(map(re.escape, job.tests))})$"] if job.tests else []
+    yield job.command(
+        "ctest",
+        *("ctest", "--test-dir", job.workspace / "build", "--label-regex", DATA["ctest_label"]),
+        *("--no-tests=error", "--output-on-failure", "--output-junit", OUT / "ctest.xml", *only),
+        needs=build(job).steps,
+        workspace=job.workspace,
+        read=readers.ctest,
+    )
+
+
+def audit(job: Job) -> Iterator[Step]:
+    built = build(job)
+    yield bundle.audit(job, built.contents, needs=built.steps)
+
+
+def _bundled(job: Job, gpus: int) -> Iterator[Step]:
+    """Pack, then transcribe with that very archive where there is no ROCm."""
+    built, folder = build(job), job.settings.output / "dist"
+    packed = bundle.pack(job, built.contents, stem="whisper", folder=folder, needs=built.steps)
+    unpacked = bundle.unpack(job, packed)
+    audio = job.workspace / "speech.wav"
+    recording = job.command(
+        "copy recording",
+        *("cp", built.audio, audio),
+        needs=built.steps,
+        outputs=(audio,),
+        workspace=job.workspace,
+    )
+    moved = replace(
+        built, steps=(unpacked, recording), bin=unpacked.outputs[0] / "bin", audio=audio
+    )
+    name = "transcribe with the bundle" if gpus else f"{job.family}/transcribe with the bundle"
+    yield packed
+    yield job.without_rocm(_transcribe(job, name, moved, gpus=gpus))
+
+
+PORT = Port(
+    id="whisper",
+    offer=offer,
+    image=image,
+    suites={
+        "build": Suite(lambda job: build(job).steps, stages=("build",)),
+        "audit": Suite(audit, stages=("build", "test")),
+        "transcribe-cpu": Suite(transcribe_cpu),
+        "transcribe": Suite(transcribe, gpu=True),
+        "bench": Suite(bench, gpu=True),
+        "ctest": Suite(ctest, origins=("source",)),
+        "bundle": Suite(partial(_bundled, gpus=0), stages=("test", "bundle")),
+        "bundle-gpu": Suite(partial(_bundled, gpus=1), stages=("test", "bundle"), gpu=True),
+    },
+)

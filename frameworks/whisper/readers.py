@@ -1,0 +1,63 @@
+"""Verdicts from what whisper.cpp's programs print."""
+
+import re
+
+from rocmports.plan.steps import Output
+from rocmports.results import junit
+from rocmports.results.model import Case, Metric, Verdict
+
+TRANSCRIPT = "transcript"
+_PROOF = re.compile(r"whisper_backend_init_gpu: using ROCm\d+ backend")
+_TIMING = re.compile(
+    r"whisper_print_timings: +(encode|decode|batchd|prompt) time = +[\d.]+ ms / +([1-9]\d*) runs "
+    r"\( *(\d+(?:\.\d+)?) ms per run\)"
+)
+
+
+def gpu_evidence(log: str) -> str:
+    """The line that says the GPU is in use. whisper.cpp falls back to the CPU and exits 0."""
+    proof = _PROOF.search(log)
+    return proof[0] if proof and "failed to initialize" not in log[proof.end() :] else ""
+
+
+def word_error_rate(passage: str, transcript: str) -> float:
+    """Edits per word of `passage`, against the part of `transcript` that is most like it."""
+    wanted, heard = (re.findall(r"[\w']+", text.lower()) for text in (passage, transcript))
+    costs = [0] * (len(heard) + 1)
+    for count, word in enumerate(wanted, 1):
+        above, costs = costs, [count]
+        for place, other in enumerate(heard):
+            costs.append(min(above[place] + (word != other), above[place + 1] + 1, costs[-1] + 1))
+    return min(costs) / len(wanted)
+
+
+def transcription(passage: str, limit: float, output: Output) -> Verdict:
+    if output.status:
+        return Verdict()
+    path = output.folder / f"{TRANSCRIPT}.txt"
+    heard = " ".join(path.read_text(errors="replace").split()) if path.exists() else ""
+    rate = word_error_rate(passage, heard)
+    case = Case("transcript", "passed")
+    if rate > limit:
+        case = Case(case.name, "failed", message=f"word error rate {rate:.2f} in {heard[:300]!r}")
+    return Verdict(
+        cases=[case],
+        metrics=[Metric("word error rate", [rate], "", higher_is_better=False)],
+        gpu_evidence=gpu_evidence(output.text),
+        notes={"transcript": heard},
+    )
+
+
+def bench(output: Output) -> Verdict:
+    log = output.text
+    metrics = [
+        Metric(stage, [float(each)], "ms", higher_is_better=False)
+        for stage, _, each in _TIMING.findall(log)
+    ]
+    cases = [Case(metric.name, "passed") for metric in metrics]
+    return Verdict(cases=cases, metrics=metrics, gpu_evidence=gpu_evidence(log))
+
+
+def ctest(output: Output) -> Verdict:
+    path = output.folder / "ctest.xml"
+    return Verdict(cases=junit.read(path) if path.exists() else [])

@@ -1,0 +1,268 @@
+"""A run from start to end: select, check, fetch, plan, run, record, report."""
+
+import itertools
+import os
+import shutil
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, replace
+from datetime import datetime, timezone
+from pathlib import Path
+
+from rocmports import __version__, files
+from rocmports.cli import console, dry_run
+from rocmports.cli.flags import run_options
+from rocmports.cli.task import print_json
+from rocmports.engine import engines, preflight, truth, usage
+from rocmports.engine.base import Layout
+from rocmports.engine.runner import Result, Runner
+from rocmports.engine.sessions import Sessions
+from rocmports.errors import BadInput, worst
+from rocmports.plan import planner
+from rocmports.plan.planner import Cell, Plan, Request
+from rocmports.plan.port import Entry, Port, Stage
+from rocmports.plan.settings import Settings
+from rocmports.plan.steps import Clone, Copy, Image
+from rocmports.results import expected, report, sides
+from rocmports.results import record as records
+from rocmports.results.model import Record, StepRecord
+from rocmports.rocm import gpus, index, releases
+
+Ports = Sequence[Entry | Port]
+_NOT_REPEATED = ("select", "skip", "suite", "rocm", "test", "json", "baseline", "dry-run")
+
+
+@dataclass
+class Run:
+    folder: Path
+    record: Record
+
+
+def request_for(entries: Ports, settings: Settings, stage: Stage) -> Request:
+    """Load the ports, look at the GPUs, and fix what `latest` and `nightly` mean."""
+    console.configure(json=settings.json)
+    machine = gpus.machine(settings)
+    if index.STREAMS.keys() & settings.rocm:
+        gfx = next(iter(settings.gfx), machine.default_gfx or releases.Release.gfx)
+        settings = settings.but(rocm=[index.newest(settings, name, gfx) for name in settings.rocm])
+    ports = [entry.load() if isinstance(entry, Entry) else entry for entry in entries]
+    return Request(ports=ports, settings=settings, stage=stage, machine=machine)
+
+
+def stored_settings(entries: Ports, settings: Settings) -> dict[str, list[str]]:
+    options = [o for o in run_options(entries) if o.name not in ("json", "dry-run")]
+    return settings.stored(options)
+
+
+def as_flags(entries: Ports, stored: Mapping[str, Sequence[str]]) -> list[str]:
+    """The command line that gives stored settings again."""
+    flags = []
+    for option in run_options(entries):
+        texts = stored.get(option.name, ())
+        if option.shape != "switch":
+            flags += [f"--{option.name}={text}" for text in texts]
+        elif texts and option.parse(texts):
+            flags.append(f"--{option.name}")
+    return flags
+
+
+def new_folder(settings: Settings) -> Path:
+    stamp = datetime.now().strftime("%Y%m%d-%H%M%S")
+    for number in itertools.count(1):
+        folder = settings.output / "runs" / (stamp + f"-{number}" * (number > 1))
+        with suppress(FileExistsError):
+            folder.mkdir(parents=True)
+            break
+        if not folder.is_dir():
+            raise BadInput(f"{folder.parent} is not a folder. Pass another --out.")
+    keep_out_of_git(folder.parent)
+    return folder
+
+
+def keep_out_of_git(folder: Path) -> None:
+    """So that a run from inside a checkout leaves its `git status` as it was."""
+    if not (folder / ".gitignore").exists():
+        (folder / ".gitignore").write_text("*\n")
+
+
+def now() -> str:
+    return datetime.now(timezone.utc).isoformat(timespec="seconds")
+
+
+@contextmanager
+def prepared(request: Request, plan: Plan, folder: Callable[[], Path]) -> Iterator[Runner]:
+    """Check the machine, and yield a runner. Nothing is written until the checks pass."""
+    settings = request.settings
+    preflight.gpus(plan, settings, request.machine)
+    contained = any(isinstance(step, Image) for step in plan.steps)
+    engine = engines.choose(settings) if contained else None
+    preflight.disk(settings, engine)
+    preflight.channels(plan, settings, engine)
+    with ExitStack() as stack:
+        stack.enter_context(usage.using(settings.cache, plan.steps))
+        sessions = Sessions(engine, Layout(settings.cache, folder()))
+        stack.callback(sessions.close)
+        yield Runner(settings, request.machine, sessions, console.Progress())
+
+
+def cloned(runner: Runner, request: Request, plan: Plan) -> Plan:
+    """Fetch the checkouts, and plan again from what they really hold."""
+    if not (clones := [step for step in plan.steps if isinstance(step, Clone)]):
+        return plan
+    runner.run(clones)
+    keys = frozenset(step.key for step in clones if runner.results[step.key].ok)
+    return planner.plan(replace(request, cloned=keys))
+
+
+def execute(
+    entries: Ports,
+    settings: Settings,
+    stage: Stage,
+    *,
+    earlier: Run | None = None,
+    tests: Mapping[str, Sequence[str]] | None = None,
+) -> Run:
+    """Run the selected cells into a new run folder, or finish an `earlier` run in its own."""
+    request = replace(request_for(entries, settings, stage), tests=tests or {})
+    settings, plan = request.settings, planner.plan(request)
+    expectations = expected.load(settings.expected_failures)
+    if settings.baseline:
+        sides.read(settings.baseline)  # A wrong one is refused now, not after hours.
+    stored = stored_settings(entries, settings)
+    flags = as_flags(entries, {k: v for k, v in stored.items() if k not in _NOT_REPEATED})
+    record = earlier.record if earlier else Record(started=now(), settings=stored)
+    record.planned = record.planned or [cell.id for cell in plan.cells]
+    record.tool_version, record.finished = __version__, ""
+    record.warnings = ["The GPUs of this run are stand-ins."] * gpus.stand_ins()
+
+    def folder() -> Path:
+        return earlier.folder if earlier else new_folder(settings)
+
+    with prepared(request, plan, folder) as runner, _alone_in(runner.folder):
+        run = Run(runner.folder, record)
+        records.save(run.folder, record)
+        try:
+            plan = cloned(runner, request, plan)
+            with usage.using(settings.cache, plan.steps):
+                _Recorder(run, runner, plan, flags, expectations).run()
+            if not settings.test and not tests:
+                record.warnings += expectations.unmatched(record.cells)
+        except KeyboardInterrupt:
+            console.say(f"To carry on: {program()} run --resume {run.folder}")
+            raise
+        finally:
+            finish(run)
+    return run
+
+
+def finish(run: Run) -> None:
+    """Write the record in the plan's order, and the reports."""
+    record = run.record
+    order = {id: place for place, id in enumerate(record.planned)}
+    record.cells.sort(key=lambda cell: order[cell.id])
+    if len(record.cells) == len(order):
+        record.finished = record.finished or now()
+    records.save(run.folder, record)
+    report.write(run.folder, record)
+
+
+@contextmanager
+def _alone_in(folder: Path) -> Iterator[None]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        if not files.try_lock(descriptor):
+            raise BadInput(f"{folder} is still running. Wait for it, or end it first.")
+        yield
+    finally:
+        os.close(descriptor)
+
+
+class _Recorder:
+    """Judges each cell as its last step ends, and saves the record, so that a kill loses little."""
+
+    def __init__(
+        self,
+        run: Run,
+        runner: Runner,
+        plan: Plan,
+        flags: Sequence[str],
+        expectations: expected.Expected,
+    ) -> None:
+        self.folder, self.record, self.runner = run.folder, run.record, runner
+        self.plan, self.flags, self.expectations = plan, flags, expectations
+        self.waiting: dict[str, list[Cell]] = {}
+
+    def run(self) -> None:
+        for result in self.runner.results.values():
+            self._note(result)
+        for cell in self.plan.cells:
+            self._judge(cell)
+        self.runner.run(self.plan.steps, self._finished)
+
+    def _finished(self, result: Result) -> None:
+        self._note(result)
+        count = len(self.record.cells)
+        for cell in self.waiting.pop(result.step.key, ()):
+            self._judge(cell)
+        if len(self.record.cells) > count:
+            records.save(self.folder, self.record)
+
+    def _note(self, result: Result) -> None:
+        step, log = result.step, result.log and str(result.log.relative_to(self.folder))
+        if isinstance(step, Copy) and result.ok:
+            digest = result.done.fingerprint
+            if self.record.sources.setdefault(step.name, digest) != digest:
+                raise BadInput(f"{step.tree} has changed since this run began. Start a new run.")
+        self.record.steps.append(
+            StepRecord(
+                name=step.name,
+                outcome=result.outcome,
+                seconds=round(result.seconds, 3),
+                log=log or "",
+                reason=result.reason,
+            )
+        )
+
+    def _judge(self, cell: Cell) -> None:
+        results = self.runner.results
+        if pending := next((step for step in cell.steps if step.key not in results), None):
+            self.waiting.setdefault(pending.key, []).append(cell)
+            return
+        found = truth.judge(cell, results, self.folder, self.expectations.apply)
+        found.repeat = [program(), "run", "--select", cell.id]
+        found.repeat += self.flags
+        self.record.cells.append(found)
+
+
+def program() -> str:
+    """How to start this tool from the user's shell."""
+    beside = Path(sys.executable).with_name("rocm-ports")
+    return (
+        "rocm-ports" if shutil.which("rocm-ports") else str(beside) if beside.exists() else "invoke"
+    )
+
+
+def conclude(run: Run, settings: Settings) -> int:
+    """Show a run, compare it with any baseline, and return the exit status."""
+    from rocmports.cli.report_tasks import against_baseline
+
+    record = run.record
+    console.show(run.folder, record)
+    status, more = against_baseline(settings, run.folder, record) if settings.baseline else (0, {})
+    if settings.json:
+        archives = {archive["path"]: archive for cell in record.cells for archive in cell.archives}
+        cells = [records.plain(cell) for cell in record.cells]
+        print_json(
+            {"run_dir": run.folder, "cells": cells, "archives": [*archives.values()], **more}
+        )
+    return worst([record.status, status])
+
+
+def main(entries: Ports, settings: Settings, stage: Stage) -> int:
+    """The body of every task that runs cells."""
+    if settings.dry_run:
+        request = request_for(entries, settings, stage)
+        dry_run.show(planner.plan(request), request.settings)
+        return 0
+    return conclude(execute(entries, settings, stage), settings)

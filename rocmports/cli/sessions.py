@@ -1,0 +1,78 @@
+"""nox sessions for each release row, and a nox that keeps their exit statuses."""
+
+import logging
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import nox
+import nox.manifest
+
+from rocmports.errors import Error, worst
+from rocmports.plan import settings
+from rocmports.plan.port import Entry
+from rocmports.rocm import releases
+
+STAGES = {"test": "Run every port's suites", "build": "Build every port", "bundle": "Pack bundles"}
+_statuses: list[int] = []
+_started_in: list[Path] = []
+
+
+def _compare_names_as_text() -> None:
+    """nox parses session names as Python, to which test-rocm-7.1 and test-rocm-7.10 are equal."""
+    normalize = nox.manifest._normalize_arg
+    vars(nox.manifest)["_normalize_arg"] = lambda arg: normalize(arg) if "(" in arg else arg
+
+
+def define(shipped: Sequence[Entry]) -> None:
+    _compare_names_as_text()
+    try:
+        rows = releases.table(settings.read_file(*_started_in))
+    except Error as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(error.status)
+    for name in rows:
+        for stage, purpose in STAGES.items():
+            body = _session(shipped, stage, name)
+            body.__doc__ = f"{purpose} on ROCm {name}."
+            tags = [stage, f"rocm-{name}"]
+            nox.session(name=f"{stage}-rocm-{name}", venv_backend="none", tags=tags, default=False)(
+                body
+            )
+
+
+def _session(shipped: Sequence[Entry], stage: str, release: str) -> Callable[[nox.Session], None]:
+    def session(session: nox.Session) -> None:
+        from rocmports.cli import program
+
+        for library in ("invoke", "urllib3", "docker"):  # nox would show their debugging output.
+            logging.getLogger(library).setLevel(logging.WARNING)
+
+        # In this process, because nox kills a child before it can clean up.
+        with session.chdir(session.invoked_from):
+            words = _with_ports(session.posargs)
+            status = program.main(shipped, ["run", f"--stage={stage}", f"--rocm={release}", *words])
+        _statuses.append(status)
+        if status > 128:
+            raise KeyboardInterrupt
+        if status:
+            session.error(f"exit status {status}")
+
+    return session
+
+
+def _with_ports(posargs: Sequence[str]) -> list[str]:
+    """The words before the first flag name ports."""
+    count = next((i for i, word in enumerate(posargs) if word.startswith("-")), len(posargs))
+    return [*(f"--port={word}" for word in posargs[:count]), *posargs[count:]]
+
+
+def main() -> int:
+    """nox, except that it exits with the sessions' own status, which nox flattens to 1."""
+    _started_in.append(Path.cwd())
+    try:
+        nox.main()
+    except SystemExit as exit:
+        # To nox, 3 is an unknown session, which is bad input.
+        return worst(_statuses) or (2 if exit.code == 3 else int(exit.code or 0))
+    return 0

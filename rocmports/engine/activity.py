@@ -1,0 +1,122 @@
+"""A step while it runs: its log, its progress, and the point at which it must stop."""
+
+import os
+import threading
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import TracebackType
+from urllib.parse import unquote, urlsplit
+
+from rocmports.errors import Error
+from rocmports.text import MIB, hide_credentials
+
+PROXY_VARIABLES = tuple(
+    spelling
+    for name in ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
+    for spelling in (name, name.upper())
+)
+LOG_HEAD = 48 * MIB
+LOG_TAIL = 8 * MIB
+
+
+class Cancelled(BaseException):
+    """The run is being interrupted. It is no `Exception`, so that no port's handler stops it."""
+
+
+class TimedOut(Error):
+    """A step ran past its time limit."""
+
+
+def secrets(urls: Iterable[str] = ()) -> list[bytes]:
+    """The credentials in the proxy variables and in `urls`, longest first."""
+    found = set()
+    for url in (*(os.environ.get(name, "") for name in PROXY_VARIABLES), *urls):
+        user = urlsplit(url if "://" in url else f"//{url}").netloc.rpartition("@")[0]
+        password = user.partition(":")[2]
+        found |= {f"{user}@"} if user and user != "git" else set()
+        found |= {text for text in (password, unquote(password)) if len(text) >= 6}
+    return sorted((text.encode() for text in found), key=len, reverse=True)
+
+
+@dataclass
+class Activity:
+    """Use it as a context manager. A huge log keeps its start and its end."""
+
+    name: str
+    log: Path
+    cancel: threading.Event = field(default_factory=threading.Event)
+    secrets: list[bytes] = field(default_factory=secrets)
+    status: str = ""
+    """The latest line, for the progress display."""
+    done: int = 0
+    total: int = 0
+    """Bytes, for a step that can tell."""
+
+    def __enter__(self) -> "Activity":
+        self.log.parent.mkdir(parents=True, exist_ok=True)
+        self._file = self.log.open("wb", buffering=0)
+        self._held, self._tail, self._seen = b"", bytearray(), 0
+        self.limit(float("inf"))
+        return self
+
+    def __exit__(
+        self, kind: type | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        with self._file:
+            if error is None:
+                self.flush()
+
+    def limit(self, seconds: float) -> None:
+        """Allow that much time from now."""
+        self._seconds, self._deadline = seconds, time.monotonic() + seconds
+
+    def check(self) -> None:
+        if self.cancel.is_set():
+            raise Cancelled
+        if time.monotonic() > self._deadline:
+            raise TimedOut(f"timed out after {self._seconds:g} s; see the log, or raise --timeout")
+
+    def sleep(self, seconds: float) -> None:
+        self.cancel.wait(seconds)
+        self.check()
+
+    def waiting(self, status: str) -> None:
+        self.status = status
+        self.check()
+
+    def say(self, line: str) -> None:
+        self.check()
+        self.write(hide_credentials(line).encode(errors="backslashreplace") + b"\n")
+
+    def write(self, data: bytes) -> None:
+        data = self._held + data
+        for secret in self.secrets:
+            data = data.replace(secret, b"***@" if secret.endswith(b"@") else b"***")
+        # The end of an unfinished line may be the start of a secret.
+        unfinished = len(data) - data.rfind(b"\n") - 1
+        cut = len(data) - min(unfinished, max(map(len, self.secrets), default=0))
+        self._held = data[cut:]
+        self._store(data[:cut])
+        if lines := data[-400:].strip().splitlines():
+            self.status = lines[-1].decode(errors="replace")
+
+    def _store(self, data: bytes) -> None:
+        room = max(0, LOG_HEAD - self._seen)
+        self._seen += len(data)
+        view = memoryview(data)[:room]
+        while view:
+            view = view[self._file.write(view) :]
+        self._tail += data[room:]
+        del self._tail[:-LOG_TAIL]
+
+    def flush(self) -> None:
+        """Bring the file up to date, for a reader."""
+        self._store(self._held)
+        if self._tail:
+            if left_out := self._seen - LOG_HEAD - len(self._tail):
+                self._file.write(f"\n[{left_out} bytes of output left out]\n".encode())
+            self._file.write(self._tail)
+            self._seen = LOG_HEAD
+        self._held, self._tail = b"", bytearray()

@@ -1,0 +1,58 @@
+"""Lends containers to steps. An idle one is used again, since starting one takes half a second."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from rocmports.engine.activity import Activity
+from rocmports.engine.base import Engine, Layout, Mount, Session
+from rocmports.engine.host import HostSession
+from rocmports.plan.steps import Image
+from rocmports.rocm.gpus import Gpu
+
+
+@dataclass
+class Sessions:
+    engine: Engine | None
+    layout: Layout
+    expected: dict[str, set[Mount]] = field(default_factory=dict)
+    """What each image's steps will ask for; mounted early, one container serves them all."""
+    _idle: list[tuple[str, set[Mount], Session]] = field(default_factory=list)
+    _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    @contextmanager
+    def borrow(
+        self, image: Image | None, mounts: set[Mount], gpus: Sequence[Gpu], activity: Activity
+    ) -> Iterator[Session]:
+        """A session for one step alone. After an error or a GPU's use it ends with the step."""
+        if image is None:
+            yield HostSession(gpus)
+            return
+        assert self.engine
+        with self._lock:
+            fits = (e for e in self._idle if not gpus and e[0] == image.tag and mounts <= e[1])
+            if entry := next(fits, None):
+                self._idle.remove(entry)
+        if entry is None:
+            mounts = mounts | {m for m in self.expected.get(image.tag, ()) if m.host.exists()}
+            every = [*self.layout.fixed, *sorted(mounts, key=lambda mount: mount.inside)]
+            entry = image.tag, mounts, self.engine.start(image, every, gpus, activity)
+        try:
+            yield entry[2]
+        except BaseException:
+            entry[2].close()
+            raise
+        if gpus:
+            entry[2].close()
+        else:
+            with self._lock:
+                self._idle.append(entry)
+
+    def close(self) -> None:
+        threads = [threading.Thread(target=session.close) for _, _, session in self._idle]
+        self._idle.clear()
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join()

@@ -1,0 +1,191 @@
+"""Selects the cells that the settings ask for, and has their ports describe the steps."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from rocmports.errors import BadInput, Unsupported, unknown
+from rocmports.plan import select
+from rocmports.plan.job import Job
+from rocmports.plan.port import Offer, Origin, Port, Stage, Suite
+from rocmports.plan.select import Patterns
+from rocmports.plan.settings import Settings
+from rocmports.plan.steps import WHOLE_STEP, Step, walk
+from rocmports.rocm import locations, releases, targets, versions
+from rocmports.rocm.channels import Rocm
+from rocmports.rocm.gpus import Machine
+from rocmports.rocm.releases import Release
+
+IMAGE = Suite(lambda job: [*filter(None, [job.image]), job.rocm.check], stages=("image",))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cell:
+    id: str
+    release: Release
+    gpu: bool
+    job: Job | None = None
+    steps: tuple[Step, ...] = ()
+    unsupported: str = ""
+
+
+@dataclass(frozen=True)
+class Plan:
+    cells: Sequence[Cell]
+
+    @cached_property
+    def steps(self) -> list[Step]:
+        return list(walk(step for cell in self.cells for step in cell.steps))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    ports: Sequence[Port]
+    settings: Settings
+    stage: Stage
+    machine: Machine
+    cloned: frozenset[str] = frozenset()
+    """The keys of the Clone steps that have run, whose trees ports may inspect."""
+    tests: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """Tests to narrow single cells to, by cell id."""
+
+
+def suites_of(port: Port) -> dict[str, Suite]:
+    return {"image": IMAGE, **port.suites}
+
+
+def plan(request: Request) -> Plan:
+    settings = request.settings
+    if settings.prebuilt and (settings.source or settings.ref or settings.patch):
+        raise BadInput("--prebuilt builds nothing. Leave it out, or --source, --ref and --patch.")
+    wanted, unwanted = Patterns(settings.select), Patterns(settings.skip)
+    ids = [port.id for port in request.ports]
+    suites = {name for port in request.ports for name in suites_of(port)}
+    for patterns in (wanted, unwanted):
+        _check("port", patterns.named(select.PORT), ids)
+        _check("suite", [*patterns.named(select.SUITE), *settings.suite], sorted(suites))
+    cells = [
+        cell
+        for release in _releases(settings, wanted)
+        for cell in _cells(request, release, wanted, unwanted)
+    ]
+    if not cells:
+        raise BadInput(f"no {request.stage} cell matches. Loosen --select, --skip or --suite.")
+    built = {cell.job.port.id for cell in cells if cell.job and cell.job.origin == "source"}
+    if (settings.source or settings.ref) and len(built) > 1:
+        raise BadInput(f"a source belongs to one port. Select one of {', '.join(sorted(built))}.")
+    return Plan(cells)
+
+
+def _check(kind: str, names: Sequence[str], known: Sequence[str]) -> None:
+    for name in names:
+        if name not in known:
+            raise unknown(kind, name, known)
+
+
+def _releases(settings: Settings, wanted: Patterns) -> list[Release]:
+    rows = releases.table(settings.sections)
+    names: list[str | None] = list(settings.rocm)
+    for pattern in () if settings.rocm else wanted.all:
+        part = pattern.part(select.RELEASE)
+        if part and select.is_glob(part):
+            names += [name for name in rows if pattern.allows(select.RELEASE, name)]
+        else:
+            names.append(part)
+    chosen = (releases.chosen(name, settings, rows) for name in dict.fromkeys(names or [None]))
+    return list({release.name: release for release in chosen}.values())
+
+
+def _families(request: Request, release: Release, wanted: Patterns) -> Sequence[str]:
+    if request.settings.gfx:
+        return request.settings.gfx
+    default, named = request.machine.default_gfx or release.gfx, []
+    for pattern in wanted.all:
+        if pattern.allows(select.RELEASE, release.name):
+            part = pattern.part(select.GFX) or "*"
+            if part == "*" or not select.is_glob(part):
+                named.append(default if part == "*" else part)
+            else:
+                named += [gfx for gfx in targets.TARGETS if pattern.allows(select.GFX, gfx)]
+    return list(dict.fromkeys(named)) or [default]
+
+
+def _environments(
+    release: Release, every: Sequence[str], settings: Settings
+) -> dict[str, Rocm | Unsupported]:
+    """Each target's ROCm, or why it has none. Targets share one wherever the channel allows."""
+    found: dict[str, Rocm | Unsupported] = {}
+    groups: dict[str, list[str]] = {}
+    apart = release.channel == "therock" and not versions.at_least(
+        release.version, locations.FIRST_MULTIARCH
+    )
+    for gfx in every:
+        try:
+            locations.check_target(release, gfx)
+            groups.setdefault(targets.TARGETS[gfx].tarball if apart else "", []).append(gfx)
+        except Unsupported as error:
+            found[gfx] = error
+    for group in groups.values():
+        found |= dict.fromkeys(group, Rocm(release, tuple(sorted(group)), settings))
+    return found
+
+
+def _cells(
+    request: Request, release: Release, wanted: Patterns, unwanted: Patterns
+) -> Iterator[Cell]:
+    settings = request.settings
+    families: dict[str, str] = {}
+    for family in _families(request, release, wanted):
+        families |= {gfx: family for gfx in targets.members(family) if gfx not in families}
+    environments = _environments(release, list(families), settings)
+    for port in request.ports:
+        for gfx, family in families.items():
+            for name, suite in suites_of(port).items():
+                parts = port.id, release.name, gfx, name
+                asked = name in settings.suite if settings.suite else request.stage in suite.stages
+                if wanted.all and (asked or not settings.suite):
+                    asked = wanted.match(parts, asked=asked)
+                if not asked or unwanted.match(parts):
+                    continue
+                id = "/".join(parts)
+                tests = request.tests.get(id, settings.test)
+                try:
+                    if isinstance(rocm := environments[gfx], Unsupported):
+                        raise rocm
+                    offer = port.offer(release)
+                    job = Job(
+                        port=port,
+                        rocm=rocm,
+                        suite=name,
+                        gfx=gfx,
+                        family=family,
+                        origin=_origin(suite, offer, settings),
+                        offer=offer,
+                        settings=settings,
+                        gpus=len(request.machine.matching(gfx)),
+                        tests=() if WHOLE_STEP in tests else tuple(tests),
+                        cloned=request.cloned,
+                    )
+                    steps = tuple(suite.steps(job))
+                    yield Cell(id=id, release=release, gpu=suite.gpu, job=job, steps=steps)
+                except Unsupported as error:
+                    yield Cell(id=id, release=release, gpu=suite.gpu, unsupported=str(error))
+
+
+def _origin(suite: Suite, offer: Offer, settings: Settings) -> Origin:
+    """The origin that the user named, else the suite's first that this release offers."""
+    if settings.source or settings.ref or settings.patch:
+        if "source" not in suite.origins:
+            raise Unsupported("this suite is for the prebuilt origin; pass --prebuilt")
+        if not settings.source and not (offer.url and (settings.ref or offer.ref)):
+            raise Unsupported(f"no default source on this release; {offer.otherwise}")
+        return "source"
+    if settings.prebuilt and "prebuilt" not in suite.origins:
+        raise Unsupported("this suite needs a source build; pass --source or --ref")
+    for origin in ("prebuilt",) if settings.prebuilt else suite.origins:
+        if offer.prebuilt if origin == "prebuilt" else offer.ref:
+            return "prebuilt" if origin == "prebuilt" else "source"
+    if suite is IMAGE and not settings.prebuilt:
+        return "source"
+    kind = "prebuilt origin" if settings.prebuilt else "default origin"
+    raise Unsupported(f"no {kind} on this release; {offer.otherwise}")

@@ -1,0 +1,51 @@
+"""The versions in AMD's indexes of tarballs, from which `latest` and `nightly` are taken."""
+
+import re
+from collections.abc import Sequence
+from urllib.parse import unquote
+
+from rocmports.engine.network import Network, NotFound
+from rocmports.errors import Infra
+from rocmports.plan.settings import Settings
+from rocmports.rocm import locations, releases, targets, versions
+
+STREAMS = {"latest": "stable", "nightly": "nightly"}
+_ERAS = (locations.FIRST_STREAMS, locations.FIRST_MULTIARCH, releases.FIRST_THEROCK)
+
+
+def versions_in(page: str, family: str, system: str = "linux") -> list[str]:
+    """The versions of one family's tarballs on an index page, oldest first.
+
+    The page has no links: a script holds the names. The -tests- siblings do not match.
+    """
+    pattern = rf"therock-dist-{system}-{re.escape(family)}-(\d[\w.+]{{1,100}}?)\.tar\.gz(?![\w.])"
+    found = set(re.findall(pattern, unquote(page)))
+    return sorted(filter(versions.is_version, found), key=versions.order)
+
+
+def published(
+    settings: Settings, stream: str, gfx: str, system: str = "linux", eras: Sequence[str] = _ERAS
+) -> list[str]:
+    """Every version that `stream` (stable, nightly, ...) has for `gfx`, oldest first."""
+    network = Network(settings)
+    found: set[str] = set()
+    for era in eras:
+        folder = locations.tarball_folder(stream, era)
+        try:
+            page = network.page(folder)
+        except NotFound:
+            continue
+        family = targets.TARGETS[targets.members(gfx)[0]].tarball
+        listed = versions_in(page, family, system)
+        found.update(v for v in listed if locations.tarball_folder(stream, v) == folder)
+    return sorted(found, key=versions.order)
+
+
+def newest(settings: Settings, name: str, gfx: str, system: str = "linux") -> str:
+    """The version that `latest` or `nightly` means now; any other name as it is."""
+    if name not in STREAMS:
+        return name
+    for era in _ERAS:
+        if found := published(settings, STREAMS[name], gfx, system, [era]):
+            return found[-1]
+    raise Infra(f"AMD's index lists no {name} {system} tarball for {gfx}. Name a version instead.")

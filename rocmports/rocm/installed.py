@@ -1,0 +1,43 @@
+"""Reads which ROCm an environment really holds."""
+
+import re
+
+from rocmports.bundle.root import Root
+from rocmports.errors import Infra
+from rocmports.plan.steps import Arg, Runtime
+from rocmports.results.model import Verdict
+from rocmports.rocm import versions
+
+_NUMBER = r"(\d+\.\d+(?:\.\d+)?)"
+_PLACES = (
+    ("{}/.info/version", _NUMBER),
+    ("{}/core/.info/version", _NUMBER),
+    ("{}/share/therock/therock_manifest.json", rf'"rocm_version":\s*"{_NUMBER}'),
+)
+# A distribution has no ROCm version of its own; HIP's stands for it. AMD's HIP is numbered apart.
+_DISTRIBUTION_PLACES = (
+    ("/var/lib/dpkg/status", rf"Package: libamdhip64-dev\n(?:.+\n)*?Version: {_NUMBER}"),
+    ("{}/include/hip/hip_version.h", r"HIP_VERSION_MAJOR (\d+)\s+#define HIP_VERSION_MINOR (\d+)"),
+)
+
+
+def version_in(root: Root, prefix: str) -> str:
+    for place, pattern in _DISTRIBUTION_PLACES if prefix == "/usr" else _PLACES:
+        path = root.open(place.format(prefix))
+        if path.is_file() and (match := re.search(pattern, path.read_text(errors="replace"))):
+            return ".".join(match.groups())
+    raise Infra(
+        f"found no ROCm in {prefix}. Install it there, name its folder with --rocm-path, "
+        "or use a release that is built in a container."
+    )
+
+
+def check(wanted: str, prefix: Arg, runtime: Runtime) -> Verdict:
+    found = version_in(runtime.root(), runtime.inside(prefix))
+    runtime.say(f"ROCm {found} in {runtime.inside(prefix)}")
+    if not versions.agrees(wanted, found):
+        raise Infra(
+            f"this environment holds ROCm {found}, not {wanted}. "
+            f"Pass --rocm {found} if that is the one to test, or correct the image or mirror."
+        )
+    return Verdict(notes={"rocm_version": found})

@@ -1,0 +1,99 @@
+"""Where AMD publishes each release, and which targets it serves."""
+
+import re
+from collections.abc import Sequence
+from urllib.parse import quote
+
+from rocmports.errors import Unsupported
+from rocmports.rocm import targets, versions
+from rocmports.rocm.releases import FIRST_THEROCK, Release
+
+APT = "https://repo.radeon.com/rocm/apt"
+APT_KEY = "https://repo.radeon.com/rocm/rocm.gpg.key"
+DEBIAN = "http://deb.debian.org/debian"
+MULTIARCH = "multiarch"
+FIRST_MULTIARCH = "7.14"
+FIRST_STREAMS = "10.0"
+_OLDER_HOSTS = {
+    "stable": "repo.amd.com/rocm",
+    "rc": "rocm.prereleases.amd.com",
+    "nightly": "rocm.nightlies.amd.com",
+    "bkc": "rocm.nightlies.amd.com",
+    "dev": "rocm.devreleases.amd.com",
+}
+
+
+def stream_of(version: str) -> str:
+    """stable, rc, nightly, bkc or dev. Early nightlies were numbered rcYYYYMMDD."""
+    if ".dev" in version:
+        return "dev"
+    if "+bkc" in version:
+        return "bkc"
+    if re.search(r"a\d|rc\d{8}", version):
+        return "nightly"
+    return "rc" if "rc" in version else "stable"
+
+
+def tarball_folder(stream: str, version: str) -> str:
+    if versions.at_least(version, FIRST_STREAMS):
+        return f"https://{stream}.repo.amd.com/rocm/core/tarball/"
+    multi = "-multi-arch" if versions.at_least(version, FIRST_MULTIARCH) else ""
+    return f"https://{_OLDER_HOSTS[stream]}/tarball{multi}/"
+
+
+def tarball_family(version: str, gfx: Sequence[str]) -> str:
+    """The one tarball that serves all of `gfx`."""
+    families = {targets.TARGETS[target].tarball for target in gfx}
+    if len(families) > 1 and not versions.at_least(version, FIRST_MULTIARCH):
+        raise Unsupported(
+            f"ROCm {version} has one tarball per family. "
+            f"Name one family, or use {FIRST_MULTIARCH} or later."
+        )
+    return families.pop() if len(families) == 1 else MULTIARCH
+
+
+def url(release: Release, gfx: Sequence[str], system: str = "linux") -> str:
+    """The release's apt repository or tarball; for a user's own ROCm, its image or folder."""
+    version = release.version
+    if release.channel == "therock":
+        folder = release.url or tarball_folder(stream_of(version), version)
+        name = f"therock-dist-{system}-{tarball_family(version, gfx)}-{version}.tar.gz"
+        return f"{folder.rstrip('/')}/{quote(name)}"
+    if system != "linux":
+        raise Unsupported(
+            f"ROCm {release.name} is for Linux only. Windows tarballs start at {FIRST_THEROCK}."
+        )
+    if release.channel == "amd-apt":
+        return (
+            release.url
+            or f"{APT}/{version.removesuffix('.0') if version.count('.') > 1 else version}"
+        )
+    return {"debian": DEBIAN, "image": release.base, "installed": release.prefix}[release.channel]
+
+
+def check_target(release: Release, gfx: str) -> None:
+    """Raise `Unsupported` if AMD does not serve `gfx` in this release. Others' are audited."""
+    target = targets.TARGETS[gfx]
+    floors = {"amd-apt": target.first_apt, "therock": target.first_therock}
+    if release.channel not in floors:
+        return
+    floor = floors[release.channel]
+    if floor and versions.at_least(release.version, floor):
+        return
+    first = floor or target.first_therock
+    remedy = f"the first release that does is {first}" if first else "try --rocm 6.4-debian"
+    raise Unsupported(f"ROCm {release.version} does not serve {gfx}; {remedy}.")
+
+
+def served(release: Release, family: str) -> list[str]:
+    """The members of `family` that the release serves; `Unsupported` if there is none."""
+    found, errors = [], []
+    for gfx in targets.members(family):
+        try:
+            check_target(release, gfx)
+            found.append(gfx)
+        except Unsupported as error:
+            errors.append(error)
+    if not found:
+        raise errors[0]
+    return found

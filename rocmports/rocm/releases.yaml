@@ -1,0 +1,20 @@
+# One row per release; each gets its test-, build- and bundle-rocm-* sessions.
+# docs/releases.md describes the keys. Rows in a user's settings file join these.
+"6.4": {channel: amd-apt, version: 6.4.4}
+"7.0": {channel: amd-apt, version: 7.0.2}
+"7.1": {channel: amd-apt, version: 7.1.1}
+"7.2": {channel: amd-apt, version: 7.2.4}
+"7.14": {channel: therock, version: 7.14.1}
+"10.0": {channel: therock, version: 10.0.0}
+5.7-debian:
+  channel: debian
+  version: "5.7"
+  base: debian:trixie
+  gfx: gfx90a
+  packages: [hipcc, libamdhip64-dev]
+6.4-debian:
+  channel: debian
+  version: "6.4"
+  base: debian:forky
+  gfx: gfx1100
+  packages: [hipcc, libamdhip64-dev, libhipblas-dev, librocblas-dev]

@@ -1,0 +1,41 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support import Cli, Server
+
+settings.register_profile(
+    "quick",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _plain_environment():
+    """Whoever runs the tests may have settings and GPU masks of their own."""
+    for name in list(os.environ):
+        if name.startswith(("ROCMPORTS_", "HSA_OVERRIDE")) or name.endswith("_VISIBLE_DEVICES"):
+            del os.environ[name]
+
+
+@pytest.fixture
+def cli(tmp_path):
+    """The command, in an empty folder and with an empty cache."""
+    return Cli(tmp_path / "work", ROCMPORTS_CACHE_DIR=tmp_path / "cache")
+
+
+@pytest.fixture
+def warm_cli(tmp_path):
+    """The command, in an empty folder and with the user's own cache, where big downloads last."""
+    return Cli(tmp_path / "work")
+
+
+@pytest.fixture
+def server():
+    with Server() as running:
+        yield running
