@@ -20,8 +20,8 @@ from rocmports.rocm import gpus
 from rocmports.text import read_text, slug
 
 SCRIPT = Path(__file__).with_name("smoke.sh")
-# With these, the HIP runtime logs the name of each kernel that it hands to the GPU.
-_LOG_KERNELS = {"AMD_LOG_LEVEL": "3", "AMD_LOG_MASK": "128"}
+# With this, the HIP runtime logs the name of each kernel that it hands to the GPU.
+_LOG_KERNELS = {"AMD_LOG_LEVEL": "3"}
 _DISPATCH = re.compile(r"ShaderName : (?!__amd_rocclr_)(\S.*)")
 
 
