@@ -153,16 +153,8 @@ def _common(
     held = {target.partition(":")[0] for item in binaries for target in item.targets}
     yield from checks.kernels(root, binaries, gpus or matching.ordered(held), demands.kernels)
     yield from checks.one_rocm(binaries)
-    for item in binaries:
-        for search in item.elf.search:
-            if search.outside:
-                message = f"{item} has the absolute {search.kind} {':'.join(search.outside)}"
-                yield Finding("runpath", f"{message}, so it may load another copy.", closed)
-    if demands.glibc and (late := [x for x in binaries if checks.floor([x]) > demands.glibc]):
-        late.sort(key=lambda item: checks.floor([item]), reverse=True)
-        need = f"glibc {checks.dotted(checks.floor(late))} is needed by {checks.some(late)}"
-        remedy = f"For {checks.dotted(demands.glibc)}, build on an older distribution."
-        yield Finding("glibc", f"{need}. {remedy}")
+    yield from checks.search_paths(binaries, closed)
+    yield from checks.glibc(binaries, demands.glibc)
 
 
 def _libraries(

@@ -112,6 +112,26 @@ def one_rocm(binaries: Iterable[Binary]) -> Iterator[Finding]:
             yield Finding(ONE_ROCM, f"ROCm versions are mixed: {listed}. Build against one ROCm.")
 
 
+def search_paths(binaries: Iterable[Binary], fails: bool) -> Iterator[Finding]:
+    """An RPATH or RUNPATH that does not move with its file may load someone else's libraries."""
+    users: dict[str, list[Binary]] = {}
+    for item in binaries:
+        for path in item.elf.search:
+            for folder in path.outside:
+                users.setdefault(f"{path.kind} {folder}", []).append(item)
+    for place, items in users.items():
+        kind = "absolute" if " /" in place else "relative"
+        message = f"the {kind} {place} leads outside, in {some(items)}."
+        yield Finding("search-paths", message, fails)
+
+
+def glibc(binaries: Iterable[Binary], oldest: tuple[int, ...]) -> Iterator[Finding]:
+    if oldest and (late := [item for item in binaries if floor([item]) > oldest]):
+        late.sort(key=lambda item: floor([item]), reverse=True)
+        need = f"glibc {dotted(floor(late))} is needed by {some(late)}"
+        yield Finding("glibc", f"{need}. For {dotted(oldest)}, build on an older distribution.")
+
+
 def floor(binaries: Iterable[Binary], library: str = "GLIBC") -> tuple[int, ...]:
     """The newest symbol version of GLIBC or GLIBCXX that any of them asks for."""
     versions = {name for item in binaries for name in item.elf.versions}

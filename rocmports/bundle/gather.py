@@ -1,10 +1,11 @@
 """What was asked to go into a bundle, read from a root, with everything that it loads."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
-from rocmports.bundle import binary, checks, closure, elf
+from rocmports.bundle import binary, checks, closure, elf, policy
 from rocmports.bundle.binary import Binary
 from rocmports.bundle.checks import Finding
 from rocmports.bundle.root import Root
@@ -26,6 +27,8 @@ class Contents:
     """Files and folders, each with its place in the archive."""
     env: tuple[tuple[str, str], ...] = ()
     """Defaults that the launcher sets. `$BUNDLE` in a value is the bundle's folder."""
+    optional: tuple[str, ...] = ()
+    """Names of libraries that they open while running. One that is not there is a warning."""
 
     def named(self, inside: Callable[[Arg], str]) -> "Contents":
         """The same, with each path as a root names it."""
@@ -34,7 +37,7 @@ class Contents:
         )
         programs, libraries, plugins = groups
         data = tuple((inside(source), place) for source, place in self.data)
-        return Contents(programs, libraries, plugins, data, self.env)
+        return replace(self, programs=programs, libraries=libraries, plugins=plugins, data=data)
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,10 @@ class Gathered:
         """What stands between these files and running on `gpus`."""
         remedy = "Install it, or name its folder with --env LD_LIBRARY_PATH=FOLDER."
         yield from checks.missing(self.closure.missing, remedy)
+        for name in self.contents.optional:
+            if name not in self.libraries:
+                message = f"{name} is not installed, so whatever opens it will fail."
+                yield Finding(checks.LIBRARIES, message, fails=False)
         yield from checks.one_rocm(self.binaries)
         yield from checks.code(self.binaries, gpus)
         yield from checks.kernel_data(self.binaries, gpus)
@@ -91,33 +98,40 @@ def gather(
                 raise Failed(f"two files are named {path.name}. A bundle can hold only one.")
         return found
 
-    programs = read(_on_path(root, str(name), prefix) for name in contents.programs)
-    libraries = read(path for name in contents.libraries for path in _with_links(root, str(name)))
-    plugins = read(path for name in contents.plugins for path in _plugins(root, str(name)))
     last = [*closure.system_folders(root), f"{prefix}/lib", f"{prefix}/lib64"]
-    needs = closure.resolve(
-        root, loaded.values() if follow else (), closure.Search(library_path, last)
+    search, bins = (
+        closure.Search(library_path, last),
+        (f"{prefix}/bin", "/usr/local/bin", "/usr/bin"),
     )
+
+    def library(name: Arg) -> PurePosixPath:
+        return _located(root, str(name), [*library_path, *last])
+
+    optional = [path for path in map(library, contents.optional) if root.open(path).exists()]
+    wanted = [*map(library, contents.libraries), *optional * follow]
+    programs = read(_located(root, str(name), bins) for name in contents.programs)
+    libraries = read(alias for path in wanted for alias in _with_links(root, path))
+    plugins = read(path for name in contents.plugins for path in _plugins(root, library(name)))
+    needs = closure.resolve(root, loaded.values() if follow else (), search)
     return Gathered(root, contents, prefix, programs, libraries, plugins, needs)
 
 
-def _on_path(root: Root, name: str, prefix: str) -> PurePosixPath:
-    places = [PurePosixPath(folder, name) for folder in (f"{prefix}/bin", "/usr/local/bin")]
-    found = (place for place in places if root.open(place).exists())
-    return next(found, PurePosixPath("/usr/bin", name))
+def _located(root: Root, name: str, folders: Sequence[str]) -> PurePosixPath:
+    """A path as it is, and a bare name in the first folder that has it."""
+    places = [PurePosixPath(folder, name) for folder in folders]
+    return next((place for place in places if root.open(place).exists()), places[-1])
 
 
-def _with_links(root: Root, name: str) -> Iterator[PurePosixPath]:
+def _with_links(root: Root, path: PurePosixPath) -> Iterator[PurePosixPath]:
     """A library, then its other names in the same folder."""
-    yield (path := PurePosixPath(name))
-    family = path.name.partition(".so")[0] + ".so"
+    yield path
     for other in root.names(path.parent):
-        if other.startswith(family) and root.real(path.parent / other) == root.real(path):
+        related = policy.stem(other) == policy.stem(path.name)
+        if related and root.real(path.parent / other) == root.real(path):
             yield path.parent / other
 
 
-def _plugins(root: Root, name: str) -> list[PurePosixPath]:
-    if not root.open(name).is_dir():
-        return [PurePosixPath(name)]
-    found = [item for item in root.names(name) if item.endswith(".so") or ".so." in item]
-    return [PurePosixPath(name, item) for item in found]
+def _plugins(root: Root, path: PurePosixPath) -> list[PurePosixPath]:
+    if not root.open(path).is_dir():
+        return [path]
+    return [path / name for name in root.names(path) if re.search(r"\.so(\.[0-9.]+)?$", name)]

@@ -9,7 +9,10 @@ from rocmports.bundle import policy
 from rocmports.bundle.root import Root
 
 _DPKG = PurePosixPath("/var/lib/dpkg")
-_LICENCE = re.compile(r"(?i)copyright|(?:licen[cs]e|copying|notice).*")
+# Not license.key or license.py, which are nobody's to hand on.
+_LICENCE = re.compile(
+    r"copyright|(?i:licen[cs]e|copying|notices?)(?:[-_.][A-Z][A-Z0-9.-]*)?(?i:\.txt|\.md|\.rst)?"
+)
 _COMMON = re.compile(r"/usr/share/common-licenses/[\w.+-]*\w")
 
 
@@ -47,7 +50,7 @@ def _add(root: Root, package: Package, candidates: Iterable[str]) -> None:
     for name in candidates:
         if _LICENCE.fullmatch(name.rpartition("/")[2]) and root.open(name).is_file():
             path = root.real(name)
-            owner = package.name if package.version else path.parent.name
+            owner = path.parent.name if "share" in path.parts[:-2] else package.name
             package.licences.setdefault(f"{owner}/{path.name}", path)
             for common in map(PurePosixPath, sorted(set(_COMMON.findall(_text(root, path))))):
                 if root.open(common).is_file():
@@ -55,13 +58,15 @@ def _add(root: Root, package: Package, candidates: Iterable[str]) -> None:
 
 
 def _nearby(root: Root, path: PurePosixPath, prefix: PurePosixPath) -> Iterator[PurePosixPath]:
-    """All the licences of a ROCm that was unpacked, or those in the folders above a build."""
+    """All the licences of a ROCm that was unpacked, or the nearest ones above a build."""
     if path.is_relative_to(prefix) and len(prefix.parts) > 1 and str(prefix) != "/usr":
         for pattern in ("share/doc/*/*", "share/licenses/*/*", "lib/*/share/doc/*/*"):
             yield from (prefix / found for found in root.glob(prefix, pattern))
         return
     for folder in [parent for parent in path.parents if len(parent.parts) > 2][:3]:
-        yield from (folder / name for name in root.names(folder))
+        if names := [name for name in root.names(folder) if _LICENCE.fullmatch(name)]:
+            yield from (folder / name for name in names)
+            return
 
 
 def _merged(path: str) -> str:

@@ -33,6 +33,8 @@ def port(
     on_host = bool(settings.rocm_path) or settings.engine == "host"
     if on_host and not Path(program).exists():
         program = shutil.which(program) or program
+    if on_host and not Path(program).exists() and policy.stem(program) == program:
+        raise BadInput(f"{program} does not exist. Check the path, or name its image with --image.")
     folders: set[Path] = set()
 
     def place(text: str) -> str:
@@ -46,7 +48,7 @@ def port(
                 Path(*found.parts[: 3 if system else 2]) for found in (path, path.resolve())
             )
             return str(path)
-        if on_host or ("/" in text and not text.startswith("/")):
+        if "/" in text and (on_host or not text.startswith("/")):
             raise BadInput(
                 f"{text} does not exist. Check the path, or name its image with --image."
             )

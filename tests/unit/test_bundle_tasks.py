@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 import subprocess
-import sys
 import zipfile
 from pathlib import Path, PurePosixPath
 
@@ -19,22 +18,20 @@ from rocmports.bundle.pack import pack
 from rocmports.bundle.root import Root
 from rocmports.errors import Failed
 from rocmports.plan.steps import Output
+from tests.support import Cli
 from tests.unit import bundle_samples as samples
 from tests.unit.bundle_samples import build, fat
 
 
 def cli(folder, *words):
-    argv = [sys.executable, "-m", "frameworks", *map(str, words)]
-    env = {name: value for name, value in os.environ.items() if not name.startswith("ROCM")}
-    env |= {"XDG_CACHE_HOME": str(folder / "cache"), "PYTHONPATH": str(Path(__file__).parents[2])}
-    return subprocess.run(argv, cwd=folder, env=env, capture_output=True, text=True)
+    return Cli(folder, ROCMPORTS_CACHE_DIR=folder / "cache")(*words, status=None)
 
 
 @pytest.fixture(scope="module")
 def top(tmp_path_factory):
     top = tmp_path_factory.mktemp("sources")
     samples.rocm_and_program(top)
-    samples.touch(top / "rocm", ".info/version")
+    samples.touch(top, "rocm/.info/version", "LICENSE.md", "license.key")
     (top / "rocm/.info/version").write_text("6.4.4\n")
     return top
 
@@ -76,7 +73,8 @@ def test_one_archive_per_family_holds_only_what_its_gpu_needs(made, bundle):
         "lib/rocblas/library/K_gfx1100-xnack+.hsaco",
         "lib/rocblas/library/TensileLibrary_lazy_gfx1100.dat",
         "lib/rocblas/library/TensileLibrary_Type_SS_fallback.dat",
-        "share/licenses/hip/LICENSE",
+        *("share/licenses/hip/LICENSE", "share/licenses/app/LICENSE.md"),
+        "share/licenses/libanswer/LICENSE.md",
     }
     report = audit(made["gfx90a"], Demands()).as_json()
     assert (report["problems"], report["warnings"]) == ([], [])
@@ -211,7 +209,7 @@ def test_audit_of_someone_elses_wheel(top, tmp_path):
         out.write(top / "build/libs/libanswer.so.1", "pkg/libanswer.so.1")
     problems, warnings = messages(wheel, "gfx1100")
     assert not problems and "from outside: libMIOpen.so.1, librocblas.so.4" in warnings
-    assert f"pkg/libanswer.so.1 has the absolute RUNPATH {top}/rocm/lib" in warnings
+    assert f"absolute RUNPATH {top}/rocm/lib leads outside, in pkg/libanswer.so.1" in warnings
     problems, _ = messages(wheel, "gfx1100", self_contained=True)
     assert "librocblas.so.4 is missing; it is needed by pkg/libanswer.so.1" in problems
 
@@ -272,6 +270,19 @@ def test_libraries_are_found_in_the_loaders_order_and_inside_the_root(tmp_path):
     one.unlink()
     with pytest.raises(Failed, match=r"libone.so is missing; it is needed by /conf/libmiddle.so"):
         packed(tmp_path, Contents(libraries=("/conf/libmiddle.so",)), tmp_path)
+
+
+def test_optional_libraries_are_taken_if_they_are_installed(tmp_path):
+    build(tmp_path / "app/libapp.so", sections=fat("gfx942"))
+    build(tmp_path / "opt/rocm/lib/libfft.so.1")
+    (tmp_path / "opt/rocm/lib/libfft.so").symlink_to("libfft.so.1")
+    contents = Contents(libraries=("/app/libapp.so",), optional=("libfft.so", "libdnn.so"))
+    assert packed(tmp_path, contents, tmp_path) == {
+        "lib/libapp.so",
+        "lib/libfft.so",
+        "lib/libfft.so.1",
+    }
+    assert "libdnn.so is not installed" in (tmp_path / "b/manifest.json").read_text()
 
 
 def test_two_rocms_are_refused(tmp_path):
