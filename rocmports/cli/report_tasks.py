@@ -42,15 +42,15 @@ FAIL_ON = o.listed(
 OPTIONS = (THRESHOLD, FAIL_ON)
 _OLD = o.positional("old", "A run's folder, a JUnit file, or a folder of JUnit files.", o.existing)
 _NEW = o.positional("new", "The same, to compare with OLD.", o.existing)
-_RUN = o.value("run", "The run's folder (the latest in runs/).", o.existing, None)
+_RUN = o.positional("run", "The run's folder (the latest in runs/).", o.existing)
 _MARKDOWN = o.switch("markdown", "Print Markdown, as for GitHub's step summary.")
 _REPORT = o.value(
     "report", "Write report.html, summary.md and junit.xml in this folder.", o.path, None
 )
 
 
-def print_comparison(comparison: "Comparison") -> None:
-    """The first changes of each kind, with a command for each regression."""
+def print_comparison(comparison: "Comparison", run: "Record | None" = None) -> None:
+    """The first changes of each kind, and a command for each regression."""
     from rich.text import Text
 
     from rocmports.cli.console import console
@@ -62,7 +62,8 @@ def print_comparison(comparison: "Comparison") -> None:
 
     say((f"\nFrom {comparison.old} to {comparison.new}", "bold"))
     for kind, changes in comparison.changes.items():
-        for change in changes[:_SHOWN]:
+        shown = _SHOWN * (10 if kind == "regressed" else 1)
+        for change in changes[:shown]:
             name = " ".join(filter(None, [change.cell, change.test])).replace("\n", "\\n")
             shift = (
                 f" ({change.message})" if kind in ("slowed", "faster") and change.message else ""
@@ -74,11 +75,11 @@ def print_comparison(comparison: "Comparison") -> None:
             )
             if kind == "regressed" and change.command:
                 say((f"{'':12}{shell(change.command)}", "cyan"))
-        if len(changes) > _SHOWN:
-            say((f"{'':12}and {len(changes) - _SHOWN:,} more; --json lists them all", "dim"))
+        if len(changes) > shown:
+            say((f"{'':12}and {len(changes) - shown:,} more; --json lists them all", "dim"))
     for note in comparison.notes:
         say((f"  note: {note}", "dim"))
-    say((comparison.summary, "bold"))
+    say((comparison.summary, "bold"), (f" Suites: {run.summary}" if run else "", ""))
 
 
 def conclude(
@@ -88,7 +89,7 @@ def conclude(
     from rocmports.results import report
 
     report.write(folder, record, comparison)
-    print_comparison(comparison)
+    print_comparison(comparison, record)
     return comparison.status(settings[FAIL_ON]), comparison.plain()
 
 
@@ -127,14 +128,15 @@ def _latest(settings: Settings) -> Path:
     raise BadInput(f"there is no run in {runs}. Name a run's folder, or pass --out.")
 
 
-class _Show(Task):
+class OptionalArgumentTask(Task):
+    """A task whose first option is a positional one that may be left out, which invoke lacks."""
+
     def get_arguments(self, ignore_unknown_help: bool | None = None) -> list[Argument]:
-        """invoke has no optional positional, so RUN is one only when a word is there for it."""
         arguments = super().get_arguments()
+        valued = {f"--{option.name}" for option in self.options if option.shape != "switch"}
         words = sys.argv[sys.argv.index(self.name) :] if self.name in sys.argv else []
         arguments[0].positional = any(
-            not word.startswith("-") and before not in ("--run", "--out")
-            for before, word in pairwise(words)
+            not word.startswith("-") and before not in valued for before, word in pairwise(words)
         )
         return arguments
 
@@ -156,7 +158,7 @@ def show(settings: Settings) -> int:
 
         console.show(folder, run)
         if comparison:
-            print_comparison(comparison)
+            print_comparison(comparison, run)
     return 0
 
 
@@ -179,4 +181,7 @@ def compare(settings: Settings) -> int:
     return comparison.status(settings[FAIL_ON])
 
 
-TASKS = [_Show(show, "report.show", [_RUN, _MARKDOWN, Settings.out, Settings.json]), compare]
+TASKS = [
+    OptionalArgumentTask(show, "report.show", [_RUN, _MARKDOWN, Settings.out, Settings.json]),
+    compare,
+]

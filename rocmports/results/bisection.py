@@ -21,7 +21,8 @@ class Trial:
     reason: str = ""
     infra: bool = False
     """The machine was at fault, so a resumed search asks again."""
-    cell: str = ""
+    cells: Sequence[str] = ()
+    """The cells that gave this answer."""
     run_dir: str = ""
     command: Sequence[str] = ()
 
@@ -30,13 +31,17 @@ def judge(cell: CellResult, test: str, folder: Path) -> Trial:
     """What a cell says about `test`, or with no test about its whole suite."""
     outcomes = {case.name: case.outcome for case in cell.cases}
     outcome = outcomes.get(test, "absent") if test and cell.ran else cell.outcome
+    if outcome == "absent" and cell.crashed:
+        outcome = "failed"  # The one test that it ran took the program down.
     answer: Answer = "unknown"
     if outcome == "failed" or (test and outcome == "expected-failure"):
         answer = "bad"
     elif outcome in ("passed", "flaky", "unexpected-pass", "expected-failure"):
         answer = "bad" if cell.broken else "good"  # It may have passed on the CPU.
     reason = ": ".join(filter(None, [outcome, "" if cell.ran and not cell.broken else cell.reason]))
-    return Trial(answer, reason, cell.status == 3, cell.id, str(folder), cell.command(test))
+    return Trial(
+        answer, reason, cell.outcome == "infra", [cell.id], str(folder), cell.command(test)
+    )
 
 
 def search(releases: Sequence[str], ask: Callable[[str], Answer]) -> tuple[str, list[str]]:

@@ -10,7 +10,7 @@ from typing import Any
 
 from rocmports import files
 from rocmports.errors import BadInput
-from rocmports.results.model import RAN, Case, CellResult, Metric, Record, split_id
+from rocmports.results.model import RAN, WHOLE_STEP, Case, CellResult, Metric, Record, split_id
 from rocmports.results.record import plain
 from rocmports.rocm import versions
 
@@ -218,13 +218,15 @@ def _missing(cell: CellResult | None) -> str:
 
 def _tests(old: CellResult | None, new: CellResult | None, threshold: float) -> Iterator[_Found]:
     left = {case.name: case for case in _trusted(old)}
+    left.pop(WHOLE_STEP, None)  # It is no test; _whole tells of it.
     factor = 1 + max(1.0, threshold)  # A test is timed once, and beside others.
-    doubtful = new and new.broken  # Its tests may have passed on the CPU.
+    doubtful = new and new.broken and not new.crashed  # Its tests may have passed on the CPU.
     for case in _trusted(new):
         before = left.pop(case.name, None)
         if before is None or before.outcome != case.outcome:
             was = before.outcome if before else _missing(old)
-            if (kind := kind_of(was, case.outcome)) != "fixed" or not doubtful:
+            kind = kind_of(was, case.outcome)
+            if case.name != WHOLE_STEP and not (doubtful and kind == "fixed"):
                 yield kind, case.name, was, case.outcome, case.message
         elif (
             case.seconds - before.seconds >= _SLOW_TEST_SECONDS

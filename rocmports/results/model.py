@@ -18,6 +18,8 @@ Outcome = Literal[
     "infra",
 ]
 RAN = frozenset({"passed", "failed", "flaky", "expected-failure", "unexpected-pass"})
+WHOLE_STEP = "exit status"
+"""The name of the case that stands for a failure which no test accounts for."""
 
 
 def split_id(cell_id: str) -> tuple[str, str, str, str]:
@@ -82,10 +84,14 @@ class CellResult(Verdict):
         return self.outcome in RAN
 
     @property
+    def crashed(self) -> bool:
+        return any(case.outcome == "failed" and case.name == WHOLE_STEP for case in self.cases)
+
+    @property
     def broken(self) -> bool:
-        """The code is at fault though no test failed: it did not build, crashed or used no GPU."""
+        """The code is at fault though no test says so: it did not build, or crashed."""
         if self.outcome == "failed":
-            return not any(case.outcome == "failed" for case in self.cases)
+            return self.crashed or not any(case.outcome == "failed" for case in self.cases)
         return self.outcome == "blocked" and self.status == 1
 
     def command(self, test: str = "") -> list[str]:

@@ -9,7 +9,7 @@ from rocmports.cli import report_tasks
 from rocmports.errors import BadInput
 from rocmports.plan.settings import Settings
 from rocmports.results import bisection, diff, record, report, sides
-from rocmports.results.model import Case, CellResult, Metric, Record
+from rocmports.results.model import WHOLE_STEP, Case, CellResult, Metric, Record
 
 
 def cell(release, outcome=None, *, gfx="gfx942", suite="cc", status=None, metrics=(), **tests):
@@ -88,6 +88,12 @@ def test_a_suite_that_breaks_with_no_failed_test_has_regressed():
         "regressed": [""]
     }
     assert changes(cell("7.0", "failed"), cell("7.2")) == {"fixed": [""]}
+
+
+def test_a_crash_is_the_suite_s_and_no_test_of_its_own():
+    crashed = cell("7.1", **{WHOLE_STEP: "failed"})
+    assert changes(cell("7.0", t="passed"), crashed) == {"regressed": [""], "vanished": ["t"]}
+    assert changes(crashed, cell("7.2", t="passed")) == {"fixed": [""], "added": ["t"]}
 
 
 def test_cells_pair_by_release_and_else_with_the_nearest_earlier():

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstdlib>
 #include <fstream>
+#include <iostream>
 #include <set>
 #include <string>
 
@@ -17,6 +18,7 @@ int main(int argc, char** argv) {
   int failures = 0;
   auto check = [&](const std::string& name, long found, long expected) {
     if (!wanted.empty() && !wanted.count(name)) return;
+    std::cout << (found == expected ? "ok      " : "FAILED  ") << name << "\n";
     xml << "<testcase name='" << name << "'>";
     if (found != expected) {
       xml << "<failure message='expected " << expected << ", found " << found << "'/>";
