@@ -76,14 +76,16 @@ def make(image: str, scratch: Path, *flags: str) -> tuple[Measured, Path]:
 
 
 def audit(container: str) -> tuple[float, float]:
-    """The best of three times to list rocBLAS's targets: ours, and llvm-objdump's."""
+    """The best of seven times to list rocBLAS's targets: our whole command's and llvm-objdump's."""
     library = run("docker", "exec", container, "realpath", f"{LIB}/librocblas.so").output.strip()
     with tempfile.TemporaryDirectory() as scratch:
         run("docker", "cp", f"{container}:{library}", scratch)
         copy, script = Path(scratch, Path(library).name), OBJDUMP.format(library=library)
-        ours = [run(*OURS, "bundle.audit", copy, "--gfx", GFX, "--json").wall for _ in range(3)]
-        theirs = [run("docker", "exec", container, "sh", "-ec", script).output for _ in range(3)]
-    return min(ours), min(map(int, theirs)) / 1e9
+        ours, theirs = [], []
+        for _ in range(7):
+            ours.append(run(*OURS, "bundle.audit", copy, "--gfx", GFX, "--json").wall)
+            theirs.append(int(run("docker", "exec", container, "sh", "-ec", script).output) / 1e9)
+    return min(ours), min(theirs)
 
 
 def measure(
@@ -113,6 +115,7 @@ def measure(
 
 
 def main() -> int:
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed package has its bytecode.
     with tempfile.TemporaryDirectory() as scratch:
         image = sys.argv[1] if sys.argv[1:] else whisper_image(Path(scratch))
         start = ("docker", "run", "--rm", "--detach", "--network=none", image, "sleep", "3600")

@@ -1,5 +1,6 @@
 """A root file system seen from outside: the host's, an image's, or an unpacked archive's."""
 
+import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -24,26 +25,32 @@ class Root:
 
     def host(self, inside: str | PurePosixPath) -> Path:
         """The host's path for `inside`, which must have no link before its last part."""
-        place, below = str(inside), ""
+        return Path(self._host(str(inside)))
+
+    def _host(self, inside: str) -> str:
+        """Plain strings, since a closure takes some ten thousand look-ups."""
+        place = inside
         while place and place not in self.mounts:
-            place, _, last = place.rpartition("/")
-            below = f"{last}/{below}"
-        return self.mounts.get(place, self.path) / below.lstrip("/")
+            place = place.rpartition("/")[0]
+        return f"{self.mounts.get(place, self.path)}{inside[len(place) :]}".replace("//", "/")
 
     def real(self, inside: str | PurePosixPath) -> PurePosixPath:
         """`inside` with every link followed, as a process in this root would."""
-        done, todo, links = PurePosixPath("/"), list(reversed(PurePosixPath(inside).parts)), 0
+        done, todo, links = "", str(inside).split("/")[::-1], 0
         while todo:
-            part = todo.pop()
-            if part == ".." or part.startswith("/"):
-                done = done.parent if part == ".." else PurePosixPath("/")
-            elif self.host(done / part).is_symlink():
+            if (part := todo.pop()) in ("", "."):
+                continue
+            if part == "..":
+                done = done.rpartition("/")[0]
+            elif os.path.islink(place := self._host(f"{done}/{part}")):  # noqa: PTH114
                 if (links := links + 1) > MAX_LINKS:
                     raise Failed(f"{inside} is a loop of symbolic links.")
-                todo += reversed(self.host(done / part).readlink().parts)
+                target = str(Path(place).readlink())
+                done = "" if target.startswith("/") else done
+                todo += target.split("/")[::-1]
             else:
-                done /= part
-        return done
+                done += f"/{part}"
+        return PurePosixPath(done or "/")
 
     def open(self, inside: str | PurePosixPath) -> Path:
         """The host's path of the file or folder that `inside` leads to."""
