@@ -15,7 +15,8 @@ from rocmports.errors import Failed
 @dataclass(frozen=True, kw_only=True)
 class Demands:
     gpus: tuple[str, ...] = ()
-    """With none, those of the manifest."""
+    """With none, those of the manifest, or else `default`."""
+    default: tuple[str, ...] = ()
     kernels: tuple[str, ...] = ()
     self_contained: bool = False
     glibc: tuple[int, ...] = ()
@@ -98,7 +99,7 @@ def audit(path: Path, demands: Demands) -> Report:
         from rocmports.bundle import audit_tree
 
         return audit_tree.audit(path, demands)
-    report = Report(demands.gpus, [item])
+    report = Report(demands.gpus or demands.default, [item])
     report.check(root, demands, closed=demands.self_contained, alone=True)
     if demands.self_contained:
         from rocmports.bundle.closure import Search, resolve

@@ -29,7 +29,7 @@ def _audit_folder(folder: Path, demands: Demands) -> Report:
     tops = root.names(top)
     home = top / tops[0] if len(tops) == 1 else top
     described = manifest.read(root.open(home))
-    report = Report(demands.gpus or described.get("targets", ()))
+    report = Report(demands.gpus or described.get("targets", demands.default))
     closed = demands.self_contained or bool(described.get("self_contained"))
     paths = [top / name for name in root.walk(top)]
     links = [path for path in paths if root.host(path).is_symlink()]

@@ -78,7 +78,9 @@ def kernels(
 
 
 def kernel_names(code_object: bytes) -> set[str]:
-    """Every kernel has a descriptor, whose symbol is its name and `.kd`."""
+    """Every kernel has a descriptor, whose symbol is its name and `.kd`. SPIR-V has only names."""
+    if b".kd\0" not in code_object:
+        return {name.decode() for name in re.findall(rb"[\w.$]{2,}", code_object)}
     names, end = set(), 0
     while (end := code_object.find(b".kd\0", end + 1)) > 0:
         names.add(code_object[code_object.rfind(b"\0", 0, end) + 1 : end].decode("latin-1"))

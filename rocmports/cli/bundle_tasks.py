@@ -47,6 +47,7 @@ def audit(settings: Settings) -> int:
     gpus = dict.fromkeys(gfx for name in settings.gfx for gfx in targets.members(name))
     demands = auditing.Demands(
         gpus=tuple(gpus),
+        default=() if gpus else _own_gpu(settings),
         kernels=settings[KERNEL],
         self_contained=settings[SELF_CONTAINED],
         glibc=settings[GLIBC],
@@ -57,6 +58,12 @@ def audit(settings: Settings) -> int:
     else:
         print(printable(report.as_text()))
     return int(not report.ok)
+
+
+def _own_gpu(settings: Settings) -> tuple[str, ...]:
+    from rocmports.rocm import gpus
+
+    return tuple(filter(None, [gpus.machine(settings).default_gfx]))
 
 
 @task("bundle.make", PROGRAM, PLUGIN, DATA, *OPTIONS, *_RUNNING)

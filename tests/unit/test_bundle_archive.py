@@ -142,6 +142,17 @@ def test_a_later_member_replaces_a_link_and_does_not_write_through_it(tmp_path):
     assert (tmp_path / "out/b").read_text() == "x" and not (tmp_path / "victim").exists()
 
 
+@pytest.mark.parametrize("flags", [["--format=gnu", "-z"], ["--format=pax"]])
+def test_gnu_tars_own_sparse_archives(tmp_path, tree, flags):
+    with (tree / "big").open("r+b") as file:
+        for place in range(10, 40, 3):
+            file.seek(place * MIB)
+            file.write(b"data")
+    subprocess.run(["tar", "-cSf", tmp_path / "a", *flags, "-C", tree, "."], check=True)
+    archive.extract(tmp_path / "a", tmp_path / "out")
+    assert files.sha256(tmp_path / "out/big") == files.sha256(tree / "big")
+
+
 def zip_of(name, content="content"):
     stream = io.BytesIO()
     with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED) as wheel:

@@ -18,7 +18,7 @@ from rocmports.bundle.pack import pack
 from rocmports.bundle.root import Root
 from rocmports.errors import Failed
 from rocmports.plan.steps import Output
-from tests.support import Cli
+from tests.support import Cli, stand_in_gpus
 from tests.unit import bundle_samples as samples
 from tests.unit.bundle_samples import build, fat
 
@@ -179,6 +179,11 @@ def test_audit_statuses_and_json(top, tmp_path):
     assert done.returncode == 1 and "no kernel data for gfx942" in done.stdout
     done = cli(tmp_path, "bundle.audit", top / "rocm/.info/version")
     assert done.returncode == 2 and "is not a 64-bit ELF file" in done.stderr
+
+
+def test_audit_defaults_to_the_machines_gpu(top, tmp_path):
+    command = Cli(tmp_path, **stand_in_gpus(tmp_path, "gfx1201"))
+    assert command.json("bundle.audit", top / "rocm", status=1)["gfx"] == ["gfx1201"]
 
 
 def messages(path, *gpus, **demands):
