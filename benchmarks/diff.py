@@ -14,7 +14,7 @@ from rocmports.results.model import Case, CellResult, Record
 
 TESTS = 200_000
 LIMIT = 2.0
-ROUNDS = 5
+ROUNDS = 3
 
 
 def sample(release: str, tests: int = TESTS) -> Record:

@@ -15,7 +15,7 @@ from rocmports.plan import planner
 from rocmports.plan.port import Entry
 from rocmports.plan.settings import Settings
 from rocmports.plan.steps import Step
-from rocmports.results import diff, record, report, sides
+from rocmports.results import diff, record, report
 from rocmports.results.model import CellResult, split_id
 from rocmports.rocm import releases, versions
 
@@ -80,8 +80,6 @@ def qualify(entries: Sequence[Entry], settings: Settings, retries: int) -> int:
     settings = on_one_target(entries, settings)
     if settings.dry_run:
         return running.main(entries, settings, "test")
-    if settings.baseline:
-        sides.read(settings.baseline)  # A wrong path should not cost a whole run.
     with snapshot(entries, settings) as source:
         run = source.execute(settings)
         comparison = _compared(run, settings)

@@ -70,7 +70,7 @@ def suites(path: Path) -> list[Suite]:
     except expat.ExpatError as error:
         cause = expat.ErrorString(error.code) if text.strip() else "the file is empty"
         raise BadInput(
-            f"{path}:{error.lineno}: this is not well-formed XML ({cause}). "
+            f"{path}:{error.lineno}: the XML is broken: {cause}. "
             "Check that it is a JUnit file, and that the tests ran to their end."
         ) from None
     if any("\ufffd" in case.name for suite in found for case in suite.cases):
@@ -82,7 +82,7 @@ def suites(path: Path) -> list[Suite]:
 
 def ambiguous(found: Sequence[Suite]) -> set[str]:
     """The test names that suites of different names share."""
-    names = [case.name for suite in found for case in suite.cases]
+    names = [case.name for suite in found for case in suite.cases] if len(found) > 1 else []
     if len(set(names)) == len(names):
         return set()
     pairs = {(suite.name, case.name) for suite in found for case in suite.cases}
@@ -91,6 +91,9 @@ def ambiguous(found: Sequence[Suite]) -> set[str]:
 
 def flatten(found: Sequence[Suite], shared: Collection[str]) -> list[Case]:
     """All tests; `shared` names get their suite's in front. A test listed twice counts once."""
+    every = [case for suite in found for case in suite.cases]
+    if not shared and len({case.name for case in every}) == len(every):
+        return every
     cases: dict[str, Case] = {}
     for suite in found:
         for case in suite.cases:
@@ -156,7 +159,9 @@ class _Reader:
             seconds = float(get("time", 0))
         except ValueError:
             seconds = 0.0
-        outcome = _STATUSES.get(get("status", "")) or _STATUSES.get(get("result", ""), "passed")
+        outcome: CaseOutcome = "passed"
+        if "status" in attributes or "result" in attributes:
+            outcome = _STATUSES.get(get("status", "")) or _STATUSES.get(get("result", ""), outcome)
         suite = self.open[-1]
         self.case = Case(name or suite.name, outcome, seconds if 0 <= seconds < inf else 0.0)
         return suite.cases.append(self.case)

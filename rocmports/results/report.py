@@ -204,7 +204,7 @@ def _duration(seconds: float) -> str:
 def _plain(words: str) -> str:
     """One line of Markdown that is only text: no markup, link, mention or end of a table's cell."""
     line = " ".join(_shown(words).split())[:300]
-    return re.sub(r"[\\`*_\[\]<>&|~#!$@]|:(?=\S)|(?<=www)\.", r"\\\g<0>", line)
+    return re.sub(r"[\\`*_\[\]<>&|~#!$@]|:(?=\S)|(?<=www)\.", lambda mark: f"\\{mark[0]}", line)
 
 
 def _fenced(words: str) -> str:

@@ -31,6 +31,8 @@ def read(path: Path) -> Side:
     if not path.is_dir():
         found = junit.suites(path)
         return junit.as_record(path, found) or found
+    if run := next(path.glob(f"*/{record.NAME}"), None):
+        raise BadInput(f"{path} holds runs. Name one of them, such as {run.parent}.")
     # Bazel keeps each retry beside the test.xml that counts.
     paths = [file for file in sorted(path.rglob("*.xml")) if "_attempts" not in file.parent.name]
     if not paths:

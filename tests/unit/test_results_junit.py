@@ -128,7 +128,7 @@ def test_raw_output_in_a_message_is_spelled_out(read):
     ("content", "message"),
     [
         ("", r"t.xml:1: .*empty"),
-        (GTEST[:300], r"t.xml:\d: this is not well-formed"),
+        (GTEST[:300], r"t.xml:\d: the XML is broken"),
         ("\n<html/>", r"t.xml:2: <html> is not"),
         (GTEST.encode("cp1252"), r"t.xml:4: a test's name is not UTF-8"),
         ('<!DOCTYPE x [<!ENTITY a "aa">]><testsuite>&a;</testsuite>', "t.xml:1: entity"),

@@ -1,8 +1,8 @@
 // What a program written for HIP 5 might assume. Usage: checks OUT STATE [TEST...]
 #include <hip/hip_runtime.h>
 
-#include <chrono>
 #include <cstdlib>
+#include <ctime>
 #include <fstream>
 #include <iostream>
 #include <set>
@@ -45,11 +45,10 @@ int main(int argc, char** argv) {
   xml << "</testsuite>\n";
 
   for (int repeat = 0; repeat < 5; ++repeat) {
-    const int calls = 200000;
-    const auto start = std::chrono::steady_clock::now();
+    const int calls = 2000000;
+    const std::clock_t start = std::clock();
     for (int call = 0; call < calls; ++call) hipGetErrorName(hipErrorInvalidValue);
-    const std::chrono::duration<double, std::nano> took = std::chrono::steady_clock::now() - start;
-    times << took.count() / calls << "\n";
+    times << 1e9 * (std::clock() - start) / CLOCKS_PER_SEC / calls << "\n";
   }
   return failures != 0;
 }
