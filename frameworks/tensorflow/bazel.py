@@ -1,0 +1,183 @@
+"""Bazel's command lines for one checkout, release and set of targets."""
+
+import shlex
+import shutil
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+from frameworks.tensorflow import BAZEL_ARG, DISK_CACHE, INSIST, REMOTE_CACHE, WHEEL, events
+from frameworks.tensorflow.checkout import Checkout
+from frameworks.tensorflow.data import DATA, for_cpu, source_row
+from rocmports import files
+from rocmports.errors import BadInput, Infra, Unsupported
+from rocmports.plan.job import Job
+from rocmports.plan.steps import HOUR, OUT, Arg, Command, Copy, Runtime, Step, join
+from rocmports.rocm import versions
+
+OUR_CONFIG = "rocm_ports"
+_REPLACING = {
+    "--test_tag_filters": "--tags",
+    "--local_test_jobs": "--tests-per-gpu",
+    "--build_event_json_file": f"the run folder's {events.FILE}",
+}
+
+
+@dataclass(frozen=True)
+class Bazel:
+    """Every command gets the same build flags, so that all suites share one build."""
+
+    job: Job
+    checkout: Checkout
+
+    @staticmethod
+    def of(job: Job) -> "Bazel":
+        checkout = Checkout(job.tree, job.ref, source_row(job.release))
+        if job.settings[WHEEL]:
+            if not (job.settings.source or job.settings.ref):
+                raise Unsupported("a wheel gives only the smoke suites; pass --source or --ref")
+            raise BadInput("--wheel builds nothing. Leave it out, or --source and --ref.")
+        if not checkout.has("tensorflow"):
+            raise BadInput(
+                f"{job.tree} is not a checkout of TensorFlow: it has no folder tensorflow/. "
+                "Check --source; a source belongs to one port, so select that one."
+            )
+        for arg in job.settings[BAZEL_ARG]:
+            if instead := _REPLACING.get(arg.partition("=")[0]):
+                raise BadInput(f"--bazel-arg {arg} would replace the suite's own. Use {instead}.")
+        if not for_cpu(job) and not job.settings[INSIST]:
+            _check_pair(job, checkout.version)
+        return Bazel(job, checkout)
+
+    @property
+    def cpu(self) -> bool:
+        return for_cpu(self.job)
+
+    @property
+    def folder(self) -> Path:
+        """Holds the source's copy and the output base. The CPU's build has its own."""
+        return self.job.workspace / "cpu" if self.cpu else self.job.workspace
+
+    @cached_property
+    def source(self) -> Copy:
+        step = self.job.source().step
+        name = step.name + " for the CPU" * self.cpu
+        return replace(step, name=name, path=self.folder / "source", workspace=self.folder)
+
+    @cached_property
+    def repository_env(self) -> dict[str, str]:
+        """What the checkout's repository rules read. A config cannot override these."""
+        env = {"TF_NEED_ROCM": "0" if self.cpu else "1"}
+        if not self.cpu:
+            env["TF_ROCM_AMDGPU_TARGETS"] = ",".join(self.job.targets)
+            env["WHEEL_NAME"] = "tensorflow_rocm"
+        if pythons := self.checkout.pythons:
+            python = DATA["python"] if DATA["python"] in pythons else pythons[-1]
+            python = dict(self.job.settings.env).get("HERMETIC_PYTHON_VERSION", python)
+            env |= {"HERMETIC_PYTHON_VERSION": python, "TF_PYTHON_VERSION": python}
+        return env
+
+    def command(self, name: str, *argv: Arg, needs: Iterable[Step] = (), **more: Any) -> Command:
+        """A command in the source's copy."""
+        job = self.job
+        env: dict[str, Arg] = {**self.repository_env, **more.pop("env", {})}
+        if not self.cpu:
+            env["ROCM_PATH"] = job.rocm.path
+        if job.image and job.release.channel in ("amd-apt", "therock"):
+            env["CLANG_COMPILER_PATH"] = DATA["clang"]
+        command = job.command(
+            name + " for the CPU" * (self.cpu and not name.endswith("-cpu")),
+            *argv,
+            needs=[self.source, *needs],
+            env=env,
+            cwd=self.source.path,
+            workspace=self.folder,
+            **more,
+        )
+        if self.cpu:
+            rest = tuple(need for need in command.needs if need is not job.rocm.check)
+            return replace(command, needs=rest)
+        return command
+
+    @cached_property
+    def prepared(self) -> list[Step]:
+        """What precedes any build: a look at ROCm, and configure.py where that is needed."""
+        job, steps = self.job, list[Step]()
+        if not self.cpu:
+            rc_file = self.folder / "rocm.bazelrc"
+            look = partial(_look, job.rocm.path, self.checkout.rocm_headers, rc_file)
+            steps.append(job.call("check headers", look, needs=[self.source]))
+        if self.checkout.classic:
+            env = {"TF_NEED_CUDA": "0", "CC_OPT_FLAGS": "-mavx", "TF_ENABLE_XLA": "1"}
+            configured = self.source.path / ".tf_configure.bazelrc"
+            argv = "python3", "configure.py"
+            steps = [self.command("configure", *argv, needs=steps, env=env, outputs=(configured,))]
+        return steps
+
+    def argv(self, verb: str, flags: Iterable[Arg], patterns: Sequence[str]) -> list[Arg]:
+        job, settings = self.job, self.job.settings
+        program = "bazelisk" if job.image is None and shutil.which("bazelisk") else "bazel"
+        argv: list[Arg] = [
+            # A server would outlive the host's run, and be out of reach of the next container.
+            *(program, "--batch", "--nohome_rc"),
+            ("--output_user_root=", settings.cache / "compilers" / "bazel"),
+            ("--output_base=", self.folder / "bazel"),
+        ]
+        configs = ["opt"] * self.checkout.classic
+        if not self.cpu:
+            rocm = self.checkout.rocm
+            argv += [f"--bazelrc={rocm.rc_file}"] * bool(rocm.rc_file)
+            argv.append(("--bazelrc=", self.folder / "rocm.bazelrc"))
+            configs += [rocm.name, OUR_CONFIG]
+        argv += [verb, *(f"--config={name}" for name in configs)]
+        argv += [f"--repo_env={name}={value}" for name, value in self.repository_env.items()]
+        if job.release.distribution:
+            repositories = DATA["distribution_repositories"].items()
+            argv.append("--noenable_bzlmod")
+            argv += [f"--override_repository={name}={path}" for name, path in repositories]
+        if disk := settings[DISK_CACHE]:
+            argv.append(("--disk_cache=", disk))
+        if remote := settings[REMOTE_CACHE]:
+            argv += [f"--remote_cache={remote}", "--nobuild_event_json_file_path_conversion"]
+        argv += [f"--jobs={job.jobs(gib_each=2)}", "--keep_going", "--verbose_failures", *flags]
+        argv += [*settings[BAZEL_ARG], *["--nocache_test_results"] * (verb == "test")]
+        return [*argv, join("--build_event_json_file=", OUT / events.FILE), "--", *patterns]
+
+    def run(self, name: str, *argv: Arg, needs: Iterable[Step] = (), **more: Any) -> Command:
+        """A step that runs Bazel."""
+        disk = self.job.settings[DISK_CACHE]
+        more |= {"writable": (disk,)} if disk else {}
+        needs = [*self.prepared, *needs]
+        return self.command(name, *argv, needs=needs, heavy=True, timeout=24 * HOUR, **more)
+
+    def build(self, name: str, rules: Sequence[str]) -> Command:
+        """Build `rules`. Their files are in the folder that is the step's output."""
+        folder = self.folder / "built" / name
+        argv, read = self.argv("build", (), rules), partial(events.collect, folder)
+        return self.run(f"build {name}", *argv, outputs=(folder,), read=read)
+
+
+def _check_pair(job: Job, version: str) -> None:
+    row = source_row(job.release)
+    oldest = row.get(job.gfx) or row.get("oldest")
+    if version and oldest and not versions.at_least(version, oldest):
+        raise Unsupported(
+            f"TensorFlow {version} is too old for ROCm {job.release.series} on {job.gfx}; "
+            f"use {oldest} or later, or pass --insist"
+        )
+
+
+def _look(prefix: Arg, headers: tuple[str, ...], rc_file: Path, runtime: Runtime) -> None:
+    """Check for headers, and name ROCm's real folder: Bazel disowns includes behind a link."""
+    inside, root = runtime.inside(prefix), runtime.root()
+    real = root.real(inside)
+    runtime.say(f"ROCM_PATH={real}")
+    if missing := [name for name in headers if not root.open(real / "include" / name).exists()]:
+        raise Infra(
+            f"this checkout needs {', '.join(missing)}, which {real}/include lacks. "
+            "Install the development packages, or use a release or --image that has them."
+        )
+    flag = shlex.quote(f"--repo_env=ROCM_PATH={real}")
+    files.write_text(rc_file, f"build:{OUR_CONFIG} {flag}\n")

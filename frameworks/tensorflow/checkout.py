@@ -1,0 +1,163 @@
+"""What a TensorFlow checkout says of itself. Without one, the default ref's facts stand in."""
+
+import re
+import shlex
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from frameworks.tensorflow.data import DATA
+from rocmports.errors import Unsupported
+from rocmports.text import read_text
+
+USER_TOOLS = "tensorflow/tools/tf_sig_build_dockerfiles/devel.usertools/rocm.bazelrc"
+_OTHER_RC_FILES = (USER_TOOLS, "third_party/xla/tensorflow.bazelrc")
+_CONFIGS = ("rocm", "rocm_clang_local", "rocm_clang_hermetic", "rocm_ci_hermetic")
+_GPU_FOLDERS = ("", "third_party/xla/", "third_party/xla/third_party/tsl/")
+_ROCM_FILES = ("rocm_configure.bzl", "find_rocm_config.py", "rocm/BUILD.tpl")
+_VERSIONS = {
+    "tensorflow/tf_version.bzl": r'^TF_VERSION = "(\d+)\.(\d+)',
+    "tensorflow/tensorflow.bzl": r'^VERSION = "(\d+)\.(\d+)',
+    "tensorflow/core/public/version.h": r"TF_MAJOR_VERSION (\d+)\s+#define TF_MINOR_VERSION (\d+)",
+}
+Configs = dict[str, list[str]]
+
+
+@dataclass(frozen=True)
+class RocmConfig:
+    name: str
+    rc_file: str = ""
+    """The file that defines it, if Bazel does not read that one unasked."""
+    complete: bool = True
+    """It sets TF_NEED_ROCM=1 itself. The earliest leave that to configure.py."""
+
+
+@dataclass(frozen=True)
+class Checkout:
+    tree: Path | None
+    ref: str = ""
+    defaults: Mapping[str, str] = field(default_factory=dict)
+
+    def text(self, name: str) -> str:
+        path = self.tree and self.tree / name
+        return read_text(path) if path and path.is_file() else ""
+
+    def has(self, name: str) -> bool:
+        return (self.tree / name).exists() if self.tree else name != "tensorflow/contrib"
+
+    def macro(self, label: str) -> str:
+        """The rule or macro that declares `label` in its BUILD file; empty if none does."""
+        package, _, name = label.removeprefix("//").partition(":")
+        text = self.text(f"{package}/BUILD.bazel") or self.text(f"{package}/BUILD")
+        text = re.sub(r"(?m)^\s*#.*", "", text)
+        match = re.search(rf"""(\w+)\(\s*name\s*=\s*["']{re.escape(name)}["']""", text)
+        return match[1] if match else ""
+
+    def declares(self, label: str, *, unless_cloned: bool = True) -> bool:
+        return bool(self.macro(label)) if self.tree else unless_cloned
+
+    def gpu_test(self, label: str) -> str:
+        """The target that runs a test on the GPU. Its macro makes one for each device."""
+        macro = self.macro(label)
+        twins = "py_" not in macro or '+= "_gpu"' in self.text("tensorflow/tensorflow.bzl")
+        return (
+            f"{label}_gpu" if not self.tree or (re.search("cuda|gpu", macro) and twins) else label
+        )
+
+    @cached_property
+    def version(self) -> str:
+        """Major and minor; empty if it is not stated."""
+        found = [re.search(pattern, self.text(name), re.M) for name, pattern in _VERSIONS.items()]
+        found += [] if self.tree else [re.match(r"[rv](\d+)\.(\d+)", self.ref)]
+        return next((".".join(match.groups()) for match in found if match), "")
+
+    @property
+    def bazel(self) -> str:
+        return next(iter(self.text(".bazelversion").split()), "")
+
+    def configs(self, *names: str) -> Configs:
+        """The words of each config in these rc files and those that they import."""
+        found: Configs = {}
+        todo = list(names)
+        for name in todo:
+            for command, *words in rc_lines(self.text(name)):
+                if command in ("import", "try-import") and words:
+                    imported = words[0].removeprefix("%workspace%/")
+                    todo += [imported] if imported not in todo else []
+                elif re.match("(always|build|common|test):", command):
+                    found.setdefault(command.partition(":")[2], []).extend(words)
+        return found
+
+    @cached_property
+    def rocm(self) -> RocmConfig:
+        """The config that really enables ROCm. In the newest trees, `rocm` does not."""
+        if not self.tree:
+            return RocmConfig(self.defaults.get("config", "rocm"))
+        for rc_file in ("", *_OTHER_RC_FILES):
+            configs = self.configs(".bazelrc", rc_file)
+            for name in (*_CONFIGS, *(name for name in configs if name.startswith("rocm"))):
+                need = re.findall(r"TF_NEED_ROCM=(\w*)", " ".join(expanded(configs, name)))
+                if need[-1:] == ["1"]:
+                    return RocmConfig(name, rc_file)
+        if "using_rocm=true" in " ".join(
+            expanded(self.configs(".bazelrc", "tools/bazel.rc"), "rocm")
+        ):
+            return RocmConfig("rocm", complete=False)
+        raise Unsupported(
+            "no config in the checkout's .bazelrc sets TF_NEED_ROCM=1; use a ROCm ref"
+        )
+
+    @cached_property
+    def pythons(self) -> list[str]:
+        """The versions of Python that the build can fetch for itself, oldest first."""
+        if not self.tree:
+            return [DATA["python"]]
+        locks = (re.fullmatch(r"\D+3_(\d+)", p.stem) for p in self.tree.glob("requirements_lock_*"))
+        return [f"3.{minor}" for minor in sorted(int(match[1]) for match in locks if match)]
+
+    @property
+    def classic(self) -> bool:
+        """Whether configure.py must run first: to find Python, or to enable ROCm."""
+        with suppress(Unsupported):
+            if not self.rocm.complete:
+                return True
+        return self.has("configure.py") and not self.pythons
+
+    @property
+    def xla(self) -> str:
+        """The name of XLA's repository; empty where XLA is part of tensorflow/compiler."""
+        if not self.tree:
+            return self.defaults.get("xla", "@xla")
+        if not self.has("third_party/xla/xla"):
+            return ""
+        names = ("WORKSPACE", *(f"tensorflow/workspace{n}.bzl" for n in range(4)))
+        local = re.search(r'name\s*=\s*"local_xla"', "".join(map(self.text, names)))
+        return "@local_xla" if local else "@xla"
+
+    @property
+    def rocm_headers(self) -> tuple[str, ...]:
+        """A header of each ROCm library that the build is going to look for."""
+        names = (f"{top}third_party/gpus/{name}" for top in _GPU_FOLDERS for name in _ROCM_FILES)
+        text = "".join(map(self.text, names)).lower()
+        wanted = DATA["rocm_headers"].items()
+        return tuple(str(header) for word, header in wanted if word in text or not self.tree)
+
+
+def rc_lines(text: str) -> Iterator[list[str]]:
+    """The words of each line of a bazelrc. Bazel itself reports a line that is malformed."""
+    for line in text.replace("\\\n", "").splitlines():
+        with suppress(ValueError):
+            if words := shlex.split(line, comments=True):
+                yield words
+
+
+def expanded(configs: Configs, name: str, above: tuple[str, ...] = ()) -> Iterator[str]:
+    """A config's words, with those of the configs that it names in their place."""
+    words = iter(configs.get(name, ()) if name not in above else ())
+    for word in words:
+        if word.partition("=")[0] == "--config":
+            yield from expanded(configs, word.partition("=")[2] or next(words, ""), (*above, name))
+        else:
+            yield word

@@ -1,0 +1,177 @@
+url: https://github.com/ROCm/tensorflow-upstream.git
+
+# Each row holds from its ROCm on. `oldest` is the first TensorFlow that AMD supports there;
+# `xla` and `config` stand for the ref's own facts until it is cloned.
+releases:
+  "6.4": {ref: r2.18-rocm-enhanced, oldest: "2.16", xla: "@local_xla", config: rocm}
+  "7.0":
+    {ref: r2.19-rocm-enhanced, oldest: "2.17", gfx950: "2.18", xla: "@local_xla", config: rocm}
+  "7.1": {ref: r2.20-rocm-enhanced, oldest: "2.18", xla: "@local_xla", config: rocm}
+  "7.14": {ref: r2.21-rocm-enhanced, oldest: "2.19", xla: "@xla", config: rocm}
+
+# Where AMD's wheels are, from ROCm `first` up to but not including `before`. Of the files on the
+# index page that match, the newest is taken.
+python: "3.12"
+wheels:
+  - first: "5.7"
+    before: "5.8"
+    about: tensorflow-rocm 2.13.0.570
+    index: https://pypi.org/simple/tensorflow-rocm/
+    file: 'tensorflow_rocm-2\.13\.0\.570-cp311-cp311-manylinux2014_x86_64\.whl'
+    sha256: 1a839c95ca946ade16862e453b803cacd8336086e418c849347626be9e98065c
+    python: "3.11"
+  - first: "6.1"
+    before: "7.9"
+    about: newest tensorflow-rocm for ROCm VERSION
+    index: https://repo.radeon.com/rocm/manylinux/rocm-rel-VERSION/
+    file: 'tensorflow_rocm-[^-]+-cp3(1[0-2])-cp3\1-[\w.]+_x86_64\.whl'
+  - first: "7.14"
+    before: "999"
+    about: newest tensorflow-rocm for ROCm VERSION
+    index: https://rocm.frameworks.amd.com/whl-multi-arch/tensorflow-rocm/
+    file: 'tensorflow_rocm-[^-]+[+.]rocmVERSION(\.0)?-cp312-cp312-[\w.]+_x86_64\.whl'
+
+# Packages. `any` is for every channel; on the `image` channel, ROCm's libraries are the user's.
+run_packages:
+  any: []
+  5.7-debian: [librccl1]
+  amd-apt: [rocm-libs, rccl, miopen-hip]
+pip_packages: [python3-venv]
+build_packages:
+  any: [git, patchelf, python3-dev, python3-numpy, python3-venv, unzip, zip]
+  distribution: [bazel-bootstrap, bazel-rules-pkg, bazel-rules-python]
+  bazelisk: [default-jdk-headless, python-is-python3, python3-setuptools, python3-wheel, rsync, xxd]
+  amd-apt: [clang-18, lld-18, libdrm-dev, libnuma-dev, rocm-ml-sdk, hipblaslt-dev]
+  therock: [clang-18, lld-18, libdrm-dev, libnuma-dev]
+  cpu: [g++]
+  cpu-bazelisk: [clang-18, lld-18]
+bazelisk:
+  url: https://github.com/bazelbuild/bazelisk/releases/download/v1.25.0/bazelisk-linux-amd64
+  sha256: fd8fdff418a1758887520fa42da7e6ae39aefc788cf5e7f7bb8db6934d279fc4
+clang: /usr/lib/llvm-18/bin/clang
+
+# The C library.
+headers:
+  required: [tensorflow/c/c_api.h, tensorflow/c/eager/c_api.h]
+  optional:
+    - tensorflow/c/c_api_experimental.h
+    - tensorflow/c/eager/c_api_experimental.h
+    - tensorflow/c/eager/dlpack.h
+    - tensorflow/c/env.h
+    - tensorflow/c/kernels.h
+    - tensorflow/c/kernels_experimental.h
+    - tensorflow/c/logging.h
+    - tensorflow/c/ops.h
+conv_kernels:
+  - SwapDimension1And2InTensor3UsingTiles
+  - ShuffleInTensor3Simple
+  - PadInputCustomKernelNHWC
+# TensorFlow opens these by name, and uses no GPU if one is missing. Debian lacks some.
+loaded_by_name: [rocblas, hipblaslt, MIOpen, hipfft, rocrand, hipsparse, rocsolver, hipsolver]
+
+# Looked for before a build, where the checkout's ROCm configuration names the library.
+rocm_headers:
+  hip_runtime: hip/hip_runtime.h
+  hipblaslt: hipblaslt/hipblaslt.h
+  hipcub: hipcub/hipcub.hpp
+  hipfft: hipfft/hipfft.h
+  hiprand: hiprand/hiprand.h
+  hipsolver: hipsolver/hipsolver.h
+  hipsparse: hipsparse/hipsparse.h
+  miopen: miopen/miopen.h
+  rccl: rccl/rccl.h
+  rocblas: rocblas/rocblas.h
+  rocprim: rocprim/rocprim.hpp
+  rocsolver: rocsolver/rocsolver.h
+  roctracer: roctracer/roctracer.h
+
+# The distribution's Bazel has these rules on disk, and would fetch them otherwise.
+distribution_repositories:
+  bazel_skylib: /usr/share/bazel/tools/skylib
+  rules_cc: /usr/share/bazel/rules/cc
+  rules_java: /usr/share/bazel/rules/java
+  rules_license: /usr/share/bazel/rules/license
+  rules_pkg: /usr/share/bazel/rules/pkg
+  rules_proto: /usr/share/bazel/rules/proto
+  rules_python: /usr/share/bazel/rules/python
+
+# Bazel suites. A suite starts from the entry that it is `like`, and a checkout that needs
+# configure.py takes the keys under `classic` over the others. Folders that a checkout lacks are
+# left out of `exclude`, and rules that it lacks out of `rules`. XLA stands for XLA's pattern.
+suites:
+  gpu:
+    tags: >-
+      gpu,-no_oss,-oss_excluded,-oss_serial,-benchmark-test,-v1only,-no_gpu,-no_gpu_presubmit,
+      -no_cuda11,-cuda-only,-no_rocm
+    sizes: small,medium
+    timeouts: 920,2400,7200,9600
+    targets: [//tensorflow/...]
+    exclude: [compiler, contrib, core/tpu, lite, tools/toolchains]
+    env: {MIOPEN_DEBUG_CONV_WINOGRAD: "0"}
+    classic:
+      tags: -no_oss,-oss_serial,-no_gpu,-benchmark-test,-v1only,-no_rocm,-rocm_multi_gpu
+      sizes: ""
+      timeouts: 300,450,1200,3600
+  cc: {like: gpu, languages: cc}
+  py: {like: gpu, languages: py}
+  xla:
+    like: gpu
+    tags: >-
+      gpu,requires-gpu-amd,-requires-gpu-nvidia,-no_oss,-oss_excluded,-oss_serial,-no_gpu,
+      -benchmark-test,-cuda-only,-no_rocm,
+      -requires-gpu-sm60,-requires-gpu-sm60-only,-requires-gpu-sm70,-requires-gpu-sm70-only,
+      -requires-gpu-sm80,-requires-gpu-sm80-only,-requires-gpu-sm86,-requires-gpu-sm86-only,
+      -requires-gpu-sm89,-requires-gpu-sm89-only,-requires-gpu-sm90,-requires-gpu-sm90-only
+    sizes: ""
+    targets: [XLA, //tensorflow/compiler/...]
+    exclude: [compiler/tf2tensorrt]
+    env:
+      MIOPEN_FIND_ENFORCE: "5"
+      MIOPEN_FIND_MODE: "1"
+      XLA_FLAGS: --xla_gpu_force_compilation_parallelism=16
+    classic:
+      tags: -no_gpu,-benchmark-test,-no_oss,-no_rocm
+      timeouts: 300,450,1200,3600
+  conv:
+    like: gpu
+    sizes: ""
+    targets: []
+    exclude: []
+    rules:
+      - //tensorflow/core/kernels:conv_ops_test
+      - //tensorflow/python/kernel_tests:conv_ops_test
+      - //tensorflow/python/kernel_tests:conv_ops_3d_test
+      - //tensorflow/python/kernel_tests:conv2d_transpose_test
+      - //tensorflow/python/kernel_tests/nn_ops:conv_ops_test
+      - //tensorflow/python/kernel_tests/nn_ops:conv_ops_3d_test
+      - //tensorflow/python/kernel_tests/nn_ops:conv2d_transpose_test
+  multi-gpu:
+    gpus: "2"
+    tags: -no_gpu,-cuda-only,-no_rocm
+    languages: py
+    sizes: small,medium,large
+    timeouts: 920,2400,7200,9600
+    retries: "1"
+    env: {TF_PER_DEVICE_MEMORY_LIMIT_MB: "2048"}
+    # These tests are tagged manual, so no wildcard finds them. The checkout's own list is in this
+    # config; `rules` serves where there is none.
+    listed_in: nonpip_multi_gpu
+    suffix: _2gpu
+    rules:
+      - //tensorflow/python/distribute:cross_device_ops_test
+      - //tensorflow/python/distribute:mirrored_strategy_test
+      - //tensorflow/python/distribute:strategy_common_test
+      - //tensorflow/python/distribute:strategy_gather_test
+      - //tensorflow/python/kernel_tests:collective_ops_test
+  cpu:
+    gpus: "0"
+    tags: >-
+      -no_oss,-oss_excluded,-oss_serial,-gpu,-multi_gpu,-multi_and_single_gpu,-tpu,-cuda-only,
+      -benchmark-test,-v1only
+    sizes: small,medium
+    timeouts: 400,600,1800,3600
+    targets: [//tensorflow/...]
+    exclude: [compiler, contrib, core/tpu, lite]
+    classic: {sizes: "", timeouts: "300,450,1200,3600"}
+  cc-cpu: {like: cpu, languages: cc}
+  py-cpu: {like: cpu, languages: py}

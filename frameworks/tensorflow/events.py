@@ -1,0 +1,261 @@
+"""Verdicts from Bazel's build events and each test's XML."""
+
+import json
+import re
+import shutil
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+from rocmports import files
+from rocmports.errors import BadInput, Failed, Infra
+from rocmports.plan.steps import Output
+from rocmports.results import junit
+from rocmports.results.model import Case, Verdict
+from rocmports.text import hide_credentials, read_log, slug, tail
+
+FILE = "events.json"
+SEPARATOR = "::"
+"""A test is named LABEL::CASE, or LABEL where no single case is meant."""
+NO_TESTS = "no test matches; check --tags, --target and --filter"
+_NOT_THE_CODE = {
+    8: "was interrupted",
+    9: "could not lock its output base",
+    32: "met a fault of this machine",
+    33: "ran out of memory; raise --memory, or lower --jobs",
+    34: "could not use the remote cache; check --remote-cache",
+    36: "met a fault of this machine",
+    37: "crashed",
+    38: "could not upload its build events",
+    39: "lost files from the remote cache; run it again",
+    45: "could not upload its build events",
+}
+_DOWNLOAD = re.compile(r"^(?!WARNING).*(?:Error downloading|could not download Bazel).*", re.M)
+_EVIDENCE = re.compile(
+    r"Created (?:TensorFlow )?device \(?\S*device:GPU:\d+"
+    r"|XLA service \S+ initialized for platform ROCM"
+)
+_GRAVITY = ("skipped", "passed", "flaky", "failed")
+_STATUSES = {"TIMEOUT": "timed out", "FAILED": "failed", "FAILED_TO_BUILD": "failed to build"}
+
+
+@dataclass(frozen=True, order=True)
+class Attempt:
+    run: int
+    shard: int
+    number: int
+    status: str
+    seconds: float
+    xml: str
+    log: str
+
+
+@dataclass
+class Events:
+    attempts: dict[str, list[Attempt]] = field(default_factory=lambda: defaultdict(list))
+    built: set[str] = field(default_factory=set)
+    unbuilt: dict[str, str] = field(default_factory=dict)
+    """Why each target failed to build."""
+    outputs: list[str] = field(default_factory=list)
+    version: str = ""
+    whole: bool = False
+
+
+def parse(text: str) -> Events:
+    """The events up to the first that is cut off or malformed."""
+    events = Events()
+    try:
+        for line in text.splitlines():
+            _note(events, json.loads(line))
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        events.whole = False
+    return events
+
+
+def _note(events: Events, event: dict[str, Any]) -> None:
+    ((kind, id),) = event["id"].items()
+    events.whole |= bool(event.get("lastMessage"))
+    if kind == "started":
+        events.version = event["started"].get("buildToolVersion", "")
+    elif kind == "namedSet":
+        events.outputs += map(_path, event["namedSetOfFiles"].get("files", ()))
+    elif kind == "testResult" and (result := event.get("testResult")):
+        paths = {item["name"]: _path(item) for item in result.get("testActionOutput", ())}
+        run, shard, number = (int(id.get(key, 1)) for key in ("run", "shard", "attempt"))
+        seconds = int(result.get("testAttemptDurationMillis", 0)) / 1000
+        xml, log = paths.get("test.xml", ""), paths.get("test.log", "")
+        attempt = Attempt(run, shard, number, str(result.get("status")), seconds, xml, log)
+        events.attempts[_label(id)].append(attempt)
+    elif kind in ("targetCompleted", "targetConfigured") and not id.get("aspect"):
+        completed, aborted = event.get("completed"), event.get("aborted")
+        if completed and completed.get("success"):
+            events.built.add(_label(id))
+        elif completed is not None:
+            events.unbuilt[_label(id)] = completed.get("failureDetail", {}).get("message", "")
+        elif aborted is not None and aborted.get("reason") != "SKIPPED":
+            events.unbuilt[_label(id)] = aborted.get("description") or aborted.get("reason", "")
+
+
+def _path(file: dict[str, str]) -> str:
+    uri = file.get("uri", "")
+    return unquote(uri.removeprefix("file://")) if uri.startswith("file://") else ""
+
+
+def _label(id: dict[str, str]) -> str:
+    """A label as it is in every tree: XLA's repository has had several names."""
+    return re.sub(r"^@+(?:local_)?xla[~+]?//", "@xla//", re.sub(r"^@+//", "//", id["label"]))
+
+
+def _read(output: Output) -> Events:
+    """The events of a Bazel that ran to its end."""
+    path = output.folder / FILE
+    text = path.read_text(errors="replace") if path.exists() else ""
+    if (hidden := hide_credentials(text)) != text:  # They repeat the command line and variables.
+        files.write_text(path, hidden)
+    events = parse(text)
+    if problem := _NOT_THE_CODE.get(output.status):
+        raise Infra(f"Bazel {problem} (status {output.status}).")
+    if output.status and (download := _DOWNLOAD.search(output.text)):
+        raise Infra(f"{download[0].strip()[:300]} Check the network and the proxy.")
+    if not events.whole or output.status == 2:
+        raise Failed(_first_error(output))
+    return events
+
+
+def _first_error(output: Output) -> str:
+    error = re.search(r"^(?:ERROR|FATAL): (.*)", output.text, re.M)
+    return error[1][:500] if error else f"Bazel stopped early, with status {output.status}"
+
+
+def _unbuilt(events: Events, output: Output) -> list[Case]:
+    # With one bad pattern or package, Bazel goes on with the rest and names no target.
+    if output.status == 1 and not events.unbuilt:
+        return [Case("build", "failed", message=_first_error(output))]
+    return [
+        Case(label, "failed", message=f"failed to build: {why}".strip(": "))
+        for label, why in sorted(events.unbuilt.items())
+    ]
+
+
+def collect(folder: Path, output: Output) -> Verdict:
+    """Link what a build made into `folder`, where the next build leaves it alone."""
+    events = _read(output)
+    if output.status:
+        raise Failed(_first_error(output))
+    with files.replacing(folder) as scratch:
+        scratch.mkdir()
+        made = (output.to_host(name) for name in events.outputs if name)
+        for path in filter(Path.is_file, (p for top in made for p in (top, *top.glob("*")))):
+            (scratch / path.name).unlink(missing_ok=True)
+            (scratch / path.name).hardlink_to(path.resolve())
+    return Verdict()
+
+
+def checked(output: Output) -> Verdict:
+    """Of a build whose errors a later step reports."""
+    _read(output)
+    return Verdict()
+
+
+def built_tests(output: Output) -> Verdict:
+    """Of a build of tests that are not going to run."""
+    events = _read(output)
+    if not events.built and not events.unbuilt and not output.status:
+        raise Failed(NO_TESTS)
+    return Verdict(cases=_unbuilt(events, output), notes={"built": f"{len(events.built)} tests"})
+
+
+def tests(wanted: str, named: Sequence[str], output: Output) -> Verdict:
+    """Of a test run. `wanted` is the checkout's version of Bazel, and `named` is from --test."""
+    events = _read(output)
+    if output.status == 4:
+        raise Failed(NO_TESTS)
+    cases, proofs = _unbuilt(events, output), {}
+    for label, attempts in sorted(events.attempts.items()):
+        if label not in events.unbuilt:
+            kept = [_keep(label, attempt, output) for attempt in sorted(attempts)]
+            cases += _target(label, kept, output.folder)
+            logs = (read_log(output.folder / attempt.log) for attempt in kept if attempt.log)
+            if proof := next(filter(None, map(_EVIDENCE.search, logs)), None):
+                proofs[label] = proof[0]
+    # A named case fails with its target, if that ended before reporting it.
+    by_name = {case.name: case for case in cases}
+    for name in (name for name in named if name not in by_name):
+        whole = by_name.get(name.partition(SEPARATOR)[0])
+        if whole and whole.outcome == "failed":
+            cases.append(replace(whole, name=name))
+        elif inner := [c for c in cases if c.name.startswith(name + SEPARATOR)]:
+            worst = max(inner, key=lambda case: _GRAVITY.index(case.outcome))
+            cases.append(replace(worst, name=name))
+    evidence = next((f"{label}: {proof}" for label, proof in proofs.items()), "")
+    share = f" ({len(proofs)} of {len(events.attempts)} targets opened a GPU)"
+    asked = f", where the checkout names {wanted}" if wanted not in ("", events.version) else ""
+    notes = {"bazel": events.version + asked}
+    return Verdict(cases=cases, gpu_evidence=evidence and evidence + share, notes=notes)
+
+
+def _keep(label: str, attempt: Attempt, output: Output) -> Attempt:
+    """Copy an attempt's files into the step's folder, and name them from there."""
+    folder = Path("testlogs", *map(slug, re.split("[/:]+", label.lstrip("/"))))
+    stem = f"run{attempt.run}-shard{attempt.shard}-attempt{attempt.number}"
+    (output.folder / folder).mkdir(parents=True, exist_ok=True)
+
+    def copy(name: str, suffix: str) -> str:
+        if not name or not output.to_host(name).is_file():
+            return ""
+        shutil.copyfile(output.to_host(name), output.folder / folder / f"{stem}.{suffix}")
+        return str(folder / f"{stem}.{suffix}")
+
+    return replace(attempt, xml=copy(attempt.xml, "xml"), log=copy(attempt.log, "log"))
+
+
+def _target(label: str, attempts: Sequence[Attempt], folder: Path) -> Iterator[Case]:
+    """A target's cases over all its runs, shards and attempts."""
+    shards: dict[tuple[int, int], dict[str, Case]] = defaultdict(dict)
+    for attempt in attempts:
+        so_far = shards[attempt.run, attempt.shard]
+        now = {case.name: case for case in _attempt(label, attempt, folder)}
+        for name, before in so_far.items():
+            mended = now[name].outcome == "passed" if name in now else attempt.status == "PASSED"
+            if before.outcome in ("failed", "flaky") and mended:
+                now[name] = replace(before, outcome="flaky")
+        so_far |= now
+    runs = len({attempt.run for attempt in attempts})
+    seen: dict[str, list[tuple[int, Case]]] = defaultdict(list)
+    for (run, _), cases in shards.items():
+        for case in cases.values():
+            seen[case.name].append((run, case))
+    for found in seen.values():
+        worst = max((case for _, case in found), key=lambda case: _GRAVITY.index(case.outcome))
+        if runs > 1 and worst.outcome == "failed":
+            count = len({run for run, case in found if case.outcome == "failed"})
+            worst = replace(worst, message=f"in {count} of {runs} runs: {worst.message}")
+        yield worst
+
+
+def _attempt(label: str, attempt: Attempt, folder: Path) -> list[Case]:
+    """The cases that a test reported. Where they do not tell its status, one for all of it."""
+    cases, problem = None, _STATUSES.get(attempt.status, attempt.status.lower())
+    # For a test that writes no XML, Bazel makes some up.
+    if attempt.xml and "Generated test.log" not in read_log(folder / attempt.xml):
+        try:
+            cases = junit.read(folder / attempt.xml)
+        except BadInput:
+            problem = "wrote malformed XML" if attempt.status == "PASSED" else problem
+    if cases is None and problem == "passed":
+        return [Case(label, "passed", attempt.seconds)]
+    cases = cases or []
+    for case in cases:
+        case.name = label + SEPARATOR + case.name.removeprefix("__main__.")
+        case.outcome = case.outcome if case.outcome in _GRAVITY else "passed"
+        if case.outcome == "failed":
+            case.message = f"{case.message or 'failed'}\nLog: {attempt.log}"
+    told = attempt.status == "FAILED" and any(case.outcome == "failed" for case in cases)
+    if problem != "passed" and not told:
+        said = tail(folder / attempt.log, 15) if attempt.log else ""
+        message = f"{problem} after {attempt.seconds:.0f} s\n{said}\nLog: {attempt.log}"
+        cases.append(Case(label, "failed", attempt.seconds, message))
+    return cases

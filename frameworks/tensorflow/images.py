@@ -1,0 +1,56 @@
+"""TensorFlow's layers: one to run a library in, one to install a wheel in, one to build in."""
+
+from frameworks.tensorflow import WHEEL
+from frameworks.tensorflow.data import DATA, for_cpu, source_row
+from rocmports.plan.job import Job
+from rocmports.plan.steps import DOCKER, Image, Layer
+
+
+def _packages(table: str, *keys: str) -> list[str]:
+    return [name for key in ("any", *keys) for name in DATA[table].get(key, ())]
+
+
+def _libraries(job: Job) -> list[str]:
+    return _packages("run_packages", job.release.channel, job.release.row)
+
+
+def image(job: Job) -> Image | None:
+    """The image of a cell's steps. That of `tf.image` and `tf.shell` can build where it may."""
+    may_build = job.suite == "image" and (source_row(job.release) or not _libraries(job))
+    if job.origin == "source" or (may_build and not job.settings.prebuilt):
+        return _builder(job)
+    if job.suite == "image" and job.settings[WHEEL]:
+        return clean(job)
+    return job.layer(_libraries(job))
+
+
+def clean(job: Job) -> Image | None:
+    """ROCm's libraries and Python, with nothing of a build."""
+    if job.rocm.image is None:
+        return None
+    return _layer(job, "pip", job.rocm.image, [*_libraries(job), *DATA["pip_packages"]])
+
+
+def _builder(job: Job) -> Image | None:
+    release = job.release
+    if job.rocm.image is None:
+        return None
+    bazel = "distribution" if release.distribution else "bazelisk"
+    if for_cpu(job) and job.rocm.bare:
+        packages = _packages("build_packages", bazel, "cpu", f"cpu-{bazel}")
+        return _layer(job, "cpu", job.rocm.bare, packages, bazelisk=bazel == "bazelisk")
+    packages = [*_packages("build_packages", bazel, release.channel), *_libraries(job)]
+    return _layer(job, "build", job.rocm.image, packages, bazelisk=bazel == "bazelisk")
+
+
+def _layer(
+    job: Job, purpose: str, parent: Image, packages: list[str], *, bazelisk: bool = False
+) -> Layer:
+    return Layer(
+        name=f"{job.label}/{purpose} image",
+        repository=f"tf-{purpose}-{job.release.name}",
+        dockerfile=DOCKER / ("tensorflow.Dockerfile" if bazelisk else "packages.Dockerfile"),
+        parent=parent,
+        args={"PACKAGES": " ".join(packages)},
+        context={"bazelisk": job.download(**DATA["bazelisk"])} if bazelisk else {},
+    )

@@ -1,0 +1,234 @@
+"""libtensorflow from either origin: its audit, its tarballs, and the C API's suites."""
+
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path, PurePosixPath
+
+from frameworks.tensorflow import SELF_CONTAINED, readers, wheels
+from frameworks.tensorflow.bazel import Bazel
+from frameworks.tensorflow.data import CHECKS, DATA, for_cpu
+from rocmports import files
+from rocmports.bundle import archive, binary, checks
+from rocmports.bundle import steps as bundle
+from rocmports.bundle.root import Root
+from rocmports.errors import Failed, Unsupported
+from rocmports.plan import select
+from rocmports.plan.job import Job
+from rocmports.plan.steps import Call, Runtime, Step, join
+from rocmports.results.model import Case, Verdict
+from rocmports.text import slug
+
+PACKAGE = "//tensorflow/tools/lib_package"
+PARTS = ("cheaders", "eager_cheaders", "clib", "clicenses")
+
+
+@dataclass(frozen=True)
+class Library:
+    """A folder in the classic layout, and the step that makes it."""
+
+    step: Step
+
+    @property
+    def tree(self) -> Path:
+        return self.step.outputs[0]
+
+
+def library(job: Job) -> Library:
+    if job.origin == "prebuilt":
+        wheel = wheels.find(job)
+        folder, needs = wheel.folder(job), wheel.needs
+        make = partial(wheels.take_library, wheel.path, wheel.state, folder / "library")
+    else:
+        bazel = Bazel.of(job)
+        rules = [f"{PACKAGE}:libtensorflow"]
+        if not bazel.checkout.declares(rules[0], unless_cloned=False):
+            rules = [f"{PACKAGE}:{part}" for part in PARTS]
+            if lacking := [rule for rule in rules if not bazel.checkout.declares(rule)]:
+                raise Unsupported(f"the checkout has neither :libtensorflow nor {lacking[0]}")
+        built = bazel.build("libtensorflow", rules)
+        folder, needs = bazel.folder, (built,)
+        make = partial(_merge, built.outputs[0], folder / "library")
+    name = f"{job.label}/lay out {_stem(job)}"
+    outputs = (folder / "library",)
+    return Library(Call(name=name, function=make, needs=needs, outputs=outputs, workspace=folder))
+
+
+def _merge(built: Path, tree: Path, runtime: Runtime) -> Verdict:
+    with files.replacing(tree) as scratch:
+        for part in sorted(built.glob("*.tar*")):
+            archive.extract(part, scratch, say=runtime.say)
+        for name in ("lib/libtensorflow.so", "include/tensorflow/c/c_api.h"):
+            if not (scratch / name).exists():
+                raise Failed(f"what {PACKAGE} built holds no {name}. Check its BUILD file.")
+    return Verdict()
+
+
+def _stem(job: Job, part: str = "") -> str:
+    return f"libtensorflow{part}-{'cpu' if for_cpu(job) else 'rocm'}-linux-x86_64"
+
+
+def audit(job: Job, *, kernels: bool = False, targets: tuple[str, ...] = ()) -> Step:
+    """Check that the library has code for this cell's GPU, or for any of `targets`."""
+    made, targets = library(job), targets or (job.gfx,)
+    patterns = tuple(map(str, DATA["conv_kernels"])) if kernels else ()
+    return Call(
+        name=f"{job.label}/{'+'.join(targets)}/audit" + " kernels" * kernels,
+        function=partial(_audit, made.tree, targets, patterns),
+        needs=(made.step,),
+        workspace=made.tree.parent,
+    )
+
+
+def _audit(
+    tree: Path, targets: tuple[str, ...], kernels: tuple[str, ...], runtime: Runtime
+) -> Verdict:
+    root = Root(tree, relative=True)
+    paths = dict.fromkeys(root.real(f"/lib/{name}") for name in root.names(PurePosixPath("/lib")))
+    found = [item for path in paths if (item := binary.load(root, path))]
+    each = (
+        [
+            *checks.any_code(found),
+            *checks.code(found, [gfx]),
+            *checks.kernels(root, found, [gfx], kernels),
+        ]
+        for gfx in targets
+    )
+    findings = min(each, key=lambda findings: any(finding.fails for finding in findings))
+    cases = []
+    for name in (checks.CODE, *(f"kernel {pattern}" for pattern in kernels)):
+        mine = [finding for finding in findings if finding.check == name]
+        message = "\n".join(finding.message for finding in mine)
+        cases.append(Case(name, "failed" if any(f.fails for f in mine) else "passed", 0, message))
+        runtime.say(f"{name}: {message or 'present'}")
+    return Verdict(cases=cases)
+
+
+def _folder(job: Job) -> Path:
+    """lib_package/, or a folder in it for each release when one run has several."""
+    settings, folder = job.settings, job.settings.output / "lib_package"
+    named = settings.rocm or {
+        p.part(select.RELEASE) or "" for p in select.Patterns(settings.select).all
+    }
+    several = len(named) > 1 or any(map(select.is_glob, named))
+    return folder / slug(job.release.name) if several else folder
+
+
+def _packed(job: Job) -> Step:
+    """The tarball. The classic one is kept in the cache, so that tests leave no file behind."""
+    made = library(job)
+    if job.settings[SELF_CONTAINED] and not for_cpu(job):
+        opened = () if job.release.distribution else DATA["loaded_by_name"]
+        contents = bundle.Contents(
+            libraries=(
+                *(made.tree / f"lib/{name or stem}.so" for stem, name in wheels.LIBRARIES.items()),
+                *(join(job.rocm.path, f"/lib/lib{name}.so") for name in opened),
+            ),
+            data=((made.tree / "include", "include"), (made.tree / "LICENSE", "LICENSE")),
+        )
+        folder = _folder(job)
+        ignore = Call(name="tf/make lib_package", function=partial(_make_folder, folder))
+        needs = [made.step, ignore]
+        return bundle.pack(job, contents, stem="libtensorflow", folder=folder, needs=needs)
+    path = made.tree.with_name(f"{_stem(job)}.tar.gz")
+    return Call(
+        name=f"{job.label}/pack {_stem(job)}",
+        function=partial(_pack, made.tree, path),
+        needs=(made.step,) if for_cpu(job) else (made.step, audit(job, targets=job.targets)),
+        outputs=(path,),
+        workspace=path.parent,
+        heavy=True,
+    )
+
+
+def _make_folder(folder: Path, runtime: Runtime) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    if not (folder / ".gitignore").exists():
+        (folder / ".gitignore").write_text("*\n")
+
+
+def _pack(tree: Path, path: Path, runtime: Runtime) -> None:
+    archive.write(
+        path, {item.name: item for item in tree.iterdir()}, runtime.cores, say=runtime.say
+    )
+
+
+def publish(job: Job, made: Step, pattern: str, path: Path) -> Step:
+    """Copy the file that matches `pattern`, in or beside what `made` makes, to the user.
+
+    `path` is its new name, or with a `*` in place of that, its folder.
+    """
+    folder = made.outputs[0].parent
+    return Call(
+        name=f"{job.label}/write {path.parent.name}/{path.name}",
+        function=partial(_publish, folder, pattern, path),
+        needs=(made,),
+        workspace=made.workspace,
+    )
+
+
+def _publish(folder: Path, pattern: str, path: Path, runtime: Runtime) -> Verdict:
+    if not (source := next(folder.glob(pattern), None)):
+        raise Failed(f"the build ended well, but made no {pattern}.")
+    path = path.with_name(source.name) if "*" in path.name else path
+    _make_folder(path.parent, runtime)
+    with files.replacing(path) as scratch:
+        shutil.copyfile(source, scratch)
+        sha256 = files.sha256(scratch)
+    files.write_text(Path(f"{path}.sha256"), f"{sha256}  {path.name}\n")
+    runtime.say(str(path))
+    made = {"path": str(path), "sha256": sha256, "size": path.stat().st_size}
+    return Verdict(cases=[Case(f"write {pattern}", "passed")], archives=[made])
+
+
+def tarballs(job: Job) -> Iterator[Step]:
+    packed, folder = _packed(job), _folder(job)
+    yield library(job).step
+    if not for_cpu(job):
+        yield audit(job)
+    name = packed.outputs[0].name
+    yield (
+        packed if packed.outputs[0].parent == folder else publish(job, packed, name, folder / name)
+    )
+    if job.origin == "source":
+        bazel = Bazel.of(job)
+        names = {"libtensorflow_proto": "libtensorflow_proto.zip"}
+        if bazel.checkout.has("tensorflow/java"):
+            names["libtensorflow_jni"] = f"{_stem(job, '_jni')}.tar.gz"
+        rules = [r for r in names if bazel.checkout.declares(f"{PACKAGE}:{r}", unless_cloned=False)]
+        for rule in rules:
+            built = bazel.build("extras", [f"{PACKAGE}:{rule}" for rule in rules])
+            pattern = f"{built.outputs[0].name}/{rule}.{names[rule].partition('.')[2]}"
+            yield publish(job, built, pattern, folder / names[rule])
+
+
+def capi(job: Job, gpus: int) -> Iterator[Step]:
+    """Unpack the tarball, compile a C program against it, and run that."""
+    packed = _packed(job)
+    unpacked = bundle.unpack(job, packed)
+    folder, program = unpacked.outputs[0], job.workspace / f"capi-{unpacked.key}"
+    env = {"LD_LIBRARY_PATH": folder / "lib"}
+    compile = job.command(
+        "compile capi",
+        *("cc", "-std=c11", CHECKS / "capi.c", ("-I", folder / "include"), ("-L", folder / "lib")),
+        *("-ltensorflow", "-ltensorflow_framework", "-lm", "-o", program),
+        *("-Xlinker", "-rpath", "-Xlinker", folder / "lib"),
+        needs=[unpacked],
+        outputs=(program,),
+        workspace=job.workspace,
+    )
+    run = job.command(
+        "capi",
+        *(program, "GPU" if gpus else "CPU"),
+        needs=[compile],
+        gpus=gpus,
+        workspace=job.workspace,
+        read=readers.checks,
+    )
+    if job.settings[SELF_CONTAINED]:
+        run = job.without_rocm(run)
+        run = replace(run, env={**run.env, **env})
+    if gpus:
+        yield audit(job)
+    yield run

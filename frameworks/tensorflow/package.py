@@ -1,0 +1,114 @@
+"""The Python wheel: building it, and trying any wheel in an image that has built nothing."""
+
+import shutil
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from frameworks.tensorflow import WHEEL, images, library, readers, wheels
+from frameworks.tensorflow.bazel import Bazel
+from frameworks.tensorflow.data import CHECKS, DATA, wheel_row
+from rocmports import files
+from rocmports.bundle import policy
+from rocmports.errors import Failed, Unsupported
+from rocmports.plan.job import Job
+from rocmports.plan.steps import Arg, Call, Command, Runtime, Step
+from rocmports.results.model import Case, Verdict
+
+PACKAGE = "tensorflow/tools/pip_package"
+
+
+def _build(job: Job) -> Step:
+    """The step whose output is a folder that holds the wheel."""
+    bazel = Bazel.of(job)
+    if bazel.checkout.declares(f"//{PACKAGE}:wheel"):
+        return bazel.build("wheel", [f"//{PACKAGE}:wheel"])
+    if not bazel.checkout.declares(f"//{PACKAGE}:build_pip_package"):
+        raise Unsupported(f"the checkout's {PACKAGE} has neither :wheel nor :build_pip_package")
+    script = bazel.checkout.text(f"{PACKAGE}/build_pip_package.sh")
+    flags = ["--rocm"] * ("--rocm" in script)
+    flags += ["--project_name", "tensorflow_rocm"] * ("--project_name" in script)
+    folder = bazel.folder / "built" / "wheel"
+    return bazel.command(
+        "make wheel",
+        *(f"bazel-bin/{PACKAGE}/build_pip_package", folder, *flags),
+        needs=[bazel.build("pip package", [f"//{PACKAGE}:build_pip_package"])],
+        outputs=(folder,),
+    )
+
+
+def _stage(source: Path, state: object, folder: Path, runtime: Runtime) -> Verdict:
+    """Put a wheel, or a folder's newest, in `folder` with a requirements file that names it."""
+    found = list(source.glob("*.whl")) if source.is_dir() else [wheels.real_name(source)]
+    if not found:
+        raise Failed(f"there is no wheel in {source}.")
+    path = max(found, key=lambda path: path.stat().st_mtime_ns)
+    with wheels.reading(path) as wheel:
+        names = (PurePosixPath(name).name for name in wheel.namelist() if ".so" in name)
+        # auditwheel puts a hash after the name of each library that it grafts.
+        grafted = [name for name in names if policy.stem(name).partition("-")[0] in policy.ROCM]
+    with files.replacing(folder) as scratch:
+        scratch.mkdir()
+        shutil.copyfile(path, scratch / path.name)
+        (scratch / "requirements.txt").write_text(f"./{path.name}\n")
+    problem = f"{path.name} holds {', '.join(grafted)}, which must be the machine's own"
+    case = Case(
+        "no ROCm inside", "failed" if grafted else "passed", message=problem * bool(grafted)
+    )
+    return Verdict(cases=[case], notes={"wheel": path.name})
+
+
+def _staged(job: Job) -> Step:
+    if job.origin == "source":
+        built = _build(job)
+        wheel = wheels.Wheel(built.outputs[0], (built,))
+    else:
+        wheel, python = wheels.find(job), wheel_row(job.release).get("python", DATA["python"])
+        if python != DATA["python"] and job.image and not job.settings[WHEEL]:
+            raise Unsupported(f"AMD's wheel needs Python {python}, which the image lacks")
+    folder = job.workspace / "wheel"
+    return Call(
+        name=f"{job.label}/inspect wheel",
+        function=partial(_stage, wheel.path, wheel.state, folder),
+        needs=wheel.needs,
+        outputs=(folder,),
+        workspace=job.workspace,
+    )
+
+
+def smoke(job: Job, gpus: int) -> Iterator[Step]:
+    staged, venv = _staged(job), job.workspace / "venv"
+
+    def command(name: str, *argv: Arg, **more: Any) -> Command:
+        made = job.command(name, *argv, workspace=job.workspace, **more)
+        return replace(made, image=images.clean(job))
+
+    empty = command(
+        "make environment",
+        *("python3", "-m", "venv", "--clear", venv),
+        needs=[staged],
+        outputs=(venv / "pyvenv.cfg",),
+        blame="infra",
+    )
+    install = command(
+        "install wheel",
+        *(venv / "bin/python", "-m", "pip", "install", "--requirement", "requirements.txt"),
+        needs=[empty],
+        cwd=staged.outputs[0],
+        outputs=(venv / "lib",),
+    )
+    yield staged
+    yield command(
+        "smoke",
+        *(venv / "bin/python", "-I", CHECKS / "smoke.py", "GPU" if gpus else "CPU"),
+        needs=[install],
+        gpus=gpus,
+        read=readers.checks,
+    )
+
+
+def wheel(job: Job) -> Iterator[Step]:
+    yield library.publish(job, _staged(job), "wheel/*.whl", job.settings.output / "dist" / "*.whl")
+    yield from smoke(job, gpus=0)

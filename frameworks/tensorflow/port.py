@@ -1,0 +1,53 @@
+"""TensorFlow's suites, and the origins that each release offers."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from frameworks.tensorflow import images, library, package, suites, wheels
+from frameworks.tensorflow.data import DATA, source_row
+from rocmports.plan.job import Job
+from rocmports.plan.port import Offer, Origin, Port, Suite
+from rocmports.plan.steps import Step
+from rocmports.rocm.releases import Release
+
+SOURCE: tuple[Origin, ...] = ("source",)
+
+
+def offer(release: Release) -> Offer:
+    ref = source_row(release).get("ref", "")
+    return Offer(prebuilt=wheels.about(release), url=DATA["url"], ref=ref)
+
+
+def audit(job: Job) -> Iterator[Step]:
+    yield library.audit(job, kernels=True)
+
+
+def conv(job: Job) -> Iterator[Step]:
+    yield from audit(job)
+    yield from suites.steps(job)
+
+
+PORT = Port(
+    id="tf",
+    offer=offer,
+    image=images.image,
+    suites={
+        "build": Suite(audit, stages=("build",), origins=("source", "prebuilt")),
+        "audit": Suite(audit),
+        "libtensorflow": Suite(library.tarballs, stages=("bundle",)),
+        "libtensorflow-cpu": Suite(library.tarballs, stages=(), origins=SOURCE),
+        "capi": Suite(partial(library.capi, gpus=0)),
+        "capi-gpu": Suite(partial(library.capi, gpus=1), gpu=True),
+        "smoke": Suite(partial(package.smoke, gpus=0), origins=("prebuilt",)),
+        "smoke-gpu": Suite(partial(package.smoke, gpus=1), origins=("prebuilt",), gpu=True),
+        "wheel": Suite(package.wheel, stages=(), origins=SOURCE),
+        "wheel-gpu": Suite(partial(package.smoke, gpus=1), stages=(), origins=SOURCE, gpu=True),
+        "cc": Suite(suites.steps, origins=SOURCE, gpu=True),
+        "py": Suite(suites.steps, origins=SOURCE, gpu=True),
+        "xla": Suite(suites.steps, origins=SOURCE, gpu=True),
+        "conv": Suite(conv, origins=SOURCE, gpu=True),
+        "multi-gpu": Suite(suites.steps, stages=(), origins=SOURCE, gpu=True),
+        "cc-cpu": Suite(suites.steps, stages=(), origins=SOURCE),
+        "py-cpu": Suite(suites.steps, stages=(), origins=SOURCE),
+    },
+)

@@ -1,0 +1,122 @@
+"""The suites that Bazel runs, from their data and the user's flags."""
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import Any
+
+from frameworks.tensorflow import FILTER, RETRIES, RUNS, SLOTS, TAGS, TARGET, events
+from frameworks.tensorflow.bazel import Bazel
+from frameworks.tensorflow.checkout import USER_TOOLS, Checkout, expanded
+from frameworks.tensorflow.data import DATA
+from rocmports.errors import Unsupported
+from rocmports.plan.job import Job
+from rocmports.plan.steps import Step
+from rocmports.text import words
+
+SPREADER = "//tensorflow/tools/ci_build/gpu_build:parallel_gpu_execute"
+_PASSED_ON = (
+    *("ROCM_PATH", "LD_LIBRARY_PATH", "ROCR_VISIBLE_DEVICES"),
+    *("HSA_OVERRIDE_GFX_VERSION", "HSA_ENABLE_DXG_DETECTION"),
+)
+_DESPITE_BUILD_ERRORS = ("sh", "-c", '"$@" || [ $? = 1 ]', "sh")
+
+
+def spec(name: str, classic: bool) -> dict[str, Any]:
+    own = DATA["suites"][name]
+    found = DATA["suites"].get(own.get("like"), {}) | own
+    return dict(found | found.get("classic", {}) if classic else found)
+
+
+def merged(tags: Iterable[str], more: Iterable[str]) -> str:
+    """One filter, since Bazel keeps only the last. A later word on a tag replaces an earlier."""
+    return ",".join({tag.lstrip("+-"): tag for tag in (*tags, *more)}.values())
+
+
+def patterns(job: Job, checkout: Checkout, suite: dict[str, Any]) -> list[str]:
+    if job.tests:
+        labels = (name.partition(events.SEPARATOR)[0] for name in job.tests)
+        found = [_in_tree(label, checkout) for label in labels if label.startswith(("//", "@"))]
+        if found:
+            return list(dict.fromkeys(found))
+    given = [_in_tree(pattern, checkout) for pattern in job.settings[TARGET]]
+    if any(not pattern.startswith("-") for pattern in given):
+        return given
+    found = [
+        f"{checkout.xla}//xla/..." if pattern == "XLA" else pattern
+        for pattern in suite.get("targets", ())
+        if (checkout.xla if pattern == "XLA" else checkout.has(pattern[2:].removesuffix("/...")))
+    ]
+    listed = expanded(checkout.configs(USER_TOOLS), suite.get("listed_in", ""))
+    found += [word for word in listed if word.startswith("//")] or [
+        rule + suite["suffix"] if "suffix" in suite else checkout.gpu_test(rule)
+        for rule in suite.get("rules", ())
+        if checkout.declares(rule, unless_cloned="kernel_tests:conv" not in rule)
+    ]
+    if not found:
+        raise Unsupported("the checkout has none of this suite's tests; name some with --target")
+    excluded = (f"tensorflow/{folder}" for folder in suite.get("exclude", ()))
+    return [*found, *(f"-//{name}/..." for name in excluded if checkout.has(name)), *given]
+
+
+def _in_tree(pattern: str, checkout: Checkout) -> str:
+    return pattern.replace("@xla//", f"{checkout.xla or '@xla'}//")
+
+
+def _selection(job: Job, suite: dict[str, Any]) -> Iterator[str]:
+    """The flags that choose tests, to build or to run."""
+    yield "--build_tests_only"
+    yield f"--test_tag_filters={merged(words(suite['tags']), job.settings[TAGS])}"
+    # Even when empty, so that no config's filter is left in force.
+    yield f"--test_lang_filters={suite.get('languages', '')}"
+    yield f"--test_size_filters={suite.get('sizes', '')}"
+
+
+def _running(job: Job, suite: dict[str, Any]) -> Iterator[str]:
+    settings = job.settings
+    yield from (f"--test_timeout={suite['timeouts']}", "--test_output=errors")
+    retries = int(suite.get("retries", 0)) if settings[RETRIES] is None else settings[RETRIES]
+    yield f"--flaky_test_attempts={(retries or 0) + 1}"
+    if runs := settings[RUNS]:
+        yield f"--runs_per_test={runs}"
+    case = job.tests[0].partition(events.SEPARATOR)[2] if len(job.tests) == 1 else ""
+    if only := case or settings[FILTER]:
+        yield f"--test_filter={only}"
+    # TensorFlow logs the GPUs that it opens, which is the evidence.
+    env = {"TF_CPP_MIN_LOG_LEVEL": "0", **suite.get("env", {})}
+    yield from (f"--test_env={name}={value}" for name, value in env.items())
+    yield from (f"--test_env={name}" for name in (*_PASSED_ON, *dict(settings.env)))
+
+
+def _spread(job: Job, checkout: Checkout, least: int) -> tuple[int, list[str]]:
+    """How many GPUs the tests take, and the flags that keep them within GPUs × slots."""
+    slots = job.settings[SLOTS]
+    if least != 1:
+        return least and max(least, job.gpus), [f"--local_test_jobs={1 if least else job.jobs(2)}"]
+    if not checkout.declares(SPREADER):
+        return 1, [f"--local_test_jobs={slots}"]
+    gpus = max(1, job.gpus)
+    return gpus, [
+        f"--local_test_jobs={gpus * slots}",
+        f"--run_under={SPREADER}",
+        f"--test_env=TF_GPU_COUNT={gpus}",
+        f"--test_env=TF_TESTS_PER_GPU={slots}",
+    ]
+
+
+def steps(job: Job) -> Iterator[Step]:
+    """Build without holding a GPU, then test."""
+    bazel = Bazel.of(job)
+    suite = spec(job.suite, bazel.checkout.classic)
+    chosen, selection = patterns(job, bazel.checkout, suite), list(_selection(job, suite))
+    gpus, spread = _spread(job, bazel.checkout, int(suite.get("gpus", 1)))
+    needs = []
+    if gpus:
+        name, argv = f"build {job.suite}", bazel.argv("build", selection, chosen)
+        if job.gpus >= gpus:  # The tests that did build must run, and that step names the others.
+            needs = [bazel.run(name, *_DESPITE_BUILD_ERRORS, *argv, read=events.checked)]
+        else:
+            needs = [bazel.run(name, *argv, read=events.built_tests)]
+            yield from needs
+    argv = bazel.argv("test", [*selection, *_running(job, suite), *spread], chosen)
+    read = partial(events.tests, bazel.checkout.bazel, job.tests)
+    yield bazel.run(job.suite, *argv, needs=needs, gpus=gpus, read=read)

@@ -1,0 +1,47 @@
+"""The tasks that make TensorFlow's artifacts."""
+
+import sys
+
+from frameworks.tensorflow import SELF_CONTAINED, WHEEL
+from rocmports.cli.flags import run_options
+from rocmports.cli.run_tasks import start
+from rocmports.cli.task import Task, task
+from rocmports.errors import BadInput, Unsupported
+from rocmports.plan.options import flag_only, switch
+from rocmports.plan.port import Entry
+from rocmports.plan.settings import Settings
+
+CPU = flag_only(switch("cpu", "The CPU's library even so; --rocm then picks only the base image."))
+_REFUSALS = {
+    "darwin": "ROCm does not run on macOS, and this tool builds only for Linux",
+    "win32": "building on Windows is not offered yet",
+}
+
+
+def _make(entry: Entry, settings: Settings, suites: list[str]) -> int:
+    if refusal := _REFUSALS.get(sys.platform):
+        raise Unsupported(f"{refusal}. Use a Linux machine, a virtual one or WSL.")
+    return start(entry, settings.but(suite=[*suites, *settings.suite]), "bundle")
+
+
+def tasks(entry: Entry) -> list[Task]:
+    options = run_options([entry])
+
+    @task("tf.libtensorflow", CPU, *options)
+    def libtensorflow(settings: Settings) -> int:
+        """Write the C library's tarball in lib_package/: ROCm's with --rocm, else the CPU's."""
+        named = any(o in settings for o in (Settings.rocm, Settings.rocm_path, Settings.image))
+        if named and not settings[CPU]:
+            return _make(entry, settings, ["libtensorflow", *["capi"] * settings[SELF_CONTAINED]])
+        if settings[SELF_CONTAINED] or settings[WHEEL] or settings.prebuilt:
+            raise BadInput(
+                "the CPU's library is built from source, and holds no ROCm. Pass --rocm."
+            )
+        return _make(entry, settings, ["libtensorflow-cpu"])
+
+    @task("tf.wheel", *options)
+    def wheel(settings: Settings) -> int:
+        """Build the ROCm wheel in dist/, then install and try it in a clean image."""
+        return _make(entry, settings, ["wheel", "wheel-gpu"])
+
+    return [libtensorflow, wheel]

@@ -1,0 +1,150 @@
+"""Finds AMD's wheel for a release, and takes the C library out of a wheel."""
+
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from frameworks.tensorflow import WHEEL
+from frameworks.tensorflow.data import DATA, wheel_row
+from rocmports import files
+from rocmports.bundle import elf
+from rocmports.bundle.blob import opened
+from rocmports.errors import BadInput, Failed, Unsupported
+from rocmports.plan.job import Job
+from rocmports.plan.steps import Runtime, Step
+from rocmports.results.model import Verdict
+from rocmports.rocm.releases import Release
+from rocmports.text import MIB
+
+LIBRARIES = {"libtensorflow_cc": "libtensorflow", "libtensorflow_framework": ""}
+"""The wheel's libraries, each with its classic name if that differs."""
+_INCLUDE = re.compile(rb'^\s*#\s*include\s+"([^"\n]+)"', re.M)
+
+
+@dataclass(frozen=True)
+class Wheel:
+    path: Path
+    needs: tuple[Step, ...] = ()
+    state: tuple[int, ...] = ()
+    """Of a user's file: what changes when it does."""
+
+    def folder(self, job: Job) -> Path:
+        """For what is made of it, which no release or target changes."""
+        return job.settings.cache / "builds" / f"tf-wheel-{files.digest(self.path)}"
+
+
+def _short(release: Release) -> str:
+    """AMD's folders drop a patch number of 0."""
+    return re.sub(r"^(\d+\.\d+)\.0$", r"\1", release.version)
+
+
+def about(release: Release) -> str:
+    if row := wheel_row(release):
+        return f"AMD's {row['about'].replace('VERSION', release.version)}, or --wheel"
+    return "the file that --wheel names"
+
+
+def find(job: Job) -> Wheel:
+    """The wheel of the prebuilt origin."""
+    named, row = job.settings[WHEEL], wheel_row(job.release)
+    if isinstance(named, Path):
+        return Wheel(named, state=(named.stat().st_size, named.stat().st_mtime_ns))
+    if not named and not row:
+        raise Unsupported("AMD has no TensorFlow wheel for this release; pass --source or --wheel")
+    if named:
+        download = job.download(named)
+    else:
+        version = _short(job.release)
+        link = row["file"].replace("VERSION", re.escape(version))
+        download = job.download(row["index"].replace("VERSION", version), row.get("sha256"), link)
+    return Wheel(download.path, (download,))
+
+
+def real_name(path: Path) -> Path:
+    """A wheel under its own name, which an index page's download has beside it."""
+    beside = (other for other in path.parent.glob("*.whl") if other.samefile(path))
+    return path if path.suffix == ".whl" else next(beside, path)
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[zipfile.ZipFile]:
+    try:
+        with zipfile.ZipFile(path) as wheel:
+            yield wheel
+    except (zipfile.BadZipFile, zlib.error, EOFError, IsADirectoryError) as error:
+        raise BadInput(f"{path} is not a whole wheel ({error}). Check --wheel.") from None
+
+
+def take_library(path: Path, state: object, tree: Path, runtime: Runtime) -> Verdict:
+    """Make `tree` the classic layout: lib/ with its chains of links, include/ and licences."""
+    path = real_name(path)
+    with reading(path) as wheel, files.replacing(tree) as scratch:
+        names = wheel.namelist()
+
+        def take(name: str, place: str) -> Path:
+            (scratch / place).parent.mkdir(parents=True, exist_ok=True)
+            with wheel.open(name) as source, (scratch / place).open("wb") as out:
+                while out.write(source.read(8 * MIB)):
+                    if out.tell() % (256 * MIB) == 0:
+                        runtime.say(f"{place}: {out.tell() // MIB} MiB")
+            return scratch / place
+
+        version = _version(path, names)
+        major = version.partition(".")[0]
+        todo = []
+        for stem, classic in LIBRARIES.items():
+            if (name := f"tensorflow/{stem}.so.{major}") not in names:
+                raise Failed(f"{path.name} has no {name}. Use a wheel of TensorFlow 2.12 or later.")
+            link = f"{classic or stem}.so"
+            todo.append(take(name, f"lib/{link}.{version}"))
+            (scratch / "lib" / link).symlink_to(f"{link}.{major}")
+            for alias in {f"{link}.{major}", f"{stem}.so.{major}"}:  # The second is its soname.
+                (scratch / "lib" / alias).symlink_to(f"{link}.{version}")
+        by_file = {PurePosixPath(name).name: name for name in names if ".so" in name}
+        for library in todo:  # Grows by what they need from elsewhere in the wheel.
+            library.chmod(0o755)
+            with opened(library, library.name) as blob:
+                facts = elf.read(blob)
+            for needed in facts.needed if facts else ():
+                if needed in by_file and not (scratch / "lib" / needed).exists():
+                    todo.append(take(by_file[needed], f"lib/{needed}"))
+        for header, name in headers(wheel).items():
+            take(name, f"include/{header}")
+        for name in names:
+            if re.fullmatch(
+                r"(tensorflow|[^/]+-info(/licenses)?)/(LICENSE|THIRD_PARTY)[^/]*", name
+            ):
+                take(name, PurePosixPath(name).name)
+    return Verdict(notes={"wheel": path.name})
+
+
+def _version(path: Path, names: list[str]) -> str:
+    for name in names:
+        if match := re.match(r"\w+-(\d+\.\d+\.\d+)[^/]*\.dist-info/", name):
+            return match[1]
+    raise BadInput(f"{path} is not a wheel of TensorFlow: it states no version. Check --wheel.")
+
+
+def headers(wheel: zipfile.ZipFile) -> dict[str, str]:
+    """The C API's headers and all that they include: the wheel's member, by the included name."""
+    members = sorted((n for n in wheel.namelist() if n.startswith("tensorflow/include/")), key=len)
+    found: dict[str, str] = {}
+    for root in (*DATA["headers"]["required"], *DATA["headers"]["optional"]):
+        closure, todo = dict(found), [root]
+        for header in todo:
+            # XLA's and TSL's headers lie at another depth in each version.
+            member = next((name for name in members if name.endswith(f"/{header}")), None)
+            if member is None or ".." in header.split("/"):
+                if root in DATA["headers"]["required"]:
+                    raise Failed(f"the wheel lacks the header {header}. Build with --source.")
+                break
+            if header not in closure:
+                closure[header] = member
+                todo += (name.decode() for name in _INCLUDE.findall(wheel.read(member)))
+        else:
+            found = closure
+    return found
