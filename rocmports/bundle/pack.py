@@ -108,7 +108,9 @@ class _Layout:
         for name, item in (*found.libraries.items(), *found.closure.libraries.items()):
             if "/" in name:
                 raise Failed(f"{name} is linked by its path, so it cannot move. Give it a soname.")
-            for alias in filter(None, (name, item.elf.soname)):
+            # Programs also open ROCm by its unversioned names, and must not get the machine's.
+            bare = f"{item.stem}.so" if item.stem in policy.ROCM else ""
+            for alias in filter(None, (name, item.elf.soname, bare)):
                 self.binary(item, f"lib/{item.path.name}", f"lib/{alias}")
         for name, item in found.plugins.items():
             folder = "libexec" if found.programs else "lib"
