@@ -1,0 +1,147 @@
+"""Caffe2's image, and the steps from a checkout to its libraries and test programs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path, PurePosixPath
+
+from frameworks.caffe2 import CMAKE, COMPILER, PYTHON, layout
+from frameworks.caffe2.layout import DATA, Layout
+from rocmports import files
+from rocmports.errors import Failed, Unsupported
+from rocmports.plan.job import Job
+from rocmports.plan.steps import DOCKER, HOUR, Arg, Image, Runtime, Step, join
+from rocmports.rocm import versions
+
+HIPIFY = Path(__file__).with_name("scripts") / "hipify.py"
+_CXX = {"gcc": "g++", "clang": "clang++"}
+_CMAKE_FOLDERS = ("lib*/cmake", "lib/*-linux-gnu/cmake", "share/cmake")
+
+
+def image(job: Job) -> Image | None:
+    packages = [*DATA["packages"]["all"], *DATA["packages"].get(job.release.channel, [])]
+    if compiler := job.settings[COMPILER]:
+        family, end = compiler
+        packages += [f"g++{end}"] if family == "gcc" else [f"clang{end}", f"libomp{end}-dev"]
+    if version := job.settings[PYTHON]:
+        args = {"PYTHON": version, "REQUIREMENTS": " ".join(DATA["python"])}
+        return job.layer([*packages, "python3-venv"], DOCKER / "caffe2.Dockerfile", args)
+    return job.layer([*packages, *(f"python3-{name}" for name in DATA["python"].values())])
+
+
+def layout_of(job: Job) -> Layout:
+    return layout.inspect(job.tree) if job.tree else layout.assumed(job.ref)
+
+
+def why_no_caffe2(job: Job) -> str:
+    """Why this cell's build has no Caffe2; empty if it has."""
+    if versions.at_least(job.release.version, DATA["first_rocm_without_caffe2"]):
+        return (
+            f"Caffe2 was removed after PyTorch {DATA['last_with_caffe2']}, which does not build "
+            f"on ROCm {DATA['first_rocm_without_caffe2']} or later; use an earlier release"
+        )
+    if not layout_of(job).caffe2:
+        return (
+            "this checkout has no Caffe2, which was removed after PyTorch "
+            f"{DATA['last_with_caffe2']}; pass --ref v2.3.1 or earlier"
+        )
+    return ""
+
+
+def check(prefix: Arg, packages: Sequence[str], source: Path, runtime: Runtime) -> None:
+    """Name all that is missing at once. Without HIP, CMake would build for the CPU alone."""
+    root, top = runtime.root(), PurePosixPath(runtime.inside(prefix))
+    hip = ("bin/hipcc", "include/hip/hip_runtime.h")
+    if missing := [name for name in hip if not root.glob(top, name)]:
+        raise Failed(f"HIP is missing: {top} has no {missing[0]}. Install its development files.")
+    found = {
+        place.name.lower() for folder in _CMAKE_FOLDERS for place in root.glob(top, f"{folder}/*")
+    }
+    if missing := [name for name in dict.fromkeys(packages) if name.lower() not in found]:
+        raise Failed(
+            f"the checkout needs the development packages of {', '.join(missing)}, which the "
+            f"ROCm in {top} lacks. Add them to the release's packages, or use another release."
+        )
+    if (source / ".gitmodules").exists() and not any(source.glob("third_party/*/CMakeLists.txt")):
+        raise Failed("the submodules are missing. Run `git submodule update --init --recursive`.")
+
+
+@dataclass(frozen=True)
+class Build:
+    job: Job
+    folder: Path
+    env: dict[str, Arg]
+    configured: Step
+
+    def _compile(self, name: str, target: str, output: str) -> Step:
+        jobs = self.job.jobs(gib_each=float(DATA["gib_per_job"]))
+        return self.job.command(
+            name,
+            *("cmake", "--build", self.folder, "--target", target, "--parallel", str(jobs)),
+            needs=[self.configured],
+            env=self.env,
+            outputs=(self.folder / output,),
+            workspace=self.job.workspace,
+            heavy=True,
+            timeout=12 * HOUR,
+        )
+
+    @property
+    def c10_hip(self) -> Step:
+        """The one small library and its tests, without the hours that torch_hip takes."""
+        return self._compile("build c10_hip", "c10/hip/all", "c10/hip")
+
+    @property
+    def everything(self) -> Step:
+        return self._compile("build", "all", "bin")
+
+
+def _options(job: Job, found: Layout) -> dict[str, Arg]:
+    options: dict[str, Arg] = dict(DATA["cmake"]["all"])
+    options |= {} if found.caffe2 else DATA["cmake"]["successor"]
+    options |= {} if why_no_caffe2(job) else DATA["cmake"]["caffe2"]
+    options |= {} if found.successor else DATA["cmake"]["2018"]
+    if compiler := job.settings[COMPILER]:
+        family, end = compiler
+        options |= {"CMAKE_C_COMPILER": family + end, "CMAKE_CXX_COMPILER": _CXX[family] + end}
+    for name in ("PYTORCH_ROCM_ARCH", "GPU_TARGETS", "CMAKE_HIP_ARCHITECTURES"):
+        options[name] = ";".join(job.targets)
+    return options | {"CMAKE_PREFIX_PATH": job.rocm.path} | dict(job.settings[CMAKE])
+
+
+def build(job: Job) -> Build:
+    found, source = layout_of(job), job.source()
+    if not found.successor and (reason := why_no_caffe2(job)):
+        raise Unsupported(reason)
+    python = f"python{job.settings[PYTHON] or 3}"
+    options = _options(job, found)
+    # CMake keeps an option that is no longer passed, so each set has a folder of its own.
+    folder = job.workspace / f"build-{files.digest(options, python)}"
+    env: dict[str, Arg] = {
+        **job.ccache,
+        **dict.fromkeys(("LANG", "LC_ALL"), "C.UTF-8"),
+        "PYTORCH_ROCM_ARCH": ";".join(job.targets),
+        "HCC_AMDGPU_TARGET": ",".join(job.targets),
+    }
+    step = partial(job.command, env=env, workspace=job.workspace)
+    checker = partial(check, job.rocm.path, found.packages, source.path)
+    ready: Step = job.call("check packages", checker, needs=[source.step])
+    tree = source.path
+    if found.hipify:
+        tree = job.workspace / "hipified"
+        argv: list[Arg] = ["python3", HIPIFY, source.path, tree, found.hipify]
+        ready = step("hipify", *argv, needs=[ready], outputs=(tree,))
+    configure = step(
+        "configure",
+        *("cmake", "-S", tree, "-B", folder, "-G", "Ninja"),
+        *(join(f"-D{name}=", value) for name, value in options.items()),
+        needs=[ready],
+        outputs=(folder / "CMakeCache.txt",),
+    )
+    pruned = step(
+        "remove stale programs",
+        *("ninja", "-C", folder, "-t", "cleandead"),
+        needs=[configure],
+        outputs=(folder / "CMakeFiles",),
+    )
+    return Build(job, folder, env, pruned)

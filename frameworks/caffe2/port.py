@@ -1,0 +1,99 @@
+"""Caffe2's suites, each named for what it really tests."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from frameworks.caffe2 import evidence, gtest
+from frameworks.caffe2.build import build, image, layout_of, why_no_caffe2
+from frameworks.caffe2.layout import DATA
+from rocmports.bundle import steps as bundle
+from rocmports.errors import Unsupported
+from rocmports.plan.job import Job
+from rocmports.plan.port import Offer, Port, Suite
+from rocmports.plan.steps import HOUR, OUT, Output, Step, join
+from rocmports.results import junit
+from rocmports.results.model import Verdict
+from rocmports.rocm import versions
+from rocmports.rocm.releases import Release
+
+
+def offer(release: Release) -> Offer:
+    rows = [
+        row for first, row in DATA["sources"].items() if versions.at_least(release.version, first)
+    ]
+    if not rows:
+        return Offer(otherwise="pass --source with a checkout of that time")
+    if release.distribution:
+        lack = "Debian has no MIOpen, which PyTorch needs; use one of AMD's releases, or --source"
+        return Offer(url=rows[-1]["url"], otherwise=lack)
+    return Offer(url=rows[-1]["url"], ref=rows[-1]["ref"], otherwise="leave out --prebuilt")
+
+
+def _need_caffe2(job: Job) -> None:
+    if reason := why_no_caffe2(job):
+        raise Unsupported(reason)
+
+
+def audit(job: Job) -> Iterator[Step]:
+    built = build(job)
+    contents = bundle.Contents(libraries=(built.folder / f"lib/lib{layout_of(job).library}.so",))
+    yield bundle.audit(job, contents, needs=[built.everything], closure=False)
+
+
+def programs(job: Job, gpus: int = 0) -> Iterator[Step]:
+    if job.suite.startswith("legacy"):
+        _need_caffe2(job)
+    elif not layout_of(job).successor:
+        raise Unsupported("this checkout predates c10_hip and torch_hip; run the legacy suites")
+    built = build(job)
+    skip = DATA["skip"]["all"] | DATA["skip"].get(job.release.row, {})
+    chosen = gtest.Programs(folder=built.folder / "bin", skip=skip, **DATA["programs"][job.suite])
+    needs = [built.c10_hip if job.suite == "c10-hip" else built.everything]
+    yield gtest.run(job, chosen, needs=needs, env=built.env, gpus=gpus)
+
+
+def _read_pytest(output: Output) -> Verdict:
+    path = output.folder / "pytest.xml"
+    cases = junit.read(path) if path.exists() else []
+    return Verdict(cases=cases, gpu_evidence=evidence.launched(output.folder))
+
+
+def legacy_py(job: Job, gpus: int = 1) -> Iterator[Step]:
+    """CMake copies the Python package into the build folder, beside its extension modules."""
+    _need_caffe2(job)
+    if not (folders := layout_of(job).python):
+        raise Unsupported("this checkout has no caffe2/python")
+    built = build(job)
+    ignored = (f"--ignore=caffe2/python/{name}" for name in DATA["pytest"]["ignore"])
+    names = (name.partition("[")[0].rpartition(".")[2] for name in job.tests)
+    yield job.command(
+        "legacy-py",
+        *("python3", "-m", "pytest", "-p", "no:cacheprovider", "--rootdir=.", *ignored),
+        *("--continue-on-collection-errors", join("--junitxml=", OUT / "pytest.xml")),
+        *(["-k", " or ".join(names)] if job.tests else []),
+        *folders,
+        needs=[built.everything],
+        env={**built.env, **evidence.LOGGING, "DNNL_MAX_CPU_ISA": "AVX2"},
+        cwd=built.folder,
+        gpus=gpus,
+        workspace=job.workspace,
+        timeout=6 * HOUR,
+        read=_read_pytest,
+    )
+
+
+_suite = partial(Suite, origins=("source",))
+PORT = Port(
+    id="caffe2",
+    offer=offer,
+    image=image,
+    suites={
+        "build": _suite(lambda job: [build(job).everything], stages=("build",)),
+        "audit": _suite(audit, stages=("build", "test")),
+        "c10-hip": _suite(programs),
+        "torch-hip": _suite(partial(programs, gpus=1), gpu=True),
+        "legacy-cpu": _suite(programs),
+        "legacy-cc": _suite(partial(programs, gpus=1), gpu=True),
+        "legacy-py": _suite(legacy_py, gpu=True),
+    },
+)

@@ -1,0 +1,214 @@
+"""SuperBench's suites."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+from frameworks.superbench import CONFIG, build, readers
+from frameworks.superbench.image import DATA, image
+from frameworks.superbench.readers.model import Problem, about
+from rocmports.bundle import steps as bundle
+from rocmports.errors import Unsupported
+from rocmports.plan.job import Job
+from rocmports.plan.port import Offer, Port, Suite
+from rocmports.plan.steps import HOUR, OUT, Arg, Output, Step, join
+from rocmports.results import junit
+from rocmports.results.model import Verdict
+from rocmports.rocm.releases import Release
+from rocmports.text import MIB, read_text
+
+BENCHMARKS = Path(__file__).with_name("benchmarks.yaml")
+
+
+def offer(release: Release) -> Offer:
+    if release.row in DATA["prebuilt"]:
+        return Offer(
+            prebuilt="Debian's rocblas-bench, and this port's STREAM",
+            url=DATA["url"],
+            otherwise=f"this suite needs SuperBench itself, so pass --ref {DATA['ref']}",
+        )
+    return Offer(url=DATA["url"], ref=DATA["ref"], otherwise="leave out --prebuilt")
+
+
+def read_program(name: str, gfx: str, program: str, output: Output) -> Verdict:
+    """What a program printed, as the one test `name` if that is given."""
+    reading = readers.read_log(output.text, [gfx])
+    if not (reading.rows or reading.problems or output.status):
+        reading.problems.append(Problem(0, program, "it printed no figures"))
+    verdict = reading.verdict(name)
+    for metric in verdict.metrics if name else ():
+        metric.name = f"{name}/{metric.name}"
+    verdict.notes["program"] = program
+    return verdict
+
+
+def read_results(benchmark: str, gfx: str, output: Output) -> Verdict:
+    reading = readers.read_path(output.folder, [gfx])
+    if benchmark and not (reading.rows or reading.problems):
+        reading.problems.append(Problem(0, benchmark, "SuperBench wrote no result for it"))
+    verdict = reading.verdict()
+    verdict.notes["program"] = f"SuperBench's {benchmark}" if benchmark else "SuperBench"
+    return verdict
+
+
+def read_unit(output: Output) -> Verdict:
+    path = output.folder / "pytest.xml"
+    return Verdict(cases=junit.read(path) if path.exists() else [])
+
+
+def _sb(
+    job: Job,
+    benchmark: str,
+    needs: Sequence[Step],
+    *overrides: str,
+    config: Path = BENCHMARKS,
+    gpus: int = 1,
+) -> Step:
+    """`sb exec`, which crashes unless the config has a monitor section."""
+    installed = build.install(job)
+    enable = [f"superbench.enable={benchmark}"] if benchmark else []
+    return job.command(
+        job.suite,
+        *build.ON_PATH,
+        *("python3", installed.outputs[0] / "bin/sb", "exec", "-c", config),
+        *("--output-dir", OUT),
+        *("-C", "superbench.monitor.enable=false", *enable, *overrides),
+        needs=[installed, *needs],
+        env={**build.environment(job), "PYTHONPATH": installed.outputs[0]},
+        gpus=gpus,
+        workspace=job.workspace,
+        timeout=(1 if benchmark else 12) * HOUR,
+        read=partial(read_results, benchmark, job.gfx),
+    )
+
+
+def _direct(job: Job, name: str, path: str) -> Iterator[Step]:
+    for test, flags in DATA["direct"][name].items():
+        if test in (job.tests or [test]):
+            yield job.command(
+                f"{job.suite} {test}",
+                *(*build.ON_PATH, path, *flags.split()),
+                needs=build.blas(job),
+                env={"SB_MICRO_PATH": job.workspace},
+                gpus=1,
+                read=partial(read_program, str(test), job.gfx, name),
+            )
+
+
+def _not_on_debian(job: Job, library: str) -> None:
+    if job.release.distribution:
+        raise Unsupported(f"Debian's row has no {library} benchmark; use one of AMD's releases")
+
+
+def gemm(job: Job) -> Iterator[Step]:
+    if job.origin == "prebuilt":
+        package = DATA["prebuilt"][job.release.row]
+        yield from _direct(job, "rocblas-bench", f"/usr/libexec/rocm/{package}/rocblas-bench")
+    elif job.release.distribution:
+        raise Unsupported("Debian's rocblas-bench runs without SuperBench; pass --prebuilt")
+    else:
+        yield _sb(job, "gemm-flops", build.blas(job))
+
+
+def hipblaslt(job: Job) -> Iterator[Step]:
+    _not_on_debian(job, "hipBLASLt")
+    if build.inspect(job).reads_hipblaslt:
+        yield _sb(job, "hipblaslt-gemm", build.blas(job))
+    else:
+        yield from _direct(job, "hipblaslt-bench", "hipblaslt-bench")
+
+
+def rccl(job: Job) -> Iterator[Step]:
+    _not_on_debian(job, "RCCL")
+    gpus = max(2, job.gpus)
+    count = f"superbench.benchmarks.rccl-bw.parameters.ngpus={gpus}"
+    yield _sb(job, "rccl-bw", [build.rccl_tests(job)], count, gpus=gpus)
+
+
+def micro(benchmark: str, job: Job) -> Iterator[Step]:
+    yield _sb(job, benchmark, [build.program(job, benchmark)])
+
+
+def stream(job: Job) -> Iterator[Step]:
+    if build.inspect(job).gpu_stream:
+        yield from micro("gpu-stream", job)
+        return
+    built = build.stream(job)
+    yield job.command(
+        "stream",
+        *(built.outputs[0], about(job.gfx)["transfers"]),
+        needs=[built],
+        gpus=1,
+        workspace=job.workspace,
+        read=partial(read_program, "", job.gfx, "rocm-ports' STREAM"),
+    )
+
+
+def config(job: Job) -> Iterator[Step]:
+    if not (path := job.settings[CONFIG]):
+        raise Unsupported("no config of your own was given; pass --sb-config FILE")
+    text = read_text(path, MIB)
+    needs: list[Step] = [build.program(job, name) for name in DATA["programs"] if name in text]
+    needs += [build.rccl_tests(job)] if "rccl-bw" in text else []
+    yield _sb(job, "", [*needs, *build.blas(job)], config=path, gpus=max(1, job.gpus))
+
+
+def unit(job: Job) -> Iterator[Step]:
+    """Upstream's tests, less those that train models. Those for ROCm start no real program."""
+    build.inspect(job)
+    installed = build.install(job)
+    names = (name.partition("[")[0].rpartition(".")[2] for name in job.tests)
+    gates: dict[str, Arg] = {"SB_TEST_CUDA": "0", "SB_TEST_ROCM": "1", "SB_TEST_PYTORCH": "0"}
+    yield job.command(
+        "unit",
+        *("python3", "-m", "pytest", "-p", "no:cacheprovider", "--continue-on-collection-errors"),
+        *(join("--junitxml=", OUT / "pytest.xml"), "tests"),
+        *(["-k", " or ".join(names)] if job.tests else []),
+        needs=[installed],
+        env={**gates, "PYTHONPATH": installed.outputs[0]},
+        cwd=job.source().path,
+        workspace=job.workspace,
+        read=read_unit,
+    )
+
+
+def _programs(job: Job) -> list[Step]:
+    """The steps that compile GPU code. Each one's output is a program."""
+    own = not build.inspect(job).gpu_stream
+    steps: list[Step] = [build.stream(job) if own else build.program(job, "gpu-stream")]
+    if job.origin == "source":
+        steps += [build.program(job, name) for name in ("kernel-launch", "gpu-copy-bw")]
+        steps += [] if job.release.distribution else [build.rccl_tests(job)]
+    return steps
+
+
+def everything(job: Job) -> Iterator[Step]:
+    yield from _programs(job)
+    if job.origin == "source":
+        yield from (build.install(job), *build.blas(job))
+
+
+def audit(job: Job) -> Iterator[Step]:
+    steps = _programs(job)
+    contents = bundle.Contents(programs=tuple(path for step in steps for path in step.outputs))
+    yield bundle.audit(job, contents, needs=steps, closure=False)
+
+
+_from_source = partial(Suite, origins=("source",), gpu=True)
+PORT = Port(
+    id="superbench",
+    offer=offer,
+    image=image,
+    suites={
+        "build": Suite(everything, stages=("build",)),
+        "audit": Suite(audit, stages=("build", "test")),
+        "unit": _from_source(unit, gpu=False),
+        "hipblaslt": _from_source(hipblaslt),
+        "gemm": Suite(gemm, gpu=True),
+        "rccl": _from_source(rccl),
+        "kernel-launch": _from_source(partial(micro, "kernel-launch")),
+        "gpu-copy": _from_source(partial(micro, "gpu-copy-bw")),
+        "stream": Suite(stream, gpu=True),
+        "config": _from_source(config),
+    },
+)

@@ -1,0 +1,41 @@
+"""Reads benchmarks' output by column name, and refuses figures that cannot be believed."""
+
+from collections.abc import Collection
+from functools import partial
+from pathlib import Path
+
+from frameworks.superbench.readers import bandwidth, gemm, results
+from frameworks.superbench.readers.model import Problem, Reading
+from rocmports.text import MIB, clean, read_text
+
+MAX_BYTES = 64 * MIB
+
+
+def read_log(text: str, gfx: Collection[str] = ()) -> Reading:
+    """What any of the programs printed. If `gfx` names targets, it must have run on one."""
+    lines = clean(text).split("\n")
+    reading = gemm.read(lines, gfx)
+    reading.add(bandwidth.read_rccl(lines))
+    reading.add(bandwidth.read_stream(lines))
+    return reading
+
+
+def read(text: str, gfx: Collection[str] = (), name: str = "SuperBench") -> Reading:
+    if results.START.match(text):
+        return results.read(text, name, partial(read_log, gfx=gfx))
+    return read_log(text, gfx)
+
+
+def read_path(path: Path, gfx: Collection[str] = ()) -> Reading:
+    """A file, or the output folder of `sb exec` or `sb run`."""
+    if not path.is_dir():
+        return read(read_text(path, MAX_BYTES), gfx)
+    reading = Reading()
+    for rank in sorted(path.glob("**/benchmarks/*/rank*")):
+        if (rank / "results.json").exists():
+            text = read_text(rank / "results.json", MAX_BYTES)
+            reading.add(results.read(text or "[]", rank.parent.name, partial(read_log, gfx=gfx)))
+        else:
+            cause = "it began and left no results.json, so it crashed or was stopped"
+            reading.problems.append(Problem(0, rank.parent.name, cause))
+    return reading

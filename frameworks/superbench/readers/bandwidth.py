@@ -1,0 +1,120 @@
+"""The output of rccl-tests, and of gpu-stream or this port's STREAM program."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from frameworks.superbench.readers.model import (
+    LIMITS,
+    Figure,
+    Problem,
+    Reading,
+    Refused,
+    Row,
+    by_name,
+    number,
+)
+
+_STREAM = re.compile(r"\s*(STREAM_(?:COPY|SCALE|ADD|TRIAD)_\w+)(?:\s+(.*))?")
+_WRONG = re.compile(r"verification failed|Memory check failed|Error at index", re.I)
+_BOUNDS = re.compile(r"Out of bounds values ?: *(\d+) *(\w*)")
+_PLACES = ("out-of-place", "in-place")
+_MEASURED = ("time", "cputime", "algbw", "busbw", "wrong", "error")
+
+
+def _bandwidth(text: str, column: str, *, positive: bool = False) -> Figure:
+    value = number(text, column, positive=positive)
+    if value > float(LIMITS["bandwidth"]):
+        raise Refused(f"{value:g} GB/s is impossible")
+    return Figure(value, "GB/s")
+
+
+def _stream_figures(values: Sequence[str]) -> dict[str, Figure]:
+    if not 1 <= len(values) <= 2:
+        raise Refused(f"the row has {len(values)} values, not a bandwidth and a share of the peak")
+    figures = {"bw": _bandwidth(values[0], "the bandwidth", positive=True)}
+    if values[1:] and not re.fullmatch(r"-1(\.0*)?|N/A", values[1]):  # The peak is not known.
+        share = number(values[1].removesuffix("%"), "the share of the peak")
+        if share > 100:
+            raise Refused(f"{share:g}% of the memory's peak is impossible")
+        figures["ratio"] = Figure(share, "%")
+    return figures
+
+
+def read_stream(lines: Sequence[str]) -> Reading:
+    reading = Reading()
+    wrong = next((line.strip()[:200] for line in lines if _WRONG.search(line)), "")
+    for count, line in enumerate(lines, 1):
+        if match := _STREAM.fullmatch(line):
+            try:
+                if wrong:
+                    raise Refused(wrong)
+                figures = _stream_figures((match[2] or "").split())
+                reading.rows.append(Row("gpu-stream", match[1], figures))
+            except Refused as refusal:
+                reading.problems.append(Problem(count, match[1], str(refusal)))
+        elif line.startswith("stream: ran on "):
+            reading.evidence = line.strip()
+        elif line.startswith("stream: "):
+            reading.problems.append(Problem(count, "stream", line[8:208].strip()))
+    return reading
+
+
+def _words(line: str) -> list[str]:
+    line = line.strip()
+    words = line.removesuffix(",").split(",") if "," in line else line.lstrip("#").split()
+    return [word.strip(' "#').lower() for word in words]
+
+
+def _halves(header: list[str], values: list[str]) -> Iterator[tuple[str, dict[str, str]]]:
+    """The table has its measured columns twice, and the CSV a row for each."""
+    if len(values) == len(header) - 1 and "redop" in header and header.count("busbw") == 2:
+        place = header.index("redop")  # Older logs leave it blank where nothing is reduced.
+        if re.fullmatch(r"-?[0-9.]+", values[min(place, len(values) - 1)]):
+            values = [*values[:place], "none", *values[place:]]
+    columns = by_name(header, values)
+    if header.count("busbw") == 1:
+        yield _PLACES[columns.get("inplace") == "1"], columns
+        return
+    pairs = list(zip(header, values, strict=True))
+    first = dict(reversed(pairs))
+    yield _PLACES[0], {name: first[name] if name in _MEASURED else v for name, v in pairs}
+    yield _PLACES[1], columns
+
+
+def _collective(place: str, columns: dict[str, str]) -> Row:
+    if columns.get("wrong", "n/a") not in ("0", "n/a"):
+        raise Refused(f"verification failed: {columns['wrong'][:40]} values are wrong")
+    error = columns.get("error", "n/a")
+    if error != "n/a" and number(error, "error") > float(LIMITS["norm_error"]["16"]):
+        raise Refused(f"verification failed: the error is {error}")
+    size = number(columns["size"], "size")
+    time = number(columns.get("time", columns.get("cputime")), "time")
+    figures = {name: _bandwidth(columns.get(name, ""), name) for name in ("busbw", "algbw")}
+    # The time is rounded to a tenth of a microsecond, or to a whole one when it is long.
+    if figures["algbw"].value > 0.01 + 1.05 * size / max(time - 0.05, 1e-9) / 1000:
+        raise Refused(f"{figures['algbw'].value:g} GB/s is impossible for its size and time")
+    words = (columns.get(key) for key in ("collective", "type", "redop", "size"))
+    name = "_".join(["rccl", *filter(None, words), place])
+    return Row("rccl-tests", name, figures | {"time": Figure(time, "us", False)}, columns)
+
+
+def read_rccl(lines: Sequence[str]) -> Reading:
+    reading, header, start = Reading(), list[str](), 0
+    for count, line in enumerate(lines, 1):
+        if "busbw" in line.lower() and {"size", "busbw"} <= set(words := _words(line)):
+            header, start = words, len(reading.rows)
+        elif bounds := _BOUNDS.search(line):
+            if bounds[1] != "0" or bounds[2] == "FAILED":
+                del reading.rows[start:]
+                cause = f"verification failed: {bounds[1][:40]} values are out of bounds"
+                reading.problems.append(Problem(count, "rccl", cause))
+            header, start = [], len(reading.rows)
+        elif re.search(r"Test (?:NCCL|HIP|CUDA) failure", line):
+            reading.problems.append(Problem(count, "rccl", line.strip()[:200]))
+        elif header and re.match(r'\s*"?\d+"?(?:\s+\d+\s|\s*,)', line):
+            try:
+                halves = _halves(header, _words(line))
+                reading.rows += [_collective(place, columns) for place, columns in halves]
+            except Refused as refusal:
+                reading.problems.append(Problem(count, "rccl", str(refusal)))
+    return reading

@@ -1,0 +1,189 @@
+"""hipblaslt-bench and rocblas-bench: a line of names, and below it a line of values."""
+
+import re
+from collections.abc import Collection, Sequence
+from math import prod
+
+from frameworks.superbench.readers.model import (
+    LIMITS,
+    Figure,
+    Problem,
+    Reading,
+    Refused,
+    Row,
+    by_name,
+    check_rate,
+    number,
+)
+
+_RATE = re.compile(r"\b(hipblaslt|rocblas)-gflops\b", re.I)
+_PREFIX = re.compile(r"\s*(winner:)?\s*(?:\[([0-9]{1,9})\]:?)?", re.I)
+_BANNER = re.compile(r"Query device success|hipBLASLt version|rocBLAS version")
+_DEVICE = re.compile(r"Device ID (\d+) ?:.{0,200}?\b(gfx[0-9a-f]{3,4})\b")
+_NO_KERNELS = re.compile(
+    r"No paths matched|(?:Cannot read|Could not load) \S{0,500}TensileLibrary|no kernel image"
+    r"|hipErrorNoBinaryForGpu|invalid device function|NO solution found|Invalid Device ID",
+    re.I,
+)
+_GROUP = re.compile(r"\([^()]*\)")
+
+
+def split(line: str) -> list[str]:
+    """A line's values. Grouped products print (a,b) unquoted, and some versions a last comma."""
+    line = _GROUP.sub(lambda group: group[0].replace(",", "\0"), line.strip().removesuffix(","))
+    return [value.strip().replace("\0", ",") for value in line.split(",")]
+
+
+def _name(tool: str, columns: dict[str, str]) -> str:
+    kind = columns.get("a_type") or columns.get("d_type", "")
+    batch = columns.get("batch_count", "1")
+    words = [
+        columns.get("function", ""),
+        re.sub("^fp", "f", kind),
+        columns.get("transa", "") + columns.get("transb", ""),
+        "x".join(columns[key] for key in "mnk" if key in columns),
+        f"batch{batch}" * (batch != "1"),
+        columns.get("activation_type", "").replace("none", ""),
+    ]
+    return "_".join([tool, *filter(None, words)])
+
+
+def _bits(columns: dict[str, str], *keys: str) -> int:
+    """The width of the narrowest of these types, from 8 to 32; 0 if none is named."""
+    widths = (re.search(r"[0-9]{1,2}", columns.get(key, "")) for key in keys)
+    return min(
+        (32 if int(w[0]) > 16 else 16 if int(w[0]) > 8 else 8 for w in widths if w), default=0
+    )
+
+
+def _check_result(columns: dict[str, str]) -> None:
+    """With -v, the tools print the error, and exit 0 whatever it is."""
+    limit = LIMITS["norm_error"][str(_bits(columns, "a_type", "b_type", "d_type") or 16)]
+    for key, text in columns.items():
+        if key in ("atol", "rtol") and text == "failed":
+            raise Refused("verification failed: the result is not close to the CPU's")
+        if key.startswith("norm_error") and number(text, key) > float(limit):
+            raise Refused(f"verification failed: the norm error is {text}")
+
+
+def _check_time(columns: dict[str, str], gflops: float, time: float) -> None:
+    """A product's rate follows from its size and time. Bias and activation add a little."""
+    sizes = [columns.get(key, "") for key in "mnk"] + [columns.get("batch_count", "1")]
+    plain = "transb" in columns and columns.get("grouped_gemm", "0") == "0"
+    if not plain or not all(re.fullmatch("[0-9]{1,12}", size) for size in sizes):
+        return
+    expected = 2 * prod(map(int, sizes)) / (time * 1000)
+    real = columns.get("a_type", columns.get("d_type", "")).endswith("_r")
+    most = expected * (1 + 16 / max(1, int(sizes[2]))) * (1 if real else 4)
+    if not expected * 0.95 <= gflops <= most * 1.05:
+        raise Refused(f"{gflops:g} GFLOPS is impossible: its size and time give {expected:g}")
+
+
+def _figures(tool: str, columns: dict[str, str], gfx: str) -> dict[str, Figure]:
+    _check_result(columns)
+    gflops = number(columns.get(f"{tool}-gflops"), "Gflops", positive=True)
+    figures = {"gflops": Figure(gflops, "GFLOPS")}
+    bits = _bits(columns, "a_type", "b_type")
+    check_rate(gflops, gfx, bits)
+    if "us" in columns:
+        figures["time"] = Figure(number(columns["us"], "us", positive=True), "us", False)
+        _check_time(columns, gflops, figures["time"].value)
+    return figures
+
+
+class _Log:
+    """One pass. A log may hold several runs, and a run several searches for a best solution."""
+
+    def __init__(self, wanted: Collection[str]) -> None:
+        self.reading, self.wanted = Reading(), wanted
+        self.search: list[Row] = []
+        self.begin()
+
+    def begin(self) -> None:
+        self.gfx, self.device, self.spoiled = "", "0", ""
+        self.warning: Problem | None = None
+
+    def end(self) -> None:
+        if self.warning:  # No row was refused for it.
+            self.reading.problems.append(self.warning)
+        self.choose()
+        self.begin()
+
+    def choose(self, winner: Row | None = None) -> None:
+        """End a search. Its winner is printed twice, and counts once."""
+        if winner and not any(row.figures == winner.figures for row in self.search):
+            self.search.append(winner)
+            self.reading.rows.append(winner)
+        equal = (row for row in self.search if winner and row.figures == winner.figures)
+        best = next(equal, max(self.search, key=_gflops, default=None))
+        for row in self.search:
+            row.best = row is best
+        self.search = []
+
+    def remark(self, number: int, line: str) -> None:
+        if _BANNER.search(line):
+            if self.gfx or self.search or not self.warning:
+                self.end()
+            if target := re.search(r"Target device ID is (\d+)", line):
+                self.device = target[1]
+        elif (device := _DEVICE.search(line)) and device[1] == self.device:
+            self.gfx = device[2]
+            if self.wanted and self.gfx not in self.wanted:
+                self.spoiled = f"it ran on {self.gfx}, not on {' or '.join(self.wanted)}"
+        elif _NO_KERNELS.search(line):
+            self.spoiled = f"the library has no kernels for {self.gfx or 'this GPU'}"
+            if "Invalid Device" in line:
+                self.spoiled = "it found no GPU"
+            self.spoiled += f" ({line.strip()[:200]})"
+            self.warning = Problem(number, "benchmark", self.spoiled)
+
+    def table(self, number: int, tool: str, names: str, values: str, winner: bool) -> None:
+        prefix = _PREFIX.match(names)
+        assert prefix
+        winner, name = winner or bool(prefix[1]), tool
+        if not winner and not int(prefix[2] or 0):
+            self.choose()
+        try:
+            if not values.strip():
+                raise Refused("the header has no row, so the log is cut short")
+            columns = by_name(split(names[prefix.end() :].lower()), split(values))
+            name = _name(tool, columns)
+            row = Row(f"{tool}-bench", name, _figures(tool, columns, self.gfx), columns)
+            if self.spoiled:
+                raise Refused(self.spoiled)
+        except Refused as refusal:
+            causes = dict.fromkeys(filter(None, [self.spoiled, str(refusal)]))
+            self.reading.problems.append(Problem(number, name, "; ".join(causes)))
+            self.warning = None
+            return
+        if self.gfx:
+            self.reading.evidence = f"{row.tool} ran on {self.gfx}"
+        if winner:
+            self.choose(row)
+        else:
+            self.search.append(row)
+            self.reading.rows.append(row)
+
+
+def _gflops(row: Row) -> float:
+    return row.figures["gflops"].value
+
+
+def read(lines: Sequence[str], wanted: Collection[str]) -> Reading:
+    log, winner = _Log(wanted), False
+    header: tuple[int, str, str] | None = None
+    for count, line in enumerate(lines, 1):
+        if (rate := _RATE.search(line)) and "," in line:
+            if header:
+                log.table(*header, "", winner)
+            header = count, rate[1].lower(), line
+        elif header and line.count(",") > 1 and not _NO_KERNELS.search(line):
+            log.table(count, *header[1:], line, winner)
+            header, winner = None, False
+        else:  # Warnings on standard error come anywhere, even between a header and its row.
+            winner = winner or line.strip().lower() == "winner:"
+            log.remark(count, line)
+    if header:
+        log.table(*header, "", winner)
+    log.end()
+    return log.reading

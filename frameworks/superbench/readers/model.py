@@ -1,0 +1,113 @@
+"""What every reader gives: the figures that can be believed, and why others cannot."""
+
+import math
+from dataclasses import asdict, dataclass, field
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from rocmports import yamlfile
+from rocmports.results.model import Case, Metric, Verdict
+
+LIMITS = yamlfile.load(Path(__file__).with_name("limits.yaml"))
+
+
+class Refused(Exception):
+    """A row is not to be believed."""
+
+
+@dataclass(frozen=True)
+class Figure:
+    value: float
+    unit: str
+    higher_is_better: bool = True
+
+
+@dataclass
+class Row:
+    tool: str
+    name: str
+    """The same for the same problem, whichever version of the tool printed it."""
+    figures: dict[str, Figure]
+    columns: dict[str, str] = field(default_factory=dict)
+    best: bool = True
+    """False for a solution that another one of the same search beat."""
+
+    def document(self) -> dict[str, Any]:
+        scales = {"GFLOPS": 1, "TFLOPS": 1000}
+        rates = (f.value * scales[f.unit] for f in self.figures.values() if f.unit in scales)
+        return {"gflops": next(rates, None), **asdict(self)}
+
+
+class Problem(NamedTuple):
+    line: int
+    name: str
+    """The row or benchmark that it spoils."""
+    cause: str
+
+    def __str__(self) -> str:
+        """What follows the file's name in a message."""
+        return f"{f':{self.line}' * bool(self.line)}: {self.name}: {self.cause}"
+
+
+@dataclass
+class Reading:
+    rows: list[Row] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    evidence: str = ""
+    """What shows that a GPU did the work."""
+
+    def add(self, other: "Reading") -> None:
+        self.rows += other.rows
+        self.problems += other.problems
+        self.evidence = self.evidence or other.evidence
+
+    def verdict(self, name: str = "") -> Verdict:
+        """A test for each row, or for each benchmark of SuperBench's, or the one called `name`."""
+        cases: dict[str, Case] = {}
+        metrics: dict[str, Metric] = {}
+        for row in (row for row in self.rows if row.best):
+            test = name or row.columns.get("benchmark", row.name)
+            cases[test] = Case(test, "passed")
+            for key, figure in row.figures.items():
+                label = row.name if key == "value" else f"{row.name}/{key}"
+                metric = Metric(label, [], figure.unit, figure.higher_is_better)
+                metrics.setdefault(label, metric).values.append(figure.value)
+        for problem in reversed(self.problems):
+            test = name or problem.name
+            cases[test] = Case(test, "failed", message=problem.cause)
+        return Verdict(
+            cases=[*cases.values()], metrics=[*metrics.values()], gpu_evidence=self.evidence
+        )
+
+
+def number(text: object, column: str, *, positive: bool = False) -> float:
+    """A figure: finite, and not below zero."""
+    try:
+        value = float(str(text))
+    except ValueError:
+        value = math.nan
+    if not math.isfinite(value) or value < 0 or (positive and not value):
+        raise Refused(f"{column} is {str(text)[:40]!r}, which is no possible figure")
+    return value
+
+
+def by_name(header: list[str], values: list[str]) -> dict[str, str]:
+    if len(values) != len(header):
+        raise Refused(
+            f"the row has {len(values)} values and its header {len(header)} names, "
+            "so its columns cannot be told apart"
+        )
+    return dict(zip(header, values, strict=True))
+
+
+def about(gfx: str) -> dict[str, str]:
+    """The limits of a GPU; for an unknown one, those of any."""
+    rows = LIMITS["gpus"].items()
+    return next(dict(row) for pattern, row in rows if fnmatchcase(gfx, pattern))
+
+
+def check_rate(gflops: float, gfx: str = "", bits: int = 8) -> None:
+    ceiling = float(about(gfx)[str(min(32, max(8, bits)))]) * 1000
+    if gflops > ceiling:
+        raise Refused(f"{gflops:g} GFLOPS is impossible on {gfx or 'any GPU'} for this type")

@@ -1,0 +1,107 @@
+"""SuperBench's results.json and results-summary.jsonl. It exits 0 whatever they hold."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from fnmatch import fnmatchcase
+from typing import Any
+
+from frameworks.superbench.readers.model import (
+    LIMITS,
+    Figure,
+    Problem,
+    Reading,
+    Refused,
+    Row,
+    check_rate,
+    number,
+)
+
+MAX_DEPTH = 8
+START = re.compile(r'\s*(?:\{\s*"|\[\s*(?:\{|null|\]))')
+_SPACE = re.compile(r"\s*")
+
+
+def _leaves(value: Any, depth: int = 0) -> Iterator[Any]:
+    if isinstance(value, list | dict) and depth < MAX_DEPTH:
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _leaves(item, depth + 1)
+    else:
+        yield value
+
+
+def _check_code(code: object) -> None:
+    if str(code) not in ("0", "0.0"):
+        text = str(code)[:40].removesuffix(".0")
+        meaning = LIMITS["return_codes"].get(text)
+        raise Refused(f"its return code is {text}" + (f": {meaning}" if meaning else ""))
+
+
+def _rows(benchmark: str, metrics: dict[str, Any]) -> Iterator[Row]:
+    for metric, values in metrics.items():
+        stem = metric.rpartition("/")[2].partition(":")[0]
+        key = f"{re.split('[:/]', benchmark)[0]}/{stem}"
+        unit, better = next(row for glob, row in LIMITS["units"].items() if fnmatchcase(key, glob))
+        for text in _leaves(values):
+            if stem == "return_code":
+                _check_code(text)
+            elif not (unit == "%" and text == -1):  # gpu-stream does not know the peak.
+                value = number(text, metric, positive=unit.endswith("FLOPS"))
+                if unit.endswith("FLOPS"):
+                    check_rate(value * (1000 if unit == "TFLOPS" else 1))
+                figure = Figure(value, str(unit), better == "higher")
+                name = f"{benchmark}/{metric}"
+                yield Row("superbench", name, {"value": figure}, {"benchmark": benchmark})
+
+
+def _benchmark(name: str, metrics: Any, code: object, raw: Reading) -> Reading:
+    """All of a benchmark's figures, or none. `raw` is what its programs printed, read again."""
+    try:
+        _check_code(code)
+        if raw.problems:
+            raise Refused(raw.problems[0].cause)
+        if not isinstance(metrics, dict) or not (rows := list(_rows(name, metrics))):
+            raise Refused("it measured nothing")
+    except Refused as refusal:
+        causes = dict.fromkeys([str(refusal), *(problem.cause for problem in raw.problems[:1])])
+        return Reading(problems=[Problem(0, name, "; ".join(causes))])
+    on_gpu = name.partition(":")[0] in LIMITS["on_gpu"]
+    return Reading(rows, evidence=f"{name}, which needs a GPU, succeeded" * on_gpu)
+
+
+def _entries(entry: Any, name: str, read_log: Callable[[str], Reading]) -> Iterator[Reading]:
+    if not isinstance(entry, dict):
+        cause = "it left no result, as happens when SuperBench finds no GPU or no such benchmark"
+        yield Reading(problems=[Problem(0, name, cause)])
+    elif "return_code" in entry or "result" in entry:
+        logs = (log for log in _leaves(entry.get("raw_data")) if isinstance(log, str))
+        raw = Reading(problems=[problem for log in logs for problem in read_log(log).problems])
+        name = str(entry.get("name", name))
+        yield _benchmark(name, entry.get("result"), entry.get("return_code"), raw)
+    else:  # One node's line of the summary.
+        grouped: dict[str, dict[str, Any]] = {}
+        for key in (key for key in entry if "/" in key and not key.startswith("monitor/")):
+            benchmark, _, metric = key.partition("/")
+            grouped.setdefault(benchmark, {})[metric] = entry[key]
+        for benchmark, metrics in grouped.items():
+            reading = _benchmark(benchmark, metrics, 0, Reading())
+            for row in reading.rows:
+                row.columns["node"] = str(entry.get("node", ""))
+            yield reading
+
+
+def read(text: str, name: str, read_log: Callable[[str], Reading]) -> Reading:
+    """One JSON document, or one a line. `name` is for a result that does not name itself."""
+    reading, decoder, text, place = Reading(), json.JSONDecoder(), text.rstrip(), 0
+    while place < len(text):
+        space = _SPACE.match(text, place)
+        try:
+            document, place = decoder.raw_decode(text, space.end() if space else place)
+        except (ValueError, RecursionError) as error:
+            cause = f"this is not JSON ({getattr(error, 'msg', 'too long a number, or too deep')})"
+            reading.problems.append(Problem(getattr(error, "lineno", 0), name, cause))
+            break
+        for entry in (document or [None]) if isinstance(document, list) else [document]:
+            for found in _entries(entry, name, read_log):
+                reading.add(found)
+    return reading

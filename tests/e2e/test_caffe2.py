@@ -1,0 +1,105 @@
+"""Small Caffe2-shaped trees, built with Debian's ROCm, CMake and googletest. No GPU is used."""
+
+import shutil
+
+import pytest
+
+from tests.support import WORKSPACES, Cli, commit, git, outcomes, write
+
+DEBIAN = "--rocm", "6.4-debian", "--gpu-policy", "off"
+
+
+@pytest.fixture
+def trial(cli):
+    write(cli.cwd / "rocm-ports.yaml", f"ports: [{WORKSPACES / 'caffe2-ports/port.py'}]")
+    return cli
+
+
+def checkout(cli: Cli, name):
+    return commit(shutil.copytree(WORKSPACES / name, cli.cwd.parent / "a checkout"))
+
+
+def cases(cell):
+    return {case["name"]: case["outcome"] for case in cell["cases"]}
+
+
+def logs(cli, pattern):
+    return "".join(path.read_text() for path in cli.record()["folder"].glob(f"logs/{pattern}"))
+
+
+def test_todays_tree(cli):
+    tree = checkout(cli, "caffe2-today")
+    flags = "caffe2.test", *DEBIAN, "--source", tree
+    cells = cli.cells(*flags)
+    assert outcomes(cells) == {
+        "audit": "passed",
+        "c10-hip": "passed",
+        "torch-hip": "not-run",
+        **dict.fromkeys(("legacy-cpu", "legacy-cc", "legacy-py"), "unsupported"),
+    }
+    good = {
+        f"c10_hip_HIPTest/{name}": "passed" for name in ("Runtime.NamesSuccess", "Hipify.RanOnce")
+    }
+    assert cases(cells["c10-hip"]) == good
+    assert "gfx1100" in logs(cli, "*audit*")
+    assert git(tree, "status", "--porcelain", "--ignored") == ""
+
+    bodies = {
+        "Crash": 'TEST(S, Dies) { puts("last words"); fflush(stdout); raise(SIGSEGV); }',
+        "Hang": "TEST(S, Waits) { pause(); }",
+        "Wrong": 'TEST(S, Fails) { FAIL() << "as asked"; } TEST(S, Skips) { GTEST_SKIP(); }',
+    }
+    for name, body in bodies.items():
+        write(
+            tree / f"c10/cuda/{name}Test.cpp",
+            f"#include <gtest/gtest.h>\n#include <csignal>\n{body}",
+        )
+    flags += "--suite", "c10-hip"
+    cell = cli.cells(*flags, "--program-timeout", "5s", status=1)["c10-hip"]
+    assert cases(cell) == good | {
+        "c10_hip_CrashTest/S.Dies": "failed",
+        "c10_hip_HangTest/S.Waits": "failed",
+        "c10_hip_WrongTest/S.Fails": "failed",
+        "c10_hip_WrongTest/S.Skips": "skipped",
+    }
+    said = "".join(case["message"] for case in cell["cases"])
+    assert all(words in said for words in ("SegFault", "last words", "Timeout", "as asked"))
+    assert "CrashTest.cpp" in logs(cli, "*build*") and "HIPTest.cpp" not in logs(cli, "*build*")
+
+    one = "c10_hip_HIPTest/Hipify.RanOnce"
+    assert cases(cli.cells(*flags, "--test", one)["c10-hip"]) == {one: "passed"}
+    git(tree, "clean", "--force")
+    assert cases(cli.cells(*flags)["c10-hip"]) == good
+
+
+def test_the_tree_of_2018(trial):
+    tree = checkout(trial, "caffe2-2018")
+    flags = *DEBIAN, "--source", tree, "--gfx", "gfx900"
+    cells = trial.cells("caffe2.test", *flags)
+    assert outcomes(cells) == {
+        "audit": "passed",
+        "legacy-cpu": "passed",
+        "legacy-cc": "not-run",
+        "legacy-py": "not-run",
+        **dict.fromkeys(("c10-hip", "torch-hip"), "unsupported"),
+    }
+    assert cases(cells["legacy-cpu"]) == {"common_test/Common.HasHipRuntime": "passed"}
+    assert "libcaffe2_hip.so: gfx900" in logs(trial, "*audit*")
+
+    cells = trial.cells("trial.test", *flags, "--suite", "legacy-cc,legacy-py", status=1)
+    assert cases(cells["legacy-cc"]) == {"relu_op_hip_test/Relu.CutsOffNegatives": "skipped"}
+    assert cells["legacy-cc"]["outcome"] == "failed"
+    assert cases(cells["legacy-py"]) == {"caffe2.python.core_test.test_has_hip": "passed"}
+    assert git(tree, "status", "--porcelain", "--ignored") == ""
+
+
+def test_pytorchs_own_programs_run_through_the_runner(trial):
+    """Debian's CPU build: this tests the runner, and is no ROCm result."""
+    flags = *DEBIAN, "--suite", "libtorch", "--source", WORKSPACES / "caffe2-ports"
+    cell = trial.cells("trial.test", *flags)["libtorch"]
+    found = cases(cell)
+    assert len({name.partition("/")[0] for name in found}) > 20
+    assert list(found.values()).count("passed") > 300
+    assert found["basic"] == found["scalar_test/TestScalar.TestConj"] == "skipped"
+    assert found["scalar_test/TestScalar.TestEqual"] == "passed"
+    assert not any("benchmark" in name for name in found)

@@ -1,0 +1,11 @@
+# Shaped like the tree of June 2018: handwritten HIP, built by hipcc for HCC_AMDGPU_TARGET.
+cmake_minimum_required(VERSION 3.0)
+project(Caffe2 CXX)
+if(NOT USE_ROCM OR NOT BUILD_CAFFE2 OR NOT "$ENV{LC_ALL}" STREQUAL "C.UTF-8")
+  message(FATAL_ERROR "This needs USE_ROCM, BUILD_CAFFE2 and the C.UTF-8 locale.")
+endif()
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/lib)
+find_package(hip REQUIRED)
+find_package(GTest REQUIRED)
+add_subdirectory(caffe2)

@@ -1,0 +1,5 @@
+#include <gtest/gtest.h>
+
+bool HasHipRuntime();
+
+TEST(Common, HasHipRuntime) { EXPECT_TRUE(HasHipRuntime()); }

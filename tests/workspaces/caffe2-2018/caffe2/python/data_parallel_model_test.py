@@ -1,0 +1,1 @@
+raise ImportError("upstream ignores this file on ROCm")

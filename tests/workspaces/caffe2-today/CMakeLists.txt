@@ -1,0 +1,12 @@
+# Shaped like today's PyTorch: CUDA sources, which build for ROCm only after hipify.
+cmake_minimum_required(VERSION 3.21)
+project(Torch CXX)
+if(NOT USE_ROCM OR USE_CUDA OR NOT BUILD_TEST OR BUILD_CAFFE2)
+  message(FATAL_ERROR "These are not the options of a ROCm build without Caffe2.")
+endif()
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/lib)
+include(cmake/public/LoadHIP.cmake)
+find_package(GTest REQUIRED)
+add_subdirectory(c10/hip)
+add_subdirectory(caffe2)

@@ -1,0 +1,8 @@
+add_library(c10_hip SHARED HIPFunctions.cpp)
+target_link_libraries(c10_hip hip::host)
+file(GLOB tests *Test.cpp)
+foreach(source ${tests})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(c10_hip_${name} ${source})
+  target_link_libraries(c10_hip_${name} c10_hip GTest::gtest_main)
+endforeach()

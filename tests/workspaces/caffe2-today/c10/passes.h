@@ -1,0 +1,1 @@
+constexpr int kHipifyPasses = 0;

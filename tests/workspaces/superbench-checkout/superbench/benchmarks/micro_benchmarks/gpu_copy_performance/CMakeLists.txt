@@ -1,0 +1,3 @@
+cmake_minimum_required(VERSION 3.18)
+project(gpu_copy CXX)
+include(../rocm_common.cmake)

@@ -1,0 +1,3 @@
+cmake_minimum_required(VERSION 3.18)
+project(kernel_launch_overhead CXX)
+include(../rocm_common.cmake)
