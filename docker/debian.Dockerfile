@@ -4,4 +4,3 @@ FROM $BASE
 COPY host/ /
 ARG PACKAGES
 RUN apt-install g++ make cmake ninja-build ccache $PACKAGES
-ENV ROCM_PATH=/usr

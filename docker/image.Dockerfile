@@ -7,4 +7,4 @@ RUN for tool in g++ make cmake ninja:ninja-build ccache; do \
       command -v "${tool%:*}" >/dev/null || missing="$missing ${tool#*:}"; \
     done; apt-install $missing $PACKAGES
 ARG PREFIX
-ENV ROCM_PATH=$PREFIX PATH=$PATH:$PREFIX/bin
+ENV PATH=$PATH:$PREFIX/bin

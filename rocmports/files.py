@@ -60,6 +60,12 @@ def read_json(path: Path, kind: str, newest: int) -> dict[str, Any]:
     return document
 
 
+def keep_out_of_git(folder: Path) -> None:
+    """So that a run from inside a checkout leaves its `git status` as it was."""
+    if folder.is_dir() and not (folder / ".gitignore").exists():
+        (folder / ".gitignore").write_text("*\n")
+
+
 def remove(path: Path) -> None:
     """Remove a file, link or tree, even one with read-only folders as Bazel leaves them."""
     if path.is_symlink() or not path.is_dir():

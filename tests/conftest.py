@@ -1,9 +1,10 @@
 import os
+import shutil
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.support import Cli, Server
+from tests.support import WORKSPACES, Cli, Server, stand_in_rocm, write
 
 settings.register_profile(
     "quick",
@@ -39,3 +40,20 @@ def warm_cli(tmp_path):
 def server():
     with Server() as running:
         yield running
+
+
+@pytest.fixture
+def toy(cli, tmp_path):
+    """The command with the port `toy`, on the host, with a stand-in for ROCm."""
+    shutil.copy(WORKSPACES / "toy.py", cli.cwd)
+    write(cli.cwd / "rocm-ports.yaml", "ports: [toy.py]")
+    cli.env["ROCMPORTS_ROCM_PATH"] = stand_in_rocm(tmp_path / "rocm")
+    return cli
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--engines",
+        default="docker",
+        help="For tests/engine: any of docker, docker-user, podman and podman-user.",
+    )

@@ -37,6 +37,7 @@ speech:
     words: >-
       and so my fellow americans ask not what your country can do for you
       ask what you can do for your country
+speech_ms: "20000" # Both passages end before this.
 max_word_error_rate: "0.2"
 
 model:

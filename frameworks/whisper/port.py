@@ -110,7 +110,7 @@ def _transcribe(job: Job, name: str, built: Build, *flags: str, gpus: int = 0) -
     return job.command(
         name,
         *(join(built.bin, "/whisper-cli"), "--model", path, "--file", built.audio, *flags),
-        *("--threads", str(min(8, job.jobs())), "--output-txt"),
+        *("--threads", str(min(8, job.jobs())), "--duration", DATA["speech_ms"], "--output-txt"),
         *("--output-file", OUT / readers.TRANSCRIPT),
         needs=[*built.steps, *steps],
         gpus=gpus,

@@ -59,12 +59,12 @@ def _lines(step: dict[str, Any]) -> list[str]:
     return [str(step[key]) for key in ("url", "tree") if key in step]
 
 
-def show(plan: Plan, settings: Settings) -> None:
+def show(plan: Plan, settings: Settings, **more: object) -> None:
     layout, names = Layout(settings.cache, settings.output / "runs" / "RUN"), Names()
     steps = [_step(step, layout, names) for step in plan.steps]
     cells = [_cell(cell, names) for cell in plan.cells]
     if settings.json:
-        print_json({"cells": cells, "steps": steps})
+        print_json({"cells": cells, "steps": steps, **more})
         return
     for release in {cell.release.name: cell.release for cell in plan.cells}.values():
         say(f"Release {release.name}: ROCm {release.version} from {release.channel}", "bold")

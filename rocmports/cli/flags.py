@@ -9,7 +9,13 @@ from rocmports.plan.options import Option
 from rocmports.plan.port import Entry, Port
 from rocmports.plan.settings import SHARED
 
+KNOWN_PORTS: list[Entry] = []
+"""Every port, once the namespace is made: files that users share may name any of them."""
+
 
 def run_options(entries: Sequence[Entry | Port]) -> list[Option[Any]]:
     own = (option for entry in entries for option in entry.options)
-    return list(dict.fromkeys([*SHARED, *own, *BUNDLE_OPTIONS, *COMPARISON_OPTIONS]))
+    by_name: dict[str, Option[Any]] = {}
+    for option in (*SHARED, *own, *BUNDLE_OPTIONS, *COMPARISON_OPTIONS):
+        by_name.setdefault(option.name, option)
+    return list(by_name.values())

@@ -8,7 +8,16 @@ from contextlib import contextmanager
 import invoke
 
 from rocmports import __version__
-from rocmports.cli import bundle_tasks, qualify_tasks, report_tasks, rocm_tasks, run_tasks
+from rocmports.cli import (
+    bundle_tasks,
+    machine_tasks,
+    matrix_tasks,
+    qualify_tasks,
+    report_tasks,
+    rocm_tasks,
+    run_tasks,
+)
+from rocmports.cli.flags import KNOWN_PORTS
 from rocmports.cli.task import KEYS, Task, guarded
 from rocmports.errors import BadInput, unknown
 from rocmports.plan import user_ports
@@ -16,12 +25,13 @@ from rocmports.plan.port import Entry
 
 
 def tasks(shipped: Sequence[Entry]) -> Iterator[Task]:
-    entries = user_ports.beside(shipped)
+    entries = KNOWN_PORTS[:] = user_ports.beside(shipped)
     yield from run_tasks.matrix_tasks(entries)
     for entry in entries:
         yield from run_tasks.port_tasks(entry)
+    yield from matrix_tasks.tasks(entries)
     yield from qualify_tasks.tasks(entries)
-    yield from (*rocm_tasks.TASKS, *bundle_tasks.TASKS, *report_tasks.TASKS)
+    yield from (*rocm_tasks.TASKS, *bundle_tasks.TASKS, *report_tasks.TASKS, *machine_tasks.TASKS)
 
 
 def namespace(shipped: Sequence[Entry]) -> invoke.Collection:

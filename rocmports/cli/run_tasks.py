@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import cast, get_args
 
+from rocmports.cli import shell_options
 from rocmports.cli.flags import run_options
 from rocmports.cli.task import Task, task
 from rocmports.errors import BadInput, unknown
@@ -20,9 +21,6 @@ RERUN = o.listed(
     "Repeat these outcomes, such as failed,infra, of --resume's run or the latest.",
     o.choice("failed", "infra", "blocked", "flaky", "not-run", "unexpected-pass"),
 )
-MOUNT = o.repeated("mount", "HOST[:INSIDE[:ro]]: also mount this.", str)
-WORKDIR = o.value("workdir", "The folder to start in, inside.", str, None)
-DEBUG = o.switch("debug", "Allow ptrace, for debuggers and profilers.")
 
 
 def _chosen(entries: Sequence[Entry], settings: Settings) -> list[Entry]:
@@ -76,12 +74,12 @@ def port_tasks(entry: Entry) -> Iterator[Task]:
 
         return shell.main(entry, settings, command)
 
-    @task(f"{entry.id}.shell", MOUNT, WORKDIR, DEBUG, *options)
+    @task(f"{entry.id}.shell", *shell_options.OPTIONS, *options)
     def shell(settings: Settings) -> int:
         """Open a shell with the image, user, devices and mounts of a run."""
         return enter(settings, ["bash"])
 
-    @task(f"{entry.id}.exec", MOUNT, WORKDIR, DEBUG, *options)
+    @task(f"{entry.id}.exec", *shell_options.OPTIONS, *options)
     def execute(settings: Settings) -> int:
         """Run the command after -- with the image, user, devices and mounts of a run."""
         from rocmports.cli.task import remainder

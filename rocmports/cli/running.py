@@ -12,7 +12,7 @@ from pathlib import Path
 
 from rocmports import __version__, files
 from rocmports.cli import console, dry_run
-from rocmports.cli.flags import run_options
+from rocmports.cli.flags import KNOWN_PORTS, run_options
 from rocmports.cli.task import print_json
 from rocmports.engine import engines, preflight, truth, usage
 from rocmports.engine.base import Layout
@@ -30,7 +30,7 @@ from rocmports.results.model import Record, StepRecord
 from rocmports.rocm import gpus, index, releases
 
 Ports = Sequence[Entry | Port]
-_NOT_REPEATED = ("select", "skip", "suite", "rocm", "test", "json", "baseline", "dry-run")
+NOT_REPEATED = ("select", "skip", "suite", "rocm", "test", "json", "baseline", "dry-run")
 
 
 @dataclass
@@ -76,14 +76,8 @@ def new_folder(settings: Settings) -> Path:
             break
         if not folder.is_dir():
             raise BadInput(f"{folder.parent} is not a folder. Pass another --out.")
-    keep_out_of_git(folder.parent)
+    files.keep_out_of_git(folder.parent)
     return folder
-
-
-def keep_out_of_git(folder: Path) -> None:
-    """So that a run from inside a checkout leaves its `git status` as it was."""
-    if not (folder / ".gitignore").exists():
-        (folder / ".gitignore").write_text("*\n")
 
 
 def now() -> str:
@@ -127,10 +121,13 @@ def execute(
     request = replace(request_for(entries, settings, stage), tests=tests or {})
     settings, plan = request.settings, planner.plan(request)
     expectations = expected.load(settings.expected_failures)
+    if expectations.entries:
+        every = [*request.ports, *(entry.load() for entry in KNOWN_PORTS)]
+        expectations.check({port.id: planner.suites_of(port) for port in every})
     if settings.baseline:
         sides.read(settings.baseline)  # A wrong one is refused now, not after hours.
     stored = stored_settings(entries, settings)
-    flags = as_flags(entries, {k: v for k, v in stored.items() if k not in _NOT_REPEATED})
+    flags = as_flags(entries, {k: v for k, v in stored.items() if k not in NOT_REPEATED})
     record = earlier.record if earlier else Record(started=now(), settings=stored)
     record.planned = record.planned or [cell.id for cell in plan.cells]
     record.tool_version, record.finished = __version__, ""
@@ -145,7 +142,7 @@ def execute(
         try:
             plan = cloned(runner, request, plan)
             with usage.using(settings.cache, plan.steps):
-                _Recorder(run, runner, plan, flags, expectations).run()
+                Recorder(run, runner, plan, flags, expectations).run()
             if not settings.test and not tests:
                 record.warnings += expectations.unmatched(record.cells)
         except KeyboardInterrupt:
@@ -165,6 +162,9 @@ def finish(run: Run) -> None:
         record.finished = record.finished or now()
     records.save(run.folder, record)
     report.write(run.folder, record)
+    for folder in {Path(made["path"]).parent for cell in record.cells for made in cell.archives}:
+        if folder.parent == run.folder.parents[1]:
+            files.keep_out_of_git(folder)
 
 
 @contextmanager
@@ -178,7 +178,7 @@ def _alone_in(folder: Path) -> Iterator[None]:
         os.close(descriptor)
 
 
-class _Recorder:
+class Recorder:
     """Judges each cell as its last step ends, and saves the record, so that a kill loses little."""
 
     def __init__(

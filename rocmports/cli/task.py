@@ -27,8 +27,9 @@ class Task(invoke.Task[Any]):
 
     def __init__(self, body: Body, name: str, options: Sequence[Option[Any]]) -> None:
         self.action = body
-        self.options = list(dict.fromkeys(options))
-        KEYS.update(option.name for option in options if option.shape != "positional")
+        # Ports may share a flag's name: its text is kept by name, and each parses it for itself.
+        self.options = list({option.name: option for option in reversed(options)}.values())[::-1]
+        KEYS.update(option.name for option in options if option.settable)
 
         def call(context: invoke.Context, **given: Any) -> None:
             if context.config.run.dry:

@@ -40,8 +40,9 @@ class Layout:
                 return mount
         return Mount(path, f"/inputs/{files.digest(path)[:8]}/{slug(path.name)}")
 
-    def inputs(self, paths: Iterable[Path]) -> set[Mount]:
-        return {self.mount(p) for p in paths if not p.is_relative_to(OUT)} - set(self.fixed)
+    def inputs(self, paths: Iterable[Path], writable: Sequence[Path] = ()) -> set[Mount]:
+        found = {self.mount(p) for p in paths if not p.is_relative_to(OUT)} - set(self.fixed)
+        return {Mount(mount.host, mount.inside, mount.host in writable) for mount in found}
 
     def resolve(self, arg: Arg, out: Path, *, contained: bool) -> str:
         """The word that a program gets for `arg`, where `out` is its step's folder."""

@@ -57,7 +57,10 @@ def provide(engine: "Oci", image: Image, key: str, activity: Activity) -> tuple[
             return found, True
         Network(engine.settings).need(f"the image {image.tag}")
         if isinstance(image, Layer):
+            outdated = (engine.inspect(image.tag) or {}).get("Id")
             _build(engine, image, key, folder, activity)
+            if outdated:  # It has lost its tag. The engine keeps it if anything still uses it.
+                process.ask(engine.name, "image", "rm", outdated)
         elif image.tag.startswith("debian:") and shutil.which("mmdebstrap"):
             _bootstrap(engine, image.tag, folder, activity)
         else:

@@ -17,7 +17,7 @@ from rocmports.engine.sessions import Sessions
 from rocmports.engine.worker import Done, Worker
 from rocmports.errors import Error
 from rocmports.plan.settings import Settings
-from rocmports.plan.steps import Call, Command, Step, walk
+from rocmports.plan.steps import Call, Command, Download, Step, walk
 from rocmports.rocm.gpus import Machine
 from rocmports.text import hide_credentials, slug
 
@@ -92,7 +92,7 @@ class Runner:
                 users[key].append(step)
             if isinstance(step, Command) and step.image:
                 expected = self.sessions.expected.setdefault(step.image.tag, set())
-                expected |= self.sessions.layout.inputs(step.paths)
+                expected |= self.sessions.layout.inputs(step.paths, step.writable)
         finished: queue.SimpleQueue[Result] = queue.SimpleQueue()
         threads = []
 
@@ -100,10 +100,10 @@ class Runner:
             if skipped := self._skipped(step):
                 finished.put(skipped)
             else:
-                threads.append(
-                    threading.Thread(target=self._work, args=[step, finished], daemon=True)
-                )
-                threads[-1].start()
+                thread = threading.Thread(target=self._work, args=[step, finished], daemon=True)
+                thread.start()
+                if not isinstance(step, Download):  # It may be stalled, and has nothing to undo.
+                    threads.append(thread)
 
         try:
             for step in todo:

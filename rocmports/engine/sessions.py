@@ -35,7 +35,8 @@ class Sessions:
             if entry := next(fits, None):
                 self._idle.remove(entry)
         if entry is None:
-            mounts = mounts | {m for m in self.expected.get(image.tag, ()) if m.host.exists()}
+            likely = (m for m in self.expected.get(image.tag, ()) if m.host.exists())
+            mounts = {*{mount.inside: mount for mount in (*likely, *mounts)}.values()}
             every = [*self.layout.fixed, *sorted(mounts, key=lambda mount: mount.inside)]
             entry = image.tag, mounts, self.engine.start(image, every, gpus, activity)
         try:

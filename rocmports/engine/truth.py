@@ -7,8 +7,8 @@ from pathlib import Path
 from rocmports.engine.runner import Result
 from rocmports.errors import worst
 from rocmports.plan.planner import Cell
-from rocmports.plan.steps import WHOLE_STEP, Command, walk
-from rocmports.results.model import Case, CellResult, Outcome
+from rocmports.plan.steps import Command, walk
+from rocmports.results.model import WHOLE_STEP, Case, CellResult, Outcome
 
 Expect = Callable[[str, str, list[Case]], list[Case]]
 _WITHOUT_TESTS = ("image", "build")

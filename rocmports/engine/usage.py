@@ -2,7 +2,7 @@
 
 import os
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -24,8 +24,8 @@ AREAS = (
 
 
 def marker(cache: Path, tag: str) -> Path:
-    """A file whose time is an image's last use."""
-    return cache / "used" / files.digest(tag.removeprefix("localhost/"))
+    """A file that holds an image's tag, and whose time is its last use."""
+    return cache / "used" / files.digest(tag)
 
 
 def _entries(cache: Path, steps: Iterable[Step]) -> Iterator[Path]:
@@ -39,7 +39,7 @@ def _entries(cache: Path, steps: Iterable[Step]) -> Iterator[Path]:
 
 
 @contextmanager
-def using(cache: Path, steps: Iterable[Step]) -> Iterator[None]:
+def using(cache: Path, steps: Sequence[Step]) -> Iterator[None]:
     """Keep what `steps` touch from being cleaned away. The claim ends with this process."""
     entries = set(_entries(cache, steps))
     claim = cache / "claims" / uuid.uuid4().hex
@@ -48,9 +48,9 @@ def using(cache: Path, steps: Iterable[Step]) -> Iterator[None]:
             with files.locked(cache / "clean.lock", shared=True):
                 claim.write_text("\n".join(str(entry.relative_to(cache)) for entry in entries))
                 (cache / "used").mkdir(exist_ok=True)
+                for tag in {step.tag for step in steps if isinstance(step, Image)}:
+                    marker(cache, tag).write_text(tag)
                 for entry in entries:
-                    if entry.parent.name == "used":
-                        entry.touch()
                     with suppress(FileNotFoundError):
                         os.utime(entry)
             yield
@@ -65,7 +65,9 @@ def claimed(cache: Path) -> set[Path]:
         with suppress(FileNotFoundError), claim.open() as file:
             if not files.try_lock(file.fileno(), shared=True):
                 entries.update(cache / line for line in file.read().splitlines())
-                entries.update(cache.glob("roots/*"), cache.glob("scratch/*"))
+                entries.update(
+                    *(cache.glob(f"{area}/*") for area in ("images", "roots", "scratch"))
+                )
             elif claim.stat().st_size:
                 claim.unlink()
     return entries

@@ -19,7 +19,6 @@ from rocmports.engine.stamps import Stamps, code_of
 from rocmports.errors import BadInput, Failed, Infra
 from rocmports.plan.settings import Settings
 from rocmports.plan.steps import (
-    WHOLE_STEP,
     Arg,
     Call,
     Clone,
@@ -31,7 +30,7 @@ from rocmports.plan.steps import (
     Step,
     parts,
 )
-from rocmports.results.model import Case, Verdict
+from rocmports.results.model import WHOLE_STEP, Case, Verdict
 from rocmports.rocm.gpus import Gpu, Machine
 from rocmports.text import read_log
 
@@ -134,7 +133,9 @@ class Worker:
 
     def _command(self, step: Command) -> Verdict:
         layout, activity = self.sessions.layout, self.activity
-        mounts = layout.inputs(step.paths) if step.image else set()
+        for folder in step.writable:
+            folder.mkdir(parents=True, exist_ok=True)
+        mounts = layout.inputs(step.paths, step.writable) if step.image else set()
         if missing := [mount.host for mount in mounts if not mount.host.exists()]:
             raise BadInput(f"{missing[0]} does not exist. Check the path.")
         gpus: list[Gpu] = []

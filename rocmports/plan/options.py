@@ -23,6 +23,8 @@ class Option(Generic[T]):
     ) -> None:
         self.name, self.help, self.default, self.shape = name, help, default, shape
         self.parse = parse
+        self.settable = True
+        """Whether a variable or the settings file may give it."""
 
     @overload
     def __get__(self, settings: None, owner: type) -> "Option[T]": ...
@@ -50,6 +52,12 @@ def positional(name: str, help: str, parse: Callable[[str], T]) -> Option[T]:
     """A required argument of one task; it has no variable or settings key."""
     option: Option[Any] = value(name, help, parse, None)
     option.shape = "positional"
+    return flag_only(option)
+
+
+def flag_only(option: Option[T]) -> Option[T]:
+    """`option` without its variable and settings key."""
+    option.settable = False
     return option
 
 

@@ -10,7 +10,8 @@ from rocmports.plan.job import Job
 from rocmports.plan.port import Offer, Origin, Port, Stage, Suite
 from rocmports.plan.select import Patterns
 from rocmports.plan.settings import Settings
-from rocmports.plan.steps import WHOLE_STEP, Step, walk
+from rocmports.plan.steps import Step, walk
+from rocmports.results.model import WHOLE_STEP
 from rocmports.rocm import locations, releases, targets, versions
 from rocmports.rocm.channels import Rocm
 from rocmports.rocm.gpus import Machine

@@ -199,7 +199,7 @@ def load(
         variable = "ROCMPORTS_" + name.upper().replace("-", "_")
         if name in flags:
             texts[name] = flags[name]
-        if texts.get(name) or option.shape == "positional":  # A bare --rocm looks further.
+        if texts.get(name) or not option.settable:  # A bare --rocm looks further.
             continue
         if text := os.environ.get(variable, "").strip():
             texts[name] = [scalar := yamlfile.Scalar(text)]

@@ -19,8 +19,6 @@ if TYPE_CHECKING:
     from rocmports.bundle.root import Root
 
 HOUR = 3600.0
-WHOLE_STEP = "exit status"
-"""The name of the case that stands for a failure which no test accounts for."""
 _PACKAGED = Path(__file__).parents[1] / "_docker"
 DOCKER = _PACKAGED if _PACKAGED.is_dir() else Path(__file__).parents[2] / "docker"
 
@@ -181,6 +179,8 @@ class Command(Step):
     image: Image | None
     env: Mapping[str, Arg] = field(default_factory=dict)
     cwd: Path | str = OUT
+    writable: tuple[Path, ...] = ()
+    """Folders outside the cache that it may write to; they are made if absent."""
     gpus: int = 0
     """How many GPUs of the target `gfx` it needs; without them it is not run."""
     gfx: str = ""

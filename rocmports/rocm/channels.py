@@ -65,10 +65,10 @@ class Rocm:
     @cached_property
     def bare(self) -> Image | None:
         """The base image, with no ROCm in it. None on the host and on the `image` channel."""
-        return None if self.on_host or self.release.channel == "image" else self._base
+        return None if self.on_host or self.release.channel == "image" else self.base
 
     @cached_property
-    def _base(self) -> Layer:
+    def base(self) -> Layer:
         base = self.release.base
         return Layer(
             name=f"base/{base}",
@@ -101,7 +101,7 @@ class Rocm:
             name=f"rocm/{release.name}/image",
             repository=f"rocm-{release.name}",
             dockerfile=DOCKER / f"{channel}.Dockerfile",
-            parent=self._base,
+            parent=self.base,
             args=args,
             context=context,
             urls=urls,
@@ -132,8 +132,11 @@ class Rocm:
 
     @cached_property
     def env(self) -> Mapping[str, Arg]:
-        env: dict[str, Arg] = {"ROCM_PATH": self.path, "HIP_PLATFORM": "amd"}
-        if self.on_host and not self.release.distribution:
+        env: dict[str, Arg] = {"HIP_PLATFORM": "amd"}
+        if self.release.distribution:  # Given a ROCM_PATH, its clang finds no device libraries.
+            return env
+        env["ROCM_PATH"] = self.path
+        if self.on_host:
             for name, folder in (("PATH", "/bin"), ("LD_LIBRARY_PATH", "/lib")):
                 rest = os.environ.get(name)
                 env[name] = join(self.path, f"{folder}:{rest}" if rest else folder)
@@ -170,4 +173,4 @@ def _unpack(tarball: Path, folder: Path, runtime: Runtime) -> None:
     from rocmports.bundle import archive
 
     with files.replacing(folder) as scratch:
-        archive.extract(tarball, scratch)
+        archive.extract(tarball, scratch, say=runtime.say)

@@ -1,0 +1,140 @@
+"""Real containers. --engines chooses the engines and users."""
+
+import signal
+import subprocess
+import uuid
+
+import pytest
+
+from tests import containers
+from tests.support import eventually, outcomes, stand_in_gpus, write
+
+CPU = "toy.test", "--suite", "cpu"
+SIGNALS = signal.SIGINT, signal.SIGTERM, signal.SIGKILL
+
+
+def pytest_generate_tests(metafunc):
+    metafunc.parametrize("kind", metafunc.config.getoption("engines").split(","), scope="module")
+
+
+@pytest.fixture(scope="module")
+def site(kind):
+    with containers.site(kind) as made:
+        yield made
+
+
+@pytest.fixture
+def toy(site):
+    cli = site.cli()
+    yield cli
+    eventually(lambda: not site.containers(cli))
+
+
+def said(toy, script, *flags, suite="cpu"):
+    """The words that a script prints in a container."""
+    script = f'for word in $({script}); do echo "case $word passed"; done; echo evidence'
+    cell = toy.cells("toy.test", "--suite", suite, "--script", script, *flags)[suite]
+    return [case["name"] for case in cell["cases"]]
+
+
+def test_steps_run_as_the_caller_and_a_second_run_builds_nothing(toy, site):
+    source = write(toy.cwd / "my source/build.sh", 'echo "case $(id -u) passed" >"$1"').parent
+    flags = "toy.test", "--suite", "built", "--source", source
+    assert toy.cells(*flags)["built"]["cases"][0]["name"] == str(site.uid)
+    assert next(toy.cwd.parent.glob("cache/builds/*/made")).stat().st_uid == site.uid
+    assert said(toy, 'whoami >/dev/null && touch ~/x "$1/x" && echo "$HOME"') == ["/cache/home"]
+    toy(*flags)
+    assert [step["name"] for step in toy.record()["steps"] if step["outcome"] != "reused"] == [
+        "toy/7.2/built"
+    ]
+
+
+def test_the_image_must_hold_the_release(toy):
+    assert "holds ROCm 7.2.4, not 6.4" in toy.cells(*CPU, "--rocm=6.4", status=3)["cpu"]["reason"]
+
+
+@pytest.mark.parametrize("number", SIGNALS)
+def test_a_container_does_not_outlive_the_runner(toy, site, number):
+    with toy.start(*CPU, "--script", 'touch "$1/began"; sleep 600') as child:
+        eventually(lambda: list(toy.cwd.glob("runs/*/steps/*/began")))
+        assert "rocm-ports" in site("inspect", "--format={{.Config.Labels}}", *site.containers(toy))
+        child.send_signal(number)
+        child.communicate()
+    assert child.returncode in (128 + number, -signal.SIGKILL)
+    assert toy.record()["planned"] and not toy.record()["finished"]
+    eventually(lambda: not site.containers(toy))
+
+
+def layer(toy, command):
+    text = f"ARG BASE\nFROM $BASE\nCOPY host/ /\nARG A\nRUN {command} # {uuid.uuid4()}\n"
+    return f"--layer={write(toy.cwd / 'Dockerfile', text)}"
+
+
+def sleeping(seconds):
+    return subprocess.call(["pgrep", "--full", f"^sleep {seconds}"], stdout=-3) == 0
+
+
+@pytest.mark.parametrize("number", SIGNALS)
+def test_an_interrupted_image_build_ends(toy, number):
+    seconds = f"600.{uuid.uuid4().int % 10**9}"
+    with toy.start("toy.image", layer(toy, f"sleep {seconds}")) as child:
+        eventually(lambda: sleeping(seconds))
+        child.send_signal(number)
+        child.communicate()
+    eventually(lambda: not sleeping(seconds))
+    assert number == signal.SIGKILL or not list(toy.cwd.parent.glob("cache/scratch/*"))
+
+
+def test_proxy_and_authorities_get_in_and_credentials_stay_out(toy, site):
+    toy.env["https_proxy"] = "http://me:opensesame@127.0.0.1:1"
+    bundle = write(toy.cwd / "ca.pem", "my-authority\n")
+    flags = layer(toy, "echo $https_proxy; cat $PIP_CERT >/seen"), "--ca-bundle", bundle
+    script = 'cat /seen "$SSL_CERT_FILE"; echo "$https_proxy"'
+    assert said(toy, script, *flags) == ["my-authority", "my-authority", "http://***@127.0.0.1:1"]
+    plan = toy.json(*CPU, *flags, "--dry-run")
+    tag = plan["steps"][-1]["image"]
+    history = site("history", "--no-trunc", tag) + site("inspect", tag) + str(plan)
+    assert "opensesame" not in history
+    assert not any(b"opensesame" in p.read_bytes() for p in toy.cwd.rglob("*") if p.is_file())
+    site("image", "rm", tag)
+
+
+def test_a_container_gets_only_its_leased_gpu(toy):
+    toy.env |= stand_in_gpus(folder := toy.cwd.parent.with_name(uuid.uuid4().hex), *["gfx942"] * 3)
+    for node in (folder / "dev/kfd", *folder.glob("dev/dri/*")):
+        node.unlink()
+        node.symlink_to("/dev/null")
+    toy.env["HIP_VISIBLE_DEVICES"] = "1,2"
+    script = "ls /dev/kfd /dev/dri/*; echo $ROCR_VISIBLE_DEVICES ${HIP_VISIBLE_DEVICES-unset}"
+    seen = said(toy, script, "--devices", "2", suite="gpu")
+    assert seen == ["/dev/dri/renderD130", "/dev/kfd", "0", "unset"]
+    assert said(toy, "ls /dev/kfd 2>/dev/null || echo none") == ["none"]
+
+
+def test_a_time_limit_ends_the_container_and_spares_other_cells(toy):
+    script = "[ $0 = cpu ] && sleep 600; echo case a passed"
+    cells = toy.cells("toy.test", "--suite=cpu,second", "--timeout=8", "--script", script, status=1)
+    assert outcomes(cells) == {"cpu": "failed", "second": "passed"}
+
+
+def test_memory_and_a_killed_container_are_infra(toy, site):
+    with toy.start(*CPU, "--script", 'touch "$1/began"; sleep 600') as child:
+        eventually(lambda: list(toy.cwd.glob("runs/*/steps/*/began")))
+        site("kill", *site.containers(toy))
+        assert "died" in child.communicate()[0] and child.returncode == 3
+    if not site.rootless:  # Without delegated cgroups, rootless Podman has no memory limits.
+        flags = "--memory", "64M", "--script", "head -c 1G /dev/zero | tail; exit 1"
+        assert "out of memory" in toy.cells(*CPU, *flags, status=3)["cpu"]["reason"]
+
+
+def test_cleaning_removes_only_our_images(toy, site):
+    flag = layer(toy, "touch /own")
+    tag = toy.json(*CPU, flag, "--dry-run")["steps"][-1]["image"]
+    toy("toy.image", flag)
+    listed = {item["name"] for item in toy.json("runner.du")["items"]}
+    assert tag in listed and containers.IMAGE not in listed
+    for marker in toy.cwd.parent.glob("cache/used/*"):
+        if marker.read_text() == tag:
+            subprocess.check_call(["touch", "--date=last year", marker])
+    assert [item["name"] for item in toy.json("runner.clean")["items"]] == [tag]
+    assert not site("images", "--quiet", tag)

@@ -1,0 +1,127 @@
+"""Checkouts are copied and never changed, and builds are reused only while they are current."""
+
+import os
+
+import pytest
+
+from rocmports.engine import checkout
+from tests.support import commit, git, write
+
+
+@pytest.fixture
+def source(tmp_path):
+    folder = tmp_path / "my source, é: 1"
+    write(folder / "build.sh", 'cat tests extra >"$1" 2>/dev/null; echo x >generated')
+    write(folder / "tests", "case one passed\n")
+    write(folder / ".gitignore", "ignored\n")
+    return folder
+
+
+def run(toy, source, *flags):
+    """The names of the tests that were built, and whether the build was reused."""
+    cell = toy.cells("toy.test", "--suite", "built", "--source", source, *flags)["built"]
+    steps = {step["name"].rpartition("/")[2]: step["outcome"] for step in toy.record()["steps"]}
+    assert steps["built"] == "passed"  # A verdict is never reused.
+    return [case["name"] for case in cell["cases"]], steps["build"] == "reused"
+
+
+@pytest.mark.parametrize("kind", ["repository", "plain", "link", "worktree"])
+def test_edits_are_built_and_the_checkout_is_left_alone(toy, source, tmp_path, kind):
+    if kind != "plain":
+        commit(source)
+    if kind == "link":
+        (source := tmp_path / "link").symlink_to("my source, é: 1")
+    if kind == "worktree":
+        git(source, "worktree", "add", "--quiet", source := tmp_path / "worktree")
+    assert run(toy, source) == (["one"], False)
+    os.utime(source / "tests")
+    assert run(toy, source) == (["one"], True)
+    write(source / "extra", "case untracked passed\n")
+    assert run(toy, source) == (["one", "untracked"], False)
+    (source / "extra").unlink()
+    assert run(toy, source) == (["one"], False)
+    assert not (source / "generated").exists()
+
+
+def test_a_run_from_inside_the_checkout_changes_no_status(toy):
+    write(toy.cwd / "build.sh", 'echo case one passed >"$1"')
+    write(toy.cwd / ".gitignore", "__pycache__\n")
+    commit(toy.cwd)
+    assert [run(toy, ".")[1] for _ in range(2)] == [False, True]
+    assert git(toy.cwd, "status", "--porcelain") == ""
+
+
+def test_refs_of_a_url(toy, source):
+    url = commit(source).as_uri()
+    git(source, "tag", "v1")
+    first = git(source, "rev-parse", "--short", "HEAD").strip()
+    assert run(toy, url, "--ref", "main") == (["one"], False)
+    write(source / "tests", "case two passed\n")
+    commit(source)
+    assert run(toy, url, "--ref", "main") == (["two"], False)
+    assert run(toy, source, "--ref", first)[0] == run(toy, url, "--ref", "v1")[0] == ["one"]
+    assert run(toy, url, "--ref", "v1", "--offline") == (["one"], True)
+    flags = "--suite", "built", "--source", url, "--ref", "absent"
+    assert "could not fetch absent" in toy.cells("toy.test", *flags, status=3)["built"]["reason"]
+
+
+def test_patches_go_to_the_copy(toy, source, tmp_path):
+    commit(source)
+    write(source / "tests", "case patched passed\n")
+    patch = write(tmp_path / "a.patch", git(source, "diff"))
+    git(source, "checkout", "--quiet", ".")
+    assert run(toy, source, "--patch", patch) == (["patched"], False)
+    assert run(toy, source, "--patch", patch) == (["patched"], True)
+    patch.write_text(patch.read_text().replace("patched", "again"))
+    assert run(toy, source, "--patch", patch) == (["again"], False)
+    write(source / "tests", "case moved passed\n")
+    flags = "--suite", "built", "--source", source, "--patch", patch
+    assert "does not apply" in toy("toy.test", *flags, status=2).stdout
+
+
+def test_only_changed_files_are_written(source, tmp_path):
+    copy = tmp_path / "copy"
+    write(source / "ignored")
+    write(source / "folder/inner")
+    (source / "link").symlink_to("folder")
+    commit(source)
+    write(source / "module/file")
+    commit(source / "module")
+    checkout.sync(source, copy)
+    assert (copy / "module/file").exists() and not (copy / "ignored").exists()
+    write(copy / "tests", "hipified")
+    (source / "link").unlink()
+    write(source / "link/inner", "now a folder")
+    (source / "build.sh").chmod(0o755)
+    assert checkout.sync(source, copy)[1] is False
+    assert (copy / "tests").read_text() == "hipified" and os.access(copy / "build.sh", os.X_OK)
+    assert (copy / "link/inner").read_text() and not (copy / "folder/inner").read_text()
+
+
+def test_two_runs_share_one_cache(toy, source, tmp_path):
+    write(source / "build.sh", f'echo >>{tmp_path}/builds; sleep 1; cat tests >"$1"')
+    runs = [toy.start("toy.test", "--suite", "built", "--source", source) for _ in range(2)]
+    assert [(child.communicate(), child.returncode)[1] for child in runs] == [0, 0]
+    assert (tmp_path / "builds").read_text() == "\n"
+    assert len(list(toy.cwd.glob("runs/*/run.json"))) == 2
+
+
+def test_cleaning_spares_what_is_in_use_or_recent(toy, source, tmp_path):
+    def cleaned(*flags):
+        return [
+            item["name"][:3] for item in toy.json("runner.clean", "--engine=host", *flags)["items"]
+        ]
+
+    write(source / "build.sh", f'touch {tmp_path}/began; read _ <{tmp_path}/gate; cat tests >"$1"')
+    os.mkfifo(tmp_path / "gate")
+    write(tmp_path / "cache/downloads/old/file", "x" * 10000)
+    os.utime(tmp_path / "cache/downloads/old", (0, 0))
+    with toy.start("toy.test", "--suite", "built", "--source", source) as child:
+        with (tmp_path / "gate").open("w"):
+            assert cleaned("--dry-run") == cleaned("--max-size", "0") == ["old"]
+        child.communicate()
+    assert child.returncode == 0 and cleaned() == []
+    write(toy.cwd / "rocm-ports.yaml", "max-size: 1")
+    assert cleaned() == [] and toy.json("runner.du", "--engine=host")["bytes"] > 0
+    assert cleaned("--older-than", "0") == ["toy"]
+    assert not list(tmp_path.glob("cache/builds/*"))
