@@ -1,18 +1,36 @@
 """Chooses the container engine."""
 
+from pathlib import Path
+
+from rocmports.engine import stores
+from rocmports.engine.apptainer import Apptainer
 from rocmports.engine.base import Engine
 from rocmports.engine.oci import Oci
-from rocmports.errors import Infra
+from rocmports.engine.transfer import Moving
+from rocmports.errors import BadInput, Infra
 from rocmports.plan.settings import Settings
 
 AUTOMATIC = ("docker", "podman")
+"""The engines that build images, best first."""
 
 
 def choose(settings: Settings) -> Engine:
-    names = AUTOMATIC if settings.engine == "auto" else (settings.engine,)
+    """The engine that was asked for. `auto` tries Apptainer last, if there are images for it."""
+    moving = any([stores.parse(settings.push), stores.parse(settings.pull)])
+    automatic = [*AUTOMATIC, *[Apptainer.name] * bool(settings.pull or settings.image)]
+    if settings.image and (Path(settings.image).is_file() or Path(settings.image, "bin").exists()):
+        automatic = [Apptainer.name]  # No other engine runs a file or a folder.
+    names = automatic if settings.engine == "auto" else [settings.engine]
     for name in names:
-        if engine := Oci.find(name, settings):
-            return engine
+        if name != Apptainer.name:
+            if engine := (Moving if moving else Oci).find(name, settings):
+                return engine
+        elif apptainer := Apptainer.find(settings):
+            if settings.push:
+                raise BadInput("Apptainer builds no images. Use --push with Docker or Podman.")
+            return apptainer
+    if names == [Apptainer.name]:
+        raise Infra("apptainer is not on PATH. Load your site's module for it, or install it.")
     raise Infra(
         f"no container engine answers (tried {' and '.join(names)}). Run `ci/nox.sh --setup` to "
         "install and start Docker, or pass --engine host to use this machine's own ROCm."

@@ -44,6 +44,13 @@ class Stamps:
                 return Verdict(**record.verdict_fields(stamps[0]["verdict"]))
         return None
 
+    def hold(self) -> bool:
+        """Whether the outputs were last made under this key, even if touched since."""
+        with suppress(BadInput):
+            keys = {files.read_json(path, "stamp", 1)["key"] for path in self.paths}
+            return keys == {self.key} and all(path.exists() for path in self.step.outputs)
+        return False
+
     def forget(self) -> None:
         for path in self.paths:
             path.unlink(missing_ok=True)

@@ -1,0 +1,36 @@
+# Checks every GPU runner, so that a dead driver or a full disk shows before a pull request meets
+# it. Set the repository variable ROCM_PORTS as for matrix.yml.
+name: Runner heartbeat
+
+on:
+  schedule:
+    - cron: 41 */6 * * *
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+jobs:
+  doctor:
+    name: ${{ matrix.runner }}
+    runs-on: [self-hosted, "${{ matrix.runner }}"]
+    timeout-minutes: 30
+    strategy:
+      fail-fast: false
+      matrix:
+        runner: [mi300x, strix-halo]
+    env:
+      ROCM_PORTS: ${{ vars.ROCM_PORTS }}
+    steps:
+      - name: Install rocm-ports
+        run: |
+          python3 -m venv "$RUNNER_TEMP/tool" && "$RUNNER_TEMP/tool/bin/pip" install -q "$ROCM_PORTS"
+          echo "$RUNNER_TEMP/tool/bin" >>"$GITHUB_PATH"
+      - shell: bash # Named, it has pipefail.
+        working-directory: ${{ runner.temp }}
+        run: rocm-ports doctor --gpu-policy required --json | tee doctor.json
+      - if: ${{ always() }}
+        uses: actions/upload-artifact@v4
+        with:
+          name: doctor-${{ matrix.runner }}
+          path: ${{ runner.temp }}/doctor.json

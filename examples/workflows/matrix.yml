@@ -1,0 +1,148 @@
+# Runs a matrix: plan, build once, run the suites on their GPUs, merge. Other workflows call it.
+# Set the repository variable ROCM_PORTS to what pip should install, such as git+URL@COMMIT.
+# Runners are named in rocm-ports.yaml:   runner: [gfx942=mi300x, gfx1151=strix-halo, cpu=builder]
+name: ROCm matrix
+
+on:
+  workflow_call:
+    inputs:
+      stage:
+        description: build, test or bundle
+        type: string
+        default: test
+      select:
+        description: Cell patterns, such as whisper/7.2/gfx942
+        type: string
+        required: true
+
+permissions:
+  contents: read
+
+env:
+  ROCM_PORTS: ${{ vars.ROCM_PORTS }}
+
+jobs:
+  plan:
+    runs-on: ubuntu-latest
+    outputs:
+      builds: ${{ steps.export.outputs.builds }}
+      suites: ${{ steps.export.outputs.suites }}
+    steps:
+      - uses: actions/checkout@v4
+        with: {submodules: recursive, persist-credentials: false}
+      - name: Install rocm-ports
+        run: |
+          python3 -m venv "$RUNNER_TEMP/tool" && "$RUNNER_TEMP/tool/bin/pip" install -q "$ROCM_PORTS"
+          echo "$RUNNER_TEMP/tool/bin" >>"$GITHUB_PATH"
+      - id: export
+        env:
+          STAGE: ${{ inputs.stage }}
+          SELECT: ${{ inputs.select }}
+        run: rocm-ports matrix.export --stage "$STAGE" --select "$SELECT" --gpu-policy required --github-output
+      - uses: actions/upload-artifact@v4
+        with: {name: plan, path: runs/matrix/plan.json, overwrite: true}
+
+  build:
+    needs: plan
+    name: ${{ matrix.name }}
+    runs-on: ${{ matrix.runner }}
+    strategy:
+      fail-fast: false
+      matrix:
+        include: ${{ fromJSON(needs.plan.outputs.builds) }}
+    steps:
+      - uses: actions/checkout@v4
+        with: {submodules: recursive, persist-credentials: false}
+      - name: Install rocm-ports
+        run: |
+          python3 -m venv "$RUNNER_TEMP/tool" && "$RUNNER_TEMP/tool/bin/pip" install -q "$ROCM_PORTS"
+          echo "$RUNNER_TEMP/tool/bin" >>"$GITHUB_PATH"
+      - uses: actions/download-artifact@v4
+        with: {name: plan, path: runs/matrix}
+      - env:
+          PARTS: ${{ matrix.parts }}
+        run: rocm-ports matrix.run runs/matrix --part "$PARTS"
+      - if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@v4
+        with:
+          name: ${{ matrix.name }}
+          path: runs/matrix/builds
+          compression-level: 0
+          retention-days: 3
+          overwrite: true
+      - if: ${{ always() }}
+        uses: actions/upload-artifact@v4
+        with:
+          name: results-${{ matrix.name }}
+          path: runs/matrix/parts
+          overwrite: true
+
+  suite:
+    needs: [plan, build]
+    # One build's failure must not stop the suites of the others.
+    if: ${{ !cancelled() && needs.plan.result == 'success' && needs.plan.outputs.suites != '[]' }}
+    name: ${{ matrix.name }}
+    runs-on: ${{ matrix.runner }}
+    strategy:
+      fail-fast: false
+      matrix:
+        include: ${{ fromJSON(needs.plan.outputs.suites) }}
+    steps:
+      - uses: actions/checkout@v4
+        with: {submodules: recursive, persist-credentials: false}
+      - name: Install rocm-ports
+        run: |
+          python3 -m venv "$RUNNER_TEMP/tool" && "$RUNNER_TEMP/tool/bin/pip" install -q "$ROCM_PORTS"
+          echo "$RUNNER_TEMP/tool/bin" >>"$GITHUB_PATH"
+      - uses: actions/download-artifact@v4
+        with: {name: plan, path: runs/matrix}
+      - uses: actions/download-artifact@v4
+        with:
+          pattern: ${{ matrix.builds }}
+          path: runs/matrix/builds
+          merge-multiple: true
+      - env:
+          PARTS: ${{ matrix.parts }}
+        run: rocm-ports matrix.run runs/matrix --part "$PARTS"
+      - if: ${{ always() }}
+        uses: actions/upload-artifact@v4
+        with:
+          name: results-${{ matrix.name }}
+          path: runs/matrix/parts
+          overwrite: true
+
+  merge:
+    needs: [plan, build, suite]
+    if: ${{ !cancelled() && needs.plan.result == 'success' }}
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+        with: {persist-credentials: false}
+      - name: Install rocm-ports
+        run: |
+          python3 -m venv "$RUNNER_TEMP/tool" && "$RUNNER_TEMP/tool/bin/pip" install -q "$ROCM_PORTS"
+          echo "$RUNNER_TEMP/tool/bin" >>"$GITHUB_PATH"
+      - uses: actions/download-artifact@v4
+        with: {name: plan, path: runs/matrix}
+      - uses: actions/download-artifact@v4
+        with: {pattern: results-*, path: runs/matrix/parts, merge-multiple: true}
+      - run: rocm-ports matrix.merge runs/matrix
+      - if: ${{ !cancelled() }}
+        run: cat runs/matrix/summary.md >>"$GITHUB_STEP_SUMMARY"
+      - if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@v4
+        with:
+          name: report
+          path: |
+            runs/matrix
+            !runs/matrix/parts/*/out
+          overwrite: true
+      - uses: actions/upload-artifact@v4
+        with:
+          name: archives
+          path: |
+            dist
+            lib_package
+          if-no-files-found: ignore
+          compression-level: 0
+          overwrite: true

@@ -1,0 +1,298 @@
+"""What a build hands to its suites: its steps' results, and the files that they made.
+
+A suite takes these results for its own and so cannot build again, whatever its machine's paths,
+cores and clock. Steps are matched by name, as their keys hold such things. The environment is
+not handed over: each machine finds its own image and reads the ROCm version there.
+"""
+
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from rocmports import files
+from rocmports.cluster import planfile
+from rocmports.engine.runner import Names, Result
+from rocmports.engine.stamps import Stamps
+from rocmports.engine.worker import Done
+from rocmports.errors import BadInput, Infra
+from rocmports.plan.planner import Plan
+from rocmports.plan.settings import Settings
+from rocmports.plan.steps import Clone, Copy, Download, Image, Step, walk
+from rocmports.results import record as records
+from rocmports.results.model import Verdict
+
+FORMAT = 1
+NAME = "build.json"
+ARCHIVE = "files.tar.zst"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Made:
+    """One step's result. Its paths start with cache/ or out/."""
+
+    outcome: Literal["passed", "reused", "failed", "infra", "not-run", "blocked"]
+    reason: str
+    status: int
+    seconds: float
+    log: str
+    fingerprint: str
+    verdict: dict[str, Any]
+    outputs: list[str]
+    fetched: str
+    """The path of a download, clone or copy."""
+    content: str
+    """A digest of a copy's files."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Handover:
+    plan: str
+    build: str
+    out: str
+    """The build's --out, which the paths of its archives start with."""
+    ended: list[str]
+    """The cells that the build has judged, because it ran or blocked all their steps."""
+    steps: dict[str, Made]
+
+    @staticmethod
+    def of(
+        plan_id: str,
+        build: str,
+        plan: Plan,
+        results: dict[str, Result],
+        ended: list[str],
+        settings: Settings,
+    ) -> "Handover":
+        steps = {}
+        for name, step in _named(plan).items():
+            paths = _paths(step, settings)
+            if paths and (result := results.get(step.key)) and (log := result.log):
+                made = Made(
+                    outcome=result.outcome,
+                    reason=result.reason,
+                    status=result.status,
+                    seconds=result.seconds,
+                    log=log.name,
+                    fingerprint=result.done.fingerprint,
+                    verdict=records.plain(result.done.verdict),
+                    outputs=paths[0],
+                    fetched=paths[1],
+                    content=_content(step.path) if isinstance(step, Copy) and result.ok else "",
+                )
+                if _in_place(made, settings):
+                    steps[name] = made
+        out = str(settings.output)
+        return Handover(plan=plan_id, build=build, out=out, ended=ended, steps=steps)
+
+    def save(self, folder: Path) -> None:
+        path = planfile.builds(folder, self.build) / NAME
+        files.write_json(path, {"version": FORMAT, **asdict(self)})
+
+    def in_place(self, settings: Settings) -> bool:
+        """Whether this machine's cache holds the build, and not another that replaced it."""
+        return all(_in_place(made, settings) for made in self.steps.values())
+
+    def results(self, plan: Plan, settings: Settings, logs: Path) -> dict[str, Result]:
+        """The build's results as those of this machine's steps, by key."""
+        found = {}
+        for name, step in _named(plan).items():
+            made = self.steps.get(name)
+            if made and _paths(step, settings) == (made.outputs, made.fetched):
+                verdict = _verdict(made)
+                verdict.archives = [moved(a, self.out, settings.output) for a in verdict.archives]
+                found[step.key] = Result(
+                    step=step,
+                    outcome=made.outcome,
+                    done=Done(made.fingerprint, made.outcome == "reused", verdict),
+                    reason=made.reason,
+                    status=made.status,
+                    seconds=made.seconds,
+                    log=logs / made.log,
+                )
+        return found
+
+    def pack(self, folder: Path, plan: Plan, settings: Settings) -> None:
+        """Archive the files, since CI's artifacts keep neither modes, links nor times."""
+        import zstandard
+
+        workspaces = (
+            _portable(s.workspace, settings) for s in _named(plan).values() if s.workspace
+        )
+        entries = sorted({*self._entries(), *map(_entry, filter(None, workspaces))})
+        with (
+            files.replacing(planfile.builds(folder, self.build) / ARCHIVE) as scratch,
+            tempfile.TemporaryDirectory() as links,
+        ):
+            for name, path in _tops(settings).items():
+                Path(links, name).symlink_to(path)
+            entries = [entry for entry in entries if Path(links, entry).exists()]
+            argv = ["tar", "--create", "--sparse", "--format=posix", "--files-from=/dev/null"]
+            with (
+                subprocess.Popen([*argv, *entries], cwd=links, stdout=subprocess.PIPE) as tar,
+                scratch.open("wb") as file,
+            ):
+                assert tar.stdout
+                zstandard.ZstdCompressor(threads=settings.cores, write_checksum=True).copy_stream(
+                    tar.stdout, file
+                )
+            if tar.returncode:
+                raise Infra(f"could not pack {self.build}. Check the free space, and run it again.")
+
+    def unpack(self, folder: Path, settings: Settings) -> None:
+        """Bring the build's files into this machine's cache, unless they are there."""
+        archive = planfile.builds(folder, self.build) / ARCHIVE
+        scratch = settings.cache / "scratch" / f"unpack-{self.build}"
+        with files.locked(scratch.with_name(f"{scratch.name}.lock")), ExitStack() as stack:
+            if self.in_place(settings):
+                return
+            if not archive.exists():
+                raise Infra(replaced(self.build))
+            files.remove(scratch)
+            scratch.mkdir()
+            stack.callback(files.remove, scratch)
+            _extract(archive, scratch)
+            stamps = [(_stamps(made, settings), made) for made in self.steps.values()]
+            for stamp, _ in stamps:
+                stamp.forget()
+            workspaces = (str(path.relative_to(scratch)) for path in scratch.glob("cache/*/*"))
+            for entry in sorted({*self._entries(), *workspaces}):
+                if (scratch / entry).exists():
+                    _replace(_local(entry, settings), scratch / entry)
+            for stamp, made in stamps:
+                if not made.status:
+                    stamp.remember(_verdict(made))
+
+    def _entries(self) -> Iterator[str]:
+        for made in self.steps.values():
+            yield from map(_entry, filter(None, [*made.outputs, made.fetched]))
+
+
+def load(folder: Path, build: str, plan_id: str) -> Handover | None:
+    if not (path := planfile.builds(folder, build) / NAME).exists():
+        return None
+    document = files.read_json(path, "build's result", FORMAT)
+    del document["version"]
+    try:
+        document["steps"] = {name: Made(**made) for name, made in document["steps"].items()}
+        handover = Handover(**document)
+        planfile.check_types(handover)
+        for entry in handover._entries():
+            top, *rest = Path(entry).parts
+            if top not in ("cache", "out") or not rest or ".." in rest:
+                raise ValueError(f"{entry} is not in the cache")
+    except (KeyError, TypeError, ValueError, AttributeError) as error:
+        raise BadInput(f"{path} is damaged ({error}). Run {build} again.") from None
+    if handover.plan != plan_id:
+        raise BadInput(f"{path} belongs to another plan. Run {build} again.")
+    return handover
+
+
+def replaced(build: str) -> str:
+    return (
+        f"the cache no longer holds what {build} made: another run replaced it, or the nodes do "
+        "not share --cache-dir. Run the build and this part again."
+    )
+
+
+def moved(archive: dict[str, Any], old: str, new: Path) -> dict[str, Any]:
+    """An archive's description, with its paths below another --out."""
+    return {
+        key: str(new / Path(value).relative_to(old))
+        if isinstance(value, str | Path) and Path(value).is_relative_to(old)
+        else value
+        for key, value in archive.items()
+    }
+
+
+def _named(plan: Plan) -> dict[str, Step]:
+    """The steps that are not the environment's, by a name that every machine gives them."""
+    roots: Sequence[Step] = [
+        *(step for step in plan.steps if isinstance(step, Image)),
+        *(cell.job.rocm.check for cell in plan.cells if cell.job),
+    ]
+    environment, names = {step.key for step in walk(roots)}, Names()
+    return {names(step): step for step in plan.steps if step.key not in environment}
+
+
+def _tops(settings: Settings) -> dict[str, Path]:
+    return {"cache": settings.cache, "out": settings.output}
+
+
+def _portable(path: Path, settings: Settings) -> str | None:
+    below = ((name, top) for name, top in _tops(settings).items() if top in path.parents)
+    return next((f"{name}/{path.relative_to(top)}" for name, top in below), None)
+
+
+def _local(portable: str, settings: Settings) -> Path:
+    top, _, rest = portable.partition("/")
+    return _tops(settings)[top] / rest
+
+
+def _entry(portable: str) -> str:
+    """What travels for a path: a cache entry goes whole."""
+    return "/".join(portable.split("/")[:3]) if portable.startswith("cache/") else portable
+
+
+def _paths(step: Step, settings: Settings) -> tuple[list[str], str] | None:
+    """A step's outputs and what it fetched; None if one cannot travel."""
+    fetched = _portable(step.path, settings) if isinstance(step, Download | Clone | Copy) else ""
+    outputs = list(filter(None, (_portable(path, settings) for path in step.outputs)))
+    return None if fetched is None or len(outputs) < len(step.outputs) else (outputs, fetched)
+
+
+def _verdict(made: Made) -> Verdict:
+    return Verdict(**records.verdict_fields(made.verdict))
+
+
+def _stamps(made: Made, settings: Settings) -> Stamps:
+    outputs = tuple(_local(path, settings) for path in made.outputs)
+    return Stamps(settings.cache, Step(name="handed over", outputs=outputs), made.fingerprint)
+
+
+def _content(copy: Path) -> str:
+    """What a private copy was last synced to; see `checkout.sync`."""
+    if not (path := copy.with_name(f"{copy.name}.json")).exists():
+        return "absent"
+    manifest = files.read_json(path, "source manifest", 1)
+    contents = sorted((name, entry[0]) for name, entry in manifest["files"].items())
+    return files.digest(contents, manifest.get("patches"))
+
+
+def _in_place(made: Made, settings: Settings) -> bool:
+    if made.status:
+        return True
+    if made.fetched:
+        path = _local(made.fetched, settings)
+        return path.exists() and (not made.content or made.content == _content(path))
+    return not made.outputs or _stamps(made, settings).hold()
+
+
+def _extract(archive: Path, folder: Path) -> None:
+    import zstandard
+
+    problem = Infra(f"could not unpack {archive}. Check the free space, and fetch it again.")
+    argv = ["tar", "--extract", "--no-same-owner"]
+    try:
+        with (
+            archive.open("rb") as file,
+            subprocess.Popen(argv, cwd=folder, stdin=subprocess.PIPE) as tar,
+        ):
+            assert tar.stdin
+            _, written = zstandard.ZstdDecompressor().copy_stream(file, tar.stdin)
+    except (zstandard.ZstdError, BrokenPipeError):
+        raise problem from None
+    if tar.returncode or not written:
+        raise problem
+
+
+def _replace(path: Path, new: Path) -> None:
+    with ExitStack() as stack:
+        if (path / ".lock").exists():  # A step of another run may be using this folder.
+            stack.enter_context(files.locked(path / ".lock"))
+        with files.replacing(path) as scratch:
+            shutil.move(new, scratch)

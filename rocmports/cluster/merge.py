@@ -1,0 +1,120 @@
+"""Joins the parts' results into the record that one machine would have written."""
+
+import os
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from rocmports import __version__, files
+from rocmports.cluster import handover, planfile
+from rocmports.cluster.planfile import Matrix, Part
+from rocmports.errors import BadInput
+from rocmports.results import record as records
+from rocmports.results.model import CellResult, Record, StepRecord
+
+FORMAT = 1
+MARK = "part.json"
+OUT = "out"
+"""In a part's folder, what it made under --out, if the machines share no folder."""
+
+
+@dataclass(frozen=True)
+class Ending:
+    """What a scheduler knows of a job that did not end well."""
+
+    reason: str
+    log: str = ""
+    spoils: bool = False
+    """The job's failures are not the code's."""
+
+
+def mark(folder: Path, matrix: Matrix, out: Path) -> None:
+    files.write_json(folder / MARK, {"version": FORMAT, "plan": matrix.id, "out": out})
+
+
+def place(original: Path | str, path: Path | str) -> None:
+    """Put a file in a second place, as a link where the file system allows."""
+    with files.replacing(Path(path)) as scratch:
+        try:
+            scratch.hardlink_to(original)
+        except OSError:
+            shutil.copy2(original, scratch)
+
+
+def read_part(folder: Path, matrix: Matrix, part: Part) -> tuple[Record, str] | None:
+    """A part's record, and the --out that it ran with."""
+    results = planfile.results(folder, part.name)
+    if not (results / records.NAME).exists():
+        return None
+    about = files.read_json(results / MARK, "part's mark", FORMAT)
+    if about.get("plan") != matrix.id:
+        raise BadInput(f"{results} belongs to another plan. Remove it, and run that part again.")
+    return records.load(results), str(about.get("out"))
+
+
+def merged(
+    folder: Path, matrix: Matrix, endings: Mapping[str, Ending], out: Path | None = None
+) -> Record:
+    """Every planned cell, as `infra` if it has no result. Archives are gathered in `out`."""
+    record = Record(
+        started=matrix.created,
+        tool_version=__version__,
+        settings=matrix.stored,
+        planned=matrix.cells,
+    )
+    cells: dict[str, CellResult] = {}
+    steps: dict[tuple[str, str], StepRecord] = {}
+    for part in matrix.parts:
+        if not (found := read_part(folder, matrix, part)):
+            continue
+        own, their_out = found
+        ending, wanted = endings.get(part.name), set(part.cells)
+        for cell in own.cells:
+            cell.log = _from_top(part, cell.log)
+            if ending and ending.spoils and cell.status:
+                cell = _lost(matrix, cell.id, ending)
+            if out and not matrix.shared:
+                cell.archives = [handover.moved(item, their_out, out) for item in cell.archives]
+            if cell.id in wanted:
+                cells[cell.id] = cell
+        for step in own.steps:  # A suite repeats its build's steps, with the build's logs.
+            step.log = _from_top(part, step.log)
+            steps.setdefault((step.name, step.log or step.outcome), step)
+        record.sources |= own.sources
+        record.warnings = list(dict.fromkeys([*record.warnings, *own.warnings]))
+        if out and (made := planfile.results(folder, part.name) / OUT).is_dir():
+            for path in filter(Path.is_file, made.rglob("*")):
+                place(path, out / path.relative_to(made))
+    for id, reason in matrix.unsupported.items():
+        gpu = id in matrix.gpu_cells
+        cells[id] = CellResult(id=id, outcome="unsupported", reason=reason, needs_gpu=gpu)
+    owners = {id: part for part in matrix.parts for id in part.cells}
+    for id in matrix.cells:
+        if id not in cells:
+            cells[id] = _lost(matrix, id, _why(folder, owners.get(id), endings))
+    record.cells, record.steps = [cells[id] for id in matrix.cells], list(steps.values())
+    return record
+
+
+def _from_top(part: Part, log: str) -> str:
+    return log and os.path.normpath(planfile.results(Path(), part.name) / log)
+
+
+def _why(folder: Path, part: Part | None, endings: Mapping[str, Ending]) -> Ending:
+    if part is None:
+        return Ending("no part of the plan runs it. Make the plan again.")
+    built = not part.build or (planfile.builds(folder, part.build) / handover.NAME).exists()
+    name = part.name if built else part.build
+    return endings.get(name) or Ending(f"{name} left no result. Run that part, and merge again.")
+
+
+def _lost(matrix: Matrix, id: str, ending: Ending) -> CellResult:
+    return CellResult(
+        id=id,
+        outcome="infra",
+        status=3,
+        reason=ending.reason,
+        log=ending.log,
+        needs_gpu=id in matrix.gpu_cells,
+    )

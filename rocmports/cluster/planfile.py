@@ -1,0 +1,148 @@
+"""The plan file, and the folder around it that machines share or pass on.
+
+plan.json       the settings, the cells, and the parts that they are divided into
+builds/NAME/    what a build hands to its suites
+parts/NAME/     one part's record and logs
+run.json        the merged record, beside its reports
+"""
+
+import re
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, fields, is_dataclass
+from pathlib import Path
+from typing import Any, Literal, get_args, get_origin
+
+from rocmports import files
+from rocmports.errors import BadInput, unknown
+from rocmports.plan.port import Stage
+from rocmports.plan.settings import Settings
+
+FORMAT = 1
+NAME = "plan.json"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Part:
+    """One job's work. A build lists every cell that it serves, and judges those that it ends."""
+
+    name: str
+    cells: list[str]
+    build: str = ""
+    """The part that must come first; empty for a build."""
+    gfx: str = ""
+    gpus: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Matrix:
+    id: str
+    """Marks the results, so that those of another plan are never merged in."""
+    created: str
+    tool_version: str
+    shared: bool
+    """Every job sees this folder and the cache, at the same paths."""
+    root: str
+    """The folder in which it was planned. Paths below it move with the checkout."""
+    ports: list[str]
+    stage: Stage
+    settings: dict[str, list[str]]
+    releases: dict[str, Any]
+    default_gfx: str | None
+    cells: list[str]
+    workspaces: dict[str, str]
+    """Each cell's build folder, so that containers see one path for it on every machine."""
+    gpu_cells: list[str]
+    unsupported: dict[str, str]
+    unplaced: dict[str, str]
+    """Cells whose GPU the scheduler lacks, with the reason. They are built, and not run."""
+    parts: list[Part]
+
+    def part(self, name: str) -> Part:
+        parts = {part.name: part for part in self.parts}
+        if name not in parts:
+            raise unknown("part", name, parts)
+        return parts[name]
+
+    @property
+    def stored(self) -> dict[str, list[str]]:
+        """The settings, with the paths that they have in the current folder."""
+
+        def moved(text: str) -> str:
+            below = not self.shared and Path(text).is_relative_to(self.root)
+            return str(Path.cwd() / Path(text).relative_to(self.root)) if below else text
+
+        return {name: list(map(moved, texts)) for name, texts in self.settings.items()}
+
+    def settings_for(self, own: Settings) -> Settings:
+        """A job's flags, over the plan's settings, over the job's variables and settings file."""
+        secret = hidden(self.settings)
+        if lost := secret - own.texts.keys():
+            raise BadInput(
+                f"the plan's --{min(lost)} held credentials, which are not stored. Pass it again."
+            )
+        planned = {name: texts for name, texts in self.stored.items() if name not in secret}
+        flags = {k: texts for k, texts in own.texts.items() if not hasattr(texts[0], "where")}
+        ambient = {k: texts for k, texts in own.texts.items() if k != "source" or k in secret}
+        return Settings(
+            {**ambient, **planned, **flags}, {**own.sections, "releases": self.releases}
+        )
+
+
+def hidden(stored: Mapping[str, list[str]]) -> set[str]:
+    """The settings that lost their credentials when they were stored."""
+    return {name for name, texts in stored.items() if any("***@" in text for text in texts)}
+
+
+def results(folder: Path, name: str) -> Path:
+    return folder / "parts" / name
+
+
+def builds(folder: Path, name: str) -> Path:
+    return folder / "builds" / name
+
+
+def save(folder: Path, matrix: Matrix) -> None:
+    files.write_json(folder / NAME, {"version": FORMAT, **asdict(matrix)})
+
+
+def load(folder: Path) -> Matrix:
+    document = files.read_json(folder / NAME, "plan file", FORMAT)
+    del document["version"]
+    try:
+        document["parts"] = [Part(**part) for part in document["parts"]]
+        matrix = Matrix(**document)
+        _check(matrix)
+    except (KeyError, TypeError, ValueError, AttributeError) as error:
+        raise BadInput(f"{folder / NAME} is damaged ({error}). Make the plan again.") from None
+    return matrix
+
+
+def _check(matrix: Matrix) -> None:
+    check_types(matrix)
+    names = [part.name for part in matrix.parts]
+    for name in (*names, *matrix.workspaces.values()):  # They become folders, and shell words.
+        if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._+-]*", name):
+            raise ValueError(f"{name!r} is not a name")
+    planned, known = set(matrix.cells), {"", *names}
+    for part in matrix.parts:
+        if part.build not in known or not planned.issuperset(part.cells):
+            raise ValueError(f"{part.name} refers to what is not planned")
+
+
+def check_types(loaded: Any) -> None:
+    """Raise ValueError unless a dataclass that was read from JSON holds what it declares."""
+    for field in fields(loaded):
+        if not _fits(getattr(loaded, field.name), field.type):
+            raise ValueError(f"{field.name} is of the wrong kind")
+
+
+def _fits(value: Any, hint: Any) -> bool:
+    kind, inner = get_origin(hint), get_args(hint)
+    if kind is Literal:
+        return value in inner
+    if kind in (list, dict):
+        items = value.values() if isinstance(value, dict) else value
+        return isinstance(value, kind) and all(_fits(item, inner[-1]) for item in items)
+    if is_dataclass(value):
+        check_types(value)
+    return hint is Any or isinstance(value, hint)

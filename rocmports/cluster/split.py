@@ -1,0 +1,98 @@
+"""Divides a plan into builds, which need no GPU, and the suites that follow them."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property, partial
+from pathlib import Path
+
+from rocmports.cluster.planfile import Part
+from rocmports.plan.job import Job
+from rocmports.plan.planner import Cell
+from rocmports.plan.port import Port, Suite
+from rocmports.plan.steps import Clone, Command, Copy, Download, Image, Step, walk
+from rocmports.text import slug
+
+Lack = Callable[[str, int], str]
+"""Why the scheduler cannot give that many GPUs of a target; empty if it can."""
+
+
+def gpus_of(step: Step) -> int:
+    return step.gpus if isinstance(step, Command) else 0
+
+
+def preparation(cells: Sequence[Cell]) -> list[Step]:
+    """What a build runs: the steps that make something and wait for no GPU, with their needs."""
+    later: set[str] = set()
+    makers = []
+    checks = {cell.job.rocm.check.key for cell in cells if cell.job}
+    for step in walk(step for cell in cells for step in cell.steps):
+        if gpus_of(step) or any(need.key in later for need in step.prerequisites):
+            later.add(step.key)
+        elif (
+            step.outputs or step.key in checks or isinstance(step, Download | Clone | Copy | Image)
+        ):
+            makers.append(step)
+    return list(walk(makers))
+
+
+def divide(cells: Iterable[Cell], lack: Lack, least: int = 1) -> tuple[list[Part], dict[str, str]]:
+    """The parts, each after its build, and the reason for each cell that gets no GPU.
+
+    A part that needs GPUs asks for `least` of them or more.
+    """
+    groups: dict[object, list[Cell]] = {}
+    for cell in cells:
+        if job := cell.job:
+            groups.setdefault((job.label, job.targets), []).append(cell)
+    unplaced: dict[str, str] = {}
+    taken: set[str] = set()
+
+    def named(text: str) -> str:
+        name = stem = slug(text)
+        while name in taken:
+            name = f"{stem}-{len(taken)}"
+        taken.add(name)
+        return name
+
+    def parts(group: list[Cell]) -> Iterator[Part]:
+        assert group[0].job
+        label, plain = group[0].job.label, []
+        build = named(f"build/{label}")
+        yield Part(name=build, cells=[cell.id for cell in group])
+        built = {step.key for step in preparation(group)}
+        for cell in group:
+            assert cell.job
+            gfx, count = cell.job.gfx, max(map(gpus_of, walk(cell.steps)), default=0)
+            count = count and max(count, least)
+            if count and not (reason := lack(gfx, count)):
+                yield Part(name=named(cell.id), cells=[cell.id], build=build, gfx=gfx, gpus=count)
+            elif count:
+                unplaced[cell.id] = reason
+                plain.append(cell.id)
+            # A clone may bring steps that are not known yet.
+            elif cell.job.clone or any(step.key not in built for step in cell.steps):
+                plain.append(cell.id)
+        if plain:
+            yield Part(name=named(f"{label}/cpu"), cells=plain, build=build)
+
+    return [part for group in groups.values() for part in parts(group)], unplaced
+
+
+@dataclass(frozen=True, kw_only=True)
+class _PlannedJob(Job):
+    folder: str
+
+    @cached_property
+    def workspace(self) -> Path:
+        return self.settings.cache / "builds" / self.folder
+
+
+def pinned(port: Port, workspaces: Mapping[str, str]) -> Port:
+    """`port` with the plan's build folders, whose names otherwise follow the checkout's path."""
+
+    def steps(suite: Suite, job: Job) -> Iterable[Step]:
+        values = {field.name: getattr(job, field.name) for field in fields(job)}
+        return suite.steps(_PlannedJob(**values, folder=workspaces.get(job.id, job.workspace.name)))
+
+    suites = {name: replace(s, steps=partial(steps, s)) for name, s in port.suites.items()}
+    return replace(port, suites=suites)
