@@ -14,7 +14,7 @@ from rocmports.errors import BadInput, Failed, Unsupported
 from rocmports.plan.job import Job
 from rocmports.plan.port import Offer, Port, Suite
 from rocmports.plan.settings import Settings
-from rocmports.plan.steps import Arg, Call, Command, Image, Output, Runtime, Step
+from rocmports.plan.steps import Arg, Call, Command, Output, Runtime, Step
 from rocmports.results.model import Case, Verdict
 from rocmports.rocm import gpus
 from rocmports.text import read_text, slug
@@ -46,14 +46,13 @@ def port(settings: Settings, archive: Path, command: Sequence[str]) -> tuple[Por
     )
 
     def step(job: Job, name: str, argv: Sequence[Arg], **more: Any) -> list[Step]:
-        theirs = settings.image and Image(name=f"image {settings.image}", reference=settings.image)
         env = {**more.pop("env", {}), **dict(settings.env)}
         return [
             unpacked,
             Command(
                 name=f"{job.label}/{name}",
                 argv=argv,
-                image=theirs or job.rocm.bare,
+                image=None if job.rocm.on_host else job.rocm.base,
                 env=env,
                 needs=(unpacked,),
                 workspace=home,
