@@ -9,6 +9,7 @@ COPY superbench/ /opt/superbench/recipes/
 ENV SB_HOME=/opt/superbench SB_MICRO_PATH=/opt/superbench PATH=/opt/superbench/bin:$PATH \
     USE_HIP_DATATYPE=1 USE_HIPBLAS_COMPUTETYPE=1 CMAKE_POLICY_VERSION_MINIMUM=3.5 \
     PIP_BREAK_SYSTEM_PACKAGES=1
+ARG PREFIX
 ARG TARGETS
 
 ARG ROCBLAS_URL

@@ -3,7 +3,7 @@
 # Puts one part of SuperBench's image in place, as superbench.Dockerfile's arguments describe it.
 set -euo pipefail
 shopt -s nullglob
-recipes=$(dirname "$0") bin=$SB_HOME/bin list=${TARGETS// /;}
+recipes=$(dirname "$0") bin=$SB_HOME/bin list=${TARGETS// /;} rocm=$PREFIX
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 mkdir -p "$bin"
@@ -46,8 +46,8 @@ rocblas() {
 hipblaslt() {
   if [[ -z ${HIPBLASLT_URL:-} ]] || packaged hipblaslt; then return; fi
   clone "$HIPBLASLT_URL" "$HIPBLASLT_REF" "${HIPBLASLT_EDITS:-}"
-  local options=(-DCMAKE_BUILD_TYPE=Release "-DCMAKE_CXX_COMPILER=$ROCM_PATH/bin/hipcc"
-    "-DCMAKE_PREFIX_PATH=$ROCM_PATH;/usr/local" "-DAMDGPU_TARGETS=$list" "-DGPU_TARGETS=$list")
+  local options=(-DCMAKE_BUILD_TYPE=Release "-DCMAKE_CXX_COMPILER=$rocm/bin/hipcc"
+    "-DCMAKE_PREFIX_PATH=$rocm;/usr/local" "-DAMDGPU_TARGETS=$list" "-DGPU_TARGETS=$list")
   case $HIPBLASLT_WAY in
   library) # The client builds only with all of it. It then runs against the release's library.
     ./install.sh --dependencies --clients --architecture "$list"
@@ -72,7 +72,7 @@ hipblaslt() {
 bandwidth() {
   [[ -n ${BANDWIDTH_URL:-} ]] || return 0
   clone "$BANDWIDTH_URL" "$BANDWIDTH_REF" "${BANDWIDTH_EDITS:-}"
-  "$ROCM_PATH/bin/hipcc" -O2 "--offload-arch=${TARGETS// /,}" \
+  "$rocm/bin/hipcc" -O2 "--offload-arch=${TARGETS// /,}" \
     samples/1_Utils/hipBusBandwidth/*.cpp -o "$bin/hipBusBandwidth"
 }
 
@@ -89,8 +89,8 @@ downloads() {
     tar -xf "$file" -C "$bin" --strip-components=1 Linux/mlc
   done
   # The PyPI package of this name would shadow the one that matches the library.
-  if [[ -d $ROCM_PATH/share/amd_smi ]]; then
-    echo "$ROCM_PATH/share/amd_smi" \
+  if [[ -d $rocm/share/amd_smi ]]; then
+    echo "$rocm/share/amd_smi" \
       >"$(python3 -c 'import sysconfig; print(sysconfig.get_path("purelib"))')/amdsmi.pth"
   fi
   rm -r "$SB_HOME/downloads"
@@ -101,9 +101,10 @@ engine() {
   [[ -n ${ENGINE_URL:-} ]] || return 0
   clone "$ENGINE_URL" "$ENGINE_REF"
   read -ra variables <<<"$ENGINE_ENV"
-  python3 -m pip install --no-cache-dir setuptools wheel pybind11
+  python3 -m pip install --no-cache-dir setuptools wheel pybind11 einops importlib-metadata \
+    onnx onnxscript pydantic
   env "${variables[@]}" NVTE_FRAMEWORK=pytorch "NVTE_ROCM_ARCH=$list" "PYTORCH_ROCM_ARCH=$list" \
-    python3 -m pip install --no-cache-dir --no-build-isolation .
+    python3 -m pip install --no-cache-dir --no-build-isolation --no-deps .
 }
 
 "$1"

@@ -43,7 +43,7 @@ def why_no_caffe2(job: Job) -> str:
     if not layout_of(job).caffe2:
         return (
             "this checkout has no Caffe2, which was removed after PyTorch "
-            f"{DATA['last_with_caffe2']}; pass --ref v2.3.1 or earlier"
+            f"{DATA['last_with_caffe2']}; pass --ref release/2.3 or earlier"
         )
     return ""
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from frameworks.superbench.image import DATA
 from rocmports.errors import BadInput, Failed
 from rocmports.plan.job import Job
-from rocmports.plan.steps import Arg, Command, Runtime, Step, join
+from rocmports.plan.steps import Arg, Command, Runtime, Step, join, parts
 from rocmports.rocm import locations, versions
 from rocmports.text import read_log
 
@@ -54,6 +54,14 @@ def environment(job: Job) -> dict[str, Arg]:
         "HCC_AMDGPU_TARGET": ",".join(job.targets),
         "CMAKE_POLICY_VERSION_MINIMUM": "3.5",
     }
+
+
+def to_run(job: Job) -> dict[str, Arg]:
+    """Taken out of their tarball, TheRock's benchmarks no longer find its libraries."""
+    if not blas(job):
+        return environment(job)
+    folders = (join(":", job.rocm.path, f"/{name}") for name in DATA["therock"]["libraries"])
+    return {**environment(job), "LD_LIBRARY_PATH": parts(join(*folders))[1:]}
 
 
 def _make(job: Job, name: str, *argv: Arg, output: Path, needs: list[Step]) -> Command:

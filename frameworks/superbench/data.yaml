@@ -15,7 +15,8 @@ packages:
   mpi: [libopenmpi-dev, openmpi-bin]
   amd-apt:
     [amd-smi-lib, gfortran, hipblaslt-dev, hipify-clang, libboost-program-options-dev, libdrm-dev,
-     libmsgpack-dev, libopenblas-dev, pkg-config, python3-venv, rccl-dev, rocm-cmake, rocm-smi-lib]
+     libmsgpack-dev, libopenblas-dev, pkg-config, python3-venv, rccl-dev, rocm-cmake, rocm-libs,
+     rocm-smi-lib]
   debian: [hipify-perl, python3-torch, python3-torchvision]
 mpi_home: /usr/lib/x86_64-linux-gnu/openmpi
 # `sb` always imports torch and these. Debian's rows, and a user's image, bring their own torch.
@@ -64,6 +65,7 @@ images:
 # which `sb` needs only to start [U].
 therock:
   members: [./bin/rocblas-bench, ./bin/hipblaslt-bench, ./.kpack/blas_test_*.kpack]
+  libraries: [lib, lib/llvm/lib, lib/host-math/lib, lib/rocm_sysdeps/lib]
   # As SuperBench's own ROCm 10.0 image pins it.
   sha256: {10.0.0: 47468ff71b8027eed4784de5052aa18684cb2ec0bfe0409ad7e62b9a6cf88f1f}
   wheels: "https://download.pytorch.org/whl/cpu/{name}/"

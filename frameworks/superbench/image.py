@@ -54,6 +54,7 @@ def layer(job: Job, programs: Mapping[str, str]) -> Image | None:
         *lists.get(kind, []),
     ]
     args = {"TARGETS": " ".join(job.targets), "PIP_PACKAGES": " ".join(DATA["pip"]), **programs}
+    args["PREFIX"] = release.prefix
     context: dict[str, Path | Download] = {"superbench": DOCKER / "superbench", **_wheels(job)}
     if "mlc" in extras:
         context["superbench-mlc.tgz"] = job.download(DATA["mlc"])

@@ -74,7 +74,7 @@ def _sb(
         *("--output-dir", OUT),
         *("-C", "superbench.monitor.enable=false", *enable, *overrides),
         needs=[installed, *needs],
-        env={**build.environment(job), "PYTHONPATH": installed.outputs[0]},
+        env={**build.to_run(job), "PYTHONPATH": installed.outputs[0]},
         gpus=gpus,
         workspace=job.workspace,
         timeout=(1 if benchmark else 12) * HOUR,
@@ -89,7 +89,7 @@ def _direct(job: Job, name: str, path: str) -> Iterator[Step]:
                 f"{job.suite} {test}",
                 *(*build.ON_PATH, path, *flags.split()),
                 needs=build.blas(job),
-                env={"SB_MICRO_PATH": job.workspace},
+                env=build.to_run(job),
                 gpus=1,
                 read=partial(read_program, str(test), job.gfx, name),
             )

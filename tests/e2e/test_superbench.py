@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 import tarfile
 import zipfile
 
@@ -83,6 +84,10 @@ def test_verdicts_come_from_the_result_files(cli, tmp_path):
 
 
 MAIN = '#include <cstdio>\nint main() { std::puts("%s"); }\n'
+CLIENT = """
+    argument_model cblas_interface efficiency_monitor hipblaslt_arguments singletons
+    hipblaslt_init_device hipblaslt_parse_data hipblaslt_random utility
+"""
 SOURCES = {
     "rocBLAS": {
         "install.sh": """
@@ -122,20 +127,7 @@ SOURCES = {
         """,
         "clients/old.cpp": MAIN % "client",
         "clients/bench/src/client.cpp": MAIN % "standalone",
-        **{
-            f"clients/common/src/{name}.cpp": ""
-            for name in [
-                "argument_model",
-                "cblas_interface",
-                "efficiency_monitor",
-                "hipblaslt_arguments",
-                "singletons",
-                "hipblaslt_init_device",
-                "hipblaslt_parse_data",
-                "hipblaslt_random",
-                "utility",
-            ]
-        },
+        **{f"clients/common/src/{name}.cpp": "" for name in CLIENT.split()},
     },
 }
 
@@ -163,7 +155,21 @@ def publish(server, folder):
     server.files |= {"/torch.whl": folder / "wheel", "/866182/mlc_v3.12.tgz": folder / "mlc"}
 
 
-def test_the_image_gets_hipblaslt_bench_in_each_way(trial, server, tmp_path):
+@pytest.fixture
+def no_images_left():
+    """The server's port is part of these images' names, so no later run could reuse them."""
+
+    def tags():
+        argv = ["docker", "images", "--format={{.Repository}}:{{.Tag}}", "rocmports/trial-*"]
+        return set(subprocess.check_output(argv, text=True).split())
+
+    before = tags()
+    yield
+    for tag in tags() - before:
+        subprocess.run(["docker", "rmi", tag], check=True, capture_output=True)
+
+
+def test_the_image_gets_hipblaslt_bench_in_each_way(trial, server, tmp_path, no_images_left):
     publish(server, tmp_path / "upstream")
     flags = "trial.exec", *DEBIAN, "--source", CHECKOUT, "--sb-extra", "mlc"
     for host in ("github.com", "downloadmirror.intel.com"):

@@ -56,6 +56,7 @@ def test_therock_brings_its_own_blas_benchmarks(cli):
     _, steps = planned(cli, "--rocm", "10.0")
     assert "HIPBLASLT_URL" not in steps["image"]["build_args"]
     assert "download therock-dist-linux-multiarch-tests-10.0.0.tar.gz" in steps
+    assert steps["gemm"]["env"]["LD_LIBRARY_PATH"].startswith("/opt/rocm/lib:/opt/rocm/lib/llvm/")
     assert any("unpack" in need for need in steps["gemm"]["needs"])
 
 

@@ -3,7 +3,7 @@
 import os
 from dataclasses import replace
 
-from frameworks.superbench import image, port
+from frameworks.superbench import ENTRY, image, port
 
 image.DATA["packages"] |= {"all": ["git", "python3-pip", "unzip"], "debian": ["libomp-dev"]}
 image.DATA["pip"] = []
@@ -20,4 +20,4 @@ def wheels(job):
 
 
 image._wheels = wheels
-PORT = replace(port.PORT, id="trial", image=layer)
+PORT = replace(port.PORT, id="trial", image=layer, options=ENTRY.options)

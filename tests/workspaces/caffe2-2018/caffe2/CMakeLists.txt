@@ -2,7 +2,7 @@ file(GLOB_RECURSE sources *_hip.cc *_miopen.cc)
 foreach(source ${sources})
   get_filename_component(name ${source} NAME_WE)
   add_custom_command(OUTPUT ${name}.o DEPENDS ${source}
-                     COMMAND $ENV{ROCM_PATH}/bin/hipcc -x hip -fPIC -c ${source} -o ${name}.o)
+                     COMMAND hipcc -x hip -fPIC -c ${source} -o ${name}.o)
   list(APPEND objects ${name}.o)
 endforeach()
 add_library(caffe2_hip SHARED ${objects} core/common.cc)
