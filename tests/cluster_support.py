@@ -40,7 +40,10 @@ PORT = """
     def suite(name, gpus=0, built="compile"):
         def steps(job):
             made = build(job, "broken" if job.port.id == "bad" else built)
-            yield script(job, name, made.outputs[0], needs=[made], gpus=gpus, read=read)
+            needs = [made]
+            if gpus and job.gpus:  # As Bazel builds tests: a step with no outputs.
+                needs = [script(job, "link", made.outputs[0], needs=needs)]
+            yield script(job, name, made.outputs[0], needs=needs, gpus=gpus, read=read)
 
         return Suite(steps, gpu=bool(gpus))
 
@@ -98,6 +101,7 @@ SCRIPT = r"""
         printf 'echo note build %s\n' "$(cat /proc/sys/kernel/random/uuid)" >>"$program"
         chmod +x "$program"
         exit ;;
+      link) exit ;;
       unpack) exec sh "$program" ;;
       wrong) echo "case failed arithmetic" ;;
       slow) while [ -e "${HOLD:-}" ]; do sleep 0.1; done ;;

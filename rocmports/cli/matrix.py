@@ -52,7 +52,8 @@ def make(
     request = running.request_for(chosen, settings, stage)
     settings, default_gfx = request.settings, request.machine.default_gfx
     plan = planner.plan(replace(request, machine=Machine((), default_gfx)))
-    expected.load(settings.expected_failures)
+    if (expectations := expected.load(settings.expected_failures)).entries:
+        expectations.check({entry.id: planner.suites_of(entry.load()) for entry in entries})
     for store in (settings.push, settings.pull):
         stores.parse(store)
     if settings.baseline:
@@ -98,7 +99,9 @@ def make(
 
 def show(matrix: Matrix, plan: Plan, settings: Settings, notes: Mapping[str, str]) -> None:
     """A dry run: the plan, and then its parts."""
-    dry_run.show(plan, settings)
+    dry_run.show(plan, settings, parts=[asdict(part) for part in matrix.parts])
+    if settings.json:
+        return
     console.say("\nParts", "bold")
     for part in matrix.parts:
         console.say(f"  {part.name}" + f", after {part.build}" * bool(part.build))
@@ -134,7 +137,7 @@ def export(entries: Sequence[Entry], settings: Settings) -> int:
         raise BadInput(f"{folder} holds an earlier plan's results. Remove it, or pass --folder.")
     folder.mkdir(parents=True, exist_ok=True)
     if not any(folder.iterdir()):
-        running.keep_out_of_git(folder)
+        files.keep_out_of_git(folder)
     planfile.save(folder, matrix)
     files.write_text(path, text)
     if settings[GITHUB_OUTPUT]:

@@ -130,6 +130,9 @@ class Turn:
     def _family(self, request: Request) -> Plan:
         """The cells of this part's build, planned as part of the whole so that targets agree."""
         ids = self.matrix.part(self.part.build or self.part.name).cells
+        others = (part for part in self.matrix.parts if part.gfx != self.part.gfx)
+        found = [*request.machine.matching(self.part.gfx), *split.expected_gpus(others)]
+        request = replace(request, machine=replace(request.machine, gpus=found))
         cells = {cell.id: cell for cell in planner.plan(request).cells}
         if missing := [id for id in ids if id not in cells]:
             raise BadInput(f"{missing[0]} is not selected here. Use the plan's checkout and ROCm.")

@@ -6,8 +6,6 @@ not handed over: each machine finds its own image and reads the ROCm version the
 """
 
 import shutil
-import subprocess
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass
@@ -15,7 +13,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from rocmports import files
-from rocmports.cluster import planfile
+from rocmports.cluster import planfile, tarball
 from rocmports.engine.runner import Names, Result
 from rocmports.engine.stamps import Stamps
 from rocmports.engine.worker import Done
@@ -118,44 +116,28 @@ class Handover:
 
     def pack(self, folder: Path, plan: Plan, settings: Settings) -> None:
         """Archive the files, since CI's artifacts keep neither modes, links nor times."""
-        import zstandard
-
-        workspaces = (
-            _portable(s.workspace, settings) for s in _named(plan).values() if s.workspace
-        )
-        entries = sorted({*self._entries(), *map(_entry, filter(None, workspaces))})
-        with (
-            files.replacing(planfile.builds(folder, self.build) / ARCHIVE) as scratch,
-            tempfile.TemporaryDirectory() as links,
-        ):
-            for name, path in _tops(settings).items():
-                Path(links, name).symlink_to(path)
-            entries = [entry for entry in entries if Path(links, entry).exists()]
-            argv = ["tar", "--create", "--sparse", "--format=posix", "--files-from=/dev/null"]
-            with (
-                subprocess.Popen([*argv, *entries], cwd=links, stdout=subprocess.PIPE) as tar,
-                scratch.open("wb") as file,
-            ):
-                assert tar.stdout
-                zstandard.ZstdCompressor(threads=settings.cores, write_checksum=True).copy_stream(
-                    tar.stdout, file
-                )
-            if tar.returncode:
-                raise Infra(f"could not pack {self.build}. Check the free space, and run it again.")
+        workspaces = (step.workspace for step in _named(plan).values() if step.workspace)
+        portable = filter(None, (_portable(path, settings) for path in workspaces))
+        entries = sorted({*self._entries(), *map(_entry, portable)})
+        archive = planfile.builds(folder, self.build) / ARCHIVE
+        tarball.create(archive, _tops(settings), entries, settings.cores)
+        files.write_text(*self._marker(settings))
 
     def unpack(self, folder: Path, settings: Settings) -> None:
         """Bring the build's files into this machine's cache, unless they are there."""
         archive = planfile.builds(folder, self.build) / ARCHIVE
         scratch = settings.cache / "scratch" / f"unpack-{self.build}"
         with files.locked(scratch.with_name(f"{scratch.name}.lock")), ExitStack() as stack:
-            if self.in_place(settings):
+            marker, mark = self._marker(settings)
+            here = not archive.exists() or (marker.exists() and marker.read_text() == mark)
+            if here and self.in_place(settings):
                 return
             if not archive.exists():
                 raise Infra(replaced(self.build))
             files.remove(scratch)
             scratch.mkdir()
             stack.callback(files.remove, scratch)
-            _extract(archive, scratch)
+            tarball.extract(archive, scratch)
             stamps = [(_stamps(made, settings), made) for made in self.steps.values()]
             for stamp, _ in stamps:
                 stamp.forget()
@@ -166,6 +148,12 @@ class Handover:
             for stamp, made in stamps:
                 if not made.status:
                     stamp.remember(_verdict(made))
+            files.write_text(marker, mark)
+
+    def _marker(self, settings: Settings) -> tuple[Path, str]:
+        """A file that tells which run of a build was unpacked. Not every step has a stamp."""
+        mark = files.digest(self.plan, [made.seconds for made in self.steps.values()])
+        return settings.cache / "stamps" / self.build, mark
 
     def _entries(self) -> Iterator[str]:
         for made in self.steps.values():
@@ -270,24 +258,6 @@ def _in_place(made: Made, settings: Settings) -> bool:
         path = _local(made.fetched, settings)
         return path.exists() and (not made.content or made.content == _content(path))
     return not made.outputs or _stamps(made, settings).hold()
-
-
-def _extract(archive: Path, folder: Path) -> None:
-    import zstandard
-
-    problem = Infra(f"could not unpack {archive}. Check the free space, and fetch it again.")
-    argv = ["tar", "--extract", "--no-same-owner"]
-    try:
-        with (
-            archive.open("rb") as file,
-            subprocess.Popen(argv, cwd=folder, stdin=subprocess.PIPE) as tar,
-        ):
-            assert tar.stdin
-            _, written = zstandard.ZstdDecompressor().copy_stream(file, tar.stdin)
-    except (zstandard.ZstdError, BrokenPipeError):
-        raise problem from None
-    if tar.returncode or not written:
-        raise problem
 
 
 def _replace(path: Path, new: Path) -> None:

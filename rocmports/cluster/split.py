@@ -10,6 +10,7 @@ from rocmports.plan.job import Job
 from rocmports.plan.planner import Cell
 from rocmports.plan.port import Port, Suite
 from rocmports.plan.steps import Clone, Command, Copy, Download, Image, Step, walk
+from rocmports.rocm.gpus import Gpu
 from rocmports.text import slug
 
 Lack = Callable[[str, int], str]
@@ -21,18 +22,28 @@ def gpus_of(step: Step) -> int:
 
 
 def preparation(cells: Sequence[Cell]) -> list[Step]:
-    """What a build runs: the steps that make something and wait for no GPU, with their needs."""
+    """What a build runs: the steps that make something or lead up to a GPU, and wait for none."""
     later: set[str] = set()
-    makers = []
-    checks = {cell.job.rocm.check.key for cell in cells if cell.job}
+    wanted = [cell.job.rocm.check for cell in cells if cell.job and cell.steps]
     for step in walk(step for cell in cells for step in cell.steps):
         if gpus_of(step) or any(need.key in later for need in step.prerequisites):
             later.add(step.key)
-        elif (
-            step.outputs or step.key in checks or isinstance(step, Download | Clone | Copy | Image)
-        ):
-            makers.append(step)
-    return list(walk(makers))
+            wanted += [need for need in step.prerequisites if need.key not in later]
+        elif step.outputs or isinstance(step, Download | Clone | Copy | Image):
+            wanted.append(step)
+    return list(walk(wanted))
+
+
+def expected_gpus(parts: Iterable[Part]) -> list[Gpu]:
+    """The GPUs that suites will have, for planning only: a port's steps may depend on them."""
+    most: dict[str, int] = {}
+    for part in parts:
+        most[part.gfx] = max(part.gpus, most.get(part.gfx, 0))
+    return [
+        Gpu(index=index, gfx=gfx, render_node=Path(), identity=Path())
+        for gfx, count in most.items()
+        for index in range(count)
+    ]
 
 
 def divide(cells: Iterable[Cell], lack: Lack, least: int = 1) -> tuple[list[Part], dict[str, str]]:

@@ -57,6 +57,8 @@ class Moving(Oci):
             if archive.identity != local:
                 process.check([self.name, "load", "--input", archive.path], activity, problem)
                 process.check([self.name, "tag", archive.name, image.tag], activity, problem)
+                if not self.podman and archive.name == f"localhost/{image.tag}":  # Podman's name
+                    process.ask(self.name, "rmi", archive.name)
             return True
         activity.say(f"{store} does not offer {image.tag}.")
         return False

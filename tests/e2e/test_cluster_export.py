@@ -81,7 +81,7 @@ def test_a_github_matrix_merges_to_the_outcomes_of_a_local_run(tmp_path):
     last = replay_on_github(farm, *flags, "--runner=gfx942=self-hosted,gfx942")
     merged = last.json("matrix.merge", PLAN, status=1)
     ran = farm.tally.read_text().splitlines()
-    assert ran.count("compile demo/7.2 ") == ran.count("broken demo/7.2 ") == 1
+    assert [ran.count(f"{name} demo/7.2 ") for name in ("compile", "link", "broken")] == [1, 1, 1]
 
     local = farm.machine("local", "gfx942").json("run", *flags, status=1)
     assert comparable(merged) == comparable(local)

@@ -80,6 +80,7 @@ def test_a_matrix_with_a_failing_build_and_a_lost_node(cluster, login):
     assert ran["compile demo/7.2 plain"] == ran["cpu demo/7.2 plain"] == 1
     assert ran["gpu demo/7.2 instinct"] == ran["gpu demo/7.2 radeon"] == 1
     assert sum(count for line, count in ran.items() if line.startswith("compile")) == 1
+    assert {line for line in ran if line.startswith("link")} == {"link demo/7.2 plain"}
     assert ran["slow demo/7.2 radeon"] == 2
     assert "has lost nothing" in login("matrix.submit", "--resume", folder, status=2).text
 
