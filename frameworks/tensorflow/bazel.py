@@ -44,6 +44,8 @@ class Bazel:
                 f"{job.tree} is not a checkout of TensorFlow: it has no folder tensorflow/. "
                 "Check --source; a source belongs to one port, so select that one."
             )
+        if old := DATA["without_bazel"].get(job.release.row):
+            raise Unsupported(f"this release's Bazel, {old}, is too old; build on another")
         for arg in job.settings[BAZEL_ARG]:
             if instead := _REPLACING.get(arg.partition("=")[0]):
                 raise BadInput(f"--bazel-arg {arg} would replace the suite's own. Use {instead}.")
@@ -110,7 +112,7 @@ class Bazel:
             look = partial(_look, job.rocm.path, self.checkout.rocm_headers, rc_file)
             steps.append(job.call("check headers", look, needs=[self.source]))
         if self.checkout.classic:
-            env = {"TF_NEED_CUDA": "0", "CC_OPT_FLAGS": "-mavx", "TF_ENABLE_XLA": "1"}
+            env = DATA["configure"]
             configured = self.source.path / ".tf_configure.bazelrc"
             argv = "python3", "configure.py"
             steps = [self.command("configure", *argv, needs=steps, env=env, outputs=(configured,))]

@@ -155,9 +155,8 @@ def rc_lines(text: str) -> Iterator[list[str]]:
 
 def expanded(configs: Configs, name: str, above: tuple[str, ...] = ()) -> Iterator[str]:
     """A config's words, with those of the configs that it names in their place."""
-    words = iter(configs.get(name, ()) if name not in above else ())
-    for word in words:
-        if word.partition("=")[0] == "--config":
-            yield from expanded(configs, word.partition("=")[2] or next(words, ""), (*above, name))
+    for word in configs.get(name, ()) if name not in above else ():
+        if word.startswith("--config="):
+            yield from expanded(configs, word.removeprefix("--config="), (*above, name))
         else:
             yield word

@@ -85,6 +85,12 @@ rocm_headers:
   rocsolver: rocsolver/rocsolver.h
   roctracer: roctracer/roctracer.h
 
+# Rows whose distribution has no Bazel that can build TensorFlow, and the one that it has.
+without_bazel: {5.7-debian: "4.2"}
+
+# Answers for configure.py, which takes the default for the rest.
+configure: {CC_OPT_FLAGS: -mavx, TF_ENABLE_XLA: "1", TF_NEED_CLANG: "0", TF_NEED_CUDA: "0"}
+
 # The distribution's Bazel has these rules on disk, and would fetch them otherwise.
 distribution_repositories:
   bazel_skylib: /usr/share/bazel/tools/skylib

@@ -160,12 +160,14 @@ def checked(output: Output) -> Verdict:
     return Verdict()
 
 
-def built_tests(output: Output) -> Verdict:
+def built_tests(named: Sequence[str], output: Output) -> Verdict:
     """Of a build of tests that are not going to run."""
     events = _read(output)
     if not events.built and not events.unbuilt and not output.status:
         raise Failed(NO_TESTS)
-    return Verdict(cases=_unbuilt(events, output), notes={"built": f"{len(events.built)} tests"})
+    return Verdict(
+        cases=_with(named, _unbuilt(events, output)), notes={"built": f"{len(events.built)} tests"}
+    )
 
 
 def tests(wanted: str, named: Sequence[str], output: Output) -> Verdict:
@@ -181,7 +183,17 @@ def tests(wanted: str, named: Sequence[str], output: Output) -> Verdict:
             logs = (read_log(output.folder / attempt.log) for attempt in kept if attempt.log)
             if proof := next(filter(None, map(_EVIDENCE.search, logs)), None):
                 proofs[label] = proof[0]
-    # A named case fails with its target, if that ended before reporting it.
+    evidence = next((f"{label}: {proof}" for label, proof in proofs.items()), "")
+    share = f" ({len(proofs)} of {len(events.attempts)} targets opened a GPU)"
+    asked = f", where the checkout names {wanted}" if wanted not in ("", events.version) else ""
+    notes = {"bazel": events.version + asked}
+    return Verdict(
+        cases=_with(named, cases), gpu_evidence=evidence and evidence + share, notes=notes
+    )
+
+
+def _with(named: Sequence[str], cases: list[Case]) -> list[Case]:
+    """Add what was asked for by name: a whole target, or a case that its target never reached."""
     by_name = {case.name: case for case in cases}
     for name in (name for name in named if name not in by_name):
         whole = by_name.get(name.partition(SEPARATOR)[0])
@@ -190,11 +202,7 @@ def tests(wanted: str, named: Sequence[str], output: Output) -> Verdict:
         elif inner := [c for c in cases if c.name.startswith(name + SEPARATOR)]:
             worst = max(inner, key=lambda case: _GRAVITY.index(case.outcome))
             cases.append(replace(worst, name=name))
-    evidence = next((f"{label}: {proof}" for label, proof in proofs.items()), "")
-    share = f" ({len(proofs)} of {len(events.attempts)} targets opened a GPU)"
-    asked = f", where the checkout names {wanted}" if wanted not in ("", events.version) else ""
-    notes = {"bazel": events.version + asked}
-    return Verdict(cases=cases, gpu_evidence=evidence and evidence + share, notes=notes)
+    return cases
 
 
 def _keep(label: str, attempt: Attempt, output: Output) -> Attempt:

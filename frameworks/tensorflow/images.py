@@ -1,7 +1,7 @@
 """TensorFlow's layers: one to run a library in, one to install a wheel in, one to build in."""
 
 from frameworks.tensorflow import WHEEL
-from frameworks.tensorflow.data import DATA, for_cpu, source_row
+from frameworks.tensorflow.data import DATA, for_cpu
 from rocmports.plan.job import Job
 from rocmports.plan.steps import DOCKER, Image, Layer
 
@@ -16,8 +16,8 @@ def _libraries(job: Job) -> list[str]:
 
 def image(job: Job) -> Image | None:
     """The image of a cell's steps. That of `tf.image` and `tf.shell` can build where it may."""
-    may_build = job.suite == "image" and (source_row(job.release) or not _libraries(job))
-    if job.origin == "source" or (may_build and not job.settings.prebuilt):
+    builds = job.origin == "source" or (job.suite == "image" and not job.settings.prebuilt)
+    if builds and job.release.row not in DATA["without_bazel"]:
         return _builder(job)
     if job.suite == "image" and job.settings[WHEEL]:
         return clean(job)

@@ -115,22 +115,15 @@ def _folder(job: Job) -> Path:
     return folder / slug(job.release.name) if several else folder
 
 
+def _self_contained(job: Job) -> bool:
+    return job.settings[SELF_CONTAINED] and not for_cpu(job)
+
+
 def _packed(job: Job) -> Step:
     """The tarball. The classic one is kept in the cache, so that tests leave no file behind."""
     made = library(job)
-    if job.settings[SELF_CONTAINED] and not for_cpu(job):
-        opened = () if job.release.distribution else DATA["loaded_by_name"]
-        contents = bundle.Contents(
-            libraries=(
-                *(made.tree / f"lib/{name or stem}.so" for stem, name in wheels.LIBRARIES.items()),
-                *(join(job.rocm.path, f"/lib/lib{name}.so") for name in opened),
-            ),
-            data=((made.tree / "include", "include"), (made.tree / "LICENSE", "LICENSE")),
-        )
-        folder = _folder(job)
-        ignore = Call(name="tf/make lib_package", function=partial(_make_folder, folder))
-        needs = [made.step, ignore]
-        return bundle.pack(job, contents, stem="libtensorflow", folder=folder, needs=needs)
+    if _self_contained(job):
+        return _bundled(job, made)
     path = made.tree.with_name(f"{_stem(job)}.tar.gz")
     return Call(
         name=f"{job.label}/pack {_stem(job)}",
@@ -142,10 +135,30 @@ def _packed(job: Job) -> Step:
     )
 
 
-def _make_folder(folder: Path, runtime: Runtime) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    if not (folder / ".gitignore").exists():
-        (folder / ".gitignore").write_text("*\n")
+def _bundled(job: Job, made: Library) -> Step:
+    folder = made.tree.with_name("licences")
+    licences = Call(
+        name=f"{job.label}/gather licences",
+        function=partial(_licences, made.tree, folder),
+        needs=(made.step,),
+        outputs=(folder,),
+        workspace=folder.parent,
+    )
+    opened = () if job.release.distribution else DATA["loaded_by_name"]
+    contents = bundle.Contents(
+        libraries=(
+            *(made.tree / f"lib/{name or stem}.so" for stem, name in wheels.LIBRARIES.items()),
+            *(join(job.rocm.path, f"/lib/lib{name}.so") for name in opened),
+        ),
+        data=((made.tree / "include", "include"), (folder, "share/licenses/tensorflow")),
+    )
+    place = job.settings.output / "lib_package"
+    return bundle.pack(job, contents, stem="libtensorflow", folder=place, needs=[licences])
+
+
+def _licences(tree: Path, folder: Path, runtime: Runtime) -> None:
+    with files.replacing(folder) as scratch:
+        shutil.copytree(tree, scratch, ignore=shutil.ignore_patterns("include", "lib"))
 
 
 def _pack(tree: Path, path: Path, runtime: Runtime) -> None:
@@ -172,14 +185,14 @@ def _publish(folder: Path, pattern: str, path: Path, runtime: Runtime) -> Verdic
     if not (source := next(folder.glob(pattern), None)):
         raise Failed(f"the build ended well, but made no {pattern}.")
     path = path.with_name(source.name) if "*" in path.name else path
-    _make_folder(path.parent, runtime)
     with files.replacing(path) as scratch:
         shutil.copyfile(source, scratch)
         sha256 = files.sha256(scratch)
     files.write_text(Path(f"{path}.sha256"), f"{sha256}  {path.name}\n")
+    files.keep_out_of_git(path.parent)
     runtime.say(str(path))
     made = {"path": str(path), "sha256": sha256, "size": path.stat().st_size}
-    return Verdict(cases=[Case(f"write {pattern}", "passed")], archives=[made])
+    return Verdict(cases=[Case(f"write {Path(pattern).name}", "passed")], archives=[made])
 
 
 def tarballs(job: Job) -> Iterator[Step]:
@@ -188,9 +201,7 @@ def tarballs(job: Job) -> Iterator[Step]:
     if not for_cpu(job):
         yield audit(job)
     name = packed.outputs[0].name
-    yield (
-        packed if packed.outputs[0].parent == folder else publish(job, packed, name, folder / name)
-    )
+    yield packed if _self_contained(job) else publish(job, packed, name, folder / name)
     if job.origin == "source":
         bazel = Bazel.of(job)
         names = {"libtensorflow_proto": "libtensorflow_proto.zip"}
@@ -208,11 +219,10 @@ def capi(job: Job, gpus: int) -> Iterator[Step]:
     packed = _packed(job)
     unpacked = bundle.unpack(job, packed)
     folder, program = unpacked.outputs[0], job.workspace / f"capi-{unpacked.key}"
-    env = {"LD_LIBRARY_PATH": folder / "lib"}
     compile = job.command(
         "compile capi",
         *("cc", "-std=c11", CHECKS / "capi.c", ("-I", folder / "include"), ("-L", folder / "lib")),
-        *("-ltensorflow", "-ltensorflow_framework", "-lm", "-o", program),
+        *("-ltensorflow", "-lm", "-o", program),
         *("-Xlinker", "-rpath", "-Xlinker", folder / "lib"),
         needs=[unpacked],
         outputs=(program,),
@@ -226,9 +236,9 @@ def capi(job: Job, gpus: int) -> Iterator[Step]:
         workspace=job.workspace,
         read=readers.checks,
     )
-    if job.settings[SELF_CONTAINED]:
+    if _self_contained(job):
         run = job.without_rocm(run)
-        run = replace(run, env={**run.env, **env})
+        run = replace(run, env={**run.env, "LD_LIBRARY_PATH": folder / "lib"})
     if gpus:
         yield audit(job)
     yield run

@@ -33,7 +33,9 @@ def _build(job: Job) -> Step:
     folder = bazel.folder / "built" / "wheel"
     return bazel.command(
         "make wheel",
-        *(f"bazel-bin/{PACKAGE}/build_pip_package", folder, *flags),
+        f"bazel-bin/{PACKAGE}/build_pip_package",
+        folder,
+        *flags,
         needs=[bazel.build("pip package", [f"//{PACKAGE}:build_pip_package"])],
         outputs=(folder,),
     )

@@ -18,7 +18,7 @@ _PASSED_ON = (
     *("ROCM_PATH", "LD_LIBRARY_PATH", "ROCR_VISIBLE_DEVICES"),
     *("HSA_OVERRIDE_GFX_VERSION", "HSA_ENABLE_DXG_DETECTION"),
 )
-_DESPITE_BUILD_ERRORS = ("sh", "-c", '"$@" || [ $? = 1 ]', "sh")
+_DESPITE_BUILD_ERRORS = ("sh", "-c", '"$@"; status=$?; [ $status = 1 ] || exit $status', "sh")
 
 
 def spec(name: str, classic: bool) -> dict[str, Any]:
@@ -115,7 +115,7 @@ def steps(job: Job) -> Iterator[Step]:
         if job.gpus >= gpus:  # The tests that did build must run, and that step names the others.
             needs = [bazel.run(name, *_DESPITE_BUILD_ERRORS, *argv, read=events.checked)]
         else:
-            needs = [bazel.run(name, *argv, read=events.built_tests)]
+            needs = [bazel.run(name, *argv, read=partial(events.built_tests, job.tests))]
             yield from needs
     argv = bazel.argv("test", [*selection, *_running(job, suite), *spread], chosen)
     read = partial(events.tests, bazel.checkout.bazel, job.tests)

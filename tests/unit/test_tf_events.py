@@ -1,0 +1,107 @@
+"""Bazel's events and the checks' lines, in the cases that a small workspace does not produce."""
+
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from frameworks.tensorflow import events, readers
+from rocmports.errors import Failed, Infra
+from rocmports.plan.steps import Output
+from tests.support import write
+
+END = {"id": {"buildFinished": {}}, "lastMessage": True}
+
+
+def output(folder, status, *lines, log=""):
+    write(folder / events.FILE, "\n".join(map(json.dumps, lines)))
+    return Output(status, write(folder / "log", log), folder)
+
+
+def result(folder, status, xml, label="//a:b", **id):
+    path = write(folder / f"the xml {id}", xml)
+    made = [{"name": "test.xml", "uri": path.as_uri()}]
+    found = {"status": status, "testActionOutput": made}
+    return {"id": {"testResult": {"label": label, **id}}, "testResult": found}
+
+
+def xml(**cases):
+    rows = (
+        f"<testcase name='{name}'>{'<failure/>' * (not ok)}</testcase>"
+        for name, ok in cases.items()
+    )
+    return f"<testsuite>{''.join(rows)}</testsuite>"
+
+
+def outcomes(found, named=()):
+    return {case.name: case.outcome for case in events.tests("", named, found).cases}
+
+
+def test_a_case_that_recovers_is_flaky_beside_one_that_does_not(tmp_path):
+    first = result(tmp_path, "FAILED", xml(a=False, b=False, c=True), attempt=1)
+    second = result(tmp_path, "FAILED", xml(a=True, b=False, c=True), attempt=2)
+    found = outcomes(output(tmp_path, 3, second, first, END))
+    assert found == {"//a:b::a": "flaky", "//a:b::b": "failed", "//a:b::c": "passed"}
+
+
+def test_a_timeout_that_passes_on_retry_is_flaky(tmp_path):
+    first = result(tmp_path, "TIMEOUT", "<testsuite><test", attempt=1)
+    second = result(tmp_path, "PASSED", xml(a=True), attempt=2)
+    found = outcomes(output(tmp_path, 0, first, second, END))
+    assert found == {"//a:b": "flaky", "//a:b::a": "passed"}
+
+
+def test_one_failure_among_repeats_fails(tmp_path):
+    runs = [result(tmp_path, "PASSED" if n else "FAILED", xml(a=n), run=n + 1) for n in range(3)]
+    (case,) = events.tests("", (), output(tmp_path, 3, *runs, END)).cases
+    assert (case.outcome, case.message[:14]) == ("failed", "in 1 of 3 runs")
+
+
+def test_a_crash_after_good_xml_fails_the_target_and_a_case_named_in_it(tmp_path):
+    found = output(tmp_path, 3, result(tmp_path, "FAILED", xml(a=True), "@@xla+//xla:t"), END)
+    assert outcomes(found, ["@xla//xla:t::z"]) == {
+        "@xla//xla:t::a": "passed",
+        "@xla//xla:t": "failed",
+        "@xla//xla:t::z": "failed",
+    }
+
+
+@pytest.mark.parametrize(
+    ("status", "lines", "log", "error", "said"),
+    [
+        (4, [END], "", Failed, "no test matches"),
+        (2, [], "ERROR: --typo :: Unrecognized option", Failed, "--typo"),
+        (0, [], "", Failed, "stopped early"),
+        (33, [], "", Infra, "out of memory"),
+        (1, [END], "ERROR: Error downloading [x] to y", Infra, "Check the network"),
+    ],
+)
+def test_bazels_own_troubles(tmp_path, status, lines, log, error, said):
+    with pytest.raises(error, match=said):
+        outcomes(output(tmp_path, status, *lines, log=log))
+
+
+def test_the_kept_events_hold_no_credentials(tmp_path):
+    outcomes(output(tmp_path, 0, END | {"args": ["--remote_cache=grpc://me:secret@cache"]}))
+    assert "secret" not in (tmp_path / events.FILE).read_text()
+
+
+KEYS = st.sampled_from(
+    ["id", "testResult", "label", "targetCompleted", "completed", "aborted", "namedSet", "run"]
+)
+VALUES = st.recursive(
+    st.none() | st.integers() | KEYS, lambda v: st.dictionaries(KEYS, v, max_size=2)
+)
+
+
+@given(st.lists(VALUES, max_size=3), st.integers(1, 20))
+def test_malformed_or_cut_events_are_never_whole(values, cut):
+    text = "\n".join(map(json.dumps, [*values, END]))
+    assert not events.parse(text[:-cut]).whole
+
+
+@pytest.mark.parametrize(("device", "proven"), [("GPU", True), ("CPU", False)])
+def test_every_result_must_lie_on_the_gpu(tmp_path, device, proven):
+    log = f"check MatMul: ok on /device:GPU:0\ncheck Conv2D: ok on /device:{device}:0\n"
+    assert bool(readers.checks(output(tmp_path, 0, log=log)).gpu_evidence) == proven

@@ -1,0 +1,166 @@
+"""libtensorflow from a small wheel, served in the layouts of AMD's indexes. No engine is needed."""
+
+import hashlib
+import io
+import json
+import subprocess
+import tarfile
+import zipfile
+from pathlib import Path
+from urllib.parse import quote
+
+import pytest
+
+from tests.support import REPOSITORY, commit, git, write
+
+NAME = "libtensorflow-rocm-linux-x86_64.tar.gz"
+HEADERS = {
+    "tensorflow/c/c_api.h": '#include "xla/tsl/c/tsl_status.h"\nconst char *TF_Version(void);',
+    "tensorflow/c/eager/c_api.h": '#include "tensorflow/c/c_api.h"',
+    "external/local_xla/xla/tsl/c/tsl_status.h": "",
+    "tensorflow/c/kernels.h": '#include "left/out.h"',
+    "tensorflow/core/unrelated.h": "",
+}
+
+
+def fat_binary(gfx):
+    target = f"hipv4-amdgcn-amd-amdhsa--{gfx}".encode()
+    numbers = b"".join(n.to_bytes(8, "little") for n in (1, 56 + len(target), 4, len(target)))
+    return b"__CLANG_OFFLOAD_BUNDLE__" + numbers + target + b"code"
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    """Makes the bytes of a wheel whose library has code for gfx942."""
+    folder = tmp_path_factory.mktemp("wheel")
+    code = ",".join(map(str, fat_binary("gfx942")))
+    sources = {
+        "libtensorflow_framework.so.2": 'const char *version = "small";',
+        "libtensorflow_cc.so.2": "extern char *version; char *TF_Version() { return version; }"
+        f'__attribute__((section(".hip_fatbin"))) const char code[] = {{{code}}};',
+    }
+    for name, source in sources.items():
+        argv = [
+            "cc",
+            "-shared",
+            "-fPIC",
+            f"-Wl,-soname,{name},-rpath,$ORIGIN",
+            "-xc",
+            "-",
+            "-xnone",
+        ]
+        subprocess.run([*argv, *folder.iterdir(), "-o", folder / name], input=source, text=True)
+
+    def make(version="2.19.1", without=None):
+        members = {f"tensorflow/{name}": (folder / name).read_bytes() for name in sources}
+        members |= {f"tensorflow/include/{name}": text for name, text in HEADERS.items()}
+        members[f"tensorflow_rocm-{version}.dist-info/LICENSE"] = "A licence."
+        with zipfile.ZipFile(data := io.BytesIO(), "w") as archive:
+            for name in members.keys() - {without}:
+                archive.writestr(name, members[name])
+        return data.getvalue()
+
+    return make
+
+
+def serve(server, folder, wheels):
+    links = (f'<a href="{quote(name)}">{name}</a>' for name in wheels)
+    server.files[folder] = "\n".join(['<a href="../">../</a>', *links]).encode()
+    server.files |= {folder + name: data for name, data in wheels.items()}
+
+
+def test_bare_rocm_finds_the_newest_wheel_in_amds_index(cli, server, wheel, tmp_path):
+    end = "manylinux_2_28_x86_64.whl"
+    serve(
+        server,
+        "/rocm/manylinux/rocm-rel-7.2.4/",
+        {
+            f"tensorflow_rocm-2.19.1-cp312-cp312-{end}": b"older",
+            f"tensorflow_rocm-2.20.0.dev0+selfbuilt-cp310-cp310-{end}": b"another Python",
+            f"tensorflow_rocm-2.20.0.dev0+selfbuilt-cp312-cp312-{end}": wheel("2.20.0.dev0"),
+            f"tf_nightly_rocm-2.21.0-cp312-cp312-{end}": b"a nightly",
+        },
+    )
+    write(cli.cwd / ".gitignore", "rocm-ports.lock\n")
+    commit(cli.cwd)
+    argv = "tf.libtensorflow", "--rocm", "--mirror", f"https://repo.radeon.com={server.url}"
+    invoke = [cli.program[0], "-m", "invoke", "--search-root", REPOSITORY]
+    (made,) = cli.json(*argv, "--gfx", "gfx942", program=invoke)["archives"]
+    path = cli.cwd / "lib_package" / NAME
+    assert (made["path"], made["sha256"]) == (
+        str(path),
+        hashlib.sha256(path.read_bytes()).hexdigest(),
+    )
+    subprocess.run(["sha256sum", "--check", f"{NAME}.sha256"], cwd=path.parent, check=True)
+    assert git(cli.cwd, "status", "--porcelain") == ""
+    assert "2.20.0.dev0" in json.dumps(json.loads((cli.cwd / "rocm-ports.lock").read_text()))
+
+    with tarfile.open(path) as tar:
+        assert {m.name: m.linkname for m in tar if not m.isdir()} == {
+            "LICENSE": "",
+            "include/tensorflow/c/c_api.h": "",
+            "include/tensorflow/c/eager/c_api.h": "",
+            "include/xla/tsl/c/tsl_status.h": "",
+            "lib/libtensorflow.so": "libtensorflow.so.2",
+            "lib/libtensorflow.so.2": "libtensorflow.so.2.20.0",
+            "lib/libtensorflow_cc.so.2": "libtensorflow.so.2.20.0",
+            "lib/libtensorflow.so.2.20.0": "",
+            "lib/libtensorflow_framework.so": "libtensorflow_framework.so.2",
+            "lib/libtensorflow_framework.so.2": "libtensorflow_framework.so.2.20.0",
+            "lib/libtensorflow_framework.so.2.20.0": "",
+        }
+    write(
+        tmp_path / "main.c", '#include "tensorflow/c/c_api.h"\nint main() { return *TF_Version(); }'
+    )
+    subprocess.run(["tar", "-xf", path], cwd=tmp_path, check=True)
+    argv = ["cc", "main.c", "-Iinclude", "-Llib", "-ltensorflow", "-Wl,-rpath,lib"]
+    subprocess.run(argv, cwd=tmp_path, check=True)
+    assert subprocess.call(["./a.out"], cwd=tmp_path) == ord("s")
+
+
+def test_each_release_gets_its_own_wheel_and_folder(cli, server, wheel):
+    tags = "cp312-cp312-linux_x86_64.whl"
+    serve(
+        server, "/rocm/manylinux/rocm-rel-7.1/", {f"tensorflow_rocm-2.18.1-{tags}": wheel("2.18.1")}
+    )
+    versions = "2.21.0+rocm7.14.1", "2.21.0+rocm10.0.0", "2.22.0+rocm7.14.10"
+    wheels = {f"tensorflow_rocm-{version}-{tags}": wheel(version) for version in versions}
+    serve(server, "/whl-multi-arch/tensorflow-rocm/", wheels)
+    mirrors = (f"--mirror={h}={server.url}" for h in ("repo.radeon.com", "rocm.frameworks.amd.com"))
+    found = cli.json("tf.libtensorflow", "--rocm", "7.1.0,7.14,10.0", "--gfx", "gfx942", *mirrors)
+    taken = [cell["notes"]["wheel"].split("-")[1] for cell in found["cells"]]
+    assert taken == ["2.18.1", *versions[:2]]
+    assert [Path(made["path"]).parent.name for made in found["archives"]] == [
+        "7.1.0",
+        "7.14",
+        "10.0",
+    ]
+
+
+def test_an_index_without_the_wheel_is_the_servers_fault(cli, server):
+    serve(server, "/rocm/manylinux/rocm-rel-7.2.4/", {})
+    done = cli("tf.libtensorflow", "--rocm", f"--mirror=repo.radeon.com={server.url}", status=3)
+    assert "lists no file" in done.text
+
+
+def test_only_a_target_that_the_wheel_lacks_fails(cli, wheel):
+    (cli.cwd / "a.whl").write_bytes(wheel())
+    argv = "tf.libtensorflow", "--rocm", "--wheel", "a.whl", "--gfx"
+    assert "it has gfx942" in cli(*argv, "gfx1100", status=1).text
+    assert not (cli.cwd / "lib_package" / NAME).exists()
+    cells = cli.json(*argv, "gfx1100,gfx942", status=1)["cells"]
+    assert [cell["outcome"] for cell in cells] == ["failed", "passed"]
+
+
+@pytest.mark.parametrize(
+    ("without", "status", "said"),
+    [
+        ("tensorflow/libtensorflow_cc.so.2", 1, "has no tensorflow/libtensorflow_cc.so.2"),
+        ("tensorflow/include/external/local_xla/xla/tsl/c/tsl_status.h", 1, "lacks the header"),
+        (None, 2, "is not a whole wheel"),
+    ],
+)
+def test_a_wheel_that_cannot_serve(cli, wheel, without, status, said):
+    (cli.cwd / "a.whl").write_bytes(wheel(without=without) if without else wheel()[:2000])
+    (cell,) = cli.json("tf.libtensorflow", "--rocm", "--wheel", "a.whl", status=status)["cells"]
+    assert said in cell["reason"]

@@ -1,0 +1,2 @@
+#define TF_MAJOR_VERSION 2
+#define TF_MINOR_VERSION 4

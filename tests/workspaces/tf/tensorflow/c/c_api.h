@@ -1,0 +1,1 @@
+const char *TF_Version(void);

@@ -1,0 +1,37 @@
+// Follows Bazel's protocol for tests. Each argument is a case: NAME=pass|fail|skip|flake|hang|crash.
+#include <fnmatch.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static const char *env(const char *name, const char *otherwise) {
+  return getenv(name) ? getenv(name) : otherwise;
+}
+
+// Fails every other time in one container.
+static int flakes(void) { return unlink("/tmp/flaked") && fopen("/tmp/flaked", "w"); }
+
+int main(int argc, char **argv) {
+  char cases[4096] = "", *end = cases;
+  int failures = 0, shards = atoi(env("TEST_TOTAL_SHARDS", "1"));
+  setvbuf(stdout, NULL, _IOLBF, 0);
+  if (shards > 1) fopen(getenv("TEST_SHARD_STATUS_FILE"), "w");
+  if (ROCM && strcmp(env("ROCR_VISIBLE_DEVICES", "-1"), "-1") && !getenv("TOY_FALLS_BACK"))
+    puts("Created device /job:localhost/replica:0/task:0/device:GPU:0 with 0 MB: a stand-in");
+  for (int i = 1; i < argc; i++) {
+    char *name = strtok(argv[i], "="), *how = strtok(NULL, ""), full[256];
+    snprintf(full, sizeof full, "Toy.%s", name);
+    if (i % shards != atoi(env("TEST_SHARD_INDEX", "0"))) continue;
+    if (fnmatch(env("TESTBRIDGE_TEST_ONLY", "*"), full, 0)) continue;
+    if (!strcmp(how, "hang")) pause();
+    if (!strcmp(how, "crash")) return puts("The toy crashed."), 134;
+    int failed = !strcmp(how, "fail") || (!strcmp(how, "flake") && flakes());
+    const char *inside = failed ? "<failure message='1 is not 2'/>" : "";
+    failures += failed;
+    end += sprintf(end, "<testcase classname='Toy' name='%s'>%s</testcase>", name,
+                   strcmp(how, "skip") ? inside : "<skipped/>");
+  }
+  fprintf(fopen(getenv("XML_OUTPUT_FILE"), "w"), "<testsuite name='Toy'>%s</testsuite>", cases);
+  return failures > 0;
+}

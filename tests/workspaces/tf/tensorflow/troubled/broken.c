@@ -1,0 +1,1 @@
+#error This does not compile.
