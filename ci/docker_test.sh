@@ -1,0 +1,15 @@
+#!/usr/bin/env bash
+# Installs a wheel in a clean image, which it names TAG, and tries it there.
+set -euo pipefail
+usage() { echo "usage: $0 rocm|cpu TAG WHEEL [flags of tf.test]" >&2 && exit 2; }
+source "$(dirname "$(readlink -f "$0")")/tf.sh"
+
+[[ $# -ge 3 ]] || usage
+case ${1,,} in
+  rocm) policy=required suites=smoke,smoke-gpu ;;
+  cpu) policy=off suites=smoke ;;
+  *) usage ;;
+esac
+flags=(--prebuilt "--wheel=$3" --gpu-policy "$policy" "${@:4}")
+(rocm_ports tf.exec "${flags[@]}" "--image-tag=$2" -- true)
+rocm_ports tf.test "${flags[@]}" --suite "$suites"
