@@ -88,6 +88,12 @@ def test_a_winner_alone_counts_and_equal_runs_both_count():
     assert readers.read(table() * 2).verdict().metrics[0].values == [100000, 100000]
 
 
+@pytest.mark.parametrize("separator", [";", "\t", '","'])
+def test_a_table_from_a_spreadsheet_reads_the_same(separator):
+    text = table(LAYOUTS["rocblas"], m="1000.0").replace(",", separator)
+    assert readers.read(text).verdict() == readers.read(table(LAYOUTS["rocblas"])).verdict()
+
+
 def test_grouped_products_and_batches():
     grouped = readers.read(table(grouped_gemm=2, m="(64,128)", n="(32,32)", k="(8,16)"))
     assert (rates(grouped), grouped.rows[0].columns["m"]) == ([100000], "(64,128)")
@@ -104,6 +110,8 @@ def test_a_warning_between_a_header_and_its_row_is_passed_over():
         (table(gflops="-nan"), "no possible figure"),
         (table(gflops="inf"), "no possible figure"),
         (table(gflops=0), "no possible figure"),
+        (table(m=""), "no possible figure"),
+        (table(m="1.024"), "no whole number"),
         (table(us=40), "its size and time give 50000"),
         (table(us=10), "its size and time give 200000"),
         (BANNER + table(gflops=2e6), "impossible on gfx942"),

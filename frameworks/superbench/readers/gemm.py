@@ -28,10 +28,29 @@ _NO_KERNELS = re.compile(
 _GROUP = re.compile(r"\([^()]*\)")
 
 
-def split(line: str) -> list[str]:
-    """A line's values. Grouped products print (a,b) unquoted, and some versions a last comma."""
-    line = _GROUP.sub(lambda group: group[0].replace(",", "\0"), line.strip().removesuffix(","))
-    return [value.strip().replace("\0", ",") for value in line.split(",")]
+def _separator(header: str) -> str:
+    """A comma, unless the table went through a spreadsheet."""
+    return max(",;\t", key=header.strip().count)
+
+
+def _split(line: str, separator: str) -> list[str]:
+    """A line's values. Grouped products print (a,b) unquoted."""
+    line = _GROUP.sub(lambda group: group[0].replace(",", "\0"), line.strip())
+    return [value.strip(' \t"').replace("\0", ",") for value in line.split(separator)]
+
+
+def _columns(header: str, line: str) -> dict[str, str]:
+    names, values = (_split(text, _separator(header)) for text in (header.lower(), line))
+    for cells in (names, values):
+        while cells and not cells[-1]:
+            cells.pop()
+    columns = by_name(names, values)
+    for key in ("m", "n", "k", "batch_count"):
+        if key in columns and not columns[key].startswith("("):
+            if not (size := number(columns[key], key, positive=True)).is_integer():
+                raise Refused(f"{key} is {size:g}, which is no whole number")
+            columns[key] = f"{size:.15g}"
+    return columns
 
 
 def _name(tool: str, columns: dict[str, str]) -> str:
@@ -146,7 +165,7 @@ class _Log:
         try:
             if not values.strip():
                 raise Refused("the header has no row, so the log is cut short")
-            columns = by_name(split(names[prefix.end() :].lower()), split(values))
+            columns = _columns(names[prefix.end() :], values)
             name = _name(tool, columns)
             row = Row(f"{tool}-bench", name, _figures(tool, columns, self.gfx), columns)
             if self.spoiled:
@@ -173,11 +192,11 @@ def read(lines: Sequence[str], wanted: Collection[str]) -> Reading:
     log, winner = _Log(wanted), False
     header: tuple[int, str, str] | None = None
     for count, line in enumerate(lines, 1):
-        if (rate := _RATE.search(line)) and "," in line:
+        if (rate := _RATE.search(line)) and _separator(line) in line:
             if header:
                 log.table(*header, "", winner)
             header = count, rate[1].lower(), line
-        elif header and line.count(",") > 1 and not _NO_KERNELS.search(line):
+        elif header and line.count(_separator(header[2])) > 1 and not _NO_KERNELS.search(line):
             log.table(count, *header[1:], line, winner)
             header, winner = None, False
         else:  # Warnings on standard error come anywhere, even between a header and its row.
