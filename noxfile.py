@@ -21,13 +21,15 @@ def python(session: nox.Session, *argv: str) -> None:
 @nox.session
 def tests(session: nox.Session) -> None:
     """Test this project, with real small containers."""
-    python(session, "pytest", *(session.posargs or ["tests/unit", "tests/engine"]))
+    python(session, "pytest", "-n", "auto", *(session.posargs or ["tests/engine", "tests/unit"]))
 
 
 @nox.session(default=False)
 def e2e(session: nox.Session) -> None:
     """Test this project with real ROCm images, Podman, Slurm, Apptainer and Chromium."""
     python(session, "pytest", "--durations=25", *(session.posargs or ["tests/e2e"]))
+    if not session.posargs:
+        python(session, "pytest", "tests/engine", "--engines=podman,podman-user,docker-user")
 
 
 @nox.session

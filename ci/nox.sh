@@ -5,7 +5,9 @@ set -euo pipefail
 here=$(dirname "$(readlink -f "$0")")
 if [[ ${1:-} == --setup ]]; then
   shift
-  "$here/setup.sh"
+  more=()
+  [[ " $* " != *" tests "* ]] || more=(g++ make cmake procps) # The tests run these.
+  "$here/setup.sh" "${more[@]}"
 fi
 source "$here/env.sh"
 exec "$venv/bin/rocm-ports-nox" --noxfile "$root/noxfile.py" "$@"

@@ -2,8 +2,9 @@
 ARG BASE
 FROM $BASE
 COPY host/ /
+RUN apt-install g++ make cmake ninja-build ccache
 ARG PACKAGES
-RUN apt-install g++ make cmake ninja-build ccache libatomic1 $PACKAGES
+RUN apt-install libatomic1 $PACKAGES
 ADD rocm.tar.gz /opt/rocm/
 RUN echo /opt/rocm/lib >/etc/ld.so.conf.d/00-rocm.conf && ldconfig
 ENV ROCM_PATH=/opt/rocm PATH=/opt/rocm/bin:$PATH

@@ -108,4 +108,4 @@ def size(count: float) -> str:
 
 def hide_credentials(text: str) -> str:
     """`text` without the user names and passwords of its URLs."""
-    return re.sub(r"(?<=://)[^/\s]+@", "***@", text)
+    return re.sub(r"(?<=://)(?!git@)[^/\s]+@", "***@", text)

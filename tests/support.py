@@ -74,7 +74,8 @@ class Cli:
             out, err = child.communicate()
         done = subprocess.CompletedProcess(argv, child.returncode, out, err)
         done.text = err + out
-        assert status in (None, done.returncode), f"status {done.returncode}\n{done.text[-8000:]}"
+        shown = (err if "--json" in argv and err else done.text)[-6000:]
+        assert status in (None, done.returncode), f"status {done.returncode}\n{shown}"
         assert not err.startswith("Traceback") and "\nTraceback" not in err, err[-8000:]
         return done
 

@@ -66,21 +66,16 @@ def clone(step: Clone, network: Network, activity: Activity) -> tuple[str, bool]
 
 
 def listing(tree: Path, avoid: Sequence[Path] = ()) -> Iterator[tuple[str, os.stat_result]]:
-    """Tracked, modified and untracked files, those of submodules too; all files if not git's."""
-    listed = process.ask(*_GIT, "-C", tree, "ls-files", "-zco", "--exclude-standard", timeout=600)
-    if listed:
-        names = listed.split("\0")[:-1]
-    else:
-        names = []
-        for parent, folders, found in os.walk(tree):
-            links = [name for name in folders if Path(parent, name).is_symlink()]
-            folders[:] = [n for n in folders if n != ".git" and Path(parent, n) not in avoid]
-            prefix = parent[len(str(tree)) + 1 :]
-            names += [f"{prefix}/{name}" if prefix else name for name in found + links]
-    avoided = tuple(f"{path.relative_to(tree)}/" for path in avoid if tree in path.parents)
-    for name in dict.fromkeys(names):
-        if f"{name}/".startswith(avoided) or name == ".git":
-            continue
+    """Tracked, modified and untracked files, those of submodules too; all files if not git's.
+
+    Of `avoid`, only what git tracks is listed.
+    """
+    avoided = {str(path.relative_to(tree)) for path in avoid if tree in path.parents}
+    patterns = ("--exclude=/" + re.sub(r"([][*?\\ ])", r"\\\1", name) for name in avoided)
+    listed = process.ask(
+        *_GIT, "-C", tree, "ls-files", "-zco", "--exclude-standard", *patterns, timeout=600
+    )
+    for name in dict.fromkeys(listed.split("\0")[:-1] if listed else _walk(tree, avoided)):
         with suppress(FileNotFoundError, NotADirectoryError):
             status = os.lstat(f"{tree}/{name}")
             if stat.S_ISDIR(status.st_mode):
@@ -88,6 +83,15 @@ def listing(tree: Path, avoid: Sequence[Path] = ()) -> Iterator[tuple[str, os.st
                 yield from ((f"{name.rstrip('/')}/{path}", s) for path, s in inner)
             elif stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode):
                 yield name, status
+
+
+def _walk(tree: Path, avoided: set[str]) -> Iterator[str]:
+    for parent, folders, names in os.walk(tree):
+        prefix = "" if parent == str(tree) else f"{Path(parent).relative_to(tree)}/"
+        for found in (folders, names):
+            found[:] = [name for name in found if name != ".git" and prefix + name not in avoided]
+        links = [name for name in folders if Path(parent, name).is_symlink()]
+        yield from (prefix + name for name in names + links)
 
 
 def sync(

@@ -105,10 +105,14 @@ class Oci:
         yield from (f"--label={images.LABEL}=container", "--shm-size=8g")
         if self.podman:
             yield "--security-opt=label=disable"
-        if not self.rootless:
-            yield f"--user={os.getuid()}:{os.getgid()}"
-        else:
-            yield "--userns=keep-id" if self.podman else "--user=0:0"
+        if self.rootless and self.podman:
+            yield "--userns=keep-id"
+        # To rootless Docker, root is the calling user.
+        yield (
+            "--user=0:0"
+            if self.rootless and not self.podman
+            else f"--user={os.getuid()}:{os.getgid()}"
+        )
         if settings.memory:
             yield from (f"--memory={settings.memory}", f"--memory-swap={settings.memory}")
         if debug:

@@ -44,7 +44,8 @@ def test_edits_are_built_and_the_checkout_is_left_alone(toy, source, tmp_path, k
 
 
 def test_a_run_from_inside_the_checkout_changes_no_status(toy):
-    write(toy.cwd / "build.sh", 'echo case one passed >"$1"')
+    write(toy.cwd / "build.sh", 'cp dist/tracked "$1"')
+    write(toy.cwd / "dist/tracked", "case one passed\n")
     write(toy.cwd / ".gitignore", "__pycache__\n")
     commit(toy.cwd)
     assert [run(toy, ".")[1] for _ in range(2)] == [False, True]

@@ -75,8 +75,8 @@ def test_policy_off_and_other_targets_leave_gpus_alone(with_gpus):
 
 def test_cells_run_side_by_side_each_under_one_mask(with_gpus, tmp_path):
     with_gpus.env["HIP_VISIBLE_DEVICES"] = "0,1"
-    script = f"""touch {tmp_path}/$0; until [ -e {tmp_path}/gpu -a -e {tmp_path}/gpu-too ]; do
-        sleep 0.05; done; echo "case $ROCR_VISIBLE_DEVICES$HIP_VISIBLE_DEVICES passed"; echo evidence"""
+    script = f"""cd {tmp_path}; touch $0; until [ -e gpu -a -e gpu-too ]; do sleep 0.05; done
+        echo "case $ROCR_VISIBLE_DEVICES$HIP_VISIBLE_DEVICES passed"; echo evidence"""
     cells = with_gpus.cells(
         "toy.test", "--suite", "gpu,gpu-too", "--timeout=60", "--script", script
     )

@@ -1,0 +1,1 @@
+"""Speed and size, each as a ratio against a baseline in the same run."""

@@ -1,0 +1,145 @@
+"""What the runner itself costs: start-up, a warm run, a repeated build, and large plans."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from frameworks import PORTS
+from rocmports.engine import checkout
+from rocmports.plan import planner
+from rocmports.plan.settings import Settings
+from rocmports.rocm.gpus import Machine
+
+REPOSITORY = Path(__file__).parents[1]
+BIN = Path(sys.executable).parent
+DEBIAN = ("--rocm", "6.4-debian")
+KERNELS = 40
+KERNEL = """#include <hip/hip_runtime.h>
+template <int N> __global__ void kernel{n}(float* v) {{
+#pragma unroll
+  for (int i = 0; i < N; ++i) v[threadIdx.x + i] = sinf(v[i]) * {n} + expf(v[i + N]);
+}}
+template __global__ void kernel{n}<16>(float*);
+"""
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    ours: float
+    baseline: float
+    limit: float
+    allowance: float = 0.0
+
+    @property
+    def met(self) -> bool:
+        return self.ours <= self.baseline * self.limit + self.allowance
+
+
+def run(cwd: Path, *argv: object) -> str:
+    env = {name: text for name, text in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+    done = subprocess.run([*map(str, argv)], cwd=cwd, env=env, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(f"{argv} failed:\n{done.stdout}{done.stderr}")
+    return done.stdout
+
+
+def seconds(action: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    action()
+    return time.perf_counter() - start
+
+
+def best(ours: Callable[[], object], theirs: Callable[[], object], times: int) -> list[float]:
+    """The best time of each, taking turns so that both meet the same machine."""
+    pairs = [(seconds(ours), seconds(theirs)) for _ in range(times)]
+    return [min(side) for side in zip(*pairs, strict=True)]
+
+
+def start_up(scratch: Path) -> Iterator[Row]:
+    for tool, name in (("nox", "noxfile.py"), ("invoke", "tasks.py")):
+        # With no task at all, invoke -l is an error.
+        (scratch / name).write_text("import invoke\n@invoke.task\ndef a(c): ..." * (tool != "nox"))
+        ours, empty = best(
+            *(partial(run, at, BIN / tool, "-l") for at in (REPOSITORY, scratch)), 15
+        )
+        yield Row(f"{tool} -l, against an empty {name}", ours, empty, 1.5)
+
+
+def warm_run(scratch: Path) -> Iterator[Row]:
+    task = BIN / "rocm-ports", "whisper.test", *DEBIAN, "--suite", "transcribe-cpu"
+    run(scratch, *task)
+    step = json.loads(run(scratch, *task, "--dry-run", "--json"))["steps"][-1]
+    by_hand = ["docker", "run", "--rm", "--network=none", f"--volume={Settings().cache}:/cache"]
+    by_hand += [f"--tmpfs={step['cwd']}", step["image"], *step["argv"]]
+    ours, theirs = best(partial(run, scratch, *task), partial(run, scratch, *by_hand), 5)
+    yield Row("a warm run, against its step by hand", ours, theirs, 1.1, 1.0)
+
+
+def second_build(scratch: Path) -> Iterator[Row]:
+    """Two copies of one source have two build folders, and share only the compiler's cache."""
+    task = BIN / "rocm-ports", "whisper.build", *DEBIAN, "--suite", "build"
+    times = []
+    for name in ("first", "second"):
+        source = shutil.copytree(REPOSITORY / "tests/workspaces/whisper", scratch / name)
+        for n in range(KERNELS):
+            (source / f"kernel{n}.hip").write_text(KERNEL.format(n=n))
+        flags = "--source", source, "--cache-dir", scratch / "cache"
+        run(scratch, BIN / "rocm-ports", "whisper.image", *DEBIAN, *flags)
+        times.append(seconds(partial(run, scratch, *task, *flags)))
+    yield Row("a second build in a new folder, against the first", times[1], times[0], 0.15)
+
+
+def scaling(scratch: Path) -> Iterator[Row]:
+    ports = [entry.load() for entry in PORTS]
+
+    def plan(releases: int) -> object:
+        rocm = [f"7.2.{patch}" for patch in range(releases)]
+        settings = Settings({"rocm": rocm, "gfx": ["gfx90a,gfx942,gfx1100"]})
+        request = planner.Request(ports=ports, settings=settings, stage="test", machine=Machine())
+        return planner.plan(request).steps
+
+    many, few = best(partial(plan, 50), partial(plan, 5), 3)
+    yield Row("planning 50 releases, against 5", many, few, 12)
+
+    for count in (5_000, 50_000):
+        for n in range(count):
+            path = scratch / f"tree{count}" / str(n // 100) / f"{n}.cc"
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(f"int value{n};\n" * 50)
+        run(scratch / f"tree{count}", "git", "init")
+        run(scratch / f"tree{count}", "git", "add", "--all")
+        checkout.sync(scratch / f"tree{count}", scratch / f"copy{count}")
+    large, small = (
+        partial(checkout.sync, scratch / f"tree{n}", scratch / f"copy{n}") for n in (50_000, 5_000)
+    )
+    many, few = best(large, small, 5)
+    yield Row("keying 50,000 files, against 5,000", many, few, 12)
+
+
+def main() -> int:
+    met = True
+    for measure in (start_up, warm_run, second_build, scaling):
+        with tempfile.TemporaryDirectory() as scratch:
+            for row in measure(Path(scratch)):
+                limit = f"{row.limit:g}×" + f" plus {row.allowance:g} s" * bool(row.allowance)
+                print(
+                    f"{row.name:52}{row.ours:7.3f} s /{row.baseline:7.3f} s "
+                    f"= {row.ours / row.baseline:5.2f}×  (at most {limit}: "
+                    f"{'met' if row.met else 'NOT MET'})",
+                    flush=True,
+                )
+                met &= row.met
+    return int(not met)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

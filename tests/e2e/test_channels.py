@@ -1,0 +1,171 @@
+"""The Dockerfiles of AMD's channels, against loopback mirrors in AMD's layouts.
+
+The mirrors hold Debian's ROCm 6.4, moved under /opt/rocm and numbered as AMD's releases are.
+"""
+
+import hashlib
+import json
+import os
+import shutil
+import subprocess
+import tarfile
+
+import pytest
+
+from tests.support import WORKSPACES, Cli, Server, outcomes, stand_in_rocm, write
+
+TARBALLS = "/rocm/core/tarball/"
+TARBALL = f"{TARBALLS}therock-dist-linux-gfx110X-all-10.0.0.tar.gz"
+SETTINGS = """
+    ports: [toy.py]
+    gfx: gfx1100
+    releases:  # As the shipped rows, but over an image that can be had without a registry.
+      "7.2": {channel: amd-apt, version: 7.2.0, base: "debian:forky"}
+      "10.0": {channel: therock, version: 10.0.0, base: "debian:forky"}
+"""
+RELOCATE = r"""
+    cd /tree; llvm=$(dirname "$(hipconfig -l)")
+    mkdir -p bin lib include llvm/bin llvm/lib
+    for tool in clang clang++ lld ld.lld clang-offload-bundler llvm-objcopy; do
+      cp -a $llvm/bin/$tool llvm/bin
+    done
+    cp -a $llvm/lib/clang llvm/lib
+    find llvm/lib/clang/*/lib -type f ! -name '*builtins-x86_64*' -delete
+    cp -rL /usr/include/hip include
+    mkdir -p share/hip amdgcn; cp /usr/share/hip/version share/hip
+    cp -rL llvm/lib/clang/*/amdgcn/bitcode amdgcn
+    cp -L "$(command -v hipcc)" bin/hipcc.bin
+    ldd llvm/bin/* bin/* /usr/lib/*/libamdhip64.so | awk '$3 ~ /^\// {print $3}' | sort -u |
+      grep -Ev '/lib(c|m|stdc\+\+|gcc_s)\.so' | xargs cp -Lnt lib 2>/dev/null || true
+    cp -a /usr/lib/*/libamdhip64.so* lib
+    printf '#!/bin/sh\nHIP_CLANG_PATH=$ROCM_PATH/llvm/bin exec "$0.bin" "$@"\n' >bin/hipcc
+    chmod +x bin/hipcc
+"""
+
+
+@pytest.fixture(scope="module")
+def tree(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("rocm")
+    flags = "--rocm=6.4-debian", f"--mount={folder}:/tree", "--source=."
+    Cli(tmp_path_factory.mktemp("work"))("whisper.exec", *flags, "--", "sh", "-ec", RELOCATE)
+    yield folder
+    shutil.rmtree(folder)
+
+
+@pytest.fixture(scope="module")
+def mirror():
+    """One address for all tests, so that they share the engine's cache of layers."""
+    with Server() as server:
+        server.images = set()
+        yield server
+    subprocess.run(["docker", "image", "rm", *server.images], capture_output=True)
+
+
+@pytest.fixture
+def toy(cli, mirror):
+    shutil.copy(WORKSPACES / "toy.py", cli.cwd)
+    hosts = "repo.radeon.com", "stable.repo.amd.com"
+    write(
+        cli.cwd / "rocm-ports.yaml",
+        SETTINGS + f"    mirror: {[f'{h}={mirror.url}' for h in hosts]}",
+    )
+    steps = cli.json("toy.image", "--rocm=7.2,10.0", "--dry-run")["steps"]
+    mirror.images |= {step["tag"] for step in steps if "/rocm-" in step.get("tag", "")}
+    return cli
+
+
+def compiles_a_kernel(toy, release, version):
+    cells = toy.cells("toy.test", "--rocm", release)
+    assert outcomes(cells) == {"cpu": "passed", "gpu": "not-run"}
+    assert cells["cpu"]["rocm_version"] == version
+    (probe,) = toy.cwd.parent.glob("cache/builds/probe-*/probe")
+    assert toy.json("bundle.audit", probe)["files"][0]["targets"] == ["gfx1100"]
+
+
+def reason(toy, release, *flags):
+    return toy.cells("toy.image", "--rocm", release, *flags, status=3)["image"]["reason"]
+
+
+def publish_tarball(mirror, folder, path):
+    with tarfile.open(path, "w:gz", compresslevel=1) as tar:
+        tar.add(folder, ".")
+    mirror.files[TARBALL] = path.read_bytes()
+    listed = [{"name": TARBALL.removeprefix(TARBALLS), "mtime": 1}]
+    mirror.files[TARBALLS] = f"<script>const files = {json.dumps(listed)};</script>".encode()
+
+
+def test_therock(toy, mirror, tree, tmp_path):
+    write(tree / ".info/version", "10.0.0\n")
+    publish_tarball(mirror, tree, tmp_path / "rocm.tar.gz")
+    assert toy.json("rocm.resolve", "--rocm", "latest")["url"] == mirror.url + TARBALL
+    mirror.faults[TARBALL] = ["cut"]
+    compiles_a_kernel(toy, "10.0", "10.0.0")
+
+
+def test_therock_refuses_a_cut_a_wrong_and_a_changed_tarball(toy, mirror, tmp_path):
+    publish_tarball(mirror, stand_in_rocm(tmp_path / "old", "7.14.1"), tmp_path / "rocm.tar.gz")
+    mirror.faults[TARBALL] = ["cut"] * 5
+    assert "cut off" in reason(toy, "10.0")
+    assert "holds ROCm 7.14.1, not 10.0.0" in reason(toy, "10.0")
+    publish_tarball(mirror, stand_in_rocm(tmp_path / "new", "10.0.0"), tmp_path / "rocm.tar.gz")
+    assert "has changed" in reason(toy, "10.0", "--cache-dir", tmp_path / "another machine")
+
+
+@pytest.fixture(scope="module")
+def gpg(tmp_path_factory):
+    env = os.environ | {"GNUPGHOME": str(tmp_path_factory.mktemp("g"))}
+
+    def gpg(*argv, data=None):
+        return subprocess.check_output(["gpg", "--batch", "--quiet", *argv], input=data, env=env)
+
+    for name in ("right", "wrong"):
+        gpg("--passphrase=", "--quick-generate-key", f"{name}@example.org", "ed25519", "sign")
+    yield gpg
+    subprocess.call(["gpgconf", "--kill", "gpg-agent"], env=env)
+
+
+def publish_repository(mirror, gpg, folder, scratch, key="right"):
+    """rocm-dev holds `folder`. hipblas-dev and rocblas-dev are empty."""
+    base, entries = "/rocm/apt/7.2", []
+    for name in ("rocm-dev", "hipblas-dev", "rocblas-dev"):
+        control = f"Package: {name}\nVersion: 7.2.0\nArchitecture: amd64\nMaintainer: Tests\n"
+        control += "Description: for a test\n"
+        root, deb = scratch / name, scratch / f"{name}.deb"
+        write(root / "DEBIAN/control", control).parent.chmod(0o755)
+        if name == "rocm-dev":
+            shutil.copytree(folder, root / "opt/rocm-7.2.0", symlinks=True)
+            (root / "opt/rocm").symlink_to("/opt/rocm-7.2.0")
+        subprocess.check_call(["dpkg-deb", "-Znone", "--root-owner-group", "--build", root, deb])
+        mirror.files[f"{base}/pool/main/{deb.name}"] = data = deb.read_bytes()
+        place = f"Filename: pool/main/{deb.name}\nSize: {len(data)}\n"
+        entries.append(f"{control}{place}SHA256: {hashlib.sha256(data).hexdigest()}\n")
+    shutil.rmtree(scratch)
+    packages, index = "\n".join(entries).encode(), "main/binary-amd64/Packages"
+    release = (
+        "Origin: repo.radeon.com\nCodename: forky\nArchitectures: amd64\nComponents: main\n"
+        "Date: Thu, 01 Jan 2026 00:00:00 UTC\nSHA256:\n"
+        f" {hashlib.sha256(packages).hexdigest()} {len(packages)} {index}\n"
+    )
+    signed = gpg("--local-user=right@example.org", "--clearsign", data=release.encode())
+    mirror.files[f"{base}/dists/forky/{index}"] = packages
+    mirror.files[f"{base}/dists/forky/InRelease"] = signed
+    mirror.files["/rocm/rocm.gpg.key"] = gpg("--armor", "--export", f"{key}@example.org")
+
+
+def test_amd_apt(toy, mirror, gpg, tree, tmp_path):
+    write(tree / ".info/version", "7.2.0-43\n")
+    publish_repository(mirror, gpg, tree, tmp_path / "debs")
+    compiles_a_kernel(toy, "7.2", "7.2.0")
+    shown = toy(
+        "toy.exec", "--", "cat", "/opt/rocm/bin/target.lst", "/etc/apt/sources.list.d/rocm.list"
+    )
+    assert shown.stdout.splitlines() == [
+        "gfx1100",
+        "deb [arch=amd64 signed-by=/etc/apt/keyrings/rocm.asc] "
+        "https://repo.radeon.com/rocm/apt/7.2 forky main",
+    ]
+
+
+def test_amd_apt_refuses_a_wrong_key(toy, mirror, gpg, tmp_path):
+    publish_repository(mirror, gpg, stand_in_rocm(tmp_path / "rocm"), tmp_path / "debs", "wrong")
+    assert "not signed by the expected key" in reason(toy, "7.2")

@@ -1,0 +1,85 @@
+"""The README's first command, whisper.cpp from source, and the documented port, on ROCm 6.4."""
+
+import re
+import shutil
+import signal
+from pathlib import Path
+
+import pytest
+
+from tests.support import REPOSITORY, WORKSPACES, commit, eventually, git, outcomes
+
+NOX = [REPOSITORY / "ci/nox.sh"]
+RELEASE = "--rocm", "6.4-debian"
+
+
+def test_the_main_job(warm_cli):
+    done = warm_cli("--setup", "-s", "test-rocm-6.4-debian", program=NOX)
+    record = warm_cli.record()
+    cells = {
+        cell["id"].replace("/6.4-debian/gfx1100", ""): cell
+        for cell in record["cells"]
+        if cell["outcome"] != "unsupported"
+    }
+    idle = "whisper/transcribe whisper/bench whisper/bundle-gpu superbench/gemm superbench/stream"
+    passed = "whisper/audit whisper/transcribe-cpu whisper/bundle superbench/audit"
+    assert outcomes(cells) == {
+        **dict.fromkeys(idle.split(), "not-run"),
+        **dict.fromkeys(passed.split(), "passed"),
+    }
+    assert done.stdout.splitlines()[-1].endswith("5 GPU suites did not run.")
+    bundled = cells["whisper/bundle"]
+    assert bundled["rocm_version"].startswith("6.4.")
+    assert "a rule prevents you" in bundled["notes"]["transcript"]
+    log = (record["folder"] / bundled["log"]).read_text()
+    assert re.search(r"loaded ROCm backend from \S+/libexec/libggml-hip.so", log)
+
+    warm_cli("-s", "test-rocm-6.4-debian", "--", "--offline", program=NOX)
+    redone = [step["name"] for step in warm_cli.record()["steps"] if step["outcome"] == "passed"]
+    assert all("transcribe" in name or "audit" in name for name in redone), redone
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_interrupted_packing_leaves_no_archive(warm_cli, number):
+    with warm_cli.start("whisper.bundle", *RELEASE) as child:
+        eventually(lambda: list(warm_cli.cwd.glob("dist/.*.partial")), 900)
+        child.send_signal(number)
+        child.communicate()
+    left = [path.name for path in warm_cli.cwd.glob("dist/*")]
+    assert all(name.startswith(".") for name in left) if number == signal.SIGKILL else not left
+    assert not warm_cli.record()["finished"]
+
+
+def test_whisper_from_source(warm_cli, tmp_path):
+    source = commit(shutil.copytree(WORKSPACES / "whisper", tmp_path / "whisper, a fork"))
+    flags = "whisper.test", *RELEASE, "--source", source, "--gfx", "gfx942"
+    cells = warm_cli.cells(*flags, status=1)
+    assert outcomes(cells) == {
+        **dict.fromkeys(("audit", "ctest"), "passed"),
+        **dict.fromkeys(("transcribe", "bench", "bundle-gpu"), "not-run"),
+        # It exits 0 without hearing a word.
+        **dict.fromkeys(("transcribe-cpu", "bundle"), "failed"),
+    }
+    assert "word error rate 1.00" in cells["bundle"]["reason"]
+    assert [case["name"] for case in cells["ctest"]["cases"]] == ["test-starts"]
+    assert git(source, "status", "--porcelain", "--ignored") == ""
+    archive = cells["bundle"]["archives"][0]["path"]
+    assert warm_cli.json("bundle.audit", archive, "--gfx", "gfx942")["ok"]
+    assert not warm_cli.json("bundle.audit", archive, "--gfx", "gfx1100", status=1)["ok"]
+
+    with (source / "main.c").open("a") as file:
+        file.write("int edited;\n")
+    warm_cli(*flags, "--suite", "build")
+    log = next(warm_cli.record()["folder"].glob("logs/*-build.log")).read_text()
+    assert "main.c.o" in log and "scale.hip.o" not in log
+
+
+def test_the_documented_port(warm_cli):
+    shutil.copytree(REPOSITORY / "examples/saxpy", warm_cli.cwd, dirs_exist_ok=True)
+    assert len((warm_cli.cwd / "saxpy.py").read_text().splitlines()) < 60
+    session = "-s", "test-rocm-6.4-debian", "--", "saxpy", "--source", "source"
+    assert outcomes(warm_cli.cells(*session, program=NOX)) == {"cpu": "passed", "gpu": "not-run"}
+    assert "saxpy" in (warm_cli.record()["folder"] / "report.html").read_text()
+    (archive,) = warm_cli.json("saxpy.bundle", *RELEASE, "--source", "source")["archives"]
+    assert Path(archive["path"]).name == "saxpy-rocm-6.4-debian-gfx1100-linux-x86_64.tar.gz"
+    assert warm_cli.json("bundle.audit", archive["path"], "--gfx", "gfx1100")["ok"]

@@ -1,0 +1,5 @@
+#include <stdio.h>
+
+int devices(void);
+
+int main(void) { return printf("%d devices\n", devices()) < 0; }
