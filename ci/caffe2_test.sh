@@ -10,5 +10,6 @@ if [[ -z ${BUILD_ENVIRONMENT:-} ]]; then
   echo "error: BUILD_ENVIRONMENT is not set. Set it like py3.10-clang-rocm7.2-ubuntu24.04." >&2
   exit 2
 fi
+[[ " $*" == *" --gpu-policy"* ]] || set -- --gpu-policy required "$@"
 source "$(dirname "$(readlink -f "$0")")/env.sh"
-rocm_ports caffe2.ci "$BUILD_ENVIRONMENT" --stage test --gpu-policy required "$@"
+rocm_ports caffe2.ci "$BUILD_ENVIRONMENT" --stage test "$@"

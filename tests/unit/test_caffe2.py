@@ -144,3 +144,4 @@ def test_the_ci_scripts(cli, tmp_path):
     cli.program = [REPOSITORY / "ci/caffe2_test.sh"]
     cli.env["ROCMPORTS_SYSFS"] = tmp_path
     assert "GPU" in cli(status=3).text
+    assert planned(cli, "--gpu-policy", "off")[0] == SUCCESSOR
