@@ -10,6 +10,7 @@ case ${1,,} in
   cpu) policy=off suites=smoke ;;
   *) usage ;;
 esac
-flags=(--prebuilt "--wheel=$3" --gpu-policy "$policy" "${@:4}")
+export ROCMPORTS_GPU_POLICY=$policy
+flags=(--prebuilt "--wheel=$3" "${@:4}")
 (rocm_ports tf.exec "${flags[@]}" "--image-tag=$2" -- true)
 rocm_ports tf.test "${flags[@]}" --suite "$suites"

@@ -10,8 +10,9 @@ def _packages(table: str, *keys: str) -> list[str]:
     return [name for key in ("any", *keys) for name in DATA[table].get(key, ())]
 
 
-def _libraries(job: Job) -> list[str]:
-    return _packages("run_packages", job.release.channel, job.release.row)
+def _runner(job: Job) -> Image | None:
+    """ROCm with the libraries that TensorFlow loads. The other layers start from it."""
+    return job.layer(_packages("run_packages", job.release.channel, job.release.row))
 
 
 def image(job: Job) -> Image | None:
@@ -19,28 +20,22 @@ def image(job: Job) -> Image | None:
     builds = job.origin == "source" or (job.suite == "image" and not job.settings.prebuilt)
     if builds and job.release.row not in DATA["without_bazel"]:
         return _builder(job)
-    if job.suite == "image" and job.settings[WHEEL]:
-        return clean(job)
-    return job.layer(_libraries(job))
+    return clean(job) if job.suite == "image" and job.settings[WHEEL] else _runner(job)
 
 
 def clean(job: Job) -> Image | None:
     """ROCm's libraries and Python, with nothing of a build."""
-    if job.rocm.image is None:
-        return None
-    return _layer(job, "pip", job.rocm.image, [*_libraries(job), *DATA["pip_packages"]])
+    parent = _runner(job)
+    return parent and _layer(job, "pip", parent, DATA["pip_packages"])
 
 
 def _builder(job: Job) -> Image | None:
-    release = job.release
-    if job.rocm.image is None:
-        return None
-    bazel = "distribution" if release.distribution else "bazelisk"
+    bazel = "distribution" if job.release.distribution else "bazelisk"
     if for_cpu(job) and job.rocm.bare:
         packages = _packages("build_packages", bazel, "cpu", f"cpu-{bazel}")
         return _layer(job, "cpu", job.rocm.bare, packages, bazelisk=bazel == "bazelisk")
-    packages = [*_packages("build_packages", bazel, release.channel), *_libraries(job)]
-    return _layer(job, "build", job.rocm.image, packages, bazelisk=bazel == "bazelisk")
+    parent, packages = _runner(job), _packages("build_packages", bazel, job.release.channel)
+    return parent and _layer(job, "build", parent, packages, bazelisk=bazel == "bazelisk")
 
 
 def _layer(

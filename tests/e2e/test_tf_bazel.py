@@ -1,0 +1,252 @@
+"""Real Bazel and hipcc on the workspaces of tests/workspaces/tf*.
+
+Stand-ins take the place of the GPUs and of their test kernel; nothing here runs on a GPU.
+"""
+
+import json
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from rocmports import files
+from tests.support import REPOSITORY, WORKSPACES, Cli, commit, git, outcomes, stand_in_gpus, write
+
+CALM = "--target=-//tensorflow/troubled/..."
+GOOD = {
+    "//tensorflow/core:good::Toy.A": "passed",
+    "//tensorflow/core:good::Toy.B": "skipped",
+    **{f"//tensorflow/core:sharded::Toy.{name}": "passed" for name in "ABC"},
+}
+
+
+@pytest.fixture(scope="module")
+def top(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("tf")
+    yield folder
+    files.remove(folder)
+
+
+def inside(top, era):
+    """The command, run in a committed checkout of that era."""
+    for name in ("tf", f"tf-{era}"):
+        shutil.copytree(WORKSPACES / name, top / era, dirs_exist_ok=True)
+    settings = {"CACHE_DIR": top / "cache", "ROCM": "6.4-debian", "SOURCE": top / era}
+    env = {f"ROCMPORTS_{name}": value for name, value in settings.items()}
+    return Cli(commit(top / era), ROCMPORTS_SYSFS=top / "no GPUs", **env)
+
+
+@pytest.fixture(scope="module")
+def classic(top):
+    return inside(top, "classic")
+
+
+@pytest.fixture(scope="module")
+def clang(top):
+    return inside(top, "clang")
+
+
+@pytest.fixture(scope="module")
+def newest(top):
+    return inside(top, "newest")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def gpus(top, clang):
+    """Gives a command two stand-in GPUs, after leaving in the cache a test kernel that agrees."""
+    env = stand_in_gpus(top / "machine", "gfx1100", "gfx1100", devices=True)
+    script = r"""
+        #!/bin/sh
+        for output; do :; done
+        cat >"$output" <<'END'
+        #!/bin/sh
+        echo "$ROCR_VISIBLE_DEVICES" | tr , '\n' | sed 's/.*/probe: ok gfx1100/'
+        END
+        chmod +x "$output"
+    """
+    hipcc = write(top / "hipcc", script, executable=True)
+    mount = f"--engine-arg=--volume={hipcc}:/usr/bin/hipcc:ro"
+    # A patch that does not apply stops everything but the kernel's compilation.
+    clang("tf.test", "--suite=cc", "--patch", write(top / "bad.patch", "No."), mount, status=2)
+    return lambda cli: Cli(cli.cwd, **cli.env | env)
+
+
+def cases(cell):
+    return {case["name"]: case["outcome"] for case in cell["cases"]}
+
+
+def passing(package, *names):
+    return {f"{package}:{name}::Toy.Case": "passed" for name in names}
+
+
+def links(cli, archive):
+    """Whether a C program links the tarball's library, and runs."""
+    folder = cli.cwd.with_name(f"unpacked-{cli.cwd.name}")
+    main = '#include <stdio.h>\n#include "tensorflow/c/c_api.h"\nint main() { puts(TF_Version()); }'
+    write(folder / "main.c", main)
+    subprocess.run(["tar", "-xf", archive], cwd=folder, check=True)
+    script = "cc main.c -Iinclude -Llib -ltensorflow && LD_LIBRARY_PATH=lib ./a.out"
+    argv = "tf.exec", f"--mount={folder}:/try", "--workdir=/try", "--", "sh", "-c", script
+    return cli(*argv).stdout == "toy\n"
+
+
+def test_each_suite_runs_exactly_its_tests_and_tells_every_verdict(clang, gpus):
+    found = gpus(clang).json(
+        *("tf.test", "--suite", "cc,py,xla,conv,multi-gpu", "--retries", "1"),
+        "--bazel-arg=--test_timeout=300,300,300,2",
+        status=1,
+    )
+    cells = {cell["id"].rpartition("/")[2]: cell for cell in found["cells"]}
+    assert outcomes(cells) == dict.fromkeys(cells, "passed") | {"cc": "failed"}
+    assert cases(cells["cc"]) == {
+        **GOOD,
+        **passing("//tensorflow/core", "tagged_rocm-only", "tagged_rocm_multi_gpu"),
+        **passing("//tensorflow/core/kernels", "conv_ops_test_gpu"),
+        "//tensorflow/troubled:fails::Toy.A": "passed",
+        "//tensorflow/troubled:fails::Toy.B": "failed",
+        "//tensorflow/troubled:flakes::Toy.A": "passed",
+        "//tensorflow/troubled:flakes::Toy.B": "flaky",
+        **{f"//tensorflow/troubled:{name}": "failed" for name in ("hangs", "crashes", "broken")},
+    }
+    said = {case["name"].rpartition(":")[2]: case["message"] for case in cells["cc"]["cases"]}
+    assert said["hangs"].startswith("timed out") and said["broken"].startswith("failed to build")
+    (log,) = Path(found["run_dir"]).glob("steps/*/" + said["crashes"].rpartition("Log: ")[2])
+    assert "The toy crashed." in log.read_text()
+    python, conv = (
+        "//tensorflow/python",
+        "//tensorflow/python/kernel_tests/nn_ops:conv_ops_test_gpu",
+    )
+    mirrored = f"{python}/distribute:mirrored_strategy_test"
+    assert set(cases(cells["py"])) == {f"{python}:good", conv, f"{mirrored}_gpu"}
+    assert set(cases(cells["multi-gpu"])) == {f"{mirrored}_2gpu"}
+    assert cases(cells["xla"]) == {
+        **passing("@xla//xla", "gpu", "requires-gpu-amd"),
+        **passing("//tensorflow/compiler/jit", "jit"),
+    }
+    assert {conv, "kernel PadInputCustomKernelNHWC"} <= set(cases(cells["conv"]))
+    assert git(clang.cwd, "status", "--porcelain") == ""
+
+
+def test_an_edit_recompiles_only_its_file_and_with_no_gpu_nothing_is_run(clang):
+    def compiled():
+        flags = "--target=//tensorflow/core/...", "--bazel-arg=--subcommands"
+        cell = clang.cells("tf.test", "--suite", "cc", *flags, status=1)["cc"]
+        assert (cell["outcome"], cell["cases"]) == ("not-run", [])
+        (log,) = clang.record()["folder"].glob("logs/*build-cc.log")
+        return re.findall(
+            r"SUBCOMMAND.*?action '(?:Compiling|Executing genrule) ([^']+)", log.read_text()
+        )
+
+    compiled()
+    write(clang.cwd / "tensorflow/core/good.c", "int good = 2;")
+    assert compiled() == ["tensorflow/core/good.c"]
+    assert git(clang.cwd, "status", "--porcelain") == " M tensorflow/core/good.c\n"
+
+
+def test_results_are_never_cached_and_the_cpu_is_no_gpu(clang, gpus, top):
+    argv = "tf.test", "--suite=cc", "--test", "//tensorflow/core:sharded::Toy.B", "--repeat=2"
+    flags = "--env", "TOY_FALLS_BACK=1", "--disk-cache", top / "disk, cache"
+    cell = gpus(clang).cells(*argv, *flags, status=1)["cc"]
+    assert "nothing shows that the GPU did the work" in cell["reason"]
+    (path,) = clang.record()["folder"].glob("steps/*gfx1100-cc/events.json")
+    results = [
+        e["testResult"] for e in map(json.loads, path.read_text().splitlines()) if "testResult" in e
+    ]
+    assert len(results) == 4 and not any(result.get("cachedLocally") for result in results)
+    assert list((top / "disk, cache").iterdir())
+
+
+def test_a_filter_that_matches_nothing_fails(clang):
+    cell = clang.cells("tf.test", "--suite=py", "--tags=-gpu,absent", status=1)["py"]
+    assert (cell["outcome"], cell["reason"][:15]) == ("failed", "no test matches")
+
+
+def test_a_test_that_does_not_build_fails_even_with_no_gpu(clang):
+    name = "//tensorflow/troubled:broken::Toy.Case"
+    assert cases(clang.cells("tf.test", "--suite=cc", "--test", name, status=1)["cc"]) == {
+        name: "failed"
+    }
+
+
+def test_missing_headers_stop_the_build_at_once(clang, top):
+    tree = shutil.copytree(clang.cwd, top / "needy", ignore=shutil.ignore_patterns("runs"))
+    write(tree / "third_party/gpus/find_rocm_config.py", "def _find_miopen_config(): ...")
+    cell = clang.cells("tf.test", "--suite=cc", "--source", tree, status=3)["cc"]
+    assert "miopen/miopen.h" in cell["reason"]
+
+
+def test_the_four_parts_and_the_new_wheel(clang):
+    (made,) = clang.json(program=[REPOSITORY / "ci/libtensorflow_rocm.sh"])["archives"]
+    assert made["path"] == str(clang.cwd / "lib_package/libtensorflow-rocm-linux-x86_64.tar.gz")
+    assert links(clang, made["path"])
+    cells = clang.cells("tf.wheel")
+    assert outcomes(cells) == {"wheel": "passed", "wheel-gpu": "not-run"}
+    assert {"MatMul", "Conv2D", "no ROCm inside"} <= set(cases(cells["wheel"]))
+    assert "??" not in git(clang.cwd, "status", "--porcelain")
+
+    (wheel,) = (clang.cwd / "dist").glob("*.whl")
+    user = Cli(clang.cwd, **clang.env | {"ROCMPORTS_SOURCE": ""})
+    script, tag = [REPOSITORY / "ci/docker_test.sh"], "rocmports-test/wheel"
+    user("rocm", tag, wheel, program=script, status=3)
+    assert "1 passed" in user("cpu", tag, wheel, program=script).text
+    subprocess.run(["docker", "rmi", tag], check=True)
+
+
+def test_the_classic_tree(classic, gpus):
+    suites = "--suite=cc,xla,libtensorflow,wheel"
+    found = gpus(classic).json("tf.test", suites, CALM)
+    cells = {cell["id"].rpartition("/")[2]: cell for cell in found["cells"]}
+    assert outcomes(cells) == dict.fromkeys(("cc", "xla", "libtensorflow", "wheel"), "passed")
+    kept = "cuda-only", "no_cuda11", "no_gpu_presubmit", "oss_excluded", "rocm-only"
+    assert cases(cells["cc"]) == {
+        **GOOD,
+        **passing("//tensorflow/core", "large", *(f"tagged_{tag}" for tag in kept)),
+        **passing("//tensorflow/core/kernels", "conv_ops_test", "conv_ops_test_gpu"),
+    }
+    assert cases(cells["xla"]) == {
+        **passing("//tensorflow/compiler/jit", "jit"),
+        **passing("//tensorflow/compiler/xla", "service"),
+    }
+    made = {Path(archive["path"]).name: archive["path"] for archive in found["archives"]}
+    assert set(made) == {
+        "libtensorflow-rocm-linux-x86_64.tar.gz",
+        "libtensorflow_jni-rocm-linux-x86_64.tar.gz",
+        "libtensorflow_proto.zip",
+        "tensorflow_rocm-2.0.0-py3-none-any.whl",
+    }
+    assert links(classic, made["libtensorflow-rocm-linux-x86_64.tar.gz"])
+    assert git(classic.cwd, "status", "--porcelain", "--ignored", "--", "tensorflow", ".tf*") == ""
+
+
+def test_the_newest_tree_through_its_script(newest, gpus):
+    cell = gpus(newest).cells(program=[REPOSITORY / "ci/run_xla.sh"])["xla"]
+    assert "3 of 3 targets opened a GPU" in cell["gpu_evidence"]
+    assert cases(cell) == {
+        **passing("@xla//xla", "gpu", "requires-gpu-amd"),
+        **passing("//tensorflow/compiler/jit", "jit"),
+    }
+
+
+def test_the_cpus_suites_and_library(newest):
+    cells = newest.cells("--suite=cc-cpu", program=[REPOSITORY / "ci/libtensorflow_cpu.sh"])
+    assert cases(cells["cc-cpu"]) == passing("//tensorflow/core/kernels", "conv_ops_test")
+    (made,) = cells["libtensorflow-cpu"]["archives"]
+    assert made["path"].endswith("lib_package/libtensorflow-cpu-linux-x86_64.tar.gz")
+    assert links(newest, made["path"])
+    cell = newest.cells("tf.test", "--suite=cc-cpu", "--filter=Absent.*", status=1)["cc-cpu"]
+    assert cell["reason"].startswith("no test ran")
+
+
+def test_a_suites_script_inside_a_container_with_no_engine(newest):
+    """With no GPU in there, the policy is lowered so that the tests are built."""
+    inner = "/tool/ci/run_py3_core.sh", "--gpu-policy=auto", "--gfx=gfx1100", "--json"
+    extra = f"-v {REPOSITORY}:/tool:ro -e ROCM_PORTS_VENV=/tmp/venv"
+    user = Cli(newest.cwd / "tensorflow/core", **newest.env, CI_DOCKER_EXTRA_PARAMS=extra)
+    user.env["BUILD_TAG"] = "rocmports-test/Job=1,a"
+    done = user("rocm", *inner, program=[REPOSITORY / "ci/ci_build.sh"], status=1)
+    (cell,) = json.loads(done.stdout)["cells"]
+    assert (cell["id"], cell["outcome"]) == ("tf/6.4-debian/gfx1100/py", "not-run")
+    assert (cell["origin"], cell["notes"]["built"]) == ("source: /workspace", "2 tests")
+    subprocess.run(["docker", "rmi", "rocmports-test/job_1-a.rocm"], check=True)
