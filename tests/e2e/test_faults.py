@@ -42,7 +42,8 @@ def test_a_full_run_folder_keeps_a_record_that_resumes(toy):
 
 @contextmanager
 def own_docker(folder):
-    argv = ["dockerd", "--iptables=false", "--bridge=none", "--ip-forward=false", "--ip-masq=false"]
+    argv = ["unshare", "--mount", "dockerd"]  # So that its mounts go with it.
+    argv += ["--iptables=false", "--bridge=none", "--ip-forward=false", "--ip-masq=false"]
     argv += [f"--{name}={folder}/{name}" for name in ("data-root", "exec-root", "pidfile")]
     argv += ["--containerd-namespace=rocmports-test", f"--host=unix://{folder}/socket"]
     with (folder / "log").open("a") as log, subprocess.Popen(argv, stderr=log) as daemon:
