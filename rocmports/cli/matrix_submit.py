@@ -76,7 +76,7 @@ def main(entries: Sequence[Entry], settings: Settings) -> int:
         jobs = Jobs.load(planning.folder_of(earlier))
         matrix = planfile.load(jobs.folder)
         settings, parts = _again(matrix, jobs, settings)
-        scheduling = Scheduling(settings)
+        scheduling, env = Scheduling(settings), _environment(matrix, settings)
     else:
         if settings.devices:
             raise BadInput("Slurm chooses the GPUs. Leave out --devices.")
@@ -89,9 +89,8 @@ def main(entries: Sequence[Entry], settings: Settings) -> int:
             }
             planning.show(matrix, plan, settings, {k: shlex.join(v) for k, v in commands.items()})
             return 0
-        scheduling.site(0)
-        jobs = Jobs(running.new_folder(settings))
-    env = _environment(matrix, settings)
+        scheduling.site(0)  # A wrong partition is refused before anything is written.
+        env, jobs = _environment(matrix, settings), Jobs(running.new_folder(settings))
     jobs.asked = settings.stored(flags.SCHEDULING)
     planfile.save(jobs.folder, matrix)
     try:

@@ -18,6 +18,8 @@ FORMAT = 1
 NAME = "jobs.json"
 FORGOTTEN = "ENDED"
 """Our state for a job that Slurm no longer lists."""
+_NOT_INHERITED = (*gpus.MASKS, "SLURM_JOB_GPUS", "SLURM_MEM_PER_NODE", "SLURM_MEM_PER_CPU")
+"""What describes the submitter's own machine or job, and Slurm may not overwrite."""
 _ENDINGS = {
     "NODE_FAIL": "lost its node",
     "BOOT_FAIL": "got a node that did not start",
@@ -152,7 +154,7 @@ class Jobs:
             said = _call(
                 *("sbatch", f"--output={log}", *flags, "--parsable", f"--job-name={part}"),
                 script=f"#!/bin/sh\nexec {shlex.join(command)}\n",
-                env={name: value for name, value in env.items() if name not in gpus.MASKS},
+                env={name: value for name, value in env.items() if name not in _NOT_INHERITED},
             )
             if not (number := re.search(r"^([0-9]+)(;.*)?$", said, re.M)):
                 raise Infra(f"sbatch printed no job id: {said!r}. Check --sbatch-arg.")

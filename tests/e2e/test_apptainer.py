@@ -10,7 +10,7 @@ import pytest
 
 from tests.cluster_support import checkout
 from tests.e2e.small_image import SmallImage, docker, registry
-from tests.support import REPOSITORY, Cli, outcomes, stand_in_gpus
+from tests.support import REPOSITORY, Cli, eventually, outcomes, stand_in_gpus
 
 NOBODY = 65534
 
@@ -94,6 +94,14 @@ def test_the_user_names_an_image(user, image, public, kind):
     flags = ["--engine=apptainer"] * (kind == "reference")  # No other engine could run a file.
     cell = user.cells("demo.test", "--suite=cpu", "--rocm=7.2", "--image", name, *flags)["cpu"]
     assert cell["outcome"] == "passed" and cell["notes"]["user"] == str(NOBODY)
+
+
+def test_a_time_limit_ends_the_container(user, image):
+    flags = "--suite=slow", "--rocm=7.2", f"--image={image.root}", "--env=HOLD=/bin", "--timeout=3"
+    word = f"WORD={user.cwd.parent.name}"
+    assert "timed out" in user.cells("demo.test", *flags, "--env", word, status=1)["slow"]["reason"]
+    search = ["grep", "-qsF", word, *Path("/proc").glob("[0-9]*/environ")]
+    eventually(lambda: subprocess.call(search))
 
 
 def test_it_says_where_images_come_from(user, image):

@@ -1,8 +1,10 @@
 """matrix.submit on real Slurm. The GPUs and ROCm are stand-ins."""
 
 import json
+import os
 import shutil
 import signal
+import subprocess
 import tempfile
 from collections import Counter
 from pathlib import Path
@@ -87,16 +89,17 @@ def test_a_matrix_with_a_failing_build_and_a_lost_node(cluster, login):
 
 def test_a_job_uses_only_its_own_gpu_and_a_time_limit_is_infra(cluster, login):
     login.env["ROCR_VISIBLE_DEVICES"] = "0"  # The login node's mask means nothing on a node.
-    slow = login.json(
-        "matrix.submit", "--select=demo/7.2/gfx942/slow", "--source=source", "--time=1"
-    )
+    slow = login.json("matrix.submit", "--select=demo/7.2/gfx942/slow", "--source=source")
     eventually(lambda: tally(login)["slow demo/7.2 instinct"])
     assert "is running" in login("matrix.merge", slow["run_dir"], status=3).text
     (beside,) = login.json("matrix.submit", "--select=demo/7.2/gfx942/gpu", "--wait")["cells"]
     assert beside["notes"]["mask"] == "1"
 
     # Sooner than a minute, which is the shortest limit.
-    cluster.ask("scontrol", "update", f"JobId={slow['jobs'][-1]['id']}", "EndTime=now+1")
+    job = slow["jobs"][-1]["id"]
+    cluster.ask("scontrol", "update", f"JobId={job}", "TimeLimit=1")
+    update = ["scontrol", "update", f"JobId={job}", "EndTime=now+2"]
+    eventually(lambda: not subprocess.call(update, env=os.environ | cluster.env))
     eventually(lambda: cluster.states()["demo-7.2-gfx942-slow"] == "TIMEOUT")
     (cell,) = login.json("matrix.merge", slow["run_dir"], status=3)["cells"]
     assert cell["outcome"] == "infra" and "time limit" in cell["reason"]
