@@ -71,7 +71,7 @@ def build(job: Job) -> Build:
         *("cmake", "--build", folder, "--parallel", str(job.jobs(gib_each=2))),
         needs=[configure],
         env=job.ccache,
-        outputs=(folder / "bin",),
+        outputs=(folder / "bin" / PROGRAMS[0],),
         workspace=job.workspace,
         heavy=True,
         timeout=6 * HOUR,
@@ -129,7 +129,7 @@ def transcribe(job: Job) -> Iterator[Step]:
 
 def bench(job: Job) -> Iterator[Step]:
     built, (path, steps) = build(job), model(job)
-    argv: list[Arg] = [join(built.bin, "/whisper-bench"), "--model", path]
+    argv = (join(built.bin, "/whisper-bench"), "--model", path)
     yield job.command("bench", *argv, needs=[*built.steps, *steps], gpus=1, read=readers.bench)
 
 
@@ -138,7 +138,8 @@ def ctest(job: Job) -> Iterator[Step]:
     yield job.command(
         "ctest",
         *("ctest", "--test-dir", job.workspace / "build", "--label-regex", DATA["ctest_label"]),
-        *("--no-tests=error", "--output-on-failure", "--output-junit", OUT / "ctest.xml", *only),
+        *("--no-tests=error", "--output-on-failure", "--output-junit", OUT / "ctest.xml"),
+        *only,
         needs=build(job).steps,
         workspace=job.workspace,
         read=readers.ctest,

@@ -18,7 +18,7 @@ from rocmports.plan import planner
 from rocmports.plan.port import Offer, Port, Suite
 from rocmports.plan.settings import Settings
 from rocmports.plan.steps import Image
-from rocmports.rocm import gpus, locations, releases
+from rocmports.rocm import gpus, index, locations, releases, targets
 from rocmports.text import hide_credentials, size
 
 Status = Literal["ok", "warning", "failed"]
@@ -125,8 +125,8 @@ def _kernel(settings: Settings, engine: Engine | None) -> Check:
         return Check(
             "kernel", "failed", str(error).replace(" Run `rocm-ports doctor`.", ""), remedy
         )
-    targets = sorted({id.split("/")[2] for id in tried})
-    return Check("kernel", "ok", f"a test kernel computed rightly on every {', '.join(targets)}")
+    names = sorted({id.split("/")[2] for id in tried})
+    return Check("kernel", "ok", f"a test kernel computed rightly on every {', '.join(names)}")
 
 
 def _memory() -> Check:
@@ -154,9 +154,10 @@ def _channels(settings: Settings) -> Iterator[Check]:
         yield Check("channels", "ok", "not asked, because of --offline")
         return
     rows, network = releases.table(settings.sections), Network(settings)
+    settings = index.pinned(settings, None)
     chosen = [releases.chosen(name, settings, rows) for name in settings.rocm] or rows.values()
     urls = {
-        host_of(network.mirrored(url := locations.url(row, [row.gfx]))): url
+        host_of(network.mirrored(url := locations.url(row, targets.members(row.gfx)[:1]))): url
         for row in chosen
         if row.channel not in ("image", "installed")
     }

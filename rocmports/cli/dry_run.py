@@ -12,6 +12,7 @@ from rocmports.engine.worker import resolved
 from rocmports.plan.planner import Cell, Plan
 from rocmports.plan.settings import Settings
 from rocmports.plan.steps import Call, Clone, Command, Copy, Download, Image, Layer, Step
+from rocmports.text import is_secret
 
 
 def _cell(cell: Cell, names: Names) -> dict[str, Any]:
@@ -35,6 +36,7 @@ def _step(step: Step, layout: Layout, names: Names) -> dict[str, Any]:
     }
     if isinstance(step, Command):
         argv, env, cwd = resolved(step, layout, layout.run / "steps" / names(step))
+        env |= {name: "***" for name in env if is_secret(name)}
         about |= {"argv": argv, "env": env, "cwd": cwd, "gpus": step.gpus}
     if isinstance(step, Command | Call):
         about["image"] = step.image and step.image.tag
@@ -63,6 +65,8 @@ def show(plan: Plan, settings: Settings, **more: object) -> None:
     layout, names = Layout(settings.cache, settings.output / "runs" / "RUN"), Names()
     steps = [_step(step, layout, names) for step in plan.steps]
     cells = [_cell(cell, names) for cell in plan.cells]
+    for warning in plan.warnings:
+        say(f"Warning: {warning}", "yellow")
     if settings.json:
         print_json({"cells": cells, "steps": steps, **more})
         return

@@ -66,7 +66,10 @@ class Program(invoke.Program):
                     flags = getattr(error.context, "flags", None) or [f"--{key}" for key in KEYS]
                     problem = unknown("flag", match[1], flags)
                 elif error.context and error.context.name:
-                    problem = BadInput(f"{match[1]!r} follows no flag. Write lists with commas.")
+                    problem = BadInput(
+                        f"{match[1]!r} is not expected here. Write lists with commas, and "
+                        f"give other flags once."
+                    )
                 else:
                     problem = unknown("task", match[1], self.namespace.task_names)
             raise invoke.Exit(f"error: {problem}", problem.status) from None

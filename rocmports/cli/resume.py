@@ -58,7 +58,7 @@ def _latest(settings: Settings) -> Path:
 
 def _restored(stored: dict[str, list[str]], settings: Settings) -> Settings:
     """The run's settings, under today's flags. What held credentials must be given again."""
-    usable = {k: texts for k, texts in stored.items() if not any("***@" in t for t in texts)}
+    usable = {k: texts for k, texts in stored.items() if not any("***" in t for t in texts)}
     flags = {k: t for k, t in settings.texts.items() if t and not isinstance(t[0], Scalar)}
     if lost := stored.keys() - usable.keys() - settings.texts.keys():
         raise BadInput(

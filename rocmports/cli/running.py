@@ -27,7 +27,7 @@ from rocmports.plan.steps import Clone, Copy, Image
 from rocmports.results import expected, report, sides
 from rocmports.results import record as records
 from rocmports.results.model import Record, StepRecord
-from rocmports.rocm import gpus, index, releases
+from rocmports.rocm import gpus, index
 
 Ports = Sequence[Entry | Port]
 NOT_REPEATED = ("select", "skip", "suite", "rocm", "test", "json", "baseline", "dry-run")
@@ -43,11 +43,10 @@ def request_for(entries: Ports, settings: Settings, stage: Stage) -> Request:
     """Load the ports, look at the GPUs, and fix what `latest` and `nightly` mean."""
     console.configure(json=settings.json)
     machine = gpus.machine(settings)
-    if index.STREAMS.keys() & settings.rocm:
-        gfx = next(iter(settings.gfx), machine.default_gfx or releases.Release.gfx)
-        settings = settings.but(rocm=[index.newest(settings, name, gfx) for name in settings.rocm])
+    settings = index.pinned(settings, machine.default_gfx)
     ports = [entry.load() if isinstance(entry, Entry) else entry for entry in entries]
-    return Request(ports=ports, settings=settings, stage=stage, machine=machine)
+    others = frozenset(entry.id for entry in KNOWN_PORTS) - {port.id for port in ports}
+    return Request(ports=ports, settings=settings, stage=stage, machine=machine, others=others)
 
 
 def stored_settings(entries: Ports, settings: Settings) -> dict[str, list[str]]:
@@ -131,7 +130,7 @@ def execute(
     record = earlier.record if earlier else Record(started=now(), settings=stored)
     record.planned = record.planned or [cell.id for cell in plan.cells]
     record.tool_version, record.finished = __version__, ""
-    record.warnings = ["The GPUs of this run are stand-ins."] * gpus.stand_ins()
+    record.warnings = [*plan.warnings, *["The GPUs of this run are stand-ins."] * gpus.stand_ins()]
 
     def folder() -> Path:
         return earlier.folder if earlier else new_folder(settings)
@@ -210,10 +209,10 @@ class Recorder:
 
     def _note(self, result: Result) -> None:
         step, log = result.step, result.log and str(result.log.relative_to(self.folder))
-        if isinstance(step, Copy) and result.ok:
+        if isinstance(step, Copy | Clone) and result.ok:
             digest = result.done.fingerprint
             if self.record.sources.setdefault(step.name, digest) != digest:
-                raise BadInput(f"{step.tree} has changed since this run began. Start a new run.")
+                raise BadInput("the source has changed since this run began. Start a new run.")
         self.record.steps.append(
             StepRecord(
                 name=step.name,

@@ -78,6 +78,8 @@ class Task(invoke.Task[Any]):
                 raise BadInput(f"--{name} needs a value.")
         if "dry-run" in flags and Settings.dry_run not in self.options:
             raise BadInput(f"{self.name} has no dry run. Leave out --dry.")
+        for complaint in shared.stray_variables(KEYS):
+            print("warning:", complaint, file=sys.stderr)
         return self.action(shared.load(flags, self.options, KEYS))
 
     def usage(self) -> str:

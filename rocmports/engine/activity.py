@@ -7,10 +7,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import TracebackType
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 
 from rocmports.errors import Error
-from rocmports.text import MIB, hide_credentials
+from rocmports.text import MIB, hide_credentials, is_secret
 
 PROXY_VARIABLES = tuple(
     spelling
@@ -29,15 +29,15 @@ class TimedOut(Error):
     """A step ran past its time limit."""
 
 
-def secrets(urls: Iterable[str] = ()) -> list[bytes]:
-    """The credentials in the proxy variables and in `urls`, longest first."""
-    found = set()
+def secrets(urls: Iterable[str] = (), env: Iterable[tuple[str, str]] = ()) -> list[bytes]:
+    """The credentials in the proxy variables, in `urls` and in `env`, longest first."""
+    found = {text for name, text in env if is_secret(name) and len(text) >= 6}
     for url in (*(os.environ.get(name, "") for name in PROXY_VARIABLES), *urls):
-        user = urlsplit(url if "://" in url else f"//{url}").netloc.rpartition("@")[0]
+        user = url.split("://")[-1].partition("/")[0].rpartition("@")[0]
         password = user.partition(":")[2]
         found |= {f"{user}@"} if user and user != "git" else set()
         found |= {text for text in (password, unquote(password)) if len(text) >= 6}
-    return sorted((text.encode() for text in found), key=len, reverse=True)
+    return sorted((os.fsencode(text) for text in found), key=len, reverse=True)
 
 
 @dataclass

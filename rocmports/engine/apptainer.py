@@ -182,7 +182,7 @@ class Apptainer:
             yield from ("--net", "--network=none")
         yield from map(bind, mounts)
         bundle = Network(self.settings).ca_bundle
-        if bundle and Root(path).open(CA_BUNDLE).exists():
+        if Root(path).open(CA_BUNDLE).exists():
             yield bind(Mount(bundle.resolve(), CA_BUNDLE))
         for device in dict.fromkeys(device for gpu in gpus for device in gpu.devices):
             yield bind(Mount(device, str(device), writable=True))  # It cannot rename a device.

@@ -16,8 +16,9 @@ from rocmports.engine.activity import Activity
 from rocmports.engine.network import Network
 from rocmports.errors import BadInput, Infra
 from rocmports.plan.steps import Clone
-from rocmports.text import hide_credentials
+from rocmports.text import hide_credentials, read_log
 
+_NO_SUCH_REF = "find remote ref|invalid refspec|does not take a path|did not match any"
 _GIT = ("git", "-c", "safe.directory=*", "--no-optional-locks")
 # Inside some other repository, git would take a patch's paths as that one's, and skip them.
 _APPLY = ("env", f"GIT_DIR={os.devnull}", "git", "apply")
@@ -26,9 +27,14 @@ _APPLY = ("env", f"GIT_DIR={os.devnull}", "git", "apply")
 def clone(step: Clone, network: Network, activity: Activity) -> tuple[str, bool]:
     """Bring the clone up to date. Returns its commit, and whether nothing was fetched."""
     url = network.mirrored(step.url)
-    env = {**os.environ, "GIT_TERMINAL_PROMPT": "0"}
-    env |= {"GIT_SSL_CAINFO": str(network.ca_bundle)} if network.ca_bundle else {}
-    rewrites = [f"url.{mirror}.insteadOf={origin}" for origin, mirror in network.mirrors]
+    env = {**os.environ, "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
+    env["GIT_SSL_CAINFO"] = str(network.ca_bundle)
+    rewrites = [  # For submodules.
+        f"url.{mirror.rstrip('/')}.insteadOf={scheme}{origin.rstrip('/')}"
+        for origin, mirror in network.mirrors
+        for scheme in ("", "http://", "https://")
+    ]
+    local = Path(url.removeprefix("file://")).is_dir()
     git: list[str | Path] = [
         *_GIT,
         *(w for rule in rewrites for w in ("-c", rule)),
@@ -37,14 +43,21 @@ def clone(step: Clone, network: Network, activity: Activity) -> tuple[str, bool]
     ]
     done = step.path / ".git" / "rocmports-fetched"
 
-    def do(*argv: str, problem: str = f"git failed in {step.path}. Remove that folder.") -> None:
-        process.check([*git, *argv], activity, problem, env=env)
+    def do(*argv: str, problem: str = f"git failed in {step.path}; see the log.") -> None:
+        try:
+            process.check([*git, *argv], activity, problem, env=env)
+        except Infra:
+            if re.search(_NO_SUCH_REF, read_log(activity.log)):
+                raise BadInput(
+                    f"{url} has no branch, tag or commit {step.ref}. Check --ref."
+                ) from None
+            raise
 
     with files.locked(step.path / ".git" / "rocmports-lock", waiting=activity.check):
         # A tag or commit does not move, so it is fetched once.
-        reused = done.exists() and (network.offline or done.read_text() == "fixed")
+        reused = done.exists() and ((network.offline and not local) or done.read_text() == "fixed")
         if not reused:
-            if not Path(url).is_dir():
+            if not local:
                 network.need(step.url)
             done.unlink(missing_ok=True)
             for stale in (step.path / ".git").rglob("*.lock"):

@@ -1,6 +1,7 @@
 """Downloads that are cached, resumed, retried and checked against a checksum or the lock file."""
 
 import html
+import json
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -10,7 +11,7 @@ from urllib.parse import unquote, urldefrag, urljoin
 from rocmports import files
 from rocmports.engine.activity import Activity
 from rocmports.engine.network import Network, NotFound, Unanswered
-from rocmports.errors import Infra
+from rocmports.errors import BadInput, Infra
 from rocmports.plan.steps import Download
 from rocmports.text import hide_credentials
 
@@ -30,11 +31,15 @@ class LockFile:
     def read(self) -> dict[str, dict[str, str]]:
         if not self.path.exists():
             return {}
-        return dict(files.read_json(self.path, "lock file", LOCK_FORMAT).get("downloads", {}))
+        entries = files.read_json(self.path, "lock file", LOCK_FORMAT).get("downloads", {})
+        if not isinstance(entries, dict) or not all(
+            isinstance(entry, dict) and {"url", "sha256"} <= entry.keys()
+            for entry in entries.values()
+        ):
+            raise BadInput(f"{self.path} is damaged. Restore it, or delete it to pin afresh.")
+        return entries
 
     def add(self, key: str, url: str, sha256: str) -> None:
-        import json
-
         with files.replacing(self.path) as scratch:
             entries = self.read() | {key: {"url": hide_credentials(url), "sha256": sha256}}
             document = {"version": LOCK_FORMAT, "downloads": dict(sorted(entries.items()))}
@@ -53,7 +58,9 @@ def fetch(step: Download, network: Network, lock: LockFile, activity: Activity) 
         if not reused:
             url = step.url
             if step.link:
-                url = pinned.get("url") or _retrying(lambda: _link(step, network), activity)
+                url = pinned.get("url", "***")
+                if "***" in url:  # It is not pinned, or not without its credentials.
+                    url = _retrying(lambda: _link(step, network), activity)
             activity.say(f"GET {network.mirrored(url)}")
             _retrying(lambda: _transfer(url, partial, network, activity), activity)
             known = {"version": 1, "url": hide_credentials(url), "sha256": files.sha256(partial)}

@@ -143,14 +143,9 @@ def _host_folder(folder: Path, network: Network) -> None:
         for origin, to in network.mirrors
         if "://" in to and hide_credentials(to) == to
     ]
-    apt = [
-        *_apt_settings(),
-        *([f'Acquire::https::CaInfo "{CA_BUNDLE}";'] * bool(network.ca_bundle)),
-    ]
-    import certifi
-
+    apt = [*_apt_settings(), f'Acquire::https::CaInfo "{CA_BUNDLE}";']
     contents = {
-        CA_BUNDLE: (network.ca_bundle or Path(certifi.where())).read_bytes(),
+        CA_BUNDLE: network.ca_bundle.read_bytes(),
         "/etc/rocmports/mirrors.sed": "".join(f"{rule}\n" for rule in rules).encode(),
         "/etc/apt/apt.conf.d/50rocmports": "".join(f"{line}\n" for line in apt).encode(),
     }

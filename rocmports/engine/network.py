@@ -1,10 +1,10 @@
 """Requests through the user's mirrors, proxy and CA bundle."""
 
 import os
-import ssl
 import threading
 import time
 from collections.abc import Iterable, Mapping
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 ANSWER_WITHIN = 10.0
 MAX_PAGE = 64 * MIB
+_SYSTEM_BUNDLES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt")
 
 
 class NotFound(Infra):
@@ -40,8 +41,9 @@ class Network:
         self.offline = settings.offline
         self.mirrors = sorted(settings.mirror, key=lambda pair: -len(pair[0]))
         named = (os.environ.get(name) for name in ("REQUESTS_CA_BUNDLE", "SSL_CERT_FILE"))
-        bundles = (settings.ca_bundle, *named, ssl.get_default_verify_paths().cafile)
-        self.ca_bundle = next((Path(b) for b in bundles if b and Path(b).is_file()), None)
+        bundles = (settings.ca_bundle, *named, *_SYSTEM_BUNDLES)
+        found = (Path(bundle) for bundle in bundles if bundle and Path(bundle).is_file())
+        self.ca_bundle = next(found, None) or Path(import_module("certifi").where())
 
     def mirrored(self, url: str) -> str:
         """Where `url` is really fetched from. A FROM may leave out its scheme."""
@@ -63,10 +65,9 @@ class Network:
 
         self.need(url)
         url = self.mirrored(url)
-        verify = str(self.ca_bundle) if self.ca_bundle else True
         try:
             response = requests.get(
-                url, headers=headers, stream=True, timeout=timeout, verify=verify
+                url, headers=headers, stream=True, timeout=timeout, verify=str(self.ca_bundle)
             )
         except requests.exceptions.SSLError:
             raise Infra(

@@ -134,8 +134,7 @@ class Oci:
         yield from settings.engine_arg
 
     def _host_files(self, gpus: Sequence[Gpu]) -> Iterator[Mount]:
-        if bundle := Network(self.settings).ca_bundle:
-            yield Mount(bundle.resolve(), images.CA_BUNDLE)
+        yield Mount(Network(self.settings).ca_bundle.resolve(), images.CA_BUNDLE)
         if any(gpu.wsl for gpu in gpus):
             found = (path for path in map(Path, _WSL_LIBRARIES) if path.exists())
             yield from (Mount(path.resolve(), f"/usr/lib/{path.name}") for path in found)

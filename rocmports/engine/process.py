@@ -3,24 +3,24 @@
 import os
 import select
 import shlex
-import signal
 import subprocess
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from rocmports.engine import ending
 from rocmports.engine.activity import Activity
 from rocmports.errors import Infra
 
-GRACE = 5
-# Its input closes when the runner dies, however that happens. It then ends the child's group.
-_WATCHDOG = f'read _; kill -s TERM -- "-$0" && sleep {GRACE} && kill -s KILL -- "-$0"'
+# Its input closes when the runner dies, however that happens.
+_WATCHDOG = ("/bin/sh", "-c", 'read _; exec "$@"', "sh", sys.executable, "-IS", ending.__file__)
 
 
 @contextmanager
 def _tethered(child: subprocess.Popen[bytes]) -> Iterator[None]:
     watchdog = subprocess.Popen(
-        ["/bin/sh", "-c", _WATCHDOG, str(child.pid)],
+        [*_WATCHDOG, str(child.pid)],
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
@@ -30,11 +30,7 @@ def _tethered(child: subprocess.Popen[bytes]) -> Iterator[None]:
         try:
             yield
         finally:
-            with suppress(ProcessLookupError, PermissionError, subprocess.TimeoutExpired):
-                os.killpg(child.pid, signal.SIGTERM)
-                child.wait(GRACE)
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(child.pid, signal.SIGKILL)
+            ending.end(child.pid, lambda: child.poll() is None)
             watchdog.kill()
 
 

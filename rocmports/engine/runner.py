@@ -76,7 +76,8 @@ class Runner:
         self._cancel = threading.Event()
         self._heavy = threading.Semaphore(1)
         self._light = threading.Semaphore(max(2, settings.cores))
-        self._secrets = secrets([*(to for _, to in settings.mirror), str(settings.source or "")])
+        addresses = [*(to for _, to in settings.mirror), str(settings.source or "")]
+        self._secrets = secrets(addresses, settings.env)
 
     def run(self, steps: Iterable[Step], then: Callable[[Result], None] = lambda _: None) -> None:
         """Run what has not run yet. `then` is called in this thread with each result."""

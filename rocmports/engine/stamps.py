@@ -25,13 +25,19 @@ def code_of(step: Step) -> str:
     return __version__ + _code_in(Path(sys.modules[function.__module__].__file__ or "").parent)
 
 
+def _shelf(cache: Path, output: Path | str) -> Path:
+    """A build folder holds its own stamps, or they would vouch for a new one of the same name."""
+    inside = (folder for folder in Path(output).parents if folder.parent == cache / "builds")
+    return next((folder / ".stamps" for folder in inside), cache / "stamps")
+
+
 class Stamps:
     """There is a stamp per output, not per key, since making B over A undoes A."""
 
     def __init__(self, cache: Path, step: Step, key: str) -> None:
         self.step, self.key = step, key
         names = step.outputs or ((step.key,) if step.pure else ())
-        self.paths = [cache / "stamps" / f"{files.digest(name)}.json" for name in names]
+        self.paths = [_shelf(cache, name) / f"{files.digest(name)}.json" for name in names]
 
     def _state(self) -> list[list[int]]:
         stats = (path.stat() for path in self.step.outputs if not path.is_dir())

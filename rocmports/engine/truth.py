@@ -3,12 +3,13 @@
 from collections.abc import Callable, Mapping
 from copy import copy
 from pathlib import Path
+from typing import get_args
 
 from rocmports.engine.runner import Result
 from rocmports.errors import worst
 from rocmports.plan.planner import Cell
 from rocmports.plan.steps import Command, walk
-from rocmports.results.model import WHOLE_STEP, Case, CellResult, Outcome
+from rocmports.results.model import WHOLE_STEP, Case, CaseOutcome, CellResult, Outcome
 
 Expect = Callable[[str, str, list[Case]], list[Case]]
 _WITHOUT_TESTS = ("image", "build")
@@ -38,6 +39,9 @@ def judge(cell: Cell, results: Mapping[str, Result], folder: Path, expect: Expec
         found.gpu_evidence = found.gpu_evidence or verdict.gpu_evidence
     if job.suite in _WITHOUT_TESTS and not cases and all(result.ok for result in own):
         cases = [Case(job.suite, "passed", found.seconds)]
+    for case in cases:
+        if case.outcome not in get_args(CaseOutcome):
+            case.outcome, case.message = "failed", f"unknown outcome {case.outcome!r}"
     found.cases = expect(cell.id, found.rocm_version or job.release.version, cases)
 
     explains = _decide(cell, found, own)

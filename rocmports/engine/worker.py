@@ -165,7 +165,8 @@ class Worker:
             verdict = step.read(output) if step.read else Verdict()
         except BadInput as error:  # What a program wrote is its fault, not the user's.
             raise Failed(f"{problem}: {error}") from None
-        if status and not any(case.outcome == "failed" for case in verdict.cases):
+        crashed = status > 128  # No failed test accounts for that.
+        if crashed or (status and not any(case.outcome == "failed" for case in verdict.cases)):
             if not verdict.cases:
                 raise Failed(problem)
             verdict.cases.append(Case(WHOLE_STEP, "failed", message=problem))

@@ -28,6 +28,9 @@ from rocmports.rocm import channels, targets
 from rocmports.rocm.releases import Release
 from rocmports.text import hide_credentials, slug
 
+_READ_ONCE = ("CC", "CXX", "HIPCXX", "CFLAGS", "CPPFLAGS", "CXXFLAGS", "HIPFLAGS", "LDFLAGS")
+"""Variables that CMake reads only in a new build folder."""
+
 
 @dataclass(frozen=True)
 class Source:
@@ -108,7 +111,9 @@ class Job:
     @cached_property
     def workspace(self) -> Path:
         """A folder for builds, named by configuration and not by content."""
-        configuration = self.described_origin, self.targets, self.settings.patch, self.rocm.name
+        flags = [pair for pair in self.settings.env if pair[0] in _READ_ONCE]
+        source = self.described_origin, self.targets, self.settings.patch
+        configuration = *source, self.rocm.name, *flags
         name = f"{self.port.id}-{slug(self.release.name)}-{files.digest(configuration)}"
         return self.settings.cache / "builds" / name
 

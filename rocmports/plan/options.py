@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar, overload
+from urllib.parse import urlsplit
 
 from rocmports.errors import BadInput, unknown
 from rocmports.text import words
@@ -106,7 +107,18 @@ def count(text: str, least: int = 1) -> int:
 
 
 def path(text: str) -> Path:
-    return Path(text).expanduser().resolve()
+    try:
+        return Path(text).expanduser().resolve()
+    except (RuntimeError, ValueError):
+        raise BadInput(f"{text!r} is not a usable path. Check its ~ and its links.") from None
+
+
+def address(text: str) -> str:
+    try:
+        _ = urlsplit(text).port
+    except ValueError as error:
+        raise BadInput(f"{text!r} is not an address: {error}.") from None
+    return text
 
 
 def existing(text: str) -> Path:

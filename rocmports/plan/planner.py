@@ -33,6 +33,7 @@ class Cell:
 @dataclass(frozen=True)
 class Plan:
     cells: Sequence[Cell]
+    warnings: Sequence[str] = ()
 
     @cached_property
     def steps(self) -> list[Step]:
@@ -49,6 +50,8 @@ class Request:
     """The keys of the Clone steps that have run, whose trees ports may inspect."""
     tests: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """Tests to narrow single cells to, by cell id."""
+    others: frozenset[str] = frozenset()
+    """Ports that exist but are not asked for. A settings file's patterns may name them."""
 
 
 def suites_of(port: Port) -> dict[str, Suite]:
@@ -63,8 +66,10 @@ def plan(request: Request) -> Plan:
     ids = [port.id for port in request.ports]
     suites = {name for port in request.ports for name in suites_of(port)}
     for patterns in (wanted, unwanted):
-        _check("port", patterns.named(select.PORT), ids)
-        _check("suite", [*patterns.named(select.SUITE), *settings.suite], sorted(suites))
+        _check("port", patterns.named(select.PORT), [*ids, *request.others])
+        if not request.others:
+            _check("suite", patterns.named(select.SUITE), sorted(suites))
+    _check("suite", settings.suite, sorted(suites))
     cells = [
         cell
         for release in _releases(settings, wanted)
@@ -75,7 +80,9 @@ def plan(request: Request) -> Plan:
     built = {cell.job.port.id for cell in cells if cell.job and cell.job.origin == "source"}
     if (settings.source or settings.ref) and len(built) > 1:
         raise BadInput(f"a source belongs to one port. Select one of {', '.join(sorted(built))}.")
-    return Plan(cells)
+    idle = wanted.idle([tuple(cell.id.split("/")) for cell in cells])
+    unused = ("/".join(p.parts) for p in idle if p.part(select.PORT) not in request.others)
+    return Plan(cells, [f"--select {text} chose no cell." for text in unused])
 
 
 def _check(kind: str, names: Sequence[str], known: Sequence[str]) -> None:

@@ -56,6 +56,11 @@ class Patterns:
             for pattern in self._loose
         )
 
+    def idle(self, cells: Sequence[tuple[str, ...]]) -> list[Pattern]:
+        """Those that match none of `cells`."""
+        ids = set(cells)
+        return [p for p in self.all if p.parts not in ids and not any(map(p.matches, cells))]
+
     def named(self, index: int) -> list[str]:
         """The words without wildcards at one place."""
         parts = (pattern.part(index) for pattern in self.all)

@@ -2,29 +2,36 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
-from rocmports.errors import BadInput
+from rocmports.errors import BadInput, unknown
 from rocmports.plan import options as o
 from rocmports.plan.options import Option
 from rocmports.rocm import targets, versions
-from rocmports.text import hide_credentials
+from rocmports.text import hide_credentials, is_secret
 
 T = TypeVar("T")
 FILE = "rocm-ports.yaml"
 FORMAT = 1
 SECTIONS = ("version", "releases", "ports")
 """Keys of the settings file that are not flags."""
+_RIVALS = [({"prebuilt"}, {"source", "ref", "patch"}), ({"image"}, {"rocm-path"})]
+"""A flag of one side sets aside what variables and the file say for the other."""
 
 
 def _source(text: str) -> Path | str:
     if re.match(r"[a-z][a-z+]*://|[\w.-]+@[\w.-]+:", text):
-        return text
+        return o.address(text)
     if not o.existing(text).is_dir():
         raise BadInput(f"{text} is not a folder. Name a checkout or a git URL.")
     return o.path(text)
+
+
+def _mirror(text: str) -> tuple[str, str]:
+    origin, mirror = o.assignment(text)
+    return origin, o.address(mirror)
 
 
 def _ref(text: str) -> str:
@@ -69,7 +76,7 @@ class Settings:
     # Where ROCm comes from
     image = o.value("image", "Use this image's ROCm.", str, None)
     rocm_path = o.value("rocm-path", "Use the ROCm installed here on the host.", o.existing, None)
-    mirror = o.repeated("mirror", "FROM=TO: fetch URLs that start with FROM from TO.", o.assignment)
+    mirror = o.repeated("mirror", "FROM=TO: fetch URLs that start with FROM from TO.", _mirror)
     ca_bundle = o.value("ca-bundle", "Trust these certificate authorities.", o.existing, None)
     offline = o.switch("offline", "Use only what is cached.")
     lock_file = o.value("lock-file", "Checksums of downloads (rocm-ports.lock).", o.path, None)
@@ -146,6 +153,8 @@ class Settings:
                 parsed = self[option]
                 values = parsed if isinstance(parsed, tuple) else (parsed,)
                 paths = [value for value in values if isinstance(value, Path)]
+                if option.name == "env":
+                    texts = [f"{k}={'***' if is_secret(k) else v}" for k, v in self.env]
                 stored[option.name] = [hide_credentials(str(text)) for text in paths or texts]
         return stored
 
@@ -185,6 +194,18 @@ def read_file(folder: Path = Path()) -> dict[str, Any]:
     return data
 
 
+def _variable_of(name: str) -> str:
+    return "ROCMPORTS_" + name.upper().replace("-", "_")
+
+
+def stray_variables(keys: Iterable[str]) -> Iterator[BadInput]:
+    """A complaint for each ROCMPORTS_* variable that sets nothing."""
+    known = {*map(_variable_of, (*keys, "sysfs", "dev"))}
+    for name in os.environ.keys() - known:
+        if name.startswith("ROCMPORTS_"):
+            yield unknown("variable", name, known)
+
+
 def load(
     flags: Mapping[str, Sequence[str]], options: Iterable[Option[Any]], keys: Iterable[str]
 ) -> Settings:
@@ -196,7 +217,7 @@ def load(
     options = list(options)
     for option in options:
         name = option.name
-        variable = "ROCMPORTS_" + name.upper().replace("-", "_")
+        variable = _variable_of(name)
         if name in flags:
             texts[name] = flags[name]
         if texts.get(name) or not option.settable:  # A bare --rocm looks further.
@@ -209,6 +230,11 @@ def load(
             if not all(isinstance(item, str) for item in texts[name]):
                 key = next(key for key in data if key == name)
                 raise yamlfile.located(key, f"{name} takes a value or a list of values.")
+    for names, rivals in _RIVALS + [pair[::-1] for pair in _RIVALS]:
+        if flags.keys() & names:
+            texts = {
+                name: text for name, text in texts.items() if name in flags or name not in rivals
+            }
     settings = Settings(texts, {key: data[key] for key in SECTIONS if key in data})
     for option in options:
         settings[option]

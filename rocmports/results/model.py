@@ -120,7 +120,7 @@ class Record:
     tool_version: str = ""
     settings: dict[str, list[str]] = field(default_factory=dict)
     sources: dict[str, str] = field(default_factory=dict)
-    """A digest of each checkout's content, by the name of the step that copied it."""
+    """Each clone's commit and each copy's digest, by the name of its step."""
     planned: list[str] = field(default_factory=list)
     cells: list[CellResult] = field(default_factory=list)
     steps: list[StepRecord] = field(default_factory=list)

@@ -2,13 +2,16 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from rocmports import files
-from rocmports.errors import BadInput
+from rocmports.bundle.root import Root
+from rocmports.errors import BadInput, Infra
+from rocmports.plan.options import address
 from rocmports.plan.settings import Settings
 from rocmports.plan.steps import (
     DOCKER,
@@ -34,7 +37,7 @@ AMD_PACKAGES = ("rocm-dev", "hipblas-dev", "rocblas-dev")
 def download(
     settings: Settings, url: str, sha256: str | None = None, link: str | None = None
 ) -> Download:
-    name = slug(unquote(urlsplit(url).path.rstrip("/").rpartition("/")[2]))
+    name = slug(unquote(urlsplit(address(url)).path.rstrip("/").rpartition("/")[2]))
     path = settings.cache / "downloads" / files.digest(hide_credentials(url), link) / name
     return Download(name=f"download {name}", url=url, path=path, sha256=sha256, link=link)
 
@@ -57,10 +60,14 @@ class Rocm:
     def url(self) -> str:
         return locations.url(self.release, self.targets)
 
-    @property
+    @cached_property
     def name(self) -> str:
         """Differs between environments that must not share a build folder."""
-        return self.image.tag if self.image else f"{self.path} {self.release.version}"
+        version = self.release.version
+        if self.release.channel == "installed":  # It can be upgraded in place.
+            with suppress(Infra):
+                version = installed.version_in(Root(), self.release.prefix)
+        return self.image.tag if self.image else f"{self.path} {version}"
 
     @cached_property
     def bare(self) -> Image | None:
@@ -136,6 +143,8 @@ class Rocm:
         if self.release.distribution:  # Given a ROCM_PATH, its clang finds no device libraries.
             return env
         env["ROCM_PATH"] = self.path
+        if self.release.channel == "therock":  # Early tarballs lack the link that clang follows.
+            env["HIP_DEVICE_LIB_PATH"] = join(self.path, "/lib/llvm/amdgcn/bitcode")
         if self.on_host:
             for name, folder in (("PATH", "/bin"), ("LD_LIBRARY_PATH", "/lib")):
                 rest = os.environ.get(name)

@@ -140,7 +140,9 @@ class Machine:
     obstacle: str = "this machine has no AMD GPU"
 
     def matching(self, gfx: str) -> list[Gpu]:
-        return [gpu for gpu in self.gpus if gpu.gfx in (gfx, "")]
+        """An override makes an integrated GPU present the card's target, which it cannot run."""
+        found = [gpu for gpu in self.gpus if gpu.gfx in (gfx, "")]
+        return [gpu for gpu in found if not gpu.integrated] or found
 
     def lack(self, gfx: str, count: int) -> str:
         """Why `count` GPUs of this target cannot be had; empty if they can."""

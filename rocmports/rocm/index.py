@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from urllib.parse import unquote
 
 from rocmports.engine.network import Network, NotFound
-from rocmports.errors import Infra
+from rocmports.errors import BadInput, Infra
 from rocmports.plan.settings import Settings
 from rocmports.rocm import locations, releases, targets, versions
 
@@ -35,8 +35,8 @@ def published(
             page = network.page(folder)
         except NotFound:
             continue
-        family = targets.TARGETS[targets.members(gfx)[0]].tarball
-        listed = versions_in(page, family, system)
+        names = locations.family_names(targets.members(gfx)[0])
+        listed = (version for name in names for version in versions_in(page, name, system))
         found.update(v for v in listed if locations.tarball_folder(stream, v) == folder)
     return sorted(found, key=versions.order)
 
@@ -45,7 +45,17 @@ def newest(settings: Settings, name: str, gfx: str, system: str = "linux") -> st
     """The version that `latest` or `nightly` means now; any other name as it is."""
     if name not in STREAMS:
         return name
+    if settings.offline:
+        raise BadInput(f"what {name} means is known only online. With --offline, name a version.")
     for era in _ERAS:
         if found := published(settings, STREAMS[name], gfx, system, [era]):
             return found[-1]
     raise Infra(f"AMD's index lists no {name} {system} tarball for {gfx}. Name a version instead.")
+
+
+def pinned(settings: Settings, default_gfx: str | None) -> Settings:
+    """`settings` with the versions that `latest` and `nightly` in --rocm mean now."""
+    if not STREAMS.keys() & settings.rocm:
+        return settings
+    gfx = next(iter(settings.gfx), default_gfx or releases.Release.gfx)
+    return settings.but(rocm=[newest(settings, name, gfx) for name in settings.rocm])

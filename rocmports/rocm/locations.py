@@ -14,6 +14,13 @@ DEBIAN = "http://deb.debian.org/debian"
 MULTIARCH = "multiarch"
 FIRST_MULTIARCH = "7.14"
 FIRST_STREAMS = "10.0"
+# A family's present name: the release that brought it, and its name before.
+_RENAMED = {
+    "gfx110X-all": ("7.11", "gfx110X-dgpu"),
+    "gfx103X-all": ("7.13", "gfx103X-dgpu"),
+    **dict.fromkeys(("gfx906", "gfx908", "gfx90a"), ("7.12", "gfx90X-dcgpu")),
+}
+_PUBLISHED_AS = {"7.9.0": "7.9.0rc1"}
 _OLDER_HOSTS = {
     "stable": "repo.amd.com/rocm",
     "rc": "rocm.prereleases.amd.com",
@@ -41,9 +48,21 @@ def tarball_folder(stream: str, version: str) -> str:
     return f"https://{_OLDER_HOSTS[stream]}/tarball{multi}/"
 
 
+def family_names(gfx: str) -> set[str]:
+    """Every name that the family of `gfx` has had."""
+    name = targets.TARGETS[gfx].tarball
+    return {name, _RENAMED.get(name, ("", name))[1]}
+
+
+def family_of(gfx: str, version: str) -> str:
+    name = targets.TARGETS[gfx].tarball
+    since, before = _RENAMED.get(name, ("0", name))
+    return name if versions.at_least(version, since) else before
+
+
 def tarball_family(version: str, gfx: Sequence[str]) -> str:
     """The one tarball that serves all of `gfx`."""
-    families = {targets.TARGETS[target].tarball for target in gfx}
+    families = {family_of(target, version) for target in gfx}
     if len(families) > 1 and not versions.at_least(version, FIRST_MULTIARCH):
         raise Unsupported(
             f"ROCm {version} has one tarball per family. "
@@ -57,7 +76,9 @@ def url(release: Release, gfx: Sequence[str], system: str = "linux") -> str:
     version = release.version
     if release.channel == "therock":
         folder = release.url or tarball_folder(stream_of(version), version)
-        name = f"therock-dist-{system}-{tarball_family(version, gfx)}-{version}.tar.gz"
+        version += ".0" * (version == versions.series(version))
+        number = _PUBLISHED_AS.get(version, version)
+        name = f"therock-dist-{system}-{tarball_family(version, gfx)}-{number}.tar.gz"
         return f"{folder.rstrip('/')}/{quote(name)}"
     if system != "linux":
         raise Unsupported(

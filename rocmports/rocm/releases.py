@@ -95,6 +95,8 @@ def lookup(name: str, rows: Mapping[str, Release]) -> Release:
     """A row, or any other well-formed version from the channel that AMD publishes it in."""
     if name in rows:
         return rows[name]
+    if name in ("latest", "nightly"):
+        raise BadInput(f"{name} can only be given with --rocm.")
     if not versions.is_version(name):
         raise unknown("ROCm release", name, [*rows, "latest", "nightly"])
     version = f"{name}.0" if name == versions.series(name) else name
@@ -111,6 +113,8 @@ def chosen(name: str | None, settings: Settings, rows: Mapping[str, Release]) ->
     path = settings.rocm_path or os.environ.get("ROCM_PATH")
     if name is None and (settings.rocm_path or settings.engine == "host"):
         return _installed(str(path or Release.prefix))
+    if name and name not in rows and name.endswith("-debian") and str(path) == "/usr":
+        rows = {(found := _installed("/usr")).name: found}  # A distribution that has no row.
     release = lookup(name or DEFAULT, rows)
     stated = release.name if versions.is_version(release.name) else release.version
     if settings.image:

@@ -32,7 +32,8 @@ RELOCATE = r"""
     cp -a $llvm/lib/clang llvm/lib
     find llvm/lib/clang/*/lib -type f ! -name '*builtins-x86_64*' -delete
     cp -rL /usr/include/hip include
-    mkdir -p share/hip amdgcn; cp /usr/share/hip/version share/hip
+    mkdir -p share/hip amdgcn lib/llvm; ln -s ../../amdgcn lib/llvm
+    cp /usr/share/hip/version share/hip
     cp -rL llvm/lib/clang/*/amdgcn/bitcode amdgcn
     cp -L "$(command -v hipcc)" bin/hipcc.bin
     ldd llvm/bin/* bin/* /usr/lib/*/libamdhip64.so | awk '$3 ~ /^\// {print $3}' | sort -u |

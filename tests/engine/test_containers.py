@@ -75,13 +75,16 @@ def sleeping(seconds):
 
 
 @pytest.mark.parametrize("number", SIGNALS)
-def test_an_interrupted_image_build_ends(toy, number):
+def test_an_interrupted_image_build_ends(toy, site, number):
+    before = site.engine == "podman" and site("ps", "--external", "--all", "--quiet")
     seconds = f"600.{uuid.uuid4().int % 10**9}"
     with toy.start("toy.image", layer(toy, f"sleep {seconds}")) as child:
         eventually(lambda: sleeping(seconds))
         child.send_signal(number)
         child.communicate()
     eventually(lambda: not sleeping(seconds))
+    if site.engine == "podman":
+        eventually(lambda: site("ps", "--external", "--all", "--quiet") == before)
     assert number == signal.SIGKILL or not list(toy.cwd.parent.glob("cache/scratch/*"))
 
 

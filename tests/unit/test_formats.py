@@ -1,4 +1,4 @@
-"""What users stored in each format version still opens whole. Never edit tests/workspaces/stored."""
+"""What was stored in each format version still opens whole. Never edit tests/workspaces/stored."""
 
 import json
 

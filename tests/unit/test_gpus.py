@@ -46,6 +46,14 @@ def test_an_override_changes_the_presented_target(cli, tmp_path):
     assert "such as 10.3.0" in cli("rocm.gpus", status=2).stderr
 
 
+def test_an_override_leases_the_card_and_not_the_integrated_gpu(toy, tmp_path):
+    toy.env |= stand_in_gpus(tmp_path, "gfx1036", "gfx1102")
+    toy.env["HSA_OVERRIDE_GFX_VERSION"] = "11.0.0"
+    script = "echo case $ROCR_VISIBLE_DEVICES passed; echo evidence"
+    cell = toy.cells("toy.test", "--suite=gpu", "--script", script)["gpu"]
+    assert (cell["id"], cell["cases"][0]["name"]) == ("toy/7.2.4/gfx1100/gpu", "1")
+
+
 def test_only_gpus_that_were_passed_in_are_numbered(cli, tmp_path):
     cli.env |= stand_in_gpus(tmp_path, "gfx942", "gfx942") | {"ROCR_VISIBLE_DEVICES": "0"}
     (tmp_path / "dev/dri/renderD128").unlink()

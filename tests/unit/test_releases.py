@@ -19,6 +19,12 @@ OLD, NEW = "https://repo.amd.com/rocm", "repo.amd.com/rocm/core/tarball/therock-
     [
         ("7.2", "gfx942", "7.2.4", f"{APT}/7.2.4"),
         ("rocm-7.2.0", "gfx1151", "7.2.0", f"{APT}/7.2"),
+        (
+            "7.9",
+            "gfx1100",
+            "7.9.0",
+            f"{OLD}/tarball/therock-dist-linux-gfx110X-dgpu-7.9.0rc1.tar.gz",
+        ),
         ("7.0.1", "gfx110X", "7.0.1", f"{APT}/7.0.1"),
         (
             "7.10",

@@ -94,6 +94,10 @@ def test_a_wrong_settings_file_gets_its_line_and_cause(cli, content, message):
         (["run", "--prebuilt", "--ref", "v1"], "--prebuilt builds nothing"),
         (["run", "--source", "."], "a source belongs to one port"),
         (["run", "--source", "absent"], "absent does not exist"),
+        (["run", "--out", "~nobody-here/x"], "not a usable path"),
+        (["run", "--mirror", "a=http://[::1"], "is not an address"),
+        (["run", "--model", "http://[::1/x"], "is not an address"),
+        (["run", "--select", "whisper/latest"], "only be given with --rocm"),
         (["run", "--skip", "*"], "no test cell matches"),
         (["run", "--image", "x", "--engine", "host"], "--image needs a container"),
     ],
@@ -112,6 +116,15 @@ def test_selection(cli):
         "whisper/7.14/gfx1200/build",
         "whisper/7.14/gfx1201/build",
     ]
+
+
+def test_what_has_no_effect_is_pointed_out(cli):
+    write(cli.cwd / "rocm-ports.yaml", "skip: tf/*/*/xla\nprebuilt: yes")
+    cli.env["ROCMPORTS_GPU_POLICI"] = "required"
+    flags = "--ref=v1", "--rocm=7.2", "--select=whisper/7.2,whisper/7.0", "--dry-run"
+    said = cli("whisper.test", *flags).text
+    assert "Did you mean 'ROCMPORTS_GPU_POLICY'?" in said
+    assert "--select whisper/7.0 chose no cell" in said and "whisper.cpp.git at v1" in said
 
 
 def test_one_build_serves_every_suite_and_target(cli):

@@ -1,10 +1,14 @@
 """Checkouts are copied and never changed, and builds are reused only while they are current."""
 
 import os
+import shutil
 
 import pytest
 
 from rocmports.engine import checkout
+from rocmports.engine.stamps import Stamps
+from rocmports.plan.steps import Step
+from rocmports.results.model import Verdict
 from tests.support import commit, git, write
 
 
@@ -43,6 +47,25 @@ def test_edits_are_built_and_the_checkout_is_left_alone(toy, source, tmp_path, k
     assert not (source / "generated").exists()
 
 
+def test_an_upgraded_rocm_and_other_compiler_flags_get_new_build_folders(toy, source, tmp_path):
+    assert run(toy, source, "--rocm=7.2")[1] is False
+    write(tmp_path / "rocm/.info/version", "7.2.5")
+    assert run(toy, source, "--rocm=7.2")[1] is False
+    assert run(toy, source, "--rocm=7.2", "--env=CFLAGS=-O0")[1] is False
+    assert len(list(tmp_path.glob("cache/builds/*"))) == 3
+
+
+def test_a_removed_build_folder_takes_its_stamps_along(tmp_path):
+    folder = tmp_path / "builds/one/bin"
+    folder.mkdir(parents=True)
+    stamps = Stamps(tmp_path, Step(name="build", outputs=(folder,)), "key")
+    stamps.remember(Verdict())
+    assert stamps.recall()
+    shutil.rmtree(folder.parent)
+    folder.mkdir(parents=True)  # As configuring does, before anything is built.
+    assert not stamps.recall()
+
+
 def test_a_run_from_inside_the_checkout_changes_no_status(toy):
     write(toy.cwd / "build.sh", 'cp dist/tracked "$1"')
     write(toy.cwd / "dist/tracked", "case one passed\n")
@@ -59,11 +82,12 @@ def test_refs_of_a_url(toy, source):
     assert run(toy, url, "--ref", "main") == (["one"], False)
     write(source / "tests", "case two passed\n")
     commit(source)
-    assert run(toy, url, "--ref", "main") == (["two"], False)
+    assert run(toy, url, "--ref", "main", "--offline") == (["two"], False)
+    assert git(source, "rev-parse", "HEAD").strip() in toy.record()["sources"].values()
     assert run(toy, source, "--ref", first)[0] == run(toy, url, "--ref", "v1")[0] == ["one"]
     assert run(toy, url, "--ref", "v1", "--offline") == (["one"], True)
     flags = "--suite", "built", "--source", url, "--ref", "absent"
-    assert "could not fetch absent" in toy.cells("toy.test", *flags, status=3)["built"]["reason"]
+    assert "Check --ref" in toy.cells("toy.test", *flags, status=2)["built"]["reason"]
 
 
 def test_patches_go_to_the_copy(toy, source, tmp_path):

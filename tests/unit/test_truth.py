@@ -45,6 +45,7 @@ def test_a_required_gpu_is_an_error_before_anything_runs(toy):
         ("echo case a passed; exit 7", "failed", 1, "status 7"),
         ("echo case a passed; kill -9 $$", "failed", 1, "status 137"),
         ("echo case a passed; echo case b failed", "failed", 1, "b: failed"),
+        ("echo case a error", "failed", 1, "unknown outcome"),
         ("echo case a passed; echo case b flaky", "flaky", 0, ""),
         ("echo case a passed; echo case b skipped", "passed", 0, ""),
         ("echo No space left on device; exit 1", "infra", 3, "the disk is full"),
@@ -53,6 +54,18 @@ def test_a_required_gpu_is_an_error_before_anything_runs(toy):
 def test_outcomes(toy, script, outcome, status, reason):
     cell = toy.cells("toy.test", "--suite", "cpu", "--script", script, status=status)["cpu"]
     assert cell["outcome"] == outcome and reason in cell["reason"]
+
+
+def test_naming_one_test_hides_no_crash(toy):
+    script = "echo case a passed; echo case b failed; kill -SEGV $$"
+    assert "status 139" in toy("toy.test", "--test=a", "--script", script, status=1).stdout
+
+
+def test_secret_variables_reach_the_step_and_nothing_else(toy):
+    flags = "--env=HF_TOKEN=opensesame", "--script", "echo $HF_TOKEN; echo case ${#HF_TOKEN} failed"
+    said = toy("toy.test", *flags, status=1).text + toy("toy.test", *flags, "--dry-run").text
+    said += "".join(path.read_text() for path in toy.cwd.glob("runs/**/*.*"))
+    assert "10: failed" in said and "opensesame" not in said
 
 
 def test_a_gpu_suite_passes_only_with_evidence(with_gpus):
