@@ -68,9 +68,8 @@ def start_up(scratch: Path) -> Iterator[Row]:
     for tool, name in (("nox", "noxfile.py"), ("invoke", "tasks.py")):
         # With no task at all, invoke -l is an error.
         (scratch / name).write_text("import invoke\n@invoke.task\ndef a(c): ..." * (tool != "nox"))
-        ours, empty = best(
-            *(partial(run, at, BIN / tool, "-l") for at in (REPOSITORY, scratch)), 15
-        )
+        here, there = (partial(run, at, BIN / tool, "-l") for at in (REPOSITORY, scratch))
+        ours, empty = best(here, there, 15)
         yield Row(f"{tool} -l, against an empty {name}", ours, empty, 1.5)
 
 

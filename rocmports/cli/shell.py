@@ -2,9 +2,11 @@
 
 import re
 import subprocess
+import sys
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from rocmports.cli import dry_run, fetching, running
@@ -95,7 +97,10 @@ def main(entry: Entry, settings: Settings, argv: Sequence[str]) -> int:
         fetching.complete(runner, command.prerequisites)
         layout, engine = runner.sessions.layout, runner.sessions.engine
         activity = stack.enter_context(Activity("command", runner.folder / "start.log"))
-        stack.enter_context(Leases(settings.gpu_wait).take(gpus, len(gpus), activity.check))
+        once = cache(
+            lambda: print("Waiting for busy GPUs; --devices takes fewer.", file=sys.stderr)
+        )
+        stack.enter_context(Leases(settings.gpu_wait).take(gpus, len(gpus), once))
         session: Session = HostSession(gpus)
         if engine and command.image:
             if tag := settings[TAG]:

@@ -34,7 +34,7 @@ def clone(step: Clone, network: Network, activity: Activity) -> tuple[str, bool]
         for origin, mirror in network.mirrors
         for scheme in ("", "http://", "https://")
     ]
-    local = Path(url.removeprefix("file://")).is_dir()
+    local = url.startswith("file://") or Path(url).is_dir()
     git: list[str | Path] = [
         *_GIT,
         *(w for rule in rewrites for w in ("-c", rule)),
