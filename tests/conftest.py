@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -19,6 +20,8 @@ settings.load_profile("quick")
 @pytest.fixture(autouse=True, scope="session")
 def _plain_environment():
     """Whoever runs the tests may have settings and GPU masks of their own."""
+    # A shell's background jobs ignore SIGINT, and the commands under test would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     for name in list(os.environ):
         if name.startswith(("ROCMPORTS_", "HSA_OVERRIDE")) or name.endswith("_VISIBLE_DEVICES"):
             del os.environ[name]

@@ -144,12 +144,15 @@ def _bundled(job: Job, made: Library) -> Step:
         outputs=(folder,),
         workspace=folder.parent,
     )
-    opened = () if job.release.distribution else DATA["loaded_by_name"]
+    # AMD's releases must have all of these. What a distribution lacks is noted in the manifest.
+    names = tuple(f"lib{name}.so" for name in DATA["loaded_by_name"])
+    required, optional = ((), names) if job.release.distribution else (names, ())
     contents = bundle.Contents(
         libraries=(
             *(made.tree / f"lib/{name or stem}.so" for stem, name in wheels.LIBRARIES.items()),
-            *(join(job.rocm.path, f"/lib/lib{name}.so") for name in opened),
+            *(join(job.rocm.path, f"/lib/{name}") for name in required),
         ),
+        optional=optional,
         data=((made.tree / "include", "include"), (folder, "share/licenses/tensorflow")),
     )
     place = job.settings.output / "lib_package"

@@ -1,26 +1,18 @@
 """The tasks that make TensorFlow's artifacts."""
 
-import sys
-
 from frameworks.tensorflow import SELF_CONTAINED, WHEEL
 from rocmports.cli.flags import run_options
 from rocmports.cli.run_tasks import start
 from rocmports.cli.task import Task, task
-from rocmports.errors import BadInput, Unsupported
+from rocmports.errors import BadInput
 from rocmports.plan.options import flag_only, switch
 from rocmports.plan.port import Entry
 from rocmports.plan.settings import Settings
 
 CPU = flag_only(switch("cpu", "The CPU's library even so; --rocm then picks only the base image."))
-_REFUSALS = {
-    "darwin": "ROCm does not run on macOS, and this tool builds only for Linux",
-    "win32": "building on Windows is not offered yet",
-}
 
 
 def _make(entry: Entry, settings: Settings, suites: list[str]) -> int:
-    if refusal := _REFUSALS.get(sys.platform):
-        raise Unsupported(f"{refusal}. Use a Linux machine, a virtual one or WSL.")
     return start(entry, settings.but(suite=[*suites, *settings.suite]), "bundle")
 
 

@@ -8,7 +8,6 @@ from rocmports.errors import BadInput
 from rocmports.plan import options as o
 from rocmports.plan.settings import Settings as S
 
-SYSTEM = o.value("os", "linux (default) or windows.", o.choice("linux", "windows"), "linux")
 GITHUB_OUTPUT = o.switch("github-output", "Also append the answer to $GITHUB_OUTPUT.")
 
 
@@ -37,7 +36,7 @@ def list_releases(settings: S) -> int:
 
 @task(
     "rocm.resolve",
-    *(S.rocm, S.gfx, SYSTEM, GITHUB_OUTPUT, S.mirror, S.ca_bundle, S.offline, S.json),
+    *(S.rocm, S.gfx, S.system, GITHUB_OUTPUT, S.mirror, S.ca_bundle, S.offline, S.json),
 )
 def resolve(settings: S) -> int:
     """Print the version, channel and address of any release, or of latest or nightly."""
@@ -47,7 +46,7 @@ def resolve(settings: S) -> int:
 
     if len(settings.rocm) > 1:
         raise BadInput("rocm.resolve takes one release. Run it once for each.")
-    system, name = settings[SYSTEM], next(iter(settings.rocm), releases.DEFAULT)
+    system, name = settings.system, next(iter(settings.rocm), releases.DEFAULT)
     named = settings.gfx or tuple(filter(None, [gpus.machine(settings).default_gfx]))
     name = index.newest(settings, name, next(iter(named), releases.Release.gfx), system)
     release = releases.lookup(name, releases.table(settings.sections))

@@ -11,7 +11,7 @@ from typing import Any
 
 import invoke
 
-from rocmports.errors import BadInput, Error
+from rocmports.errors import BadInput, Error, Unsupported
 from rocmports.plan import settings as shared
 from rocmports.plan.options import Option
 from rocmports.plan.settings import Settings
@@ -20,6 +20,10 @@ from rocmports.text import hide_credentials, printable
 Body = Callable[[Settings], int]
 KEYS = {option.name for option in shared.SHARED}
 """The name of every option of every task: the keys that a settings file may hold."""
+_REFUSALS = {
+    "darwin": "ROCm does not run on macOS, and this tool builds only for Linux",
+    "win32": "building on Windows is not offered yet",
+}
 
 
 class Task(invoke.Task[Any]):
@@ -80,7 +84,11 @@ class Task(invoke.Task[Any]):
             raise BadInput(f"{self.name} has no dry run. Leave out --dry.")
         for complaint in shared.stray_variables(KEYS):
             print("warning:", complaint, file=sys.stderr)
-        return self.action(shared.load(flags, self.options, KEYS))
+        settings = shared.load(flags, self.options, KEYS)
+        system = "win32" if settings.system == "windows" else sys.platform
+        if Settings.engine in self.options and system in _REFUSALS:
+            raise Unsupported(f"{_REFUSALS[system]}. Use a Linux machine, a virtual one or WSL.")
+        return self.action(settings)
 
     def usage(self) -> str:
         lines = [self.__doc__ or "", "", "Options:"]
@@ -113,7 +121,8 @@ def _signals_raise() -> Iterator[None]:
     def handler(number: int, frame: object) -> None:
         raise Terminated(number)
 
-    numbers = [n for n in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(n) != signal.SIG_IGN]
+    wanted = (number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP"))
+    numbers = [n for n in wanted if signal.getsignal(n) != signal.SIG_IGN]
     before = {number: signal.signal(number, handler) for number in numbers}
     try:
         yield

@@ -82,6 +82,9 @@ class Settings:
     lock_file = o.value("lock-file", "Checksums of downloads (rocm-ports.lock).", o.path, None)
 
     # The machine
+    system = o.value(
+        "os", "linux, or for rocm.resolve also windows.", o.choice("linux", "windows"), "linux"
+    )
     engine = o.value(
         "engine",
         "auto, docker, podman, apptainer or host.",

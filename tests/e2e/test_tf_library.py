@@ -41,5 +41,6 @@ def test_the_self_contained_tarball_passes_capi_with_no_rocm(warm_cli):
     assert outcomes(cells) == {"libtensorflow": "passed", "capi": "passed"}
     assert cases(cells["capi"]) == {"MatMul": "passed", "Conv2D": "passed"}
     (made,) = cells["libtensorflow"]["archives"]
-    assert json.loads(Path(made["manifest"]).read_text())["targets"] == ["gfx90a"]
+    manifest = json.loads(Path(made["manifest"]).read_text())
+    assert manifest["targets"] == ["gfx90a"] and "libMIOpen.so" in str(manifest["warnings"])
     Path(made["path"]).unlink()

@@ -49,6 +49,12 @@ def test_steps_run_as_the_caller_and_a_second_run_builds_nothing(toy, site):
     ]
 
 
+def test_an_images_files_are_copied_where_proc_is_closed(toy, site):
+    assert toy.cells("toy.image", "--engine-arg=--user=4321")["image"]["rocm_version"] == "7.2.4"
+    copies = list(toy.cwd.parent.glob("cache/roots/*/opt/rocm"))
+    assert len(copies) == (site.uid != 0 and not site.rootless)
+
+
 def test_the_image_must_hold_the_release(toy):
     assert "holds ROCm 7.2.4, not 6.4" in toy.cells(*CPU, "--rocm=6.4", status=3)["cpu"]["reason"]
 

@@ -1,5 +1,6 @@
 """Interrupted runs, hangs, floods of output, and carrying on afterwards."""
 
+import os
 import signal
 from pathlib import Path
 
@@ -95,3 +96,17 @@ def test_a_secret_split_between_writes_is_hidden(tmp_path):
         for byte in b"via http://me:sesame@proxy":
             activity.write(bytes([byte]))
     assert (tmp_path / "log").read_text() == "via http://***@proxy"
+
+
+def test_a_terminal_shows_running_steps_live(toy, tmp_path):
+    ours, theirs = os.openpty()
+    toy.env |= {"TERM": "xterm", "COLUMNS": 120}
+    script = f"echo $((6 * 7)) [/bold]; until [ -e {tmp_path}/seen ]; do sleep 0.05; done"
+    with toy.start("toy.test", "--timeout=60", "--script", script, stderr=theirs) as child:
+        os.close(theirs)
+        shown = b""
+        while b"42 [/bold]" not in shown:
+            shown += os.read(ours, 4096)
+        write(tmp_path / "seen")
+        assert "no test ran" in child.communicate()[0]
+    os.close(ours)
