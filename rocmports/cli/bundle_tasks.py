@@ -10,7 +10,7 @@ from rocmports.plan import options as o
 from rocmports.plan.port import Port, Stage
 from rocmports.plan.settings import SHARED, Settings
 from rocmports.rocm import targets
-from rocmports.text import hide_credentials, printable
+from rocmports.text import hide_credentials, is_secret, printable
 
 
 def _pattern(text: str) -> str:
@@ -92,10 +92,15 @@ def _run(port: Port, settings: Settings, stage: Stage) -> int:
         return running.main([port], settings, stage)
     run = running.execute([port], settings, stage)
     for cell in run.record.cells:
-        cell.repeat = [running.program(), *map(hide_credentials, sys.argv[1:])]
+        cell.repeat = [running.program(), *map(_without_secret, sys.argv[1:])]
     record.save(run.folder, run.record)
     report.write(run.folder, run.record)
     return running.conclude(run, settings)
+
+
+def _without_secret(word: str) -> str:
+    variable = re.match(r"(?:--env=)?(\w+)=", word)
+    return f"{variable[0]}***" if variable and is_secret(variable[1]) else hide_credentials(word)
 
 
 TASKS = [audit, make, smoke]

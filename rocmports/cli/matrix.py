@@ -28,6 +28,7 @@ from rocmports.plan.port import Entry, Stage
 from rocmports.plan.settings import Settings
 from rocmports.results import expected, sides
 from rocmports.rocm.gpus import Machine
+from rocmports.text import hide_credentials
 
 _COMPARING = ("baseline", "threshold", "fail-on")
 
@@ -71,6 +72,11 @@ def make(
     for reason in dict.fromkeys(unplaced.values()):
         console.say(f"Warning: some GPU suites will not run: {reason}.", "yellow")
     stored = running.stored_settings(entries, settings)
+    if lost := planfile.hidden(stored) - {option.name for option in flags.MACHINE}:
+        raise BadInput(
+            f"--{min(lost)} holds credentials, which a plan does not store. "
+            "Let the jobs find them in ~/.netrc."
+        )
     for option in flags.LOCAL:
         if not shared:
             stored.pop(option.name, None)
@@ -85,7 +91,7 @@ def make(
         ports=[entry.id for entry in chosen],
         stage=stage,
         settings=stored,
-        releases=settings.sections.get("releases") or {},
+        releases=json.loads(hide_credentials(json.dumps(settings.sections.get("releases") or {}))),
         default_gfx=default_gfx,
         cells=[cell.id for cell in plan.cells],
         workspaces={cell.id: cell.job.workspace.name for cell in plan.cells if cell.job},

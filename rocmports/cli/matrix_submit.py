@@ -121,8 +121,11 @@ def _again(matrix: Matrix, jobs: Jobs, given: Settings) -> tuple[Settings, list[
         raise BadInput("--resume takes a run that matrix.submit began, and has no dry run.")
     matrix.settings.update(given.stored([Settings.jobs, Settings.memory]))
     flagged = {k: t for k, t in given.texts.items() if t and not hasattr(t[0], "where")}
-    earlier = {k: t for k, t in matrix.settings.items() if k not in planfile.hidden({k: t})}
-    settings = Settings({**given.texts, **earlier, **jobs.asked, **flagged}, given.sections)
+    stored = matrix.settings | jobs.asked
+    if secret := planfile.hidden(stored) - given.texts.keys():
+        raise BadInput(f"--{min(secret)} held credentials, which are not stored. Pass it again.")
+    earlier = {k: t for k, t in stored.items() if k not in {"env", *planfile.hidden(stored)}}
+    settings = Settings({**given.texts, **earlier, **flagged}, given.sections)
     jobs.refresh()
     if jobs.active and not given[flags.WAIT]:
         raise BadInput(f"{jobs.folder} still has jobs. Add --wait to follow them.")
@@ -136,10 +139,9 @@ def _again(matrix: Matrix, jobs: Jobs, given: Settings) -> tuple[Settings, list[
 
 def _environment(matrix: Matrix, settings: Settings) -> dict[str, str]:
     """Credentials reach the jobs as variables, and so stay out of every file."""
-    env = dict(os.environ)
+    env = {**os.environ, **matrix.secret_variables({**os.environ, **dict(settings.env)})}
     for name in planfile.hidden(matrix.settings):
-        texts = settings.texts.get(name, ())
-        if len(texts) != 1 or name not in (option.name for option in flags.MACHINE):
+        if len(texts := settings.texts[name]) != 1:
             raise BadInput(
                 f"--{name} holds credentials, which a plan does not store. "
                 "Pass it once, or let the jobs find them in ~/.netrc."

@@ -6,6 +6,7 @@ parts/NAME/     one part's record and logs
 run.json        the merged record, beside its reports
 """
 
+import os
 import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields, is_dataclass
@@ -19,6 +20,7 @@ from rocmports.plan.settings import Settings
 
 FORMAT = 1
 NAME = "plan.json"
+_HIDDEN = re.compile(r"\*\*\*@|=\*\*\*")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,14 +85,37 @@ class Matrix:
         planned = {name: texts for name, texts in self.stored.items() if name not in secret}
         flags = {k: texts for k, texts in own.texts.items() if not hasattr(texts[0], "where")}
         ambient = {k: texts for k, texts in own.texts.items() if k != "source" or k in secret}
-        return Settings(
-            {**ambient, **planned, **flags}, {**own.sections, "releases": self.releases}
-        )
+        if "env" in planned:
+            given = self.secret_variables(os.environ)
+            pairs = (text.partition("=") for text in planned["env"])
+            planned["env"] = [f"{name}={given.get(name, value)}" for name, _, value in pairs]
+        releases = self._releases(own.sections.get("releases") or {})
+        return Settings({**ambient, **planned, **flags}, {**own.sections, "releases": releases})
+
+    def secret_variables(self, source: Mapping[str, str]) -> dict[str, str]:
+        """The --env values that the plan does not store, from `source`."""
+        names = [t.partition("=")[0] for t in self.settings.get("env", ()) if _HIDDEN.search(t)]
+        if lost := [name for name in names if name not in source]:
+            raise BadInput(
+                f"the plan's --env {lost[0]} is a secret, which is not stored. "
+                f"Set the variable {lost[0]} here."
+            )
+        return {name: source[name] for name in names}
+
+    def _releases(self, own: Mapping[str, Any]) -> dict[str, Any]:
+        """The user's release rows. One that held credentials is read from the job's `own`."""
+        secret = [name for name, row in self.releases.items() if _HIDDEN.search(str(row))]
+        if lost := [name for name in secret if name not in own]:
+            raise BadInput(
+                f"the plan's release {lost[0]} held credentials, which are not stored. "
+                "Run this beside the settings file that defines it."
+            )
+        return self.releases | {name: own[name] for name in secret}
 
 
 def hidden(stored: Mapping[str, list[str]]) -> set[str]:
-    """The settings that lost their credentials when they were stored."""
-    return {name for name, texts in stored.items() if any("***@" in text for text in texts)}
+    """The settings that lost their credentials when they were stored, other than --env."""
+    return {name for name, texts in stored.items() if any(map(_HIDDEN.search, texts))} - {"env"}
 
 
 def results(folder: Path, name: str) -> Path:

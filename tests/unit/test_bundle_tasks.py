@@ -139,6 +139,13 @@ def test_a_target_that_a_library_lacks_fails_before_packing(top, tmp_path):
     assert cell["repeat"][1] == "bundle.make"
 
 
+def test_a_secret_variable_stays_out_of_the_record(top, tmp_path):
+    done = make(top, tmp_path, "--gfx=gfx1100", "--env", "HF_TOKEN=sesame", "--env=MY_KEY=sesame")
+    assert done.returncode == 0, done.text
+    stored = [path.read_text() for path in tmp_path.glob("runs/*/*.*")]
+    assert stored and not any("sesame" in text for text in stored)
+
+
 def test_smoke_reports_loading_apart_from_running_on_a_gpu(made, tmp_path):
     flags = "--engine", "host", "--gpu-policy", "off", "--json"
     done = cli(tmp_path, "bundle.smoke", made["gfx1100"], *flags, "--", "app", "word")

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rocmports.cli import matrix_tasks
+from rocmports.cli import matrix_submit, matrix_tasks
 from rocmports.cluster import ci, handover, merge, planfile, slurm
 from rocmports.cluster.planfile import Part
 from rocmports.engine import stores
@@ -64,6 +64,43 @@ def test_a_plan_moves_with_its_checkout_and_holds_no_credentials(
     settings = matrix.settings_for(Settings({"mirror": ["a=b"], "cache-dir": ["here"]}))
     assert (settings.source, settings.cache) == (tmp_path / "source", tmp_path / "here")
     assert (settings.mirror, settings.rocm) == ((("a", "b"),), ("7.1", "7.2"))
+
+
+def test_a_secret_variable_reaches_the_steps_but_not_the_plan(toy):
+    script = "[ $HF_TOKEN$PLAIN = sesame7 ] && echo case token passed"
+    flags = "--port=toy", "--suite=cpu", "--env=HF_TOKEN=sesame", "--env=PLAIN=7"
+    plan = toy.json("matrix.export", *flags, "--script", script.replace("sesame", 'ses""ame'))
+    part = "matrix.run", plan["plan"], "--part", ",".join(part["name"] for part in plan["parts"])
+    assert "Set the variable HF_TOKEN" in toy(*part, status=2).text
+    toy.env["HF_TOKEN"] = "sesame"
+    toy(*part)
+    toy("matrix.merge", plan["plan"])
+    assert not any(b"sesame" in p.read_bytes() for p in toy.cwd.rglob("runs/**/*") if p.is_file())
+
+
+def test_slurm_jobs_get_secrets_as_variables(matrix):
+    texts = {"env": ["HF_TOKEN=sesame", "A=b"], "source": ["https://git.example/a?token=sesame"]}
+    settings = Settings(texts)
+    matrix = replace(matrix, settings=settings.stored([Settings.env, Settings.source]))
+    env = matrix_submit._environment(matrix, settings)
+    assert (env["HF_TOKEN"], [env["ROCMPORTS_SOURCE"]]) == ("sesame", texts["source"])
+    assert "A" not in env
+
+
+def test_credentials_that_no_job_could_be_given_are_refused(toy):
+    flags = "--port=toy", "--url=https://files.example/a?token=sesame"
+    assert "--url holds credentials" in toy("matrix.export", *flags, status=2).text
+
+
+def test_a_release_with_credentials_is_read_from_the_settings_file(cli):
+    row = {"channel": "amd-apt", "version": "7.2", "url": "https://apt.example/a?token=sesame"}
+    checkout(cli.cwd, f"releases: {json.dumps({'site': row})}")
+    path = Path(cli.json("matrix.export", "--port=bad", "--rocm=7.1")["plan"])
+    assert "sesame" not in path.read_text()
+    matrix, sections = planfile.load(path.parent), {"releases": {"site": row}}
+    assert matrix.settings_for(Settings({}, sections)).sections == sections
+    with pytest.raises(BadInput, match="release site held credentials"):
+        matrix.settings_for(Settings())
 
 
 @given(builds=st.integers(1, 200), each=st.integers(0, 12), kinds=st.integers(1, 5))
