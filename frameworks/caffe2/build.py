@@ -68,32 +68,9 @@ def check(prefix: Arg, packages: Sequence[str], source: Path, runtime: Runtime) 
 
 @dataclass(frozen=True)
 class Build:
-    job: Job
     folder: Path
     env: dict[str, Arg]
-    configured: Step
-
-    def _compile(self, name: str, target: str, output: str) -> Step:
-        jobs = self.job.jobs(gib_each=float(DATA["gib_per_job"]))
-        return self.job.command(
-            name,
-            *("cmake", "--build", self.folder, "--target", target, "--parallel", str(jobs)),
-            needs=[self.configured],
-            env=self.env,
-            outputs=(self.folder / output,),
-            workspace=self.job.workspace,
-            heavy=True,
-            timeout=12 * HOUR,
-        )
-
-    @property
-    def c10_hip(self) -> Step:
-        """The one small library and its tests, without the hours that torch_hip takes."""
-        return self._compile("build c10_hip", "c10/hip/all", "c10/hip")
-
-    @property
-    def everything(self) -> Step:
-        return self._compile("build", "all", "bin")
+    step: Step
 
 
 def _options(job: Job, found: Layout) -> dict[str, Arg]:
@@ -109,14 +86,17 @@ def _options(job: Job, found: Layout) -> dict[str, Arg]:
     return options | {"CMAKE_PREFIX_PATH": job.rocm.path} | dict(job.settings[CMAKE])
 
 
-def build(job: Job) -> Build:
+def build(job: Job, *, only_c10: bool = False) -> Build:
+    """Everything, or c10_hip and its tests, without the hours that torch_hip takes."""
     found, source = layout_of(job), job.source()
     if not found.successor and (reason := why_no_caffe2(job)):
         raise Unsupported(reason)
     python = f"python{job.settings[PYTHON] or 3}"
     options = _options(job, found)
     # CMake keeps an option that is no longer passed, so each set has a folder of its own.
-    folder = job.workspace / f"build-{files.digest(options, python)}"
+    # So has each target, or building one would change what the other is remembered to have made.
+    target, part = ("c10/hip/all", " c10_hip") if only_c10 else ("all", "")
+    folder = job.workspace / f"build-{files.digest(options, python, target)}"
     env: dict[str, Arg] = {
         **job.ccache,
         **dict.fromkeys(("LANG", "LC_ALL"), "C.UTF-8"),
@@ -132,16 +112,25 @@ def build(job: Job) -> Build:
         argv: list[Arg] = ["python3", HIPIFY, source.path, tree, found.hipify]
         ready = step("hipify", *argv, needs=[ready], outputs=(tree,))
     configure = step(
-        "configure",
+        f"configure{part}",
         *("cmake", "-S", tree, "-B", folder, "-G", "Ninja"),
         *(join(f"-D{name}=", value) for name, value in options.items()),
         needs=[ready],
         outputs=(folder / "CMakeCache.txt",),
     )
     pruned = step(
-        "remove stale programs",
+        f"remove stale{part} programs",
         *("ninja", "-C", folder, "-t", "cleandead"),
         needs=[configure],
         outputs=(folder / "CMakeFiles",),
     )
-    return Build(job, folder, env, pruned)
+    jobs = job.jobs(gib_each=float(DATA["gib_per_job"]))
+    compiled = step(
+        f"build{part}",
+        *("cmake", "--build", folder, "--target", target, "--parallel", str(jobs)),
+        needs=[pruned],
+        outputs=(folder / ("c10/hip" if only_c10 else "bin"),),
+        heavy=True,
+        timeout=12 * HOUR,
+    )
+    return Build(folder, env, compiled)

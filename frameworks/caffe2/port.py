@@ -37,7 +37,7 @@ def _need_caffe2(job: Job) -> None:
 def audit(job: Job) -> Iterator[Step]:
     built = build(job)
     contents = bundle.Contents(libraries=(built.folder / f"lib/lib{layout_of(job).library}.so",))
-    yield bundle.audit(job, contents, needs=[built.everything], closure=False)
+    yield bundle.audit(job, contents, needs=[built.step], closure=False)
 
 
 def programs(job: Job, gpus: int = 0) -> Iterator[Step]:
@@ -45,11 +45,10 @@ def programs(job: Job, gpus: int = 0) -> Iterator[Step]:
         _need_caffe2(job)
     elif not layout_of(job).successor:
         raise Unsupported("this checkout predates c10_hip and torch_hip; run the legacy suites")
-    built = build(job)
+    built = build(job, only_c10=job.suite == "c10-hip")
     skip = DATA["skip"]["all"] | DATA["skip"].get(job.release.row, {})
     chosen = gtest.Programs(folder=built.folder / "bin", skip=skip, **DATA["programs"][job.suite])
-    needs = [built.c10_hip if job.suite == "c10-hip" else built.everything]
-    yield gtest.run(job, chosen, needs=needs, env=built.env, gpus=gpus)
+    yield gtest.run(job, chosen, needs=[built.step], env=built.env, gpus=gpus)
 
 
 def _read_pytest(output: Output) -> Verdict:
@@ -72,7 +71,7 @@ def legacy_py(job: Job, gpus: int = 1) -> Iterator[Step]:
         *("--continue-on-collection-errors", join("--junitxml=", OUT / "pytest.xml")),
         *(["-k", " or ".join(names)] if job.tests else []),
         *folders,
-        needs=[built.everything],
+        needs=[built.step],
         env={**built.env, **evidence.LOGGING, "DNNL_MAX_CPU_ISA": "AVX2"},
         cwd=built.folder,
         gpus=gpus,
@@ -88,7 +87,7 @@ PORT = Port(
     offer=offer,
     image=image,
     suites={
-        "build": _suite(lambda job: [build(job).everything], stages=("build",)),
+        "build": _suite(lambda job: [build(job).step], stages=("build",)),
         "audit": _suite(audit, stages=("build", "test")),
         "c10-hip": _suite(programs),
         "torch-hip": _suite(partial(programs, gpus=1), gpu=True),

@@ -74,6 +74,30 @@ def test_what_is_missing_fails_before_configuring(cli, tmp_path):
     assert not list(tmp_path.glob("cache/builds/*/build-*"))
 
 
+def test_one_targets_build_leaves_the_others_alone(cli, tmp_path):
+    """Or an edit that was built for one suite, and then undone, would be tested by the other."""
+    rocm, source = stand_in_rocm(tmp_path / "rocm"), tmp_path / "source"
+    write(rocm / "include/hip/hip_runtime.h")
+    write(source / "caffe2/CMakeLists.txt")
+    write(source / "c10/hip/CMakeLists.txt")
+    script = """
+        #!/bin/sh
+        if [ "$1" = -S ]; then
+          mkdir -p "$4/CMakeFiles" "$4/bin" "$4/c10/hip" && touch "$4/CMakeCache.txt"
+        elif [ "$1" = --build ]; then
+          cp "$2/../source/state" "$2/built-from"
+        fi
+    """
+    for name in ("cmake", "ninja", "ctest"):
+        write(tmp_path / "tools" / name, script, executable=True)
+    cli.env["PATH"] = f"{tmp_path / 'tools'}:{os.environ['PATH']}"
+    for state, suite in (("old", "c10-hip"), ("edited", "build"), ("old", "c10-hip")):
+        write(source / "state", state)
+        cli("caffe2.test", "--suite", suite, "--rocm-path", rocm, "--source", source, status=None)
+    found = tmp_path.glob("cache/builds/*/build-*/built-from")
+    assert sorted(path.read_text() for path in found) == ["edited", "old"]
+
+
 def test_hipify_sees_pristine_files_and_touches_only_what_changed(tmp_path):
     source, tree = shutil.copytree(TODAY, tmp_path / "source"), tmp_path / "tree"
 
