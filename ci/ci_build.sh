@@ -21,4 +21,4 @@ fi
 read -rd '' -a extra <<<"${CI_DOCKER_EXTRA_PARAMS:-}" || true
 image=$(printf %s "${BUILD_TAG:-tf_ci}.$type" | tr 'A-Z=' 'a-z_' | tr -c 'a-z0-9_./:-' -)
 rocm_ports tf.exec "${flags[@]}" "${extra[@]/#/--engine-arg=}" "--image-tag=$image" \
-  "--mount=$workspace:/workspace" --workdir /workspace -- "$@"
+  "--mount=${WORKSPACE:-${checkout:-$PWD}}:/workspace" --workdir /workspace -- "$@"

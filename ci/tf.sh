@@ -8,18 +8,24 @@ source "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/env.sh"
 
 is_checkout() { [[ -d $1/tensorflow && (-e $1/WORKSPACE || -e $1/MODULE.bazel) ]]; }
 
-# WORKSPACE, else the checkout that holds the current folder, else that folder.
-workspace=${WORKSPACE:-$PWD}
-if [[ -z ${WORKSPACE:-} ]]; then
-  while [[ $workspace != / ]] && ! is_checkout "$workspace"; do workspace=$(dirname "$workspace"); done
-  is_checkout "$workspace" || workspace=$PWD
-fi
+# The checkout that WORKSPACE is, else the one that holds the current folder, else none.
+checkout=${WORKSPACE:-$PWD}
+is_checkout "$checkout" || checkout=$PWD
+while [[ $checkout != / ]] && ! is_checkout "$checkout"; do checkout=$(dirname "$checkout"); done
+is_checkout "$checkout" || checkout=
 
 # Runs a task on the checkout, unless the arguments ask for a wheel. Flags override all of this.
 tf_task() {
   local prefix=${ROCM_PATH:-/opt/rocm}
-  if is_checkout "$workspace" && [[ ! " $* " =~ \ --(prebuilt|wheel)[\ =] ]]; then
-    export ROCMPORTS_SOURCE=${ROCMPORTS_SOURCE:-$workspace}
+  local named=${ROCMPORTS_SOURCE:-}${ROCMPORTS_WHEEL:-}
+  if [[ -z $named && ! " $* " =~ \ --(source|prebuilt|wheel|help)[\ =] ]]; then
+    if [[ -n $checkout ]]; then
+      export ROCMPORTS_SOURCE=$checkout
+    elif [[ -n ${WORKSPACE:-} && -z ${ROCMPORTS_REF:-} && ! " $* " =~ \ --ref[\ =] ]]; then
+      echo "error: WORKSPACE, $WORKSPACE, is not a checkout of TensorFlow." \
+        "Correct it, or pass --source, --ref or --prebuilt." >&2
+      exit 2
+    fi
   fi
   [[ -d $prefix || ! -x /usr/bin/hipcc ]] || prefix=/usr
   if [[ -d $prefix && -z $(command -v docker podman apptainer) ]]; then

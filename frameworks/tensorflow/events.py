@@ -14,7 +14,7 @@ from rocmports import files
 from rocmports.errors import BadInput, Failed, Infra
 from rocmports.plan.steps import Output
 from rocmports.results import junit
-from rocmports.results.model import Case, Verdict
+from rocmports.results.model import WHOLE_STEP, Case, Verdict
 from rocmports.text import hide_credentials, read_log, slug, tail
 
 FILE = "events.json"
@@ -118,7 +118,8 @@ def _read(output: Output) -> Events:
     events = parse(text)
     if problem := _NOT_THE_CODE.get(output.status):
         raise Infra(f"Bazel {problem} (status {output.status}).")
-    if output.status and (download := _DOWNLOAD.search(output.text)):
+    # With status 3 everything was built, so the words are a failed test's own.
+    if output.status not in (0, 3) and (download := _DOWNLOAD.search(output.text)):
         raise Infra(f"{download[0].strip()[:300]} Check the network and the proxy.")
     if not events.whole or output.status == 2:
         raise Failed(_first_error(output))
@@ -183,6 +184,10 @@ def tests(wanted: str, named: Sequence[str], output: Output) -> Verdict:
             logs = (read_log(output.folder / attempt.log) for attempt in kept if attempt.log)
             if proof := next(filter(None, map(_EVIDENCE.search, logs)), None):
                 proofs[label] = proof[0]
+    if not (named or output.status or any(case.outcome != "skipped" for case in cases)):
+        # Said here, or the audit in `conv` would count as that suite's tests.
+        idle = "every test was skipped" if cases else "no test ran"
+        cases.append(Case(WHOLE_STEP, "failed", message=f"{idle}; check --filter and --tags"))
     evidence = next((f"{label}: {proof}" for label, proof in proofs.items()), "")
     share = f" ({len(proofs)} of {len(events.attempts)} targets opened a GPU)"
     asked = f", where the checkout names {wanted}" if wanted not in ("", events.version) else ""

@@ -5,6 +5,7 @@ import re
 from rocmports.plan.steps import Output
 from rocmports.results.model import Case, Verdict
 
+_NAMES = ("MatMul", "Conv2D")
 _CHECK = re.compile(r"^check (\w+): (ok|wrong) (.*)$", re.M)
 _VERSION = re.compile(r"^TensorFlow (\S+)$", re.M)
 
@@ -17,6 +18,8 @@ def checks(output: Output) -> Verdict:
         Case(name, "passed") if word == "ok" else Case(name, "failed", message=said)
         for name, word, said in lines
     ]
+    missing = () if output.status else (n for n in _NAMES if all(c.name != n for c in cases))
+    cases += [Case(name, "failed", message="the program ended before it") for name in missing]
     placed = [f"{name} {said}" for name, word, said in lines if word == "ok"]
     return Verdict(
         cases=cases,

@@ -82,6 +82,27 @@ def test_bazels_own_troubles(tmp_path, status, lines, log, error, said):
         outcomes(output(tmp_path, status, *lines, log=log))
 
 
+def test_a_tests_own_download_is_not_bazels(tmp_path):
+    failed = result(tmp_path, "FAILED", xml(a=False))
+    found = output(tmp_path, 3, failed, END, log="OSError: Error downloading the data set")
+    assert outcomes(found) == {"//a:b::a": "failed"}
+
+
+@pytest.mark.parametrize(
+    ("inside", "said"),
+    [("", "no test ran"), ("<testcase name='a'><skipped/></testcase>", "every test was skipped")],
+)
+def test_bazel_must_run_a_case_whatever_else_the_suite_holds(tmp_path, inside, said):
+    idle = result(tmp_path, "PASSED", f"<testsuite>{inside}</testsuite>")
+    last = events.tests("", (), output(tmp_path, 0, idle, END)).cases[-1]
+    assert last.outcome == "failed" and last.message.startswith(said)
+
+
+def test_a_check_that_was_never_reached_fails(tmp_path):
+    found = readers.checks(output(tmp_path, 0, log="check MatMul: ok on /device:GPU:0\n")).cases
+    assert {case.name: case.outcome for case in found} == {"MatMul": "passed", "Conv2D": "failed"}
+
+
 def test_the_kept_events_hold_no_credentials(tmp_path):
     outcomes(output(tmp_path, 0, END | {"args": ["--remote_cache=grpc://me:secret@cache"]}))
     assert "secret" not in (tmp_path / events.FILE).read_text()

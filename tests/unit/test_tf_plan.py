@@ -206,6 +206,14 @@ def test_scripts_find_the_checkout_from_within(cli, tmp_path):
         assert (cell["id"], cell["origin"]) == (f"tf/7.2/gfx942/{suite}", f"source: {tree}")
 
 
+def test_a_workspace_that_is_no_checkout_is_never_swapped_for_amds_source(cli, tmp_path):
+    cli.env["WORKSPACE"], cli.program = tmp_path, [REPOSITORY / "ci/libtensorflow_rocm.sh"]
+    assert "is not a checkout" in cli("--dry-run", status=2).stderr
+    assert cli.json("--dry-run", "--prebuilt")["cells"][0]["origin"].startswith("prebuilt")
+    cli.cwd = checkout(tmp_path, "clang")
+    assert cli.json("--dry-run")["cells"][0]["origin"] == f"source: {cli.cwd}"
+
+
 @pytest.mark.parametrize("argv", [["ci_build.sh", "gpu", "true"], ["docker_test.sh", "rocm"]])
 def test_scripts_explain_their_use(argv):
     done = subprocess.run([REPOSITORY / "ci" / argv[0], *argv[1:]], capture_output=True, text=True)
