@@ -69,6 +69,8 @@ def make(
     if unplaced and settings.gpu_policy == "required":
         id, reason = next(iter(unplaced.items()))
         raise Infra(f"{id} cannot run: {reason}. Or pass --gpu-policy auto to go on without it.")
+    for warning in () if settings.dry_run else plan.warnings:
+        console.say(f"Warning: {warning}", "yellow")
     for reason in dict.fromkeys(unplaced.values()):
         console.say(f"Warning: some GPU suites will not run: {reason}.", "yellow")
     stored = running.stored_settings(entries, settings)
@@ -139,6 +141,8 @@ def export(entries: Sequence[Entry], settings: Settings) -> int:
         return 0
     if settings[GITHUB_OUTPUT] and not os.environ.get("GITHUB_OUTPUT"):
         raise BadInput("GITHUB_OUTPUT is not set. Outside GitHub Actions, leave the flag out.")
+    if folder.is_file():
+        raise BadInput(f"{folder} is not a folder. Pass another --folder.")
     if (folder / "parts").exists():
         raise BadInput(f"{folder} holds an earlier plan's results. Remove it, or pass --folder.")
     folder.mkdir(parents=True, exist_ok=True)

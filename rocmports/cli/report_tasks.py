@@ -167,10 +167,12 @@ def compare(settings: Settings) -> int:
     """What regressed, was fixed, vanished, was added or slowed between two runs or JUnit files."""
     from rocmports.results import report, sides
 
-    path = settings[_NEW]
-    new, comparison = sides.compare(settings[_OLD], path, settings[THRESHOLD])
+    old, path, folder = settings[_OLD], settings[_NEW], settings[_REPORT]
+    if folder and (folder.is_file() or folder == old or folder / report.JUNIT in (old, path)):
+        raise BadInput(f"--report {folder} would overwrite your files. Name a new folder.")
+    new, comparison = sides.compare(old, path, settings[THRESHOLD])
     logs = path if path.is_dir() else path.parent
-    if folder := settings[_REPORT]:
+    if folder:
         report.write(folder, new, comparison, logs)
     if settings.json:
         print_json(comparison.plain())

@@ -33,6 +33,8 @@ def read(path: Path) -> Side:
         return junit.as_record(path, found) or found
     if run := next(path.glob(f"*/{record.NAME}"), None):
         raise BadInput(f"{path} holds runs. Name one of them, such as {run.parent}.")
+    if any(path.glob(f"parts/*/{record.NAME}")):
+        raise BadInput(f"{path} holds a plan's parts. Join them first with matrix.merge.")
     # Bazel keeps each retry beside the test.xml that counts.
     paths = [file for file in sorted(path.rglob("*.xml")) if "_attempts" not in file.parent.name]
     if not paths:
@@ -81,6 +83,8 @@ def compare(
     """The new side as a record, and what changed from the old one."""
     with _uncollected():
         before, after = records(read(old), read(new))
+        if not any(cell.id or cell.cases for cell in (*before.every_cell, *after.every_cell)):
+            raise BadInput(f"neither {old} nor {new} holds a test. Check that the tests ran.")
         comparison = diff.compare(before, after, threshold, (label(old), label(new)))
         del before
     return after, comparison

@@ -1,5 +1,6 @@
 import json
 import math
+import shutil
 
 import pytest
 from hypothesis import given
@@ -196,6 +197,27 @@ def test_the_task_s_status_and_json(runs, capsys, flags, status):
     document = json.loads(capsys.readouterr().out)
     assert document["regressed"][0]["test"] == "a"
     assert document["fixed"] == document["added"] == []
+
+
+@pytest.mark.parametrize(("side", "place"), [(0, "."), (1, "."), (1, "run.json")])
+def test_a_report_does_not_overwrite_what_it_compares(runs, side, place):
+    before = [(folder / "junit.xml").read_bytes() for folder in runs]
+    given = {"old": str(runs[0]), "new": str(runs[1] / "junit.xml")}
+    with pytest.raises(BadInput, match="would overwrite"):
+        report_tasks.compare.start(given | {"report": str(runs[side] / place)})
+    assert [(folder / "junit.xml").read_bytes() for folder in runs] == before
+
+
+def test_two_files_with_no_test_do_not_pass_as_unchanged(tmp_path):
+    (path := tmp_path / "x.xml").write_text("<testsuites/>")
+    with pytest.raises(BadInput, match="holds a test"):
+        sides.compare(path, path)
+
+
+def test_a_plan_that_is_not_merged_is_not_read_as_loose_junit(runs, tmp_path):
+    shutil.copytree(runs[0], tmp_path / "plan/parts/one")
+    with pytest.raises(BadInput, match=r"matrix\.merge"):
+        sides.read(tmp_path / "plan")
 
 
 def test_a_threshold_that_could_be_a_fraction_is_refused():
