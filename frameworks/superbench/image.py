@@ -70,6 +70,8 @@ def layer(job: Job, programs: Mapping[str, str]) -> Image | None:
 def image(job: Job) -> Image | None:
     release = job.release
     if job.origin == "prebuilt":  # The STREAM program needs ROCm alone.
+        if job.suite == "image" and job.settings[EXTRAS]:
+            raise Unsupported(f"--sb-extra is for SuperBench's own image; pass --ref {DATA['ref']}")
         return job.layer([DATA["prebuilt"][release.row]] if job.suite in ("image", "gemm") else [])
     builds = release.channel != "therock" and not release.distribution
     return layer(job, tools(release.version) if builds else {})

@@ -4,11 +4,13 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
+import yaml
+
 from frameworks.superbench import CONFIG, build, readers
 from frameworks.superbench.image import DATA, image
 from frameworks.superbench.readers.model import Problem, about
 from rocmports.bundle import steps as bundle
-from rocmports.errors import Unsupported
+from rocmports.errors import BadInput, Unsupported
 from rocmports.plan.job import Job
 from rocmports.plan.port import Offer, Port, Suite
 from rocmports.plan.steps import HOUR, OUT, Arg, Output, Step, join
@@ -144,12 +146,31 @@ def stream(job: Job) -> Iterator[Step]:
     )
 
 
+def _enabled(path: Path) -> list[str]:
+    """The benchmarks that a config runs. SuperBench passes over an undefined one in silence."""
+    try:  # These files use aliases, which the core's reader refuses.
+        section = yaml.safe_load(read_text(path, MIB))["superbench"]
+        defined = dict(section["benchmarks"])
+        chosen = section.get("enable") or [n for n, b in defined.items() if b and b.get("enable")]
+        names = [chosen] if isinstance(chosen, str) else [*map(str, chosen)]
+    except (yaml.YAMLError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        raise BadInput(
+            f"{path} is not YAML with a section superbench.benchmarks. Check --sb-config."
+        ) from None
+    if undefined := [name for name in names if name not in defined]:
+        raise BadInput(f"{path} enables {undefined[0]!r}. Define it under superbench.benchmarks.")
+    if not names:
+        raise BadInput(f"{path} enables no benchmark. Name some in superbench.enable.")
+    return names
+
+
 def config(job: Job) -> Iterator[Step]:
     if not (path := job.settings[CONFIG]):
         raise Unsupported("no config of your own was given; pass --sb-config FILE")
-    text = read_text(path, MIB)
-    needs: list[Step] = [build.program(job, name) for name in DATA["programs"] if name in text]
-    needs += [build.rccl_tests(job)] if "rccl-bw" in text else []
+    names = {name.partition(":")[0] for name in _enabled(path)}
+    names -= set() if build.inspect(job).gpu_stream else {"gpu-stream"}  # It is for CUDA alone.
+    needs: list[Step] = [build.program(job, name) for name in DATA["programs"] if name in names]
+    needs += [build.rccl_tests(job)] if "rccl-bw" in names else []
     yield _sb(job, "", [*needs, *build.blas(job)], config=path, gpus=max(1, job.gpus))
 
 

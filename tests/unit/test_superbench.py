@@ -81,6 +81,35 @@ def test_the_checkout_decides_what_superbench_runs_itself(cli, tmp_path):
     assert "superbench.enable=hipblaslt-gemm" in steps["hipblaslt"]["argv"]
 
 
+def test_a_config_builds_what_it_enables_and_rocm_can_run(cli, tmp_path):
+    text = """
+        superbench:
+          var: {mode: &on {enable: true}}
+          benchmarks: {gpu-stream: *on, "gpu-copy-bw:perf": {<<: *on}, rccl-bw: {enable: false}}
+    """
+    config = write(tmp_path / "mine.yaml", text)
+    _, steps = planned(cli, "--source", CHECKOUT, "--suite", "config", "--sb-config", config)
+    assert [name for name in steps if name.startswith("build")] == ["build gpu_copy"]
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("a: [", "is not YAML with"),
+        ("superbench: {enable: [a, typo], benchmarks: {a: , b: }}", "enables 'typo'"),
+        ("superbench: {benchmarks: {a: }}", "enables no benchmark"),
+    ],
+)
+def test_a_bad_config_is_refused_before_any_build(cli, tmp_path, text, said):
+    flags = "--suite", "config", "--sb-config", write(tmp_path / "mine.yaml", text), "--dry-run"
+    assert said in cli("superbench.test", *flags, status=2).text
+
+
+def test_extras_are_not_dropped_from_debians_image_in_silence(cli):
+    plan = cli.json("superbench.image", "--rocm", "6.4-debian", "--sb-extra", "mlc", "--dry-run")
+    assert "pass --ref" in plan["cells"][0]["reason"]
+
+
 def test_another_projects_checkout_is_refused(cli):
     said = cli("superbench.test", "--source", WORKSPACES / "caffe2-today", "--dry-run", status=2)
     assert "top folder of a SuperBench checkout" in said.text

@@ -251,8 +251,9 @@ def test_a_model_is_no_evidence_of_a_gpu():
         (result(x_flops=[1])[:-20], "not JSON"),
         ('[{"a": ' + "[" * 100_000, "too deep"),
         ('{"node": "a", "mem-bw/return_code:1": 124, "mem-bw/h2d_bw:0": 5}', "ran out of time"),
+        ('{"node": "a"}', "this node measured nothing"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_superbench_failures_are_failures(text, cause):
     assert cause in refusal(text)

@@ -83,6 +83,8 @@ def _entries(entry: Any, name: str, read_log: Callable[[str], Reading]) -> Itera
         for key in (key for key in entry if "/" in key and not key.startswith("monitor/")):
             benchmark, _, metric = key.partition("/")
             grouped.setdefault(benchmark, {})[metric] = entry[key]
+        if "node" in entry and not grouped:
+            yield Reading(problems=[Problem(0, str(entry["node"]), "this node measured nothing")])
         for benchmark, metrics in grouped.items():
             reading = _benchmark(benchmark, metrics, 0, Reading())
             for row in reading.rows:
