@@ -60,6 +60,9 @@ def pack(
         manifest.MANIFEST: json.dumps(described, indent=2) + "\n",
         manifest.SBOM: json.dumps(materials, indent=2) + "\n",
     }
+    folders = {str(folder) for place in members for folder in PurePosixPath(place).parents}
+    if taken := members.keys() & {*folders, *documents}:
+        raise Failed(f"the bundle already has {min(taken)}. Give the data another place.")
     members.update({name: Text(content) for name, content in documents.items()})
 
     say(f"packing {len(members)} files for {', '.join(label.targets)}")
@@ -158,10 +161,12 @@ class _Layout:
         """Store a file or folder. Links are replaced by what they lead to."""
         path = self.root.open(source)
         if path.is_file():
-            self.add(place, File(path))
+            into_folder = posixpath.basename(place) in ("", ".")
+            self.add(posixpath.join(place, source.name) if into_folder else place, File(path))
         elif path.is_dir() and path not in above:
             for name in self.root.names(source):
-                self.data(self.root.real(source) / name, f"{place}/{name}", (*above, path))
+                inner = posixpath.join(place, name)
+                self.data(self.root.real(source) / name, inner, (*above, path))
         else:
             raise Failed(f"{source} does not exist, or is a loop of links. Check the path.")
 

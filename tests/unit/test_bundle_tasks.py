@@ -298,6 +298,17 @@ def test_optional_libraries_are_taken_if_they_are_installed(tmp_path):
     assert "libdnn.so is not installed" in (tmp_path / "b/manifest.json").read_text()
 
 
+def test_data_goes_into_a_folder_and_is_never_dropped_for_a_clash(top, tmp_path):
+    notes = top / "LICENSE.md"
+    done = make(top, tmp_path, "--gfx=gfx1100", f"--data={notes}=share/", f"--data={notes}=.")
+    assert done.returncode == 0, done.text
+    extract(next(tmp_path.glob("dist/*.tar.gz")), tmp_path / "x")
+    assert all(any(tmp_path.glob(f"x/*/{place}LICENSE.md")) for place in ("", "share/"))
+    for place, clash in (("lib", "lib"), ("bin/app/x", "bin/app"), ("manifest.json",) * 2):
+        done = make(top, tmp_path, "--gfx=gfx1100", f"--data={notes}={place}")
+        assert done.returncode == 1 and f"already has {clash}." in done.text
+
+
 def test_two_rocms_are_refused(tmp_path):
     hip = build(tmp_path / "usr/lib/libamdhip64.so.6")
     build(tmp_path / "opt/rocm-6.4.1/lib/librccl.so.1", needs=[hip], sections=fat("gfx942"))
