@@ -18,15 +18,12 @@ from rocmports.rocm.releases import Release
 
 
 def offer(release: Release) -> Offer:
-    rows = [
-        row for first, row in DATA["sources"].items() if versions.at_least(release.version, first)
-    ]
-    if not rows:
+    if not (row := versions.row_for(release.version, DATA["sources"])):
         return Offer(otherwise="pass --source with a checkout of that time")
     if release.distribution:
         lack = "Debian has no MIOpen, which PyTorch needs; use one of AMD's releases, or --source"
-        return Offer(url=rows[-1]["url"], otherwise=lack)
-    return Offer(url=rows[-1]["url"], ref=rows[-1]["ref"], otherwise="leave out --prebuilt")
+        return Offer(url=row["url"], otherwise=lack)
+    return Offer(url=row["url"], ref=row["ref"], otherwise="leave out --prebuilt")
 
 
 def _need_caffe2(job: Job) -> None:

@@ -17,8 +17,7 @@ DATA = yamlfile.load(Path(__file__).with_name("data.yaml"))
 
 def recipe(version: str) -> dict[str, Any]:
     """The data for a version of ROCm. Earlier ones than any row's take the first."""
-    rows = [row for first, row in DATA["images"].items() if versions.at_least(version, first)]
-    return dict((rows or list(DATA["images"].values())[:1])[-1])
+    return dict(versions.row_for(version, DATA["images"]) or next(iter(DATA["images"].values())))
 
 
 def tools(version: str) -> dict[str, str]:
@@ -38,7 +37,7 @@ def _wheels(job: Job) -> dict[str, Download]:
         recipe(version)["torch"].items() if channel in ("amd-apt", "therock") else ()
     ):
         page = DATA["wheels"] if channel == "amd-apt" else DATA["therock"]["wheels"]
-        page = page.format(name=name, version=re.sub(r"^(\d+\.\d+)\.0$", r"\1", version))
+        page = page.format(name=name, version=versions.trimmed(version))
         link = rf"{name}-{re.escape(wanted)}\+(?:rocm|cpu).*-cp312-cp312-.*linux.*_x86_64\.whl"
         wheels[f"superbench-{name}.whl"] = job.download(page, link=link)
     return wheels

@@ -37,6 +37,8 @@ def read_program(name: str, gfx: str, program: str, output: Output) -> Verdict:
     reading = readers.read_log(output.text, [gfx])
     if not (reading.rows or reading.problems or output.status):
         reading.problems.append(Problem(0, program, "it printed no figures"))
+    if name == "verify" and reading.rows and "norm_error" not in output.text:
+        reading.problems.append(Problem(0, program, "it printed no norm error, so proved nothing"))
     verdict = reading.verdict(name)
     for metric in verdict.metrics if name else ():
         metric.name = f"{name}/{metric.name}"

@@ -14,8 +14,7 @@ CHECKS = Path(__file__).with_name("checks")
 
 def source_row(release: Release) -> dict[str, str]:
     """What is known of AMD's sources for the release; nothing, for a distribution's ROCm."""
-    rows = [r for first, r in DATA["releases"].items() if versions.at_least(release.version, first)]
-    return rows[-1] if rows and not release.distribution else {}
+    return {} if release.distribution else versions.row_for(release.version, DATA["releases"]) or {}
 
 
 def wheel_row(release: Release) -> dict[str, Any]:

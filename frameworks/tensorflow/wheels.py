@@ -17,6 +17,7 @@ from rocmports.errors import BadInput, Failed, Unsupported
 from rocmports.plan.job import Job
 from rocmports.plan.steps import Runtime, Step
 from rocmports.results.model import Verdict
+from rocmports.rocm import versions
 from rocmports.rocm.releases import Release
 from rocmports.text import MIB
 
@@ -37,11 +38,6 @@ class Wheel:
         return job.settings.cache / "builds" / f"tf-wheel-{files.digest(self.path)}"
 
 
-def _short(release: Release) -> str:
-    """AMD's folders drop a patch number of 0."""
-    return re.sub(r"^(\d+\.\d+)\.0$", r"\1", release.version)
-
-
 def about(release: Release) -> str:
     if row := wheel_row(release):
         return f"AMD's {row['about'].replace('VERSION', release.version)}, or --wheel"
@@ -58,7 +54,7 @@ def find(job: Job) -> Wheel:
     if named:
         download = job.download(named)
     else:
-        version = _short(job.release)
+        version = versions.trimmed(job.release.version)
         link = row["file"].replace("VERSION", re.escape(version))
         download = job.download(row["index"].replace("VERSION", version), row.get("sha256"), link)
     return Wheel(download.path, (download,))

@@ -120,7 +120,7 @@ def _again(matrix: Matrix, jobs: Jobs, given: Settings) -> tuple[Settings, list[
     if not matrix.shared or given.dry_run:
         raise BadInput("--resume takes a run that matrix.submit began, and has no dry run.")
     matrix.settings.update(given.stored([Settings.jobs, Settings.memory]))
-    flagged = {k: t for k, t in given.texts.items() if t and not hasattr(t[0], "where")}
+    flagged = given.flags
     stored = matrix.settings | jobs.asked
     if secret := planfile.hidden(stored) - given.texts.keys():
         raise BadInput(f"--{min(secret)} held credentials, which are not stored. Pass it again.")

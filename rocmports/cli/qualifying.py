@@ -57,7 +57,7 @@ def snapshot(entries: Sequence[Entry], settings: Settings) -> Iterator[Snapshot]
         usage.using(settings.cache, [Step(name="snapshot", workspace=folder)]),
         files.locked(folder / "lock"),
     ):
-        digest, _ = checkout.sync(tree, folder / "tree", avoid=[settings.cache, *outputs])
+        digest = checkout.sync(tree, folder / "tree", avoid=[settings.cache, *outputs]).digest
         yield Snapshot(entries, tree, folder / "tree", digest)
 
 

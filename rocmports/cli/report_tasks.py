@@ -121,13 +121,6 @@ def against_baseline(
     return conclude(settings, folder, record, baseline_comparison(settings, folder, record))
 
 
-def _latest(settings: Settings) -> Path:
-    runs = settings.output / "runs"
-    if found := list(runs.glob("*/run.json")):
-        return max(found, key=lambda path: path.stat().st_mtime).parent.resolve()
-    raise BadInput(f"there is no run in {runs}. Name a run's folder, or pass --out.")
-
-
 class OptionalArgumentTask(Task):
     """A task whose first option is a positional one that may be left out, which invoke lacks."""
 
@@ -145,7 +138,7 @@ def show(settings: Settings) -> int:
     """Print a run again: report.show [RUN]."""
     from rocmports.results import diff, record, report
 
-    path = settings[_RUN] or _latest(settings)
+    path = settings[_RUN] or record.latest(settings.output)
     folder = path if path.is_dir() else path.parent
     run, comparison = record.load(path), diff.load(folder)
     if settings.json:

@@ -12,14 +12,13 @@ from rocmports.plan.port import Entry
 from rocmports.plan.settings import Settings
 from rocmports.results import record as records
 from rocmports.results.model import CellResult
-from rocmports.yamlfile import Scalar
 
 
 def main(
     entries: Sequence[Entry], settings: Settings, folder: Path | None, outcomes: Collection[str]
 ) -> int:
     """Without `outcomes`, the run is completed in its folder. With them, a new run is made."""
-    folder = folder or _latest(settings)
+    folder = folder or records.latest(settings.output)
     folder = folder.parent if folder.is_file() else folder
     record = records.load(folder)
     again = _restored(record.settings, settings)
@@ -48,23 +47,14 @@ def main(
     return running.conclude(run, again)
 
 
-def _latest(settings: Settings) -> Path:
-    runs = settings.output / "runs"
-    found = max(runs.glob(f"*/{records.NAME}"), key=lambda p: p.stat().st_mtime, default=None)
-    if found is None:
-        raise BadInput(f"{runs} holds no run to repeat. Name one with --resume.")
-    return found.parent
-
-
 def _restored(stored: dict[str, list[str]], settings: Settings) -> Settings:
     """The run's settings, under today's flags. What held credentials must be given again."""
-    usable = {k: texts for k, texts in stored.items() if not any("***" in t for t in texts)}
-    flags = {k: t for k, t in settings.texts.items() if t and not isinstance(t[0], Scalar)}
+    usable = {k: t for k, t in stored.items() if k == "env" or "***" not in "".join(t)}
     if lost := stored.keys() - usable.keys() - settings.texts.keys():
         raise BadInput(
             f"the run's --{min(lost)} held credentials, which are not stored. Pass it again."
         )
-    return Settings({**settings.texts, **usable, **flags}, settings.sections)
+    return Settings({**settings.texts, **usable, **settings.flags}, settings.sections)
 
 
 def _tests(cell: CellResult) -> list[str]:

@@ -210,7 +210,7 @@ class Recorder:
     def _note(self, result: Result) -> None:
         step, log = result.step, result.log and str(result.log.relative_to(self.folder))
         if isinstance(step, Copy | Clone) and result.ok:
-            digest = result.done.fingerprint
+            digest = result.done.verdict.notes["source"]
             if self.record.sources.setdefault(step.name, digest) != digest:
                 raise BadInput("the source has changed since this run began. Start a new run.")
         self.record.steps.append(

@@ -83,7 +83,7 @@ class Matrix:
                 f"the plan's --{min(lost)} held credentials, which are not stored. Pass it again."
             )
         planned = {name: texts for name, texts in self.stored.items() if name not in secret}
-        flags = {k: texts for k, texts in own.texts.items() if not hasattr(texts[0], "where")}
+        flags = own.flags
         ambient = {k: texts for k, texts in own.texts.items() if k != "source" or k in secret}
         if "env" in planned:
             given = self.secret_variables(os.environ)

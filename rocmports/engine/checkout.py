@@ -7,6 +7,7 @@ import shutil
 import stat
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -107,14 +108,22 @@ def _walk(tree: Path, avoided: set[str]) -> Iterator[str]:
         yield from (prefix + name for name in names + links)
 
 
+@dataclass(frozen=True)
+class Synced:
+    digest: str
+    unchanged: bool
+    generation: int
+    """Counts changes. An edit that was undone may still have been built, so it is no return."""
+
+
 def sync(
     tree: Path,
     path: Path,
     patches: Sequence[Path] = (),
     activity: Activity | None = None,
     avoid: Sequence[Path] = (),
-) -> tuple[str, bool]:
-    """Make `path` a patched copy of `tree`. Returns a digest, and whether nothing had changed.
+) -> Synced:
+    """Make `path` a patched copy of `tree`.
 
     Only files whose content changed are written, so builds stay incremental, and what a build
     made of the others (hipify, configure) stays.
@@ -141,10 +150,11 @@ def sync(
     if repatch := patch_digest != before.get("patches") or bool(changed.intersection(patched)):
         patched = [name for patch in patches for name in _touched(patch)]
         changed.update(before["patched"], patched)
+    state = {"version": 1, "generation": before.get("generation", 0) + bool(changed)}
     if changed:
         # Should this be cut short, the next time redoes exactly these files.
         unsure = before["files"] | dict.fromkeys(changed, ("unknown",))
-        files.write_json(manifest, {"version": 1, "files": unsure, "patched": patched})
+        files.write_json(manifest, {**state, "files": unsure, "patched": patched})
     for name in sorted(changed, key=lambda name: name in now):
         _place(tree / name if name in now else None, path, name)
         if activity:
@@ -154,11 +164,11 @@ def sync(
         activity.say(f"applying {patch}")
         if process.run([*_APPLY, "--verbose", patch], activity, cwd=path):
             raise BadInput(f"{patch} does not apply to {tree}. Rebase it, or leave it out.")
-    after = {"version": 1, "files": now, "patched": patched, "patches": patch_digest}
+    after = {**state, "files": now, "patched": patched, "patches": patch_digest}
     if after != before:
         files.write_json(manifest, after)
     contents = sorted((name, entry[0]) for name, entry in now.items())
-    return files.digest(contents, patch_digest), not changed
+    return Synced(files.digest(contents, patch_digest), not changed, state["generation"])
 
 
 def _content(path: Path, status: os.stat_result) -> str:

@@ -90,10 +90,13 @@ class Worker:
                 lock = download.LockFile(settings.lock)
                 return Done(*download.fetch(step, Network(settings), lock, activity))
             if isinstance(step, Clone):
-                return Done(*checkout.clone(step, Network(settings), activity))
+                commit, reused = checkout.clone(step, Network(settings), activity)
+                return Done(commit, reused, Verdict(notes={"source": commit}))
             if isinstance(step, Copy):
                 ours = [settings.cache, settings.lock, *map(settings.output.joinpath, OUTPUTS)]
-                return Done(*checkout.sync(step.tree, step.path, step.patches, activity, ours))
+                copy = checkout.sync(step.tree, step.path, step.patches, activity, ours)
+                fingerprint = files.digest(copy.digest, copy.generation)
+                return Done(fingerprint, copy.unchanged, Verdict(notes={"source": copy.digest}))
             if isinstance(step, Image):
                 assert self.sessions.engine
                 return Done(*self.sessions.engine.provide(step, files.digest(made_from), activity))

@@ -49,6 +49,10 @@ def _variable(text: str) -> tuple[str, str]:
     name, content = o.assignment(text)
     if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
         raise BadInput(f"{name!r} is not a variable's name.")
+    if content == "***":  # As records and printed commands have a secret.
+        if name not in os.environ:
+            raise BadInput(f"the value of {name} was not stored. Export {name}, or give it again.")
+        return name, os.environ[name]
     return name, content
 
 
@@ -138,6 +142,11 @@ class Settings:
 
     def __contains__(self, option: Option[Any]) -> bool:
         return option.name in self.texts
+
+    @property
+    def flags(self) -> dict[str, Sequence[str]]:
+        """The texts that came from the command line, and not from a variable or a file."""
+        return {k: t for k, t in self.texts.items() if t and not hasattr(t[0], "where")}
 
     def but(self, **changes: str | Sequence[str] | None) -> "Settings":
         """A copy with other texts for some options; None unsets one."""

@@ -40,7 +40,12 @@ def judge(cell: CellResult, test: str, folder: Path) -> Trial:
         answer = "bad" if cell.broken else "good"  # It may have passed on the CPU.
     reason = ": ".join(filter(None, [outcome, "" if cell.ran and not cell.broken else cell.reason]))
     return Trial(
-        answer, reason, cell.outcome == "infra", [cell.id], str(folder), cell.command(test)
+        answer,
+        reason,
+        cell.outcome in ("infra", "not-run"),
+        [cell.id],
+        str(folder),
+        cell.command(test),
     )
 
 

@@ -41,6 +41,13 @@ def save(folder: Path, record: Record) -> None:
     files.write_json(folder / NAME, {"version": FORMAT, **plain(record)})
 
 
+def latest(out: Path) -> Path:
+    """The folder of the run under `out` that was written last."""
+    if found := list(out.glob(f"runs/*/{NAME}")):
+        return max(found, key=lambda path: path.stat().st_mtime).parent.resolve()
+    raise BadInput(f"there is no run in {out / 'runs'}. Name a run's folder, or pass --out.")
+
+
 def load(folder: Path) -> Record:
     """The record of a run, from its folder or from the file itself."""
     path = folder if folder.is_file() else folder / NAME

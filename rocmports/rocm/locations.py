@@ -85,10 +85,7 @@ def url(release: Release, gfx: Sequence[str], system: str = "linux") -> str:
             f"ROCm {release.name} is for Linux only. Windows tarballs start at {FIRST_THEROCK}."
         )
     if release.channel == "amd-apt":
-        return (
-            release.url
-            or f"{APT}/{version.removesuffix('.0') if version.count('.') > 1 else version}"
-        )
+        return release.url or f"{APT}/{versions.trimmed(version)}"
     return {"debian": DEBIAN, "image": release.base, "installed": release.prefix}[release.channel]
 
 

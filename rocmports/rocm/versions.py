@@ -1,13 +1,15 @@
 """ROCm version numbers, and release names as people type them."""
 
 import re
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, TypeVar
 
 from rocmports.errors import BadInput
 
 if TYPE_CHECKING:
     from packaging.version import Version
 
+T = TypeVar("T")
 _N = "[0-9]{1,9}"
 _VERSION = (
     rf"{_N}\.{_N}(?:\.{_N})?(?:(?:a|rc|\.dev){_N})?(?:\+[0-9a-z]{{1,64}}(?:\.[0-9a-z]{{1,64}})*)?"
@@ -44,6 +46,16 @@ def series(text: str) -> str:
 def at_least(text: str, floor: str) -> bool:
     """Whether `text` is `floor` or later; a version's prereleases count as that version."""
     return order(order(text).base_version) >= order(floor)
+
+
+def trimmed(text: str) -> str:
+    """Without a patch number of 0, as in the names of AMD's folders."""
+    return re.sub(r"^(\d+\.\d+)\.0$", r"\1", text)
+
+
+def row_for(text: str, rows: Mapping[str, T]) -> T | None:
+    """From rows keyed by the first version of each, in rising order, the one that applies."""
+    return next((row for first, row in reversed([*rows.items()]) if at_least(text, first)), None)
 
 
 def agrees(wanted: str, found: str) -> bool:

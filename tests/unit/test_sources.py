@@ -66,6 +66,14 @@ def test_a_removed_build_folder_takes_its_stamps_along(tmp_path):
     assert not stamps.recall()
 
 
+def test_an_undone_edit_is_built_again_since_another_step_may_have_built_it(toy, source, tmp_path):
+    run(toy, source)
+    write(source / "extra")
+    checkout.sync(source, next(tmp_path.glob("cache/builds/*/source")))
+    (source / "extra").unlink()
+    assert run(toy, source) == (["one"], False)
+
+
 def test_a_run_from_inside_the_checkout_changes_no_status(toy):
     write(toy.cwd / "build.sh", 'cp dist/tracked "$1"')
     write(toy.cwd / "dist/tracked", "case one passed\n")
@@ -118,7 +126,7 @@ def test_only_changed_files_are_written(source, tmp_path):
     (source / "link").unlink()
     write(source / "link/inner", "now a folder")
     (source / "build.sh").chmod(0o755)
-    assert checkout.sync(source, copy)[1] is False
+    assert not checkout.sync(source, copy).unchanged
     assert (copy / "tests").read_text() == "hipified" and os.access(copy / "build.sh", os.X_OK)
     assert (copy / "link/inner").read_text() and not (copy / "folder/inner").read_text()
 

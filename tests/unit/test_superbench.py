@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from frameworks.superbench.port import read_program
+from rocmports.plan.steps import Output
 from tests.support import WORKSPACES, write
 
 CHECKOUT = WORKSPACES / "superbench-checkout"
@@ -113,3 +115,15 @@ def test_extras_are_not_dropped_from_debians_image_in_silence(cli):
 def test_another_projects_checkout_is_refused(cli):
     said = cli("superbench.test", "--source", WORKSPACES / "caffe2-today", "--dry-run", status=2)
     assert "top folder of a SuperBench checkout" in said.text
+
+
+@pytest.mark.parametrize(
+    ("more", "outcome"), [((",norm_error", ",1e-6"), "passed"), (("", ""), "failed")]
+)
+def test_a_verification_needs_its_norm_error(tmp_path, more, outcome):
+    log = write(
+        tmp_path / "log",
+        "transA,transB,M,N,K,rocblas-Gflops,us{}\nN,N,500,500,500,250,1000{}\n".format(*more),
+    )
+    verdict = read_program("verify", "gfx942", "rocblas-bench", Output(0, log, tmp_path))
+    assert [case.outcome for case in verdict.cases] == [outcome]

@@ -66,6 +66,10 @@ def test_secret_variables_reach_the_step_and_nothing_else(toy):
     said = toy("toy.test", *flags, status=1).text + toy("toy.test", *flags, "--dry-run").text
     said += "".join(path.read_text() for path in toy.cwd.glob("runs/**/*.*"))
     assert "10: failed" in said and "opensesame" not in said
+    repeat = toy.record()["cells"][0]["repeat"][1:]
+    assert "Export HF_TOKEN" in toy(*repeat, status=2).stderr
+    toy.env["HF_TOKEN"] = "another"
+    assert "7: failed" in toy(*repeat, status=1).stdout
 
 
 def test_a_gpu_suite_passes_only_with_evidence(with_gpus):
