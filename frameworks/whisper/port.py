@@ -93,7 +93,7 @@ def model(job: Job) -> tuple[Path, tuple[Step, ...]]:
         return download.path, (download,)
     url, checksums = DATA["model"]["url"], DATA["model"]["files"]
     parts = {name: job.download(f"{url}/{name}", sha256) for name, sha256 in checksums.items()}
-    path = job.settings.cache / "models" / f"whisper-{files.digest(checksums)}.bin"
+    path = job.settings.cache / "models" / f"whisper-{files.digest(checksums)}" / "ggml.bin"
     convert = Call(
         name="whisper/convert model",
         function=partial(ggml.convert, {name: part.path for name, part in parts.items()}, path),

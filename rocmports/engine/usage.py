@@ -50,7 +50,7 @@ def using(cache: Path, steps: Sequence[Step]) -> Iterator[None]:
                 (cache / "used").mkdir(exist_ok=True)
                 for tag in {step.tag for step in steps if isinstance(step, Image)}:
                     marker(cache, tag).write_text(tag)
-                for entry in entries:
+                for entry in filter(Path.is_dir, entries):  # A file's time is part of its stamp.
                     with suppress(FileNotFoundError):
                         os.utime(entry)
             yield
