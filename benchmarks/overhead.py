@@ -66,8 +66,9 @@ def best(ours: Callable[[], object], theirs: Callable[[], object], times: int) -
 
 def start_up(scratch: Path) -> Iterator[Row]:
     for tool, name in (("nox", "noxfile.py"), ("invoke", "tasks.py")):
-        # With no task at all, invoke -l is an error.
-        (scratch / name).write_text("import invoke\n@invoke.task\ndef a(c): ..." * (tool != "nox"))
+        # With nothing at all to list, both report an error.
+        decorator = "nox.session" if tool == "nox" else "invoke.task"
+        (scratch / name).write_text(f"import {tool}\n@{decorator}\ndef nothing(_): ...")
         here, there = (partial(run, at, BIN / tool, "-l") for at in (REPOSITORY, scratch))
         ours, empty = best(here, there, 15)
         yield Row(f"{tool} -l, against an empty {name}", ours, empty, 1.5)
