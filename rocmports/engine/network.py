@@ -90,10 +90,10 @@ class Network:
 
     def unanswered(self, url: str, problem: str) -> Unanswered:
         host = host_of(url)
-        remedy = (
-            f"Check the network and proxy, or pass --mirror {urlsplit(url).scheme}://{host}=URL."
-        )
-        if host.endswith(("radeon.com", "amd.com")) or any(host in to for _, to in self.mirrors):
+        mirror = any(host in to for _, to in self.mirrors)
+        advice = "your --mirror" if mirror else f"pass --mirror {host}=URL"
+        remedy = f"Check the network and proxy, or {advice}."
+        if mirror or host.endswith(("radeon.com", "amd.com")):
             remedy += " The releases 6.4-debian and 5.7-debian need none of AMD's servers."
         return Unanswered(f"{host} {problem}. {remedy}")
 
