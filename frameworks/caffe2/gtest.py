@@ -108,8 +108,8 @@ def run(
 
 def read(skip: Mapping[str, str], tests: Sequence[str], output: Output) -> Verdict:
     """Tests are named PROGRAM/Suite.Test."""
-    summary, log, cases = output.folder / "ctest.xml", output.text, []
-    for program in junit.read(summary) if summary.exists() else []:
+    log, cases = output.text, []
+    for program in output.cases("ctest.xml"):
         found = _cases(program, output.folder / "gtest" / f"{program.name}.xml", log)
         for entry, reason in {} if tests else skip.items():
             for test in _within(program.name, [entry]):

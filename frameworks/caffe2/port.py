@@ -11,7 +11,6 @@ from rocmports.errors import Unsupported
 from rocmports.plan.job import Job
 from rocmports.plan.port import Offer, Port, Suite
 from rocmports.plan.steps import HOUR, OUT, Output, Step, join
-from rocmports.results import junit
 from rocmports.results.model import Verdict
 from rocmports.rocm import versions
 from rocmports.rocm.releases import Release
@@ -49,9 +48,7 @@ def programs(job: Job, gpus: int = 0) -> Iterator[Step]:
 
 
 def _read_pytest(output: Output) -> Verdict:
-    path = output.folder / "pytest.xml"
-    cases = junit.read(path) if path.exists() else []
-    return Verdict(cases=cases, gpu_evidence=evidence.launched(output.folder))
+    return Verdict(cases=output.cases("pytest.xml"), gpu_evidence=evidence.launched(output.folder))
 
 
 def legacy_py(job: Job, gpus: int = 1) -> Iterator[Step]:

@@ -14,7 +14,6 @@ from rocmports.errors import BadInput, Unsupported
 from rocmports.plan.job import Job
 from rocmports.plan.port import Offer, Port, Suite
 from rocmports.plan.steps import HOUR, OUT, Arg, Output, Step, join
-from rocmports.results import junit
 from rocmports.results.model import Verdict
 from rocmports.rocm.releases import Release
 from rocmports.text import MIB, read_text
@@ -56,8 +55,7 @@ def read_results(benchmark: str, gfx: str, output: Output) -> Verdict:
 
 
 def read_unit(output: Output) -> Verdict:
-    path = output.folder / "pytest.xml"
-    return Verdict(cases=junit.read(path) if path.exists() else [])
+    return Verdict(cases=output.cases("pytest.xml"))
 
 
 def _sb(

@@ -3,7 +3,6 @@
 import re
 
 from rocmports.plan.steps import Output
-from rocmports.results import junit
 from rocmports.results.model import Case, Metric, Verdict
 
 TRANSCRIPT = "transcript"
@@ -59,5 +58,4 @@ def bench(output: Output) -> Verdict:
 
 
 def ctest(output: Output) -> Verdict:
-    path = output.folder / "ctest.xml"
-    return Verdict(cases=junit.read(path) if path.exists() else [])
+    return Verdict(cases=output.cases("ctest.xml"))

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Protocol
 
 from rocmports import files
-from rocmports.results.model import Verdict
+from rocmports.results.model import Case, Verdict
 from rocmports.text import read_log
 
 if TYPE_CHECKING:
@@ -165,6 +165,12 @@ class Output:
     @property
     def text(self) -> str:
         return read_log(self.log)
+
+    def cases(self, name: str) -> list[Case]:
+        """The tests of a JUnit file in `folder`; none if the command wrote no such file."""
+        from rocmports.results import junit
+
+        return junit.read(self.folder / name) if (self.folder / name).exists() else []
 
 
 OUT = Path("/@out")
