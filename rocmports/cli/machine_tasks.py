@@ -46,9 +46,10 @@ def doctor(settings: S) -> int:
 
 
 def _engine(settings: S) -> "Oci | None":
+    from rocmports.engine.engines import AUTOMATIC
     from rocmports.engine.oci import Oci
 
-    names = [name for name in ("docker", "podman") if settings.engine in ("auto", name)]
+    names = [name for name in AUTOMATIC if settings.engine in ("auto", name)]
     return next(filter(None, (Oci.find(name, settings) for name in names)), None)
 
 

@@ -52,12 +52,11 @@ def snapshot(entries: Sequence[Entry], settings: Settings) -> Iterator[Snapshot]
         yield Snapshot(entries)
         return
     folder = settings.cache / "sources" / f"snapshot-{files.digest(tree)}"
-    outputs = [settings.output / name for name in ("runs", "dist", "lib_package")]
     with (
         usage.using(settings.cache, [Step(name="snapshot", workspace=folder)]),
         files.locked(folder / "lock"),
     ):
-        digest = checkout.sync(tree, folder / "tree", avoid=[settings.cache, *outputs]).digest
+        digest = checkout.sync(tree, folder / "tree", avoid=settings.written).digest
         yield Snapshot(entries, tree, folder / "tree", digest)
 
 

@@ -14,6 +14,7 @@ from typing import Any, Literal
 
 from rocmports import files
 from rocmports.cluster import planfile, tarball
+from rocmports.engine.checkout import last_synced
 from rocmports.engine.runner import Names, Result
 from rocmports.engine.stamps import Stamps
 from rocmports.engine.worker import Done
@@ -80,7 +81,7 @@ class Handover:
                     verdict=records.plain(result.done.verdict),
                     outputs=paths[0],
                     fetched=paths[1],
-                    content=_content(step.path) if isinstance(step, Copy) and result.ok else "",
+                    content=last_synced(step.path) if isinstance(step, Copy) and result.ok else "",
                 )
                 if _in_place(made, settings):
                     steps[name] = made
@@ -242,21 +243,12 @@ def _stamps(made: Made, settings: Settings) -> Stamps:
     return Stamps(settings.cache, Step(name="handed over", outputs=outputs), made.fingerprint)
 
 
-def _content(copy: Path) -> str:
-    """What a private copy was last synced to; see `checkout.sync`."""
-    if not (path := copy.with_name(f"{copy.name}.json")).exists():
-        return "absent"
-    manifest = files.read_json(path, "source manifest", 1)
-    contents = sorted((name, entry[0]) for name, entry in manifest["files"].items())
-    return files.digest(contents, manifest.get("patches"))
-
-
 def _in_place(made: Made, settings: Settings) -> bool:
     if made.status:
         return True
     if made.fetched:
         path = _local(made.fetched, settings)
-        return path.exists() and (not made.content or made.content == _content(path))
+        return path.exists() and (not made.content or made.content == last_synced(path))
     return not made.outputs or _stamps(made, settings).hold()
 
 

@@ -128,7 +128,7 @@ def sync(
     Only files whose content changed are written, so builds stay incremental, and what a build
     made of the others (hipify, configure) stays.
     """
-    manifest = path.with_name(f"{path.name}.json")
+    manifest = _manifest(path)
     before: dict[str, Any] = {"files": {}, "patched": []}
     if manifest.exists() and path.is_dir():
         before = files.read_json(manifest, "source manifest", 1)
@@ -167,8 +167,22 @@ def sync(
     after = {**state, "files": now, "patched": patched, "patches": patch_digest}
     if after != before:
         files.write_json(manifest, after)
-    contents = sorted((name, entry[0]) for name, entry in now.items())
-    return Synced(files.digest(contents, patch_digest), not changed, state["generation"])
+    return Synced(_digest(after), not changed, state["generation"])
+
+
+def last_synced(copy: Path) -> str:
+    """The digest that `sync` last gave a copy; empty if there is no copy."""
+    manifest = _manifest(copy)
+    return _digest(files.read_json(manifest, "source manifest", 1)) if manifest.exists() else ""
+
+
+def _manifest(copy: Path) -> Path:
+    return copy.with_name(f"{copy.name}.json")
+
+
+def _digest(manifest: dict[str, Any]) -> str:
+    contents = sorted((name, entry[0]) for name, entry in manifest["files"].items())
+    return files.digest(contents, manifest.get("patches"))
 
 
 def _content(path: Path, status: os.stat_result) -> str:

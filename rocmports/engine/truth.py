@@ -12,6 +12,7 @@ from rocmports.plan.steps import Command, walk
 from rocmports.results.model import WHOLE_STEP, Case, CaseOutcome, CellResult, Outcome
 
 Expect = Callable[[str, str, list[Case]], list[Case]]
+_CASE_OUTCOMES = frozenset(get_args(CaseOutcome))
 _WITHOUT_TESTS = ("image", "build")
 _GRAVEST_FIRST: tuple[Outcome, ...] = ("failed", "unexpected-pass", "flaky", "expected-failure")
 
@@ -27,9 +28,9 @@ def judge(cell: Cell, results: Mapping[str, Result], folder: Path, expect: Expec
         found.rocm_version = checked.done.verdict.notes.get("rocm_version", "")
 
     cases: list[Case] = []
+    named = {*job.tests, WHOLE_STEP}
     for result in own:
         verdict = result.done.verdict
-        named = {*job.tests, WHOLE_STEP}
         cases += [copy(case) for case in verdict.cases if not job.tests or case.name in named]
         if result.outcome == "failed" and not result.done.failed:
             cases.append(Case(WHOLE_STEP, "failed", result.seconds, result.reason))
@@ -40,7 +41,7 @@ def judge(cell: Cell, results: Mapping[str, Result], folder: Path, expect: Expec
     if job.suite in _WITHOUT_TESTS and not cases and all(result.ok for result in own):
         cases = [Case(job.suite, "passed", found.seconds)]
     for case in cases:
-        if case.outcome not in get_args(CaseOutcome):
+        if case.outcome not in _CASE_OUTCOMES:
             case.outcome, case.message = "failed", f"unknown outcome {case.outcome!r}"
     found.cases = expect(cell.id, found.rocm_version or job.release.version, cases)
 

@@ -35,8 +35,6 @@ from rocmports.rocm.gpus import Gpu, Machine
 from rocmports.text import read_log
 
 PROBE_LIMIT = 60.0
-OUTPUTS = ("runs", "dist", "lib_package")
-"""What a run writes under --out. Inside a checkout, it is not source."""
 
 
 @dataclass
@@ -93,8 +91,7 @@ class Worker:
                 commit, reused = checkout.clone(step, Network(settings), activity)
                 return Done(commit, reused, Verdict(notes={"source": commit}))
             if isinstance(step, Copy):
-                ours = [settings.cache, settings.lock, *map(settings.output.joinpath, OUTPUTS)]
-                copy = checkout.sync(step.tree, step.path, step.patches, activity, ours)
+                copy = checkout.sync(step.tree, step.path, step.patches, activity, settings.written)
                 fingerprint = files.digest(copy.digest, copy.generation)
                 return Done(fingerprint, copy.unchanged, Verdict(notes={"source": copy.digest}))
             if isinstance(step, Image):

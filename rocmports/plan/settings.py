@@ -184,6 +184,12 @@ class Settings:
         return self.lock_file or Path.cwd() / "rocm-ports.lock"
 
     @property
+    def written(self) -> list[Path]:
+        """What runs write. Inside a checkout, it is not source."""
+        folders = (self.output / name for name in ("runs", "dist", "lib_package"))
+        return [self.cache, self.lock, *folders]
+
+    @property
     def cores(self) -> int:
         return self.jobs or len(os.sched_getaffinity(0))
 
