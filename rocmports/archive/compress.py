@@ -33,13 +33,15 @@ class Compressed:
 Piece = bytes | Blob | Compressed
 
 
-def in_order(function: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
-    """Do as `map` does, on threads, and read only a little ahead of the results."""
+def in_order(
+    function: Callable[[T], R], items: Iterable[T], threads: int, spare: int = 2
+) -> Iterator[R]:
+    """Do as `map` does, on threads. Only `spare` more items than threads are read ahead."""
     with ThreadPoolExecutor(threads) as pool:
         pending: deque[Future[R]] = deque()
         for item in items:
             pending.append(pool.submit(function, item))
-            if len(pending) > threads + 2:
+            if len(pending) > threads + spare:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

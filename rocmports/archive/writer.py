@@ -2,7 +2,7 @@
 
 import hashlib
 import tarfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
 from rocmports import text
@@ -44,9 +44,9 @@ def write(
     checksum = path.with_name(f"{path.name}.sha256")
     with files.replacing(path) as scratch:
         with scratch.open("wb") as out:
-            for chunk in chunks:
-                hasher.update(chunk)
-                size += out.write(chunk)
+            # Another thread writes while this one hashes.
+            for written in compress.in_order(out.write, _hashed(chunks, hasher.update), 1):
+                size += written
                 if limit is not None and size > limit:
                     raise Failed(
                         f"{path.name} would be over the limit of {text.size(limit)}. Name fewer "
@@ -58,6 +58,12 @@ def write(
         checksum.unlink(missing_ok=True)
     files.write_text(checksum, f"{hasher.hexdigest()}  {path.name}\n")
     return hasher.hexdigest()
+
+
+def _hashed(chunks: Iterable[bytes], update: Callable[[bytes], None]) -> Iterator[bytes]:
+    for chunk in chunks:
+        update(chunk)
+        yield chunk
 
 
 def _tar(members: Mapping[str, Member]) -> Iterator[Piece]:

@@ -11,6 +11,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 import zstandard
 
@@ -98,10 +99,11 @@ def bundles(section: Blob) -> Iterator[Bundle]:
         position += bundle.extent.size
 
 
-def thin(bundle: Bundle, keep: Keep, decoder: Decoder | None = None) -> list[Edit]:
+def thin(bundle: Bundle, keep: Keep) -> list[Edit]:
     """Return edits that drop the GPU code which `keep` refuses. Plain code objects stay."""
     if bundle.packing:
-        return overwritten(bundle, next(repacked(bundle, [keep], decoder))[1])
+        _, repack = next(repackers(bundle, [keep]))
+        return overwritten(bundle, repack())
     kept = _kept(bundle, keep)
     if len(kept) == len(bundle.entries):
         return []
@@ -114,18 +116,19 @@ def thin(bundle: Bundle, keep: Keep, decoder: Decoder | None = None) -> list[Edi
     return edits
 
 
-def repacked(
+def repackers(
     bundle: Bundle, keeps: Sequence[Keep], decoder: Decoder | None = None
-) -> Iterator[tuple[int, bytes]]:
+) -> Iterator[tuple[int, Callable[[], bytes]]]:
     """Thin a compressed bundle in several ways, expanding it once and no further than needed.
 
-    Yield the number of each of `keeps` with its new bundle, which is empty if the old one stays.
+    Yield the number of each of `keeps` with a function that any thread may call. It returns the
+    new bundle, which is empty if the old one stays.
     """
     assert bundle.packing
     todo = {number: _kept(bundle, keep) for number, keep in enumerate(keeps)}
     for number in [number for number, kept in todo.items() if len(kept) == len(bundle.entries)]:
         del todo[number]
-        yield number, b""
+        yield number, lambda: b""
     targets = {entry.target for kept in todo.values() for entry in kept}
     arriving, code = bundle.code(targets.__contains__, decoder), dict[Entry, bytes]()
     while todo:
@@ -133,7 +136,7 @@ def repacked(
         if (done := next(ready, None)) is None:
             code.update([next(arriving)])
             continue
-        yield done, _repack(bundle.packing, todo.pop(done), code, bundle.extent.size)
+        yield done, partial(_repack, bundle.packing, todo.pop(done), code, bundle.extent.size)
         code = {e: data for e, data in code.items() if any(e in kept for kept in todo.values())}
 
 

@@ -22,6 +22,7 @@ from rocmports.results.redaction import Redactor
 from rocmports.scheduler.graph import Graph, is_starting_image
 from rocmports.scheduler.worker import Product, Worker
 from rocmports.system.activity import Activity, Cancelled, TimedOut, secrets
+from rocmports.system.operating import native
 from rocmports.text import slug
 
 
@@ -113,6 +114,7 @@ class Runner:
 
         A need is dropped once all that it was for is blocked. `then` is called in this thread.
         """
+        native.share_freed_memory()  # Or packing a bundle would take more with each core.
         wanted = list(steps)
         clones = [step for step in walk(wanted) if isinstance(step, Clone)]
         with self.observer.running():

@@ -9,7 +9,7 @@ import stat
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from rocmports.system.operating import process_tree
@@ -179,3 +179,12 @@ def total_memory() -> int:
 def available_memory() -> int:
     match = re.search(r"MemAvailable: +(\d+) kB", Path("/proc/meminfo").read_text())
     return int(match[1]) << 10 if match else 0
+
+
+def share_freed_memory() -> None:
+    """Let threads reuse what others have freed. glibc would give each a heap of its own."""
+    import ctypes
+
+    most_heaps = -8  # M_ARENA_MAX
+    with suppress(AttributeError):  # Another C library.
+        ctypes.CDLL(None).mallopt(most_heaps, 2)

@@ -215,3 +215,7 @@ def total_memory() -> int:
 
 def available_memory() -> int:
     return int(_memory().available)
+
+
+def share_freed_memory() -> None:
+    """Windows' threads have one heap already."""

@@ -154,8 +154,9 @@ def test_a_published_command_names_no_folder_or_password():
     assert said.startswith("app --model=a.bin b ") and said.endswith(" d/e") and "pw" not in said
 
 
+@pytest.mark.parametrize("large", [0, 2**30], ids=["large bundles", "small bundles"])
 def test_families_expand_each_bundle_once_and_get_the_bytes_that_they_would_alone(
-    system, tmp_path, monkeypatch
+    system, tmp_path, monkeypatch, large
 ):
     families = ["gfx90a", "gfx1100", "gfx1101"]
     alone = [packed(system, APP, tmp_path / gfx, gfx)["sha256"] for gfx in families]
@@ -167,6 +168,7 @@ def test_families_expand_each_bundle_once_and_get_the_bytes_that_they_would_alon
         yield from code(bundle, *arguments)
 
     monkeypatch.setattr(fatbin.Bundle, "code", counted)
+    monkeypatch.setattr("rocmports.bundle.thinning._LARGE", large)
     with closing(Spool(tmp_path)) as spool:
         for number, gfx in enumerate(families):
             turn = Turn(spool, tuple((later,) for later in families[number + 1 :]))
