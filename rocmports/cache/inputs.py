@@ -42,7 +42,7 @@ def of(step: Command | Call, needs: Mapping[str, str], settings: Settings) -> In
     )
 
 
-def with_own_compiler_cache(step: Command, image: str) -> Command:
+def with_own_compiler_cache(step: Command, image: str, settings: Settings) -> Command:
     """Keep ccache from answering with what another toolchain made. `image` is its fingerprint.
 
     ccache looks at hipcc, but not at the clang behind it or at the variables that it reads.
@@ -50,13 +50,15 @@ def with_own_compiler_cache(step: Command, image: str) -> Command:
     if "CCACHE_DIR" not in step.env:
         return step
     env, tools = _variables_and_tools(step)
-    more = {"CCACHE_NAMESPACE": files.digest(image, tools, variables.unseen_by_ccache(env))}
-    if step.file_list:
+    unseen = variables.unseen_by_ccache(env)
+    given = {**step.env, "CCACHE_NAMESPACE": files.digest(image, tools, unseen)}
+    if step.file_list and step.file_list.exists() and "CCACHE_NODIRECT" not in dict(settings.env):
         # Without the preprocessor, ccache misses a new header that hides another. It does heed this
         # variable, in that mode alone, and no C, C++ or HIP compiler searches it.
         search = env.get("OBJCPLUS_INCLUDE_PATH"), f"/{files.sha256(step.file_list)}"
-        more["OBJCPLUS_INCLUDE_PATH"] = os.pathsep.join(filter(None, search))
-    return replace(step, env={**step.env, **more})
+        given["OBJCPLUS_INCLUDE_PATH"] = os.pathsep.join(filter(None, search))
+        given.pop("CCACHE_NODIRECT", None)
+    return replace(step, env=given)
 
 
 def _variables_and_tools(step: Command | Call) -> tuple[dict[str, str], list[object]]:

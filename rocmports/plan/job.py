@@ -1,5 +1,6 @@
 """One cell as its port sees it, with helpers that make the usual steps."""
 
+import re
 import shutil
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -30,6 +31,7 @@ from rocmports.plan.steps import (
     Output,
     Runtime,
     Step,
+    join,
 )
 from rocmports.results.model import Verdict
 from rocmports.rocm import targets
@@ -37,6 +39,8 @@ from rocmports.rocm.releases import Release
 from rocmports.system import files, resources
 from rocmports.system.operating import native
 from rocmports.text import hide_credentials, slug
+
+_CCACHE_GUARD = Path(__file__).with_name("ccache_guard.sh")
 
 
 @dataclass(frozen=True)
@@ -208,19 +212,26 @@ class Job(Context):
     @property
     def ccache(self) -> dict[str, Arg]:
         """Variables with which every build folder shares one compiler cache."""
+        if not self._can_guard_ccache:
+            return {"CCACHE_DISABLE": "1"}  # A project may look for it by itself.
         return {
             "CCACHE_DIR": self.settings.cache / "compilers" / "ccache",
             "CCACHE_BASEDIR": self.workspace,
             "CCACHE_NOHASHDIR": "1",
             "CCACHE_NODIRECT": "1",  # Without the preprocessor, it would miss a new header.
-            "CCACHE_COMMENTS": "1",  # A comment can silence a warning that -Werror makes fatal.
+            "CCACHE_PREFIX_CPP": join("sh ", _CCACHE_GUARD),
         }
 
     @property
     def has_ccache(self) -> bool:
-        """Whether ccache is there. Every image has it, and a host may not."""
-        is_here = self.settings.system == native.NAME
-        return bool(self.image or (is_here and shutil.which("ccache")))
+        """Whether ccache is there to use. Every image has it, and a host may not."""
+        return self._can_guard_ccache and bool(self.image or shutil.which("ccache"))
+
+    @property
+    def _can_guard_ccache(self) -> bool:
+        """The guard is a shell script, and ccache splits its path at spaces and expands `$`."""
+        is_linux = self.settings.system == native.NAME == "linux"
+        return bool(self.image) or (is_linux and not re.search(r"[\s$]", str(_CCACHE_GUARD)))
 
     def layer(
         self,

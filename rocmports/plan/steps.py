@@ -275,7 +275,9 @@ class Command(Step):
     around: Callable[[], AbstractContextManager[object]] | None = None
     """Surrounds the command on the host, each time that it really runs."""
     file_list: Path | None = None
-    """An earlier step's list of all files that its compilers may find, which speeds ccache up."""
+    """Where an earlier step may list all files that its compilers can find, to speed ccache up."""
+    again: Callable[[Output], str] | None = None
+    """Looks at what the command left. It runs again for as long as this returns a reason."""
 
     @property
     def prerequisites(self) -> tuple[Step, ...]:

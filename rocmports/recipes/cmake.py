@@ -11,7 +11,8 @@ from pathlib import Path
 from rocmports.plan.job import Job
 from rocmports.plan.steps import HOUR, Arg, Copy, Step, join, parts, walk
 from rocmports.recipes.builds import CMAKE_LAUNCHERS, TARGET_OPTIONS, Build, with_done_file
-from rocmports.recipes.cmake_folder import FILE_LIST, afresh
+from rocmports.recipes.cmake_folder import afresh, second_look
+from rocmports.recipes.cmake_note import FILE_LIST
 from rocmports.system import files
 
 _WINDOWS_COMPILERS = {
@@ -115,10 +116,14 @@ def cmake_build(
         timeout=timeout,
     )
     uses_ccache = options.get("CMAKE_HIP_COMPILER_LAUNCHER") == "ccache"
-    around = partial(afresh, folder, inputs, target, job.settings.cache, uses_ccache=uses_ccache)
+    around = partial(
+        afresh,
+        *(folder, inputs, target, job.settings.cache),
+        uses_ccache=uses_ccache,
+        in_image=job.image is not None,
+    )
     configure = replace(configure, around=around)
     for_external_projects = {name: options[name] for name in launchers}
-    env = {name: text for name, text in env.items() if name != "CCACHE_NODIRECT"}  # See file_list.
     build = job.command(
         f"build {name}".strip(),
         *("cmake", "--build", folder, "--target", target, "--parallel", str(job.jobs(gib_each))),
@@ -130,7 +135,8 @@ def cmake_build(
         heavy=True,
         timeout=timeout,
     )
-    build = replace(build, transient_edits=True, file_list=folder / FILE_LIST)
+    again = partial(second_look, folder)
+    build = replace(build, transient_edits=True, file_list=folder / FILE_LIST, again=again)
     if not outputs:
         build = with_done_file(build, folder.with_name(f"{folder.name}.done"))
     return Build(folder, job.rocm.building(build, folder), source)

@@ -3,27 +3,35 @@
 CMake never forgets: an option's old default, a test, a generated header and a program all outlive
 the lines that made them. So the old folder is put aside while CMake runs, and only what a compiler
 or the linker would make the same way is moved back. Nothing says what a custom command reads and
-writes, so each one runs again, as in an empty folder.
+writes, so each one runs again, as in an empty folder, and what it wrote is looked at afterwards.
 """
 
 import filecmp
 import os
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from rocmports.recipes import find_hip, missed_changes, ninja_files
+from rocmports.plan.steps import Output
+from rocmports.recipes import cmake_note, find_hip, missed_changes, ninja_files
+from rocmports.recipes.cmake_note import FILE_LIST, NOTE, Note
 from rocmports.system import files
 from rocmports.system.operating import native
+from rocmports.text import abridged
 
-NOTE, FILE_LIST = ".configured.json", ".file-list.json"
-_NINJA = {".ninja_log", ".ninja_deps"}
 _SIDE_FILES = (".dwo", ".gcno", ".pdb", ".su")
 
 
 @contextmanager
 def afresh(
-    folder: Path, inputs: Sequence[Path], target: str, cache: Path, *, uses_ccache: bool
+    folder: Path,
+    inputs: Sequence[Path],
+    target: str,
+    cache: Path,
+    *,
+    uses_ccache: bool,
+    in_image: bool,
 ) -> Iterator[None]:
     """Surround the command that configures `folder`. If it fails, the old folder comes back.
 
@@ -42,41 +50,92 @@ def afresh(
         raise
     if uses_ccache:
         find_hip.use_ccache(folder)
-    before = files.read_cached(old / NOTE, 2, configured=dict, custom=bool, inputs=dict, links=dict)
-    edges = ninja_files.edges(folder, target)
-    for name in _files(folder).keys() & before.get("configured", {}).keys():
-        _keep_time(old / name, folder / name)
-    surveys = [files.survey(path, avoid=[cache, folder.parent]) for path in inputs]
-    given = {path: signs for survey in surveys for path, signs in survey.items()}
-    configured = {name: state for name, state in _files(folder).items() if name not in _NINJA}
-    links = missed_changes.links([*given, *(f"{folder}/{name}" for name in configured)])
-    note = {
-        "version": 2,
-        "configured": configured,
-        "custom": any(edge.is_custom for edge in edges),
-        "inputs": missed_changes.with_contents(given, before),
-        "links": links,
-    }
+    before, edges = cmake_note.read(old), ninja_files.edges(folder, target)
     if before:
-        built = _files(old)
-        for name in (*before["configured"], *configured, NOTE, FILE_LIST):
-            built.pop(name, None)
-        kept = missed_changes.trusted(old, folder, built, before, note, edges)
-        for name in built.keys() & _NINJA | _with_side_files(kept, built):
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            native.replace(old / name, folder / name)
-        ninja_files.forget_all_but(folder, kept)
-    files.write_json(folder / NOTE, note)
-    names = {*given, *configured, *(name for edge in edges for name in edge.outputs)}
-    entries = [*([name] for name in names), *links.items()]
-    # These leave out where the build lies, so that the list is the same in another build folder.
-    portable = ([path.rpartition(folder.parent.name)[2] for path in entry] for entry in entries)
-    files.write_json(folder / FILE_LIST, sorted(portable))
+        for name in _files(folder).keys() & before.configured.keys():
+            _keep_time(old / name, folder / name)
+    note = Note(
+        target=target,
+        watched=[*map(str, inputs)],
+        avoided=[str(cache), str(folder.parent)],
+        in_image=in_image,
+        began=time.time_ns(),
+        configured=_files(folder),
+        declared=sorted(name for edge in edges if edge.is_custom for name in edge.outputs),
+        undeclared=before.undeclared if before else [],
+    )
+    note.take_stock(folder, before)
+    if before:
+        _take_over(old, folder, before, note, edges)
+    note.write(folder)
+    if not note.declared:
+        _list_files(folder, note, edges)
     files.remove(old)
 
 
+def _take_over(
+    old: Path, folder: Path, before: Note, note: Note, edges: Sequence[ninja_files.Edge]
+) -> None:
+    """Move back the outputs that can be trusted, with what Ninja knows of them."""
+    configured = before.configured | note.configured
+    built = {name: state for name, state in _files(old).items() if name not in configured}
+    kept = missed_changes.trusted(old, folder, built, before, note, edges)
+    records = {name for name in ninja_files.RECORDS if (old / name).is_file()}
+    for name in records | _with_side_files(kept, built):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        native.replace(old / name, folder / name)
+    ninja_files.forget(folder, lambda name: name not in kept)
+    note.kept = {name: built[name] for name in kept & built.keys()}
+
+
+def _list_files(folder: Path, note: Note, edges: Sequence[ninja_files.Edge]) -> None:
+    """List all that a compiler may find. Only with no custom command is that known beforehand."""
+    names = {*note.inputs, *note.configured, *(name for edge in edges for name in edge.outputs)}
+    entries = [*([name] for name in names), *note.links.items()]
+    # These leave out where the build lies, so that the list is the same in another build folder.
+    portable = ([path.rpartition(folder.parent.name)[2] for path in entry] for entry in entries)
+    files.write_json(folder / FILE_LIST, {"version": cmake_note.FORMAT, "files": sorted(portable)})
+
+
+def second_look(folder: Path, output: Output) -> str:
+    """Drop the kept objects that this build's custom commands outdated, and say why if there are.
+
+    Ninja has judged them before any command ran.
+    """
+    if not (note := cmake_note.read(folder)) or not note.declared:
+        return ""
+    edges, present = ninja_files.edges(folder, note.target), _files(folder)
+    given, outputs = note.survey(), {name for edge in edges for name in edge.outputs}
+    found = {name for name in (*present, *given) if "/.git/" not in name}
+    undeclared = found - {*note.configured, *note.inputs, *outputs}
+    absent = set(note.undeclared) - found
+    if output.status:  # Their commands may not have run yet.
+        undeclared, absent = undeclared | absent, set()
+    objects = {name for name, state in note.kept.items() if present.get(name) == state}
+    outdated = missed_changes.outdated(
+        folder,
+        note,
+        [edge for edge in edges if not objects.isdisjoint(edge.outputs)],
+        given,
+        come_or_go=undeclared.difference(note.undeclared) | absent,
+        to_host=output.to_host,
+    )
+    dropped = ninja_files.with_followers(folder, note.target, outdated) if outdated else set()
+    ninja_files.forget(folder, dropped.__contains__)
+    note.kept = {name: note.kept[name] for name in objects - dropped}
+    note.undeclared = sorted(undeclared)
+    note.write(folder)
+    if not outdated:
+        return ""
+    return f"a custom command wrote a file that {abridged(sorted(outdated))} may need"
+
+
 def _files(folder: Path) -> dict[str, files.State]:
-    return {name: state for name, state in files.states(folder).items() if state}
+    """Return the files of a build folder, less Ninja's records and ours."""
+    own = {*ninja_files.RECORDS, NOTE, FILE_LIST}
+    return {
+        name: found for name, found in files.states(folder).items() if found and name not in own
+    }
 
 
 def _keep_time(old: Path, new: Path) -> None:

@@ -10,52 +10,37 @@ wrong match only makes an output again.
 import os
 import re
 import stat
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from rocmports.recipes import ninja_files, source_text
+from rocmports.recipes.cmake_note import Note, content_mark
+from rocmports.recipes.ninja_files import Edge
 from rocmports.system import files
 
-Note = Mapping[str, Any]
-"""What a configuration was given and made: its `inputs`, `configured` files and `links`."""
 _NEVER_KEPT = re.compile(r" @|-save-temps|-ftime-trace|-fsave-optimization-record|-fdump-|-Map\b")
 """Flags that name a file of more flags, or that write files of which Ninja does not know."""
 _WORD = re.compile(r"""[^\s=,:;"'@<>]+""")
+_HEADER_ENDINGS = ("", ".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".def")
 
 
-def with_contents(survey: Mapping[str, list[int]], before: Note) -> dict[str, list[Any]]:
-    """Return each file's size, time and time of change, and then a mark of its content.
+@dataclass(frozen=True)
+class _Changes:
+    """How a project's files differ from those that its objects were compiled from."""
 
-    Only a large file is marked by its time of change, since that also moves on a mere rename, as
-    by a generator that puts back the results that came out the same.
-    """
-    found: dict[str, list[Any]] = {}
-    for path, signs in survey.items():
-        if (earlier := before.get("inputs", {}).get(path, []))[:-1] == signs:
-            found[path] = earlier
-        elif not path.endswith("/"):
-            size, _, changed = signs
-            found[path] = [*signs, changed]
-            with suppress(OSError):
-                if size <= source_text.WORTH_READING:
-                    found[path] = [*signs, files.sha256(Path(path))]
-    return found
-
-
-def links(paths: Iterable[str]) -> dict[str, str]:
-    """Return where the links among `paths`, and among their folders, lead.
-
-    A link that leads to no file is taken for one to a folder, and its name ends in a slash.
-    """
-    ways = {path.removesuffix("/") for path in paths}
-    for folder in map(Path, {*map(os.path.dirname, ways)}):
-        ways.update(map(str, (folder, *folder.parents)))
-    return {
-        way if Path(way).is_file() else f"{way}/": os.path.realpath(way)
-        for way in filter(os.path.islink, ways)
-    }
+    project: set[str]
+    """All of its files, then and now."""
+    changed: set[str]
+    """Those whose content may differ."""
+    come_or_go: set[str]
+    generated: set[str]
+    """Those that a custom command is yet to write, or not."""
+    missed: set[str]
+    """The names of those whose change Ninja does not see, even where it was told of them."""
+    aliases: Sequence[tuple[str, str]]
+    """Each link, with the file that it leads to."""
 
 
 def trusted(
@@ -64,83 +49,175 @@ def trusted(
     built: Mapping[str, files.State],
     before: Note,
     now: Note,
-    edges: Sequence[ninja_files.Edge],
+    edges: Sequence[Edge],
 ) -> set[str]:
     """Return the outputs that may move from the files `built` in `old` to the new `folder`."""
-    moved = _differing(before["links"], now["links"])
-    if any(link.endswith("/") for link in moved):
+    if any(link.endswith("/") for link in _differing(before.links, now.links)):
         return set()
+    objects = [edge for edge in edges if not (edge.is_custom or edge.is_link)]
     # A custom command may write what the linker reads, or alter what it has made.
-    has_commands = before["custom"] or now["custom"]
-    plain = [edge for edge in edges if not (edge.is_custom or (edge.is_link and has_commands))]
-    outputs = {name for edge in plain for name in edge.outputs}
-    remade = {*built, *(name for edge in edges for name in edge.outputs)} - outputs
+    links = [] if before.declared or now.declared else [edge for edge in edges if edge.is_link]
+    outputs = _outputs([*objects, *links])
+    remade = {*built, *before.undeclared, *_outputs(edges)} - outputs
     remade = {name for name in remade if Path(name).parent.name != "CMakeFiles"}  # Mere targets.
+    changes = _since_the_last_build(old, built, remade, before, now)
+    changes.missed.update(_named_by_commands(edges, now))
 
+    known = _names([*changes.project, *built])
+    sound_links = [
+        edge
+        for edge in links
+        if not _NEVER_KEPT.search(edge.flags)
+        and changes.missed.isdisjoint(_names(edge.inputs))
+        # A script or a library that the build did not make may name other files.
+        and _mentioned(edge.flags) & known <= _names(outputs & {*edge.inputs})
+    ]
+    read = _files_read(old, objects)
+    return _outputs(sound_links) | _untouched(folder, now, objects, read, changes)
+
+
+def _since_the_last_build(
+    old: Path, built: Mapping[str, files.State], remade: set[str], before: Note, now: Note
+) -> _Changes:
+    """Compare two configurations. `remade` are the files that the new build does not keep."""
     was, found = _watched(before), _watched(now)
+    moved = _differing(before.links, now.links)
     changed = _differing(was, found) | moved
     last_built = max((state[1] for state in built.values() if state), default=0)
     older = {path for path in changed & found.keys() if found[path][1] <= last_built}
     # A new header may hide one of the same name, further down the search path.
-    appeared = (found.keys() - was.keys()) | (remade - built.keys())
+    appeared = (found.keys() - was.keys()) | (remade - {*built, *before.undeclared})
     built_links = {str(old / name) for name in remade if _is_link(built.get(name))}
-    aliases = [*before["links"].items(), *now["links"].items()]
+    aliases = [*before.links.items(), *now.links.items()]
     aliases += [(link, os.path.realpath(link)) for link in built_links]
-
-    # A generator that leaves a checked-in file alone today may rewrite it after Ninja has looked.
-    commands = " ".join(edge.flags for edge in edges if edge.is_custom)
-    missed = _with_aliases(older | moved | appeared | built_links, aliases)
-    missed |= _mentioned(commands) & _names(found)
-
-    headers = dict(ninja_files.headers(old))
-    read = {name: {*edge.inputs, *headers.get(name, ())} for edge in plain for name in edge.outputs}
-    may_differ, known = _with_aliases(changed | remade, aliases), _names([*was, *found, *built])
-    stale = _stale_sources(
-        folder,
-        read=set[str]().union(*read.values()),
+    return _Changes(
         project={*was, *found, *remade},
-        changed=changed | remade | {path for path in found if _name(path) in missed},
-        come_or_go=was.keys() ^ found.keys(),
+        changed=changed | remade,
+        come_or_go={*was, *before.declared} ^ {*found, *now.declared},
         generated=remade,
+        missed=_with_aliases(older | moved | appeared | built_links, aliases),
+        aliases=aliases,
     )
 
-    def is_trusted(edge: ninja_files.Edge) -> bool:
-        paths = set[str]().union(*(read[name] for name in edge.outputs))
-        if _NEVER_KEPT.search(edge.flags) or not missed.isdisjoint(_names(paths)):
-            return False
-        mentioned = _mentioned(edge.flags)
-        if edge.is_link:  # A script or a library that the build did not make may name other files.
-            return mentioned & known <= _names(outputs & {*edge.inputs})
-        return mentioned.isdisjoint(may_differ) and paths.isdisjoint(stale)
 
-    return {name for edge in filter(is_trusted, plain) for name in edge.outputs}
+def _named_by_commands(edges: Iterable[Edge], note: Note) -> set[str]:
+    """Return the names of checked-in files that a generator may rewrite once Ninja has looked."""
+    commands = " ".join(edge.flags for edge in edges if edge.is_custom)
+    return _mentioned(commands) & _names(_watched(note))
 
 
-def _stale_sources(
+def outdated(
     folder: Path,
+    note: Note,
+    objects: Sequence[Edge],
+    given: Mapping[str, list[int]],
     *,
-    read: Collection[str],
-    project: Collection[str],
-    changed: Collection[str],
-    come_or_go: Collection[str],
-    generated: Collection[str],
+    come_or_go: set[str],
+    to_host: Callable[[str], Path],
 ) -> set[str]:
-    """Return those of the paths `read` whose text leads to a file that may have changed."""
+    """Return the outputs of kept `objects` that what happened during the build may bear on.
+
+    `given` has the signs of change that the watched files have after it.
+    """
+    read = _files_read(folder, objects)
+    rewritten = {
+        path
+        for path, (*signs, mark) in note.inputs.items()
+        if path not in given or (given[path] != signs and content_mark(path, given[path]) != mark)
+    }
+    rewritten |= {
+        name for name, state in note.configured.items() if files.state(folder / name) != state
+    }
+    # A compiler may also have read a file that is not watched, such as one beside the source.
+    for path in set[str]().union(*read.values()):
+        place = os.path.normpath(folder / to_host(path))
+        state = None if place in note.inputs else files.state(place, follow=True)
+        if state and state[1] > note.began:
+            rewritten.add(path)
+    changed, aliases = rewritten | come_or_go, [*note.links.items()]
+    if not changed:
+        return set()
+    changes = _Changes(
+        project={*note.inputs, *note.configured, *note.undeclared, *changed},
+        changed=changed,
+        come_or_go=come_or_go,
+        generated=set(),
+        missed=_with_aliases(changed, aliases),
+        aliases=aliases,
+    )
+    return _outputs(objects) - _untouched(folder, note, objects, read, changes)
+
+
+def _untouched(
+    folder: Path,
+    note: Note,
+    objects: Sequence[Edge],
+    read: Mapping[str, set[str]],
+    changes: _Changes,
+) -> set[str]:
+    """Return the outputs of `objects` on which the changes bear only in ways that Ninja sees."""
+    paths = set[str]().union(*read.values())
+    stale = {path for path in paths if _name(path) in changes.missed}
+    stale |= _asking_system_headers(paths, changes.come_or_go, in_image=note.in_image)
+    compiled = _names(name for edge in objects for name in edge.inputs)
+    stale |= _stale_sources(folder, paths, compiled, changes)
+    may_differ = _with_aliases(changes.changed, changes.aliases)
+    return _outputs(
+        edge
+        for edge in objects
+        if not _NEVER_KEPT.search(edge.flags)
+        and _mentioned(edge.flags).isdisjoint(may_differ)
+        and all(read[name].isdisjoint(stale) for name in edge.outputs)
+    )
+
+
+def _asking_system_headers(read: set[str], come_or_go: set[str], *, in_image: bool) -> set[str]:
+    """Return those of the paths `read` that may ask for a header that has come or gone."""
+    headers = {name for name in _names(come_or_go) if Path(name).suffix in _HEADER_ENDINGS}
+    if not headers:
+        return set()
+    if in_image:  # Its headers are out of sight here, and it has ccache to answer quickly.
+        return read
+    return {path for path in read if _names(source_text.asked_about(Path(path))) & {"", *headers}}
+
+
+def _stale_sources(folder: Path, read: set[str], compiled: set[str], changes: _Changes) -> set[str]:
+    """Return those of the paths `read` whose text leads to a file that may have changed.
+
+    `compiled` are the names of the files that are compiled themselves.
+    """
 
     def whole(paths: Iterable[str]) -> set[str]:
         return {os.path.normpath(folder / path) for path in paths}
 
-    finder = source_text.Finder(whole(project))
+    finder = source_text.Finder(whole(changes.project))
     files_of = {path: finder.like(path) for path in read}
     sources = source_text.uses(set[str]().union(*files_of.values()), finder)
-    uncertain = _names([*come_or_go, *generated]) | ({""} if come_or_go else set())
+    uncertain = _names(changes.come_or_go | changes.generated)
+    uncertain |= {""} if changes.come_or_go else set()
+    may_be_included = _names(changes.changed) - compiled
     looking_further = {
         source
         for source, used in sources.items()
-        if used.assembler_reads or not uncertain.isdisjoint(_names(used.asked_about))
+        if used.assembler_reads
+        or (used.includes_by_macro and may_be_included)
+        or not uncertain.isdisjoint(_names(used.asked_about))
     }
+    changed = changes.changed | {path for path in changes.project if _name(path) in changes.missed}
     affected = source_text.with_includers(whole(changed) | looking_further, sources)
     return {path for path, candidates in files_of.items() if not affected.isdisjoint(candidates)}
+
+
+def _files_read(folder: Path, objects: Iterable[Edge]) -> dict[str, set[str]]:
+    """Return each object's source, and the headers that its compiler recorded."""
+    headers = dict(ninja_files.headers(folder))
+    return {
+        name: {*edge.inputs, *headers.get(name, ())} for edge in objects for name in edge.outputs
+    }
+
+
+def _outputs(edges: Iterable[Edge]) -> set[str]:
+    return {name for edge in edges for name in edge.outputs}
 
 
 def _differing(first: Mapping[str, Any], second: Mapping[str, Any]) -> set[str]:
@@ -155,10 +232,10 @@ def _watched(note: Note) -> dict[str, list[Any]]:
     """Return each file's size, time and more, less what CMake makes anew: links and git's files."""
     made = {
         name: state
-        for name, state in note["configured"].items()
+        for name, state in note.configured.items()
         if not _is_link(state) and "/.git/" not in name
     }
-    return {path: [*signs[:2], signs[-1]] for path, signs in note["inputs"].items()} | made
+    return {path: [*signs[:2], signs[-1]] for path, signs in note.inputs.items()} | made
 
 
 def _name(path: str) -> str:

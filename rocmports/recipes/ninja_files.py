@@ -3,10 +3,14 @@
 import os
 import re
 import struct
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from rocmports.recipes.source_text import reached
+
+RECORDS = (".ninja_log", ".ninja_deps")
 _WORD = re.compile(r"(?:[^ $:]|\$.)+|:")
 _COMMAND = re.compile(r"  (?:COMMAND|PRE_LINK|POST_BUILD|CODE_CHECK) = (?!:$|cd \.$)")
 _RULE = re.compile(r"^rule (\S+)\n(?:  .*\n)*?  command = ([^$\n]*)", re.MULTILINE)
@@ -38,6 +42,20 @@ def _text(path: Path) -> str:
 
 def edges(folder: Path, target: str) -> list[Edge]:
     """Return the edges whose commands building `target` runs."""
+    return [edge for edge in _graph(folder, target) if edge.rule != "phony"]
+
+
+def with_followers(folder: Path, target: str, outputs: Iterable[str]) -> set[str]:
+    """Return `outputs`, and all that is linked from them or that a custom command makes later."""
+    followers = defaultdict[str, set[str]](set)
+    for edge in _graph(folder, target):
+        may_read_more = edge.is_custom or edge.rule == "phony"
+        for name in (*edge.inputs, *(edge.waits_for if may_read_more else ())):
+            followers[name].update(edge.outputs)
+    return reached(outputs, followers)
+
+
+def _graph(folder: Path, target: str) -> list[Edge]:
     makers: dict[str, Edge] = {}
     edge = Edge("", [], [], [])
     # An older CMake has launchers and checkers at the start of a rule, and not in its variables.
@@ -62,15 +80,16 @@ def edges(folder: Path, target: str) -> list[Edge]:
         if (maker := makers.get(todo.pop())) and id(maker) not in found:
             found[id(maker)] = maker
             todo += maker.inputs + maker.waits_for
-    return [edge for edge in found.values() if edge.rule != "phony"]
+    return list(found.values())
 
 
-def forget_all_but(folder: Path, outputs: set[str]) -> None:
-    """Take all other outputs out of the log, so that Ninja makes them again wherever they lie."""
-    log, names = folder / ".ninja_log", {*map(os.fsencode, outputs)}
+def forget(folder: Path, is_unsound: Callable[[str], bool]) -> None:
+    """Take outputs out of the log, so that Ninja makes them again wherever they lie."""
+    log = folder / ".ninja_log"
     if log.is_file():
         rows = log.read_bytes().splitlines(keepends=True)
-        kept = (row for row in rows[1:] if not names.isdisjoint(row.split(b"\t")[3:4]))
+        named = ((row, name) for row in rows[1:] for name in row.split(b"\t")[3:4])
+        kept = (row for row, name in named if not is_unsound(os.fsdecode(name)))
         log.write_bytes(b"".join([*rows[:1], *kept]))
 
 

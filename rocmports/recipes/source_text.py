@@ -15,6 +15,8 @@ WORTH_READING = 4 << 20
 """Sources are smaller than this, and libraries larger."""
 _ASSEMBLER_READS = re.compile(rb'''incbin|INCBIN|\.include\s+\\?"''')
 _INCLUDE = re.compile(rb"""#\s*(include_next|include|embed)\s*([<"])([^>"\n]+)""")
+_DEFINES_A_PATH = re.compile(rb"""#\s*define\s+\w+\s+[<"]([^>"\n]+)""")
+_INCLUDES_BY_MACRO = re.compile(rb"(?m)^\s*#\s*(?:include_next|include|embed)\s+[A-Za-z_]")
 _PROBE = re.compile(
     rb"""(#\s*define\s+)?__has_(?:include|include_next|embed)\s*\(\s*(?:[<"]([^>"]+))?"""
 )
@@ -42,6 +44,7 @@ class Uses:
     included: set[str]
     asked_about: set[str]
     """The paths given to `__has_include`. An empty one stands for a macro."""
+    includes_by_macro: bool
     assembler_reads: bool
 
 
@@ -62,10 +65,15 @@ def with_includers(paths: Iterable[str], sources: Mapping[str, Uses]) -> set[str
     for source, used in sources.items():
         for path in used.included:
             includers[path].add(source)
+    return reached(paths, includers)
+
+
+def reached(paths: Iterable[str], following: Mapping[str, set[str]]) -> set[str]:
+    """Return `paths`, and all that follows one of them, directly or not."""
     found = set(paths)
     todo = set(found)
     while todo:
-        more = includers[todo.pop()] - found
+        more = following.get(todo.pop(), set()) - found
         found |= more
         todo |= more
     return found
@@ -76,12 +84,26 @@ def _endings(path: str) -> Iterable[tuple[str, ...]]:
     return (parts[start:] for start in range(len(parts)))
 
 
-def _read(source: Path, finder: Finder) -> Uses:
+def asked_about(source: Path) -> set[str]:
+    """Return the paths that a file gives to `__has_include`, as `Uses` has them."""
+    return _asked_about(_text(source))
+
+
+def _asked_about(text: bytes) -> set[str]:
+    asked = {os.fsdecode(name) for defines, name in _PROBE.findall(text) if not defines}
+    return asked | {""} if _PROBE_ALIAS.search(text) else asked
+
+
+def _text(source: Path) -> bytes:
     try:
         with source.open("rb") as file:
-            text = file.read(WORTH_READING)
+            return file.read(WORTH_READING)
     except OSError:
-        text = b""
+        return b""
+
+
+def _read(source: Path, finder: Finder) -> Uses:
+    text = _text(source)
     included = set[str]()
     for word, quote, name in _INCLUDE.findall(text):
         header = os.fsdecode(name)
@@ -89,7 +111,7 @@ def _read(source: Path, finder: Finder) -> Uses:
         looks_beside = quote == b'"' and word != b"include_next"
         is_beside = looks_beside and beside in finder.like(beside) and Path(beside).exists()
         included |= {beside} if is_beside else finder.like(header)
-    asked = {os.fsdecode(name) for defines, name in _PROBE.findall(text) if not defines}
-    if _PROBE_ALIAS.search(text):
-        asked.add("")
-    return Uses(included, asked, bool(_ASSEMBLER_READS.search(text)))
+    for name in _DEFINES_A_PATH.findall(text):  # A system header may include it.
+        included |= finder.like(os.fsdecode(name))
+    by_macro, assembler_reads = _INCLUDES_BY_MACRO.search(text), _ASSEMBLER_READS.search(text)
+    return Uses(included, _asked_about(text), bool(by_macro), bool(assembler_reads))

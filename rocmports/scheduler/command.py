@@ -63,7 +63,11 @@ class CommandRun:
                 self._probe(executor, step.probe, gpus)
             activity.limit(step.timeout)
             proof = self._evidence_run(executor) if step.gpus and step.evidence_run else ""
-            verdict = self._read(self._run(executor, step, self.folder, activity))
+            output = self._run(executor, step, self.folder, activity)
+            while step.again and (reason := step.again(output)):
+                activity.say(f"running it again, since {reason}")
+                output = self._run(executor, step, self.folder, activity)
+            verdict = self._read(output)
         if step.gpus and not step.evidence_run:
             proof = self._evidence(self.folder, activity.log)
         verdict.gpu_evidence = proof or verdict.gpu_evidence

@@ -200,7 +200,7 @@ class Worker:
             call = partial(step.function, self)
             return port_code.call(lambda: port_code.checked(call() or Verdict()), self.activity)
         image = self.needs[step.image.key].fingerprint if step.image else ""
-        step = inputs.with_own_compiler_cache(step, image)
+        step = inputs.with_own_compiler_cache(step, image, self.settings)
         if step.read:
             step = replace(step, read=partial(self._read, step.read))
         with step.around() if step.around else ExitStack():

@@ -39,6 +39,21 @@ GENERATES = """
     add_custom_target(made COMMAND touch made.h)
     add_dependencies(warm made)
 """
+LINKS_BITCODE = """
+    add_custom_target(bitcode
+      COMMAND ${CMAKE_HIP_COMPILER} -fPIC -emit-llvm -c -x c ${CMAKE_SOURCE_DIR}/text.c -o text.bc)
+    add_dependencies(warm bitcode)
+    set_source_files_properties(kernel.hip PROPERTIES COMPILE_FLAGS
+      "--offload-host-only -Xclang -mlink-builtin-bitcode -Xclang ${CMAKE_BINARY_DIR}/text.bc")
+"""
+ASKS_FOR_TBB = """
+    #include <cstddef>
+    #if _GLIBCXX_USE_TBB_PAR_BACKEND
+    const char *backend = "mark-parallel";
+    #else
+    const char *backend = "mark-serial";
+    #endif
+"""
 KERNEL = """
     #include <hip/hip_runtime.h>
     #if defined(__HIP_DEVICE_COMPILE__)
@@ -84,10 +99,17 @@ def test_a_header_of_gpu_code_alone_is_seen_and_an_untouched_kernel_is_spared(cl
     logs_of_a_run(cli)
     write(project / "host.cpp", "int number = 1;")
     printed = logs_of_a_run(cli)
-    assert printed.count("\ncache_miss") == printed.count("\ndirect_cache_hit") == 1
+    assert printed.count("\ncache_miss") == printed.count("\npreprocessed_cache_hit") == 1
     write(project / "unused.h", "")
     printed = logs_of_a_run(cli)
     assert "\npreprocessed_cache_hit" in printed and "\ncache_miss" not in printed
+
+
+def test_a_second_build_folder_needs_no_preprocessor(cli, project):
+    write(project / "library.cmake", LIBRARIES["HIP as a language"])
+    logs_of_a_run(cli)
+    printed = logs_of_a_run(cli, "--env=ANOTHER=folder")
+    assert printed.count("\ndirect_cache_hit") == 2 and "\ncache_miss" not in printed
 
 
 def test_ccache_does_not_hide_the_flags_that_hipcc_takes_from_a_variable(cli, project):
@@ -104,6 +126,56 @@ def test_ccache_does_not_hide_a_warning_that_a_comment_had_silenced(cli, project
     logs_of_a_run(cli)
     write(project / "host.cpp", falls.replace("fall through", "next"))
     assert "implicit-fallthrough" in logs_of_a_run(cli, status=1)
+
+
+def test_ccache_does_not_hide_a_warning_that_a_macro_had_silenced(cli, project):
+    strict = 'set_source_files_properties(kernel.hip PROPERTIES COMPILE_FLAGS "-Wall -Werror")'
+    same = "#define SAME(n) n == n\nbool same(int n) {{ return {}; }}"
+    write(project / "library.cmake", LIBRARIES["HIP as a language"] + strict)
+    write(project / "kernel.hip", KERNEL + same.format("SAME(n)"))
+    logs_of_a_run(cli)
+    write(project / "kernel.hip", KERNEL + same.format("n == n"))
+    assert "tautological-compare" in logs_of_a_run(cli, status=1)
+
+
+def test_ccache_does_not_hide_a_file_that_the_assembler_includes(cli, project):
+    folder = (
+        "set_source_files_properties(host.cpp PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_SOURCE_DIR})"
+    )
+    write(project / "library.cmake", LIBRARIES["HIP as a language"] + folder)
+    write(project / "host.cpp", r'asm(".include \"text.s\"");')
+    for mark in ("mark-early", "mark-late"):
+        write(project / "text.s", f'.pushsection .rodata\n.asciz "{mark}"\n.popsection\n')
+        assert mark in logs_of_a_run(cli)
+
+
+def test_ccache_does_not_hide_bitcode_that_a_flag_names(cli, project):
+    write(project / "library.cmake", LIBRARIES["HIP as a language"] + LINKS_BITCODE)
+    write(
+        project / "kernel.hip",
+        'extern "C" const char *text(); const char *use() { return text(); }',
+    )
+    for mark in ("mark-early", "mark-late"):
+        write(project / "text.c", f'const char *text(void) {{ return "{mark}"; }}')
+        assert mark in logs_of_a_run(cli)
+
+
+def test_ccache_sees_the_header_that_a_command_starts_to_write(cli, project):
+    generates = "add_custom_target(made COMMAND sh ${CMAKE_SOURCE_DIR}/make.sh)\n"
+    generates += "add_dependencies(warm made)"
+    write(project / "library.cmake", LIBRARIES["HIP as a language"] + generates)
+    write(project / "make.sh", "")
+    assert "mark-one" in logs_of_a_run(cli)
+    write(project / "make.sh", """echo '#define MARK "mark-two"' >mark.h""")
+    assert "mark-two" in logs_of_a_run(cli)
+
+
+def test_a_new_header_that_only_the_standard_library_asks_about_is_seen(cli, project):
+    write(project / "library.cmake", LIBRARIES["HIP as a language"])
+    write(project / "host.cpp", ASKS_FOR_TBB)
+    assert "mark-serial" in logs_of_a_run(cli)
+    write(project / "first/tbb/tbb.h", "")
+    assert "mark-parallel" in logs_of_a_run(cli)
 
 
 def test_ccache_sees_the_header_that_a_moved_link_to_a_folder_brings(cli, project):

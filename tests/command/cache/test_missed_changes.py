@@ -208,6 +208,49 @@ UNTOLD = {
         "add_dependencies(main gen)",
         "echo '#define LEVEL {n}' >l.in; [ -e level.h ] || cp l.in level.h",
     ),
+    "a checked-in header that a script starts to rewrite": (
+        "add_custom_target(gen COMMAND sh ${KIT}/make.sh ${KIT})\nadd_dependencies(main gen)",
+        "[ {n} = 1 ] && echo '#define LEVEL 1' >level.h && : >make.sh && exit;"
+        "echo 'echo \\\\#define LEVEL 2 >$1/level.h' >make.sh",
+    ),
+    "an undeclared header that a script starts to write, and that hides another": (
+        "add_custom_target(gen COMMAND sh ${KIT}/make.sh)\nadd_dependencies(main gen)",
+        "[ {n} = 1 ] && echo '#define LEVEL 1' >level.h && : >make.sh && exit;"
+        "echo 'echo \\\\#define LEVEL 2 >level.h' >make.sh",
+    ),
+    "an undeclared header that a script starts to write, and that is asked about": (
+        "add_custom_target(gen COMMAND sh ${KIT}/make.sh)\nadd_dependencies(main gen)",
+        "[ {n} = 2 ] && echo touch two.h >make.sh && exit; : >make.sh;"
+        "printf '#if __has_include(<two.h>)\\n#define LEVEL 2\\n"
+        "#else\\n#define LEVEL 1\\n#endif' >level.h",
+    ),
+    "an undeclared header that a script stops writing, and that a macro asks about": (
+        "add_custom_target(gen COMMAND sh ${KIT}/make.sh)\nadd_dependencies(main gen)",
+        "[ {n} = 2 ] && : >make.sh && exit; echo touch one.h >make.sh;"
+        "printf '#define NAMED(x) <x.h>\\n#if __has_include(NAMED(one))\\n#define LEVEL 1\\n"
+        "#else\\n#define LEVEL 2\\n#endif' >level.h",
+    ),
+    "an undeclared header outside the build folder and the source": (
+        "add_custom_target(gen COMMAND sh ${KIT}/make.sh ${KIT}/..)\nadd_dependencies(main gen)\n"
+        "include_directories(${KIT}/..)",
+        "echo 'echo \\\\#define LEVEL {n} >$1/level.h' >make.sh",
+    ),
+    "a generator that a rewritten header has changed": (
+        "add_custom_target(rewrite COMMAND sh ${KIT}/make.sh ${KIT})\n"
+        "add_executable(gen ${KIT}/gen.c)\nadd_dependencies(gen rewrite)\n"
+        "add_custom_command(OUTPUT level.h COMMAND gen > level.h)\n"
+        "target_sources(main PRIVATE level.h)",
+        """[ {n} = 2 ] && echo 'sed -i s/1/2/ $1/text.h' >make.sh && exit; : >make.sh;"""
+        """echo '"#define LEVEL 1"' >text.h;"""
+        "echo 'int puts(const char *); int main() {{ puts(' >gen.c;"
+        """echo '#include "text.h"' >>gen.c; echo '); }}' >>gen.c""",
+    ),
+    "a new header that a system header asks about": (
+        "include_directories(SYSTEM ${KIT}/../system)",
+        "[ {n} = 2 ] && touch two.h && exit; mkdir ../system;"
+        "printf '#if __has_include(<two.h>)\\n#define LEVEL 2\\n"
+        "#else\\n#define LEVEL 1\\n#endif' >../system/level.h",
+    ),
     "another file of the same size and time that CMake copies": (
         "file(STRINGS ${KIT}/choice name)\nfile(COPY ${KIT}/${name}/level.h DESTINATION .)",
         "echo v{n} >choice; [ -e v1 ] && exit; for n in 1 2; do mkdir v$n;"
@@ -323,6 +366,45 @@ def test_a_header_under_another_if_counts_though_its_namesake_was_read(small, pr
         _, log = printed_and_log(small)
         assert "number.c.o" in log
     assert "main.c.o" not in log
+
+
+@pytest.mark.parametrize(
+    "lines",
+    ["#define NAMED(x) <gpu/x.h>\n#include NAMED(math)", '#define PLUGIN "gpu/math.h"'],
+    ids=["its own include", "a system header's include"],
+)
+def test_a_header_under_another_if_counts_though_a_macro_names_it(small, project, lines):
+    top = project("")
+    write(top / "number.c", f"#if ON_THE_GPU\n{lines}\n#endif\nint number;")
+    for text in ("int first;", "int second;"):
+        write(top / "gpu/math.h", text)
+        _, log = printed_and_log(small)
+        assert "number.c.o" in log
+    write(top / "main.c", UNTOLD_MAIN + "int more;")
+    assert "number.c.o" not in printed_and_log(small)[1]
+
+
+def test_commands_that_write_what_they_wrote_before_cost_no_second_build(small, project):
+    top = project(
+        "add_custom_target(gen COMMAND touch made.h ${CMAKE_SOURCE_DIR}/also.h)\n"
+        "add_dependencies(main gen)"
+    )
+    for text in ("one", "two", "three"):
+        write(top / "README", text)
+        _, log = printed_and_log(small)
+        assert log.count("$ cmake") == 1 and ("main.c.o" in log) == (text == "one")
+
+
+def test_a_stale_object_does_not_fail_a_build_that_a_new_header_mends(small, project):
+    top = project(
+        "add_custom_target(gen COMMAND sh ${KIT}/../project/gen)\nadd_dependencies(main gen)"
+    )
+    write(top / "gen", "")
+    write(top.parent / "kit/level.h", "extern int missing;\n#define LEVEL missing")
+    assert small.cells("small.test", status=1)["prints"]["outcome"] == "blocked"
+    write(top / "gen", "echo '#define LEVEL 2' >level.h")
+    printed, log = printed_and_log(small)
+    assert printed == "2" and "running it again, since a custom command wrote" in log
 
 
 def test_a_compilers_saved_files_are_there_after_an_edit(small, project):
