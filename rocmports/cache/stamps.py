@@ -7,7 +7,7 @@ the steps that need this one run again whenever it has.
 """
 
 import uuid
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +19,7 @@ from rocmports.plan.steps import Step
 from rocmports.results import record
 from rocmports.results.model import Verdict
 from rocmports.system import files
+from rocmports.text import abridged
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,8 @@ class Stamps:
             if stamp.get("key") != key:
                 return None
             present = each.states()
-            if not (present if each.output in self.step.amended else _is_intact(stamp, present)):
+            is_amended = each.output in self.step.amended
+            if (not present) if is_amended else _touched(stamp, present):
                 return None
         with suppress(BadInput, KeyError, TypeError, ValueError):
             return stamp["fingerprint"], Verdict(**record.verdict_fields(stamp["verdict"]))
@@ -81,7 +83,9 @@ class Stamps:
             found += [each.output / name for name in each.states().keys() - each.read()["left"]]
         return sorted(found, reverse=True)
 
-    def begin(self, surroundings: str, upstream: Mapping[Step, str]) -> None:
+    def begin(
+        self, surroundings: str, upstream: Mapping[Step, str], say: Callable[[str], None]
+    ) -> None:
         """Remove what the step made last time. `upstream` has the fingerprint of each need."""
         tended = [path for need in upstream if need.incremental for path in need.outputs]
         for each in self._stamps:
@@ -97,6 +101,9 @@ class Stamps:
                 if self._is_kept(stamp, present, surroundings):
                     found &= stamp["left"].keys()
                     own = present.keys() - stamp["left"]
+                elif self.step.incremental and stamp["left"].get("") == [] == present.get(""):
+                    touched = abridged(_touched(stamp, present)) or "the image, variables or tools"
+                    say(f"starting from an empty folder, after a change to {touched}")
                 _remove(each.output, own)
             each.write({"found": sorted(found), "surroundings": surroundings})
 
@@ -116,7 +123,7 @@ class Stamps:
 
     def _is_kept(self, stamp: dict[str, Any], present: dict[str, Any], surroundings: str) -> bool:
         """Tell whether an output is a folder that an incremental tool may go on with."""
-        sound = stamp["surroundings"] == surroundings and _is_intact(stamp, present)
+        sound = stamp["surroundings"] == surroundings and not _touched(stamp, present)
         return self.step.incremental and stamp["left"].get("") == [] and sound
 
     def end(self, key: str = "", verdict: Verdict | None = None, fingerprint: str = "") -> str:
@@ -165,8 +172,9 @@ class Stamps:
             each.write({"fingerprint": fingerprint, "left": each.states()})
 
 
-def _is_intact(stamp: dict[str, Any], present: dict[str, files.State]) -> bool:
-    return all(present.get(name) == state for name, state in stamp["left"].items())
+def _touched(stamp: dict[str, Any], present: dict[str, files.State]) -> list[str]:
+    """Return the files that are no longer as their step left them."""
+    return [name for name, state in stamp["left"].items() if present.get(name) != state]
 
 
 def _remove(output: Path, names: Collection[str]) -> None:

@@ -3,7 +3,7 @@
 A manifest beside the copy has `files`, with the content and state of each original, and `placed`,
 with the state of each file in the copy. `built` names what build steps have added or changed there,
 and anything else was left by a test. `transient` names the built files that the next change takes
-back. Its `generation` is new after each change.
+back, and `writers` the steps that wrote them. Its `generation` is new after each change.
 """
 
 import hashlib
@@ -13,7 +13,7 @@ import re
 import shutil
 import stat
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,15 +24,16 @@ from rocmports.fetch.clone import GIT
 from rocmports.system import files, memory, process
 from rocmports.system.activity import Activity
 
-FORMAT = 2
+FORMAT = 3
 # Inside some other repository, git would take a patch's paths as that one's, and skip them.
 _APPLY = ("git", f"--git-dir={os.devnull}", "apply")
 _ENTRIES: dict[str, type] = {
     **dict.fromkeys(("files", "placed"), dict),
-    **dict.fromkeys(("patched", "built", "transient"), list[str]),
+    **dict.fromkeys(("patched", "built", "transient", "writers"), list[str]),
     **dict.fromkeys(("patches", "generation"), str),
 }
 _CMAKE_FILES = ("CMakeLists.txt", ".cmake")
+_UNFINISHED = "a step that did not end well"
 _TOOLS_OWN = re.compile(r"__pycache__|^bazel-[^/]*$")
 """Python's cache and Bazel's links, which builds and tests share. They stay until an edit."""
 
@@ -85,11 +86,13 @@ def sync(
     activity: Activity | None = None,
     avoid: Sequence[Path] = (),
     before_writing: Callable[[], None] = lambda: None,
+    planned_writers: Callable[[], Collection[str]] = frozenset,
 ) -> Synced:
     """Make `path` a patched copy of `tree`.
 
     Only files that changed, or that are damaged in the copy, are written, so builds stay
-    incremental. What a build made of the others stays: see `accepting_changes`.
+    incremental. What a build made of the others stays: see `accepting_changes`. Transient files
+    stay only if all who wrote them are among the `planned_writers`.
     """
     check = activity.check if activity else lambda: None
     is_private = any(map(path.is_relative_to, avoid))
@@ -117,24 +120,24 @@ def sync(
     if repatch := patch_digest != before["patches"]:
         patched = [name for patch in patches for name in _touched(patch)]
         changed.update(before["patched"], patched)
-    transient = set(before["transient"])
-    if changed:
+    transient, writers = set(before["transient"]), before["writers"]
+    if outdated := bool(changed or (writers and set(writers).difference(planned_writers()))):
         # CMake never takes back what it wrote here, even when the line that wrote it has gone.
         taken_back = built if any(name.endswith(_CMAKE_FILES) for name in changed) else transient
         changed |= taken_back & before["placed"].keys()
-        built, transient = built - taken_back, set()
+        built, transient, writers = built - taken_back, set(), []
     if changed.intersection(patched):
         repatch = True
         changed.update(patched)
     after: dict[str, Any] = before | {"version": FORMAT, "patched": patched}
-    if changed or not before["generation"]:
+    if outdated or not before["generation"]:
         before_writing()
         after["generation"] = uuid.uuid4().hex
         # Should this be cut short, the next time redoes exactly these files.
         unsure = before["files"] | dict.fromkeys(changed, ("unknown",))
         files.write_json(_manifest(path), after | {"files": unsure, "patches": ""})
     strays = _strays(present, {*before["placed"], *built}) if is_private else []
-    if strays := [name for name in strays if changed or not _TOOLS_OWN.search(name)]:
+    if strays := [name for name in strays if outdated or not _TOOLS_OWN.search(name)]:
         before_writing()
         for name in strays:
             files.remove(path / name)
@@ -153,18 +156,22 @@ def sync(
     placed |= {name: files.state(path / name) for name in (changed | behind) & placed.keys()}
     built = (built & present.keys()) - changed
     after |= {"files": now, "placed": placed, "patches": patch_digest}
-    after |= {"built": sorted(built), "transient": sorted(transient)}
+    after |= {"built": sorted(built), "transient": sorted(transient), "writers": writers}
     if after != before:
         files.write_json(_manifest(path), after)
-    return Synced(_digest(after), not changed, after["generation"])
+    return Synced(_digest(after), not outdated, after["generation"])
 
 
 @contextmanager
-def accepting_changes(copy: Path, *, transient: bool = False) -> Iterator[None]:
-    """Surround a build step, so that what it does to the copy's files is no damage."""
-    before = files.states(copy)
+def accepting_changes(copy: Path, *, writer: str = "") -> Iterator[None]:
+    """Surround a build step, so that what it does to the copy's files is no damage.
+
+    With `writer`, which stands for the step and all that it is given, its changes are transient.
+    """
+    before, signed_by = files.states(copy), _UNFINISHED
     try:
         yield
+        signed_by = writer
     finally:
         after = files.states(copy)
         changed = {name for name in before | after if before.get(name) != after.get(name)}
@@ -174,8 +181,9 @@ def accepting_changes(copy: Path, *, transient: bool = False) -> Iterator[None]:
                 placed = manifest["placed"]
                 for name in changed & placed.keys() - _damaged(before, placed):
                     placed[name] = after.get(name)
-                for entry in ("built", "transient") if transient else ("built",):
-                    manifest[entry] = sorted({*manifest[entry], *changed})
+                added = {"transient": changed, "writers": {signed_by}} if writer else {}
+                for entry, names in {"built": changed, **added}.items():
+                    manifest[entry] = sorted({*manifest[entry], *names})
                 scratch.write_text(json.dumps(manifest))
 
 

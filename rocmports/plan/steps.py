@@ -74,7 +74,7 @@ class Step(Keyed):
     amended: tuple[Path, ...] = ()
     """Those of `outputs` that later steps add to, which is no reason to make them again."""
     transient_edits: bool = False
-    """What it writes into the source's copy is taken back when the source next changes."""
+    """What it writes into the source's copy is taken back once the source or the step changes."""
     workspace: Path | None = None
     """A folder that is made first, and locked: shared if the step has no outputs, else alone."""
     timeout: float = HOUR
@@ -277,7 +277,10 @@ class Command(Step):
     file_list: Path | None = None
     """Where an earlier step may list all files that its compilers can find, to speed ccache up."""
     again: Callable[[Output], str] | None = None
-    """Looks at what the command left. It runs again for as long as this returns a reason."""
+    """Looks at what the command left. It runs again for as long as this returns a reason.
+
+    So it must also see to it that the reason goes away.
+    """
 
     @property
     def prerequisites(self) -> tuple[Step, ...]:

@@ -122,7 +122,7 @@ def cmake_build(
         uses_ccache=uses_ccache,
         in_image=job.image is not None,
     )
-    configure = replace(configure, around=around)
+    configure = replace(configure, transient_edits=True, around=around)
     for_external_projects = {name: options[name] for name in launchers}
     build = job.command(
         f"build {name}".strip(),

@@ -8,9 +8,10 @@ writes, so each one runs again, as in an empty folder, and what it wrote is look
 
 import filecmp
 import os
+import stat
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from rocmports.plan.steps import Output
@@ -41,6 +42,7 @@ def afresh(
     files.remove(old)
     if folder.exists():
         native.replace(folder, old)
+    started = time.time_ns()
     try:
         yield
     except BaseException:
@@ -54,6 +56,7 @@ def afresh(
     if before:
         for name in _files(folder).keys() & before.configured.keys():
             _keep_time(old / name, folder / name)
+        _keep_times_in_the_source(before, folder.parent, started)
     note = Note(
         target=target,
         watched=[*map(str, inputs)],
@@ -124,6 +127,7 @@ def second_look(folder: Path, output: Output) -> str:
     ninja_files.forget(folder, dropped.__contains__)
     note.kept = {name: note.kept[name] for name in objects - dropped}
     note.undeclared = sorted(undeclared)
+    note.touched = [path for path, was in note.inputs.items() if given.get(path) != was.signs]
     note.write(folder)
     if not outdated:
         return ""
@@ -147,6 +151,21 @@ def _keep_time(old: Path, new: Path) -> None:
         os.utime(new, ns=(status.st_atime_ns, status.st_mtime_ns))
     elif new.stat().st_mtime_ns == status.st_mtime_ns:
         os.utime(new)
+
+
+def _keep_times_in_the_source(before: Note, workspace: Path, since: int) -> None:
+    """Give their old times to files of the source's copy that CMake has just written the same."""
+    if before.declared and before.touched is None:
+        return
+    touched = set(before.touched or ())  # The objects were made from other contents of these.
+    for path, was in before.inputs.items():
+        if path.startswith(f"{workspace}{os.sep}") and path not in touched:
+            with suppress(OSError):
+                status = os.lstat(path)
+                signs = files.signs_of_change(path, status)
+                is_new = stat.S_ISREG(status.st_mode) and status.st_mtime_ns >= since
+                if is_new and cmake_note.content_mark(path, signs) == was.content:
+                    os.utime(path, ns=(status.st_atime_ns, was.time))
 
 
 def _with_side_files(outputs: set[str], built: Iterable[str]) -> set[str]:

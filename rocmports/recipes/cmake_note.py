@@ -5,12 +5,26 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from rocmports.recipes import source_text
 from rocmports.system import files
 
 NOTE, FILE_LIST, FORMAT = ".configured.json", ".file-list.json", 3
+
+
+class Input(NamedTuple):
+    """How a watched file stood when the configuration had ended."""
+
+    size: int
+    time: int
+    time_of_change: int
+    content: object
+    """See `content_mark`."""
+
+    @property
+    def signs(self) -> list[int]:
+        return [self.size, self.time, self.time_of_change]
 
 
 @dataclass(kw_only=True)
@@ -30,12 +44,13 @@ class Note:
     """The outputs of custom commands."""
     undeclared: list[str]
     """The other files that the last build wrote."""
-    inputs: dict[str, list[Any]] = field(default_factory=dict)
-    """Each watched file's size, time and time of change, and then a mark of its content."""
+    inputs: dict[str, Input] = field(default_factory=dict)
     links: dict[str, str] = field(default_factory=dict)
     """Where each link leads. The name of one that leads to no file ends in a slash."""
     kept: dict[str, Any] = field(default_factory=dict)
     """The state of each output that was taken over from the last build."""
+    touched: list[str] | None = None
+    """The watched files that custom commands touched. It is known once a build has ended."""
 
     def survey(self) -> dict[str, list[int]]:
         """Return the signs of change that the watched files have now."""
@@ -48,10 +63,10 @@ class Note:
         given = self.survey()
         self.links = _links([*given, *(f"{folder}/{name}" for name in self.configured)])
         for path, signs in given.items():
-            if before and (earlier := before.inputs.get(path, []))[:-1] == signs:
+            if before and (earlier := before.inputs.get(path)) and earlier.signs == signs:
                 self.inputs[path] = earlier
             elif not path.endswith("/"):
-                self.inputs[path] = [*signs, content_mark(path, signs)]
+                self.inputs[path] = Input._make([*signs, content_mark(path, signs)])
 
     def write(self, folder: Path) -> None:
         files.write_json(folder / NOTE, {"version": FORMAT, **vars(self)})
@@ -59,8 +74,10 @@ class Note:
 
 def read(folder: Path) -> Note | None:
     found = files.read_cached(folder / NOTE, FORMAT)
-    with suppress(TypeError):
-        return Note(**{name: found[name] for name in found if name != "version"})
+    with suppress(TypeError, AttributeError):
+        note = Note(**{name: found[name] for name in found if name != "version"})
+        note.inputs = {path: Input._make(values) for path, values in note.inputs.items()}
+        return note
     return None
 
 

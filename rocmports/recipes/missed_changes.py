@@ -13,7 +13,7 @@ import stat
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from rocmports.recipes import ninja_files, source_text
 from rocmports.recipes.cmake_note import Note, content_mark
@@ -24,6 +24,16 @@ _NEVER_KEPT = re.compile(r" @|-save-temps|-ftime-trace|-fsave-optimization-recor
 """Flags that name a file of more flags, or that write files of which Ninja does not know."""
 _WORD = re.compile(r"""[^\s=,:;"'@<>]+""")
 _HEADER_ENDINGS = ("", ".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".def")
+_CMAKES_LOG = re.compile(r"(?:^|/)CMakeFiles/CMake(?:ConfigureLog\.yaml|Output\.log|Error\.log)$")
+
+
+class _Version(NamedTuple):
+    """What tells one version of a file from another."""
+
+    size: int
+    time: int
+    more: object
+    """A mark of its content, or the mode of a file that CMake wrote."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +72,8 @@ def trusted(
     remade = {name for name in remade if Path(name).parent.name != "CMakeFiles"}  # Mere targets.
     changes = _since_the_last_build(old, built, remade, before, now)
     changes.missed.update(_named_by_commands(edges, now))
+    # An object that had read one of these would have Ninja run a command of some other target.
+    changes.missed.update(_names(ninja_files.custom_outputs(folder)) & _names(now.inputs))
 
     known = _names([*changes.project, *built])
     sound_links = [
@@ -84,7 +96,7 @@ def _since_the_last_build(
     moved = _differing(before.links, now.links)
     changed = _differing(was, found) | moved
     last_built = max((state[1] for state in built.values() if state), default=0)
-    older = {path for path in changed & found.keys() if found[path][1] <= last_built}
+    older = {path for path in changed & found.keys() if found[path].time <= last_built}
     # A new header may hide one of the same name, further down the search path.
     appeared = (found.keys() - was.keys()) | (remade - {*built, *before.undeclared})
     built_links = {str(old / name) for name in remade if _is_link(built.get(name))}
@@ -122,8 +134,9 @@ def outdated(
     read = _files_read(folder, objects)
     rewritten = {
         path
-        for path, (*signs, mark) in note.inputs.items()
-        if path not in given or (given[path] != signs and content_mark(path, given[path]) != mark)
+        for path, was in note.inputs.items()
+        if path not in given
+        or (given[path] != was.signs and content_mark(path, given[path]) != was.content)
     }
     rewritten |= {
         name for name, state in note.configured.items() if files.state(folder / name) != state
@@ -210,7 +223,7 @@ def _stale_sources(folder: Path, read: set[str], compiled: set[str], changes: _C
 
 def _files_read(folder: Path, objects: Iterable[Edge]) -> dict[str, set[str]]:
     """Return each object's source, and the headers that its compiler recorded."""
-    headers = dict(ninja_files.headers(folder))
+    headers = ninja_files.headers(folder)
     return {
         name: {*edge.inputs, *headers.get(name, ())} for edge in objects for name in edge.outputs
     }
@@ -228,14 +241,15 @@ def _is_link(state: files.State) -> bool:
     return stat.S_ISLNK(state[2]) if state else False
 
 
-def _watched(note: Note) -> dict[str, list[Any]]:
-    """Return each file's size, time and more, less what CMake makes anew: links and git's files."""
+def _watched(note: Note) -> dict[str, _Version]:
+    """Return a project's files, less what CMake makes anew: links, its logs and git's files."""
     made = {
-        name: state
+        name: _Version(*state)
         for name, state in note.configured.items()
-        if not _is_link(state) and "/.git/" not in name
+        if not (_is_link(state) or "/.git/" in name or _CMAKES_LOG.search(name))
     }
-    return {path: [*signs[:2], signs[-1]] for path, signs in note.inputs.items()} | made
+    given = {path: _Version(was.size, was.time, was.content) for path, was in note.inputs.items()}
+    return given | made
 
 
 def _name(path: str) -> str:

@@ -11,6 +11,7 @@ from pathlib import Path
 from rocmports.recipes.source_text import reached
 
 RECORDS = (".ninja_log", ".ninja_deps")
+_DEPS_HEADING = 16
 _WORD = re.compile(r"(?:[^ $:]|\$.)+|:")
 _COMMAND = re.compile(r"  (?:COMMAND|PRE_LINK|POST_BUILD|CODE_CHECK) = (?!:$|cd \.$)")
 _RULE = re.compile(r"^rule (\S+)\n(?:  .*\n)*?  command = ([^$\n]*)", re.MULTILINE)
@@ -56,6 +57,16 @@ def with_followers(folder: Path, target: str, outputs: Iterable[str]) -> set[str
 
 
 def _graph(folder: Path, target: str) -> list[Edge]:
+    makers, found, todo = _makers(folder), dict[int, Edge](), [target]
+    while todo:
+        if (maker := makers.get(todo.pop())) and id(maker) not in found:
+            found[id(maker)] = maker
+            todo += maker.inputs + maker.waits_for
+    return list(found.values())
+
+
+def _makers(folder: Path) -> dict[str, Edge]:
+    """Return the edge that makes each output."""
     makers: dict[str, Edge] = {}
     edge = Edge("", [], [], [])
     # An older CMake has launchers and checkers at the start of a rule, and not in its variables.
@@ -75,16 +86,23 @@ def _graph(folder: Path, target: str) -> list[Edge]:
             edge.flags += line.partition("=")[2]
         elif line.startswith(_FLAGS):
             edge.flags += line.partition("=")[2]
-    found, todo = {}, [target]
-    while todo:
-        if (maker := makers.get(todo.pop())) and id(maker) not in found:
-            found[id(maker)] = maker
-            todo += maker.inputs + maker.waits_for
-    return list(found.values())
+    return makers
+
+
+def custom_outputs(folder: Path) -> set[str]:
+    """Return what the custom commands of any target make."""
+    return {name for name, edge in _makers(folder).items() if edge.is_custom}
 
 
 def forget(folder: Path, is_unsound: Callable[[str], bool]) -> None:
-    """Take outputs out of the log, so that Ninja makes them again wherever they lie."""
+    """Have Ninja make outputs again wherever they lie, and forget which headers they read.
+
+    It would otherwise still make such a header first, though the project no longer says so.
+    """
+    if (path := folder / ".ninja_deps").is_file():
+        data = path.read_bytes()
+        sound = (record for record, made, _ in _records(data) if not (made and is_unsound(made)))
+        path.write_bytes(b"".join([data[:_DEPS_HEADING], *sound]))
     log = folder / ".ninja_log"
     if log.is_file():
         rows = log.read_bytes().splitlines(keepends=True)
@@ -93,19 +111,27 @@ def forget(folder: Path, is_unsound: Callable[[str], bool]) -> None:
         log.write_bytes(b"".join([*rows[:1], *kept]))
 
 
-def headers(folder: Path) -> Iterator[tuple[str, list[str]]]:
-    """Yield each object with the files that its compiler read, from version 4 of .ninja_deps."""
+def headers(folder: Path) -> dict[str, list[str]]:
+    """Return each object with the files that its compiler read."""
     path = folder / ".ninja_deps"
-    data = path.read_bytes() if path.is_file() else b""
-    names, start = list[str](), 16
-    while start + 4 <= len(data):
+    records = _records(path.read_bytes() if path.is_file() else b"")
+    return {made: read for _, made, read in records if made}
+
+
+def _records(data: bytes) -> Iterator[tuple[bytes, str, list[str]]]:
+    """Yield the records of version 4 of .ninja_deps, with the object and files that each lists.
+
+    A record that only gives the next number to a file's name has no object.
+    """
+    names, end = list[str](), _DEPS_HEADING
+    while (start := end) + 4 <= len(data):
         (size,) = struct.unpack_from("I", data, start)
         lists_files, size = divmod(size, 1 << 31)
-        record, start = data[start + 4 : start + 4 + size], start + 4 + size
-        if len(record) < size:
+        if (end := start + 4 + size) > len(data):
             return
         if lists_files:
-            made, _, _, *read = struct.unpack(f"{size // 4}I", record)
-            yield names[made], [names[number] for number in read]
+            made, _, _, *read = struct.unpack_from(f"{size // 4}I", data, start + 4)
+            yield data[start:end], names[made], [names[number] for number in read]
         else:
-            names.append(os.fsdecode(record[:-4].rstrip(b"\0")))
+            names.append(os.fsdecode(data[start + 4 : end - 4].rstrip(b"\0")))
+            yield data[start:end], "", []

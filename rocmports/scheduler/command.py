@@ -102,6 +102,8 @@ class CommandRun:
         """Run a command with `folder` as its OUT."""
         layout = self.pool.layout
         argv, env, cwd = resolved(step, layout, folder)
+        if not step.image:  # The cache may lie in a repository, which is not the source's.
+            env.setdefault("GIT_CEILING_DIRECTORIES", str(layout.cache))
         activity.say(f"$ {shlex.join(argv)}")
         launch, start = executor.launch(argv, env, cwd), activity.log.stat().st_size
         status = process.run(launch.argv, activity, env=launch.env, cwd=launch.cwd)

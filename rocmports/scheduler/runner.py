@@ -263,6 +263,7 @@ class Runner:
         worker = Worker(
             step=step,
             needs=self._products,
+            planned=self._graph.steps.values(),
             is_remembered=step.key in self._remembered,
             activity=activity,
             folder=self.folder / "steps" / self._names(step),

@@ -1,6 +1,6 @@
 """Carries out one step of any kind."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -63,6 +63,8 @@ class Worker:
     step: Step
     needs: Mapping[str, Product]
     """The product of each step that has ended, by its key."""
+    planned: Collection[Step]
+    """All steps that this round of the run is to carry out."""
     is_remembered: bool
     """Whether the step, or one that needs it, may be reused by a later run."""
     activity: Activity
@@ -89,7 +91,9 @@ class Worker:
                 return Product(commit, reused, Verdict(notes={"source": commit}))
             if isinstance(step, Copy):
                 copy = private_copy.sync(
-                    step.tree, step.path, step.patches, activity, settings.written, self._lock
+                    *(step.tree, step.path, step.patches, activity, settings.written),
+                    before_writing=self._lock,
+                    planned_writers=lambda: {self._as_writer(each) for each in self.planned},
                 )
                 fingerprint = files.digest(copy.digest, copy.generation)
                 return Product(fingerprint, copy.unchanged, Verdict(notes={"source": copy.digest}))
@@ -159,9 +163,8 @@ class Worker:
 
     def _remake(self, step: Command | Call, given: inputs.Inputs, stamps: Stamps) -> Product:
         upstream = [need for need in walk(step.prerequisites) if need.key in self.needs]
-        stamps.begin(
-            given.surroundings, {need: self.needs[need.key].fingerprint for need in upstream}
-        )
+        fingerprints = {need: self.needs[need.key].fingerprint for need in upstream}
+        stamps.begin(given.surroundings, fingerprints, self.say)
         done, key = Product(""), ""
         try:
             with self._accepting_changes(upstream):
@@ -184,14 +187,19 @@ class Worker:
             if isinstance(need, Copy):
                 writes_there = any(path.is_relative_to(need.path) for path in step.outputs)
                 if may_change or writes_there:
-                    transient = step.transient_edits
-                    stack.enter_context(
-                        private_copy.accepting_changes(need.path, transient=transient)
-                    )
+                    writer = self._as_writer(step)
+                    stack.enter_context(private_copy.accepting_changes(need.path, writer=writer))
             elif may_change:
                 fingerprint = self.needs[need.key].fingerprint
                 stack.enter_context(Stamps(cache, need).accepting_changes(fingerprint))
         return stack
+
+    def _as_writer(self, step: Step) -> str:
+        """Return what stands for a step with transient edits, before its needs have run."""
+        if not (step.transient_edits and isinstance(step, Command | Call)):
+            return ""
+        needs = {need.key: need.key for need in step.prerequisites}
+        return inputs.of(step, needs, self.settings).key
 
     def _run(self, step: Command | Call) -> Verdict:
         self.folder.mkdir(parents=True, exist_ok=True)

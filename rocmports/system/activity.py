@@ -1,5 +1,6 @@
 """A step while it runs: its log, its progress, and the point at which it must stop."""
 
+import json
 import os
 import threading
 import time
@@ -44,7 +45,15 @@ def secrets(urls: Iterable[str] = (), env: Iterable[tuple[str, str]] = ()) -> li
         password = user.partition(":")[2]
         found |= {f"{user}@"} if user and user != "git" else set()
         found |= {text for text in (password, unquote(password)) if len(text) >= 6}
+    found |= {escaped for text in found for escaped in _as_in_reports(text)}
     return sorted((os.fsencode(text) for text in found), key=len, reverse=True)
+
+
+def _as_in_reports(text: str) -> set[str]:
+    """Return the ways in which XML and JSON write a text."""
+    plain = text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    quoted = plain.replace('"', "&quot;")
+    return {plain, quoted, quoted.replace("'", "&apos;"), json.dumps(text)[1:-1]}
 
 
 @dataclass

@@ -35,6 +35,7 @@ FEATURES = {
         "configure_file(level.in generated/level.h)",
         "",
         "configure_file(level.in ${CMAKE_SOURCE_DIR}/level.h)",
+        'file(STRINGS level.in line)\nfile(APPEND ${CMAKE_SOURCE_DIR}/level.h "${line}+1\\n")',
     ),
     "level": ("1", "2"),
     "shadow": ("", "#define WIDTH 2"),

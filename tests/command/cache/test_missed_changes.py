@@ -424,3 +424,40 @@ def test_a_checker_of_each_object_runs_again(small, project):
     assert printed_and_log(small)[0] == "1"
     write(top / "lint.status", "1")
     assert small.cells("small.test", status=1)["prints"]["outcome"] == "blocked"
+
+
+GENERATED = """
+    add_custom_command(OUTPUT ${{place}}/level.h COMMAND {command} >${{place}}/level.h {more})
+    add_custom_target(gen DEPENDS ${{place}}/level.h)
+"""
+
+
+def generating(place, command="echo \\\\\\#define LEVEL 2", more=""):
+    return f"    set(place {place})" + GENERATED.format(command=command, more=more)
+
+
+def test_a_header_is_not_generated_for_an_object_that_no_longer_waits_for_it(small, project):
+    lines = generating("${CMAKE_BINARY_DIR}")
+    top = project(f"{lines}    add_dependencies(main gen)")
+    assert printed_and_log(small)[0] == "2"
+    write(top / "more.cmake", lines)
+    assert printed_and_log(small)[0] == "1"
+
+
+def test_a_checked_in_header_is_not_generated_by_a_target_that_is_not_built(small, project):
+    top = project(generating("${KIT}"))
+    for text in ("one", "two"):
+        write(top / "README", text)
+        assert printed_and_log(small)[0] == "1"
+
+
+def test_an_include_that_has_gone_makes_no_cycle(small, project):
+    library = "    add_library(util util.c)\n    add_dependencies(main gen)\n"
+    top = project(generating("${CMAKE_BINARY_DIR}") + library + "    add_dependencies(util gen)")
+    write(top / "util.c", "#include <level.h>")
+    assert printed_and_log(small)[0] == "2"
+    write(top / "util.c", 'int puts(const char *); int main() { puts("#define LEVEL 3"); }')
+    tool = "    add_executable(tool number.c)\n    target_link_libraries(tool util)"
+    lines = generating("${CMAKE_BINARY_DIR}", "tool", "DEPENDS tool")
+    write(top / "more.cmake", lines + library + tool)
+    assert printed_and_log(small)[0] == "3"

@@ -27,7 +27,7 @@ from tests.support import Cli, commit, eventually, git
 MINUTES = float(os.environ.get("WARM_RUNS_MINUTES", "0"))
 SEED = int(os.environ.get("WARM_RUNS_SEED", "1"))
 
-EDITS = st.tuples(st.sampled_from(sorted(FEATURES)), st.integers(0, 1))
+EDITS = st.tuples(st.sampled_from(sorted(FEATURES)), st.integers(0, 5))
 """A feature, and which of its other values it takes."""
 VARIABLES = st.sampled_from(
     [

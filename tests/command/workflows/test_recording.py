@@ -82,3 +82,11 @@ def test_no_secret_stays_in_a_log_or_in_what_a_step_wrote(toy):
     folder = toy.record()["folder"]
     (said,), (log,) = folder.glob("steps/*/said"), folder.glob("logs/*cpu.log")
     assert said.read_text() == "***@host/a *** ***\n" and said.read_text() in log.read_text()
+
+
+def test_no_secret_stays_in_the_way_that_xml_or_json_writes_it(toy):
+    script = r"""printf '%s %s' 'sesame&amp;&lt;&quot;9' 'sesame&<\"9' >"$1/said" """
+    script += "; echo case one passed"
+    toy("toy.test", "--suite=cpu", "--script", script, '--env=HF_TOKEN=sesame&<"9')
+    (said,) = toy.record()["folder"].glob("steps/*/said")
+    assert said.read_text() == "*** ***"

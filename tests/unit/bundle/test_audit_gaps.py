@@ -190,6 +190,13 @@ def test_a_wheel_is_held_to_its_tag_and_says_what_it_needs(tmp_path):
         assert "Needs glibc 2.34 or later and ROCm 7." in report.as_text()
 
 
+def test_the_newest_libstdcxx_that_a_file_asks_for_is_shown(tmp_path):
+    source = "void _ZSt28__throw_bad_array_new_lengthv(void), _ZSt17__throw_bad_allocv(void);"
+    source += "void f(void) { _ZSt28__throw_bad_array_new_lengthv(); _ZSt17__throw_bad_allocv(); }"
+    library = build(tmp_path / "liba.so", source, needs=["-lstdc++"], sections=fat(GFX))
+    assert "a libstdc++ with GLIBCXX_3.4.29" in audit(library, Demands(gpus=(GFX,))).as_text()
+
+
 def test_only_the_targets_that_failed_are_named(sound):
     report = audit(sound, Demands(gpus=(GFX, "gfx1101", "gfx1102")))
     assert report.as_text().endswith("The audit failed for gfx1101, gfx1102.")

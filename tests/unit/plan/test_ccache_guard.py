@@ -40,12 +40,17 @@ def test_sources_that_give_the_same_text_are_told_apart(hashed, tmp_path):
     [
         r'asm(".include \"a.s\"");',
         '#define TAKE(name) asm(".incbin " #name)\nTAKE("a.bin");',
+        r'asm("nop\n.incbin \"a.bin\"");',
         '#if 0\n#embed "a.bin"\n#endif',
         '#include "absent.h"',
     ],
 )
 def test_a_source_that_leads_the_compiler_to_more_files_is_refused(hashed, source):
     assert hashed(source) is None
+
+
+def test_a_word_that_ends_like_a_directive_is_none(hashed):
+    assert hashed('char *setting = "filter.include";')
 
 
 def test_a_flag_may_name_a_header_but_no_file_that_is_read_later(hashed, tmp_path):

@@ -1,0 +1,152 @@
+"""What CMake and its builds write into the source's copy serves only the build that wrote it."""
+
+import json
+
+import pytest
+
+from tests.support import Cli, commit, git, stand_in_rocm, write
+
+START = """
+    cmake_minimum_required(VERSION 3.21)
+    project(small C)
+    enable_testing()
+    add_executable(main main.c number.c)
+    add_test(NAME main COMMAND main)
+    include(more.cmake)
+"""
+
+
+class Project:
+    """A project whose settings lie outside its source, so that a new option edits no file of it."""
+
+    def __init__(self, top):
+        self.top, self.source = top, top / "source"
+        rocm = stand_in_rocm(top / "rocm")
+        self.cli = Cli(top, ROCMPORTS_CACHE_DIR=top / "cache", ROCMPORTS_ROCM_PATH=rocm)
+        self.put("CMakeLists.txt", START)
+        self.put("main.c", '#include "status.h"\nint main(void) { return STATUS; }')
+        self.put("number.c", "int number;")
+
+    def put(self, name, text):
+        return write(self.source / name, text)
+
+    def outcome(self, **options):
+        port = {"id": "small", "source": "source", "build": {"cmake": options}}
+        port["suites"] = {"unit": {"ctest": {}}}
+        write(self.top / "rocm-ports.yaml", json.dumps({"ports": [port]}))
+        out, err = self.cli.start("small.test", "--suite=unit", "--json").communicate()
+        assert out, err
+        return json.loads(out)["cells"][0]["outcome"]
+
+    def log(self, step):
+        logs = self.cli.record()["folder"].glob(f"logs/*-{step}.log")
+        return "".join(path.read_text() for path in logs)
+
+    def compiled(self):
+        return [name for name in ("main", "number") if f"{name}.c.o" in self.log("build")]
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path)
+
+
+def test_a_program_in_the_source_is_that_of_the_options_asked_for(project):
+    project.put("status.h", "")
+    project.put(
+        "more.cmake",
+        "set_target_properties(main PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_SOURCE_DIR}/bin)\n"
+        "target_compile_definitions(main PRIVATE STATUS=${STATUS})",
+    )
+    assert [project.outcome(STATUS=status) for status in "101"] == ["failed", "passed", "failed"]
+    assert project.compiled() == []
+    assert project.outcome(STATUS="1") == "failed" and "Reused" in project.log("build")
+
+
+def test_a_header_goes_with_the_option_that_wrote_it(project):
+    project.put("status.in", "#define STATUS 0")
+    lines = "if(WRITE)\nconfigure_file(status.in ${CMAKE_SOURCE_DIR}/status.h)\nendif()"
+    project.put("more.cmake", lines)
+    outcomes = [project.outcome(WRITE=switch) for switch in ("ON", "OFF", "ON")]
+    assert outcomes == ["passed", "blocked", "passed"]
+
+
+def test_a_converted_file_goes_with_its_original_and_an_equal_one_is_not_compiled(project):
+    original = project.put("cuda/status.h", "#define STATUS 0")
+    project.put(
+        "more.cmake",
+        "if(EXISTS ${CMAKE_SOURCE_DIR}/cuda/status.h)\n"
+        "configure_file(cuda/status.h ${CMAKE_SOURCE_DIR}/status.h)\nendif()",
+    )
+    assert project.outcome() == "passed"
+    project.put("number.c", "int other;")
+    assert (project.outcome(), project.compiled()) == ("passed", ["number"])
+    original.unlink()
+    assert project.outcome() == "blocked"
+
+
+@pytest.mark.parametrize("place", ["source", "beside"])
+def test_a_configuration_edits_a_file_once_however_often_it_runs(project, place):
+    project.put("status.h", "#define STATUS 7")
+    script = project.top / place / "edit.sed"
+    project.put(
+        "more.cmake",
+        "execute_process(COMMAND sed -i -f ${SCRIPT} ${CMAKE_SOURCE_DIR}/status.h)",
+    )
+    write(project.top / "small.py", GIVEN_A_SCRIPT.format(script=script))
+    write(project.top / "rocm-ports.yaml", "ports: [small.py]")
+    for status in (0, 1, 0):
+        write(script, f"s/7/{status}/")
+        project.cli("small.test", "--source", project.source, "--suite=unit", status=status)
+
+
+GIVEN_A_SCRIPT = """
+    from pathlib import Path
+    from rocmports.api import Port, Suite, cmake_build, run_ctest
+
+    def unit(job):
+        yield run_ctest(job, cmake_build(job, options={{"SCRIPT": Path("{script}")}}))
+
+    PORT = Port(id="small", suites={{"unit": Suite(unit, origins=("source",))}})
+"""
+
+
+def test_an_object_does_not_outlive_a_commands_edit_of_a_configured_file(project):
+    project.put("status.in", "#define STATUS 1")
+    configured = "configure_file(status.in ${CMAKE_SOURCE_DIR}/status.h)\n"
+    edited = "add_custom_target(edit COMMAND sed -i s/1/0/ ${CMAKE_SOURCE_DIR}/status.h)\n"
+    project.put("more.cmake", f"{configured}{edited}add_dependencies(main edit)")
+    assert project.outcome() == "passed"
+    project.put("more.cmake", configured)
+    assert project.outcome() == "failed"
+
+
+def test_git_in_the_copy_finds_no_repository_around_the_cache(project):
+    project.put("status.h", "#define STATUS 0")
+    project.put(
+        "more.cmake",
+        "execute_process(COMMAND git describe --tags WORKING_DIRECTORY ${CMAKE_SOURCE_DIR})",
+    )
+    git(commit(project.top), "tag", "the-users-tag")
+    assert project.outcome() == "passed"
+    assert "not a git repository" in project.log("configure")
+    assert "the-users-tag" not in project.log("configure")
+
+
+def test_the_log_names_the_file_by_which_a_test_spoilt_the_build_folder(project):
+    project.put("status.h", "#define STATUS 0")
+    project.put(
+        "more.cmake",
+        'configure_file(number.c data.txt)\nadd_test(NAME adds COMMAND sh -c "echo >>data.txt")',
+    )
+    assert project.outcome() == "passed" and "empty folder" not in project.log("configure")
+    assert project.outcome() == "passed"
+    assert "starting from an empty folder, after a change to data.txt" in project.log("configure")
+
+
+def test_cmakes_own_logs_are_no_header_that_a_macro_may_name(project):
+    project.put("more.cmake", "")
+    project.put("status.h", "#define HEADER <stdio.h>\n#include HEADER\n#define STATUS 0")
+    project.outcome()
+    project.put("number.c", "int other;")
+    assert (project.outcome(), project.compiled()) == ("passed", ["number"])
