@@ -16,6 +16,7 @@ from rocmports.api import (
     Step,
     Unsupported,
     cmake_build,
+    digest,
     join,
     versions,
 )
@@ -123,9 +124,10 @@ def _prepared(job: Job) -> tuple[Path, Step]:
     if not found.hipify:
         return source.path, checked
     tree = job.workspace / "hipified"
+    configuration = digest(_options(job, found))
     return tree, job.command(
         "hipify",
-        *("python3", HIPIFY, source.path, tree, found.hipify),
+        *("python3", HIPIFY, source.path, tree, found.hipify, configuration),
         needs=[checked],
         env=variables(job),
         outputs=[tree],

@@ -59,7 +59,8 @@ def _inputs(job: Job, needs: Iterable[Step], words: Iterable[Arg]) -> list[Path]
     copies = {step.path for step in walk(needs) if isinstance(step, Copy)}
     given = {part for word in words for part in parts(word) if isinstance(part, Path)}
     others = {path for path in given if not any(map(path.is_relative_to, copies))}
-    return sorted((copies | others) - {job.workspace})
+    of_ccache = {part for word in job.ccache.values() for part in parts(word)}
+    return sorted((copies | others) - of_ccache - {job.workspace})
 
 
 def cmake_build(

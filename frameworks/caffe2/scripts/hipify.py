@@ -1,14 +1,16 @@
-"""Usage: hipify.py SOURCE TREE SCRIPT
+"""Usage: hipify.py SOURCE TREE SCRIPT [CONFIGURATION]
 
 Makes TREE what one run of SCRIPT makes of a fresh copy of SOURCE. It runs where the build does.
 
 Upstream's script rewrites files in place, and never removes what it made of a deleted one. So
 its last results are put aside, and it always sees pristine files. Results that come out the same
 are moved back, which keeps their times and spares the rebuild.
+
+What a build wrote into TREE goes too. CONFIGURATION is not read: it has this step run again for
+other options, so that they do not find the files of the last ones.
 """
 
 import filecmp
-import json
 import os
 import shutil
 import subprocess
@@ -35,11 +37,10 @@ def put_aside(path: Path, place: Path) -> None:
 
 
 def main(source: Path, tree: Path, script: str) -> int:
-    aside, manifest = tree.with_suffix(".aside"), tree.with_suffix(".json")
-    ours = set(json.loads(manifest.read_text())["files"]) if manifest.exists() else set()
+    aside = tree.with_suffix(".aside")
     wanted, present = listing(source), listing(tree)
-    for name, state in present.items():  # Files that the build wrote here are left alone.
-        if (name in ours or name in wanted) and state != wanted.get(name):
+    for name, state in present.items():
+        if state != wanted.get(name):
             put_aside(tree / name, aside / name)
     for name, state in wanted.items():
         if state != present.get(name):
@@ -49,13 +50,9 @@ def main(source: Path, tree: Path, script: str) -> int:
             shutil.copy2(source / name, tree / name, follow_symlinks=False)
 
     before = listing(tree)
-    status = subprocess.call([sys.executable, "-B", script], cwd=tree)
-    after = listing(tree)
-    made = [name for name, state in after.items() if state != before.get(name)]
-    manifest.with_suffix(".new").write_text(json.dumps({"version": 1, "files": [*wanted, *made]}))
-    manifest.with_suffix(".new").replace(manifest)
-    if status:
+    if status := subprocess.call([sys.executable, "-B", script], cwd=tree):
         return status
+    made = [name for name, state in listing(tree).items() if state != before.get(name)]
     for name in listing(aside).keys() & made:
         if filecmp.cmp(aside / name, tree / name, shallow=False):
             (aside / name).replace(tree / name)
