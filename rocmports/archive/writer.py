@@ -40,6 +40,7 @@ def write(
     if not codec and path.suffix != ".zip":
         raise BadInput(f"{path.name} must end in .tar.gz, .tar.zst or .zip.")
     chunks = codec(_tar(members), cores, spool) if codec else zip_format.chunks(members, cores)
+    smaller = "use --format tar.zst, " if codec is compress.gzip else ""
     hasher, size, told = hashlib.sha256(), 0, 0
     checksum = path.with_name(f"{path.name}.sha256")
     with files.replacing(path) as scratch:
@@ -50,8 +51,7 @@ def write(
                 if limit is not None and size > limit:
                     raise Failed(
                         f"{path.name} would be over the limit of {text.size(limit)}. Name fewer "
-                        f"targets with --gfx, {'use --format tar.zst, ' * bool(codec)}or raise "
-                        "--max-size."
+                        f"targets with --gfx, {smaller}or raise --max-size."
                     )
                 if size - told > 16 * text.MIB:
                     say(f"{text.size(told := size)} written")

@@ -59,6 +59,8 @@ class Elf:
     search: list[SearchPath] = field(default_factory=list)
     versions: set[str] = field(default_factory=set)
     """The symbol versions that it asks for, such as GLIBC_2.38."""
+    hides_gpu_code: bool = False
+    """It registers a fat binary, and has no section table that tells where that is."""
 
     def section(self, file: Blob, name: str) -> Blob | None:
         if name not in self.sections:
@@ -79,7 +81,9 @@ def read(file: Blob) -> Elf | None:
     table = file.read(sections_at, 64 * section_count, "the section table")
     sections = list(struct.iter_unpack("<II16xQQ24x", table))
     if 0 < names_index < len(sections):
-        _, _, offset, size = sections[names_index]
+        _, kind, offset, size = sections[names_index]
+        if not kind:
+            raise Damaged("the section table is blank, as after a copy that was cut short")
         names = file.part(offset, size, "the table of section names")
         for name, kind, offset, size in sections:
             if kind and kind != _NOBITS:
@@ -113,6 +117,8 @@ def _read_dynamic(elf: Elf, file: Blob, dynamic: Blob, segments: list[tuple[int,
     if _STRTAB not in values:
         return
     strings = file.part(position(values[_STRTAB]), values.get(_STRSZ, 0), "the string table")
+    if not elf.sections:
+        elf.hides_gpu_code = any(b"__hipRegisterFatBinary" in part for part in strings.chunks())
     for index, (tag, value) in enumerate(entries):
         if tag == _NEEDED:
             elf.needed.append(_string(strings, value))

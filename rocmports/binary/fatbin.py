@@ -137,6 +137,7 @@ def repackers(
             code.update([next(arriving)])
             continue
         yield done, partial(_repack, bundle.packing, todo.pop(done), code, bundle.extent.size)
+        # This must be a new dict, since another thread may still be reading the last one.
         code = {e: data for e, data in code.items() if any(e in kept for kept in todo.values())}
 
 

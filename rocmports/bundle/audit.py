@@ -35,6 +35,16 @@ class Report:
     kept_used: dict[str, Any] | None = None
     """What the manifest says of --keep-used."""
 
+    @staticmethod
+    def joined(parts: Sequence["Report"]) -> "Report":
+        """Return one report for the parts of a folder."""
+        return Report(
+            list(dict.fromkeys(gfx for part in parts for gfx in part.gpus)),
+            [item for part in parts for item in part.binaries],
+            [finding for part in parts for finding in part.findings],
+            kept_used=next((part.kept_used for part in parts if part.kept_used), None),
+        )
+
     @property
     def ok(self) -> bool:
         return not any(finding.fails for finding in self.findings)

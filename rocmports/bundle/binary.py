@@ -1,7 +1,7 @@
 """One program or library: what it needs, the GPU code that it holds, and its kernel data."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
@@ -37,6 +37,8 @@ class Binary:
     compressed: bool = False
     packs: list[kpack.Pack] | None = None
     """The kpack archives that hold its code; None if it uses none."""
+    data_places: tuple[str, ...] = ()
+    """Where it looks for kernel data, from its own folder."""
     data: KernelFolder | None = None
 
     def __str__(self) -> str:
@@ -92,8 +94,9 @@ def load(root: Root, path: PurePosixPath) -> Binary | None:
                 binary.compressed |= bundle.packing is not None
         elif binary.is_code_object:
             binary.units = _stated_target(facts.section(file, ".note"))
-    if binary.stem in policy.KERNEL_DATA:
-        binary.data = _kernel_folder(root, path.parent, policy.KERNEL_DATA[binary.stem])
+        if kind := policy.KERNEL_DATA.get(binary.stem):
+            binary.data_places = _data_places(kind, facts.section(file, ".rodata"))
+            binary.data = _kernel_folder(root, path.parent, binary.data_places, kind.index)
     return binary
 
 
@@ -136,12 +139,28 @@ def _stated_target(notes: Blob | None) -> list[tuple[str, ...]]:
     return [(found[1].decode(),)] if found else []
 
 
-def _kernel_folder(root: Root, home: PurePosixPath, kind: policy.KernelData) -> KernelFolder | None:
-    for pattern in kind.folders:
+def _data_places(kind: policy.KernelData, constants: Blob | None) -> tuple[str, ...]:
+    """Debian gives each version a folder of its own, which the library names in its constants."""
+    versioned = next((folder for folder in kind.folders if "*" in folder), "")
+    if not versioned or not constants:
+        return kind.folders
+    start, _, end = versioned.partition("*")
+    pattern = f"/({start}[0-9.]+{end})\0".encode()
+    if not (named := re.search(pattern, b"".join(constants.chunks()))):
+        return kind.folders
+    return named[1].decode(), *(folder for folder in kind.folders if not folder.startswith(start))
+
+
+def _kernel_folder(
+    root: Root, home: PurePosixPath, places: Sequence[str], index: str
+) -> KernelFolder | None:
+    for pattern in places:
         for relative in root.glob(home, pattern):
             if root.open(home / relative).is_dir():
                 files = tuple(root.walk(home / relative))
-                indexes = [name for name in files if re.fullmatch(kind.index or ".*", name.name)]
+                # A library looks for its index at the top, or in a folder named after the GPU.
+                near = (f for f in files if len(f.parts) == 1 or matching.in_name(str(f.parent)))
+                indexes = [f for f in near if re.fullmatch(index, f.name)] if index else files
                 named = [target for name in indexes for target in matching.in_name(str(name))]
                 if indexes and not named:  # One index serves every GPU that has code files.
                     named = matching.in_name(" ".join(map(str, files)))

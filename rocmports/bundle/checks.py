@@ -18,7 +18,7 @@ CODE, DATA, LIBRARIES, ONE_ROCM = "gpu-code", "kernel-data", "libraries", "one-r
 SEARCH_PATHS, LINKS, FILES, GLIBC = "search-paths", "links", "files", "glibc"
 EVERY = (CODE, DATA, LIBRARIES, ONE_ROCM, SEARCH_PATHS, LINKS, FILES, GLIBC)
 _RELEASE_IN_NAME = re.compile(r"\.so\.[0-9]+\.[0-9]+\.([5-9]|1[0-9])([01][0-9])(0[0-9])$")
-_ABI_IN_NAME = re.compile(r"\.so\.[0-9]+$|^amdhip64(?:_[0-9]+)?\.dll$")
+_ABI_IN_NAME = re.compile(r".*\.so\.[0-9]+(?=$|\.)|amdhip64(?:_[0-9]+)?\.dll$")
 _INSTALLATION = re.compile(r".*/(?:rocm|core)-[0-9][0-9.]*(?=/)|/opt/rocm(?=/)|/usr(?=/lib)")
 
 
@@ -42,6 +42,10 @@ def code(binaries: Sequence[Binary], gpus: Iterable[str]) -> Iterator[Finding]:
     holders = [item for item in binaries if item.has_code and not item.is_code_object]
     loose = [item for item in binaries if item.is_code_object and item.targets]
     loose_targets = [target for item in loose for target in item.targets]
+    for item in binaries:
+        if item.elf.hides_gpu_code and item.stem not in policy.RUNTIMES:
+            message = f"the GPU code of {item} cannot be checked, since it has no section table."
+            yield Finding(CODE, f"{message} Strip it with a tool that keeps one.", fails=False)
     for gfx in gpus:
         for item in holders:
             if finding := _coverage(item, gfx, _optional(item, binaries)):
@@ -72,7 +76,7 @@ def kernel_data(
             continue
         needed = bool(kind.index) and not _optional(item, binaries)
         if not item.data:
-            message = f"{item} has no kernel data: {kind.folders[0]} is not beside it."
+            message = f"{item} has no kernel data: {item.data_places[0]} is not beside it."
             yield Finding(DATA, message, needed and not alone)
             continue
         for gfx in gpus:
@@ -142,17 +146,22 @@ def from_the_driver(name: str, users: Sequence[Binary]) -> Finding:
 def one_rocm(binaries: Iterable[Binary]) -> Iterator[Finding]:
     """ROCm's libraries must agree in their ABI versions, releases and installations."""
     clues: dict[str, dict[str, str]] = {}
+    whole_versions: dict[str, dict[str, str]] = {}
     for item in binaries:
         for name in (item.elf.soname, *item.elf.needed):
-            if policy.stem(name) in policy.ROCM and _ABI_IN_NAME.search(name):
+            stem, original = policy.stem(name), policy.without_hash(name)
+            if stem in policy.ROCM and (abi := _ABI_IN_NAME.match(original)):
                 clue = str(item) if name == item.elf.soname else f"needed by {item}"
-                clues.setdefault(policy.stem(name), {}).setdefault(policy.without_hash(name), clue)
+                clues.setdefault(stem, {}).setdefault(abi[0], clue)
+                if abi[0] != original:  # auditwheel names a library by its whole version.
+                    whole_versions.setdefault(stem, {}).setdefault(original, clue)
         if item.stem in policy.ROCM:
             if match := _RELEASE_IN_NAME.search(item.path.name):
                 release = "ROCm " + ".".join(str(int(part)) for part in match.groups())
                 clues.setdefault("release", {}).setdefault(release, str(item))
             if match := _INSTALLATION.match(str(item.path)):
                 clues.setdefault("folder", {}).setdefault(match[0], item.path.name)
+    clues |= {stem: found for stem, found in whole_versions.items() if len(clues[stem]) == 1}
     for found in clues.values():
         if len(found) > 1:
             listed = " and ".join(f"{version} ({clue})" for version, clue in found.items())

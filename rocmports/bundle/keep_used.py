@@ -130,6 +130,8 @@ def steps(
 def _sum_up(rehearsals: Sequence[Command], reusable: bool, runtime: Runtime) -> Verdict:
     seen = [runtime.verdict(step).rehearsal for step in rehearsals]
     usage = Usage.of(dict.fromkeys(map(wording.published, rehearsals)), seen)
+    stopped = (step for step, each in zip(rehearsals, seen, strict=True) if each["ending"])
+    usage = replace(usage, stopped=sorted(set(map(wording.published, stopped))))
     notes = {USAGE: json.dumps(asdict(usage))}
     for step, each in zip(rehearsals, seen, strict=True):
         if each["ending"]:

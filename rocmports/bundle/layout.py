@@ -62,8 +62,7 @@ class Layout(ABC):
             if any(map(self.keep, pack.targets)):
                 self.add(posixpath.join(folder, pack.relative), File(self.root.host(pack.path)))
         if data := item.data:
-            kind = policy.KERNEL_DATA[item.stem]
-            relative = kind.folders[0] if data.relative.parts[0] == ".." else data.relative
+            relative = item.data_places[0] if data.relative.parts[0] == ".." else data.relative
             place = posixpath.normpath(f"{folder}/{relative}")
             self.data_folders.add(PurePosixPath(place))
             dropped = set(self.dropped.get(item, unused.Dropped()).files)
@@ -71,8 +70,8 @@ class Layout(ABC):
                 targets = matching.in_name(str(name))
                 if not targets or any(map(self.keep, targets)):
                     self.add(f"{place}/{name}", File(self.root.open(data.path / name)))
-            if kind.variable:
-                self.env[kind.variable] = f"$BUNDLE/{place}"
+            if variable := policy.KERNEL_DATA[item.stem].variable:
+                self.env[variable] = f"$BUNDLE/{place}"
 
     def data(self, source: PurePosixPath, place: str, above: tuple[Path, ...] = ()) -> None:
         """Store a file or folder. Links are replaced by what they lead to."""

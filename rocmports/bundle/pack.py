@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -19,6 +19,9 @@ from rocmports.errors import Failed
 from rocmports.system import files
 from rocmports.system.root import Root
 
+_MAJORS_OF_THEIR_OWN = ("5", "6")
+"""These ROCms have a HIP runtime of the same major version, which no other has. ROCm 10 has 7."""
+_STOPPED = "`{}` stopped early in its rehearsal, so --keep-used dropped what it would load later."
 _NEEDS_UNZIP = (
     "Unpack it with unzip or bsdtar. Python's zipfile and many desktop tools lose its links and "
     "modes, and it does not run without them."
@@ -58,6 +61,9 @@ def pack(
     layout = kind(found, label, cores, dropped, turn)
     members = layout.members()
     warnings = [*(_without_folders(each.message, found) for each in findings), *layout.warnings]
+    mislabelled = list(_other_release(found, label))
+    warnings += mislabelled
+    warnings += (_STOPPED.format(command) for command in (usage.stopped if usage else ()))
     for warning in warnings:
         say(f"warning: {warning}")
     packages = licences.packages(found.root, (item.path for item in found.binaries), found.prefix)
@@ -92,7 +98,7 @@ def pack(
     say(f"{path}: {text.size(path.stat().st_size)}")
     parts = layout.breakdown(has_holes=path.suffix != ".zip")
     summary = [*sizes.lines(parts, path.stat().st_size), requirements.sentence(found.binaries)]
-    summary += layout.warnings
+    summary += [*layout.warnings, *(f"warning: {warning}" for warning in mislabelled)]
     if path.suffix == ".zip" and found.system != "windows":
         summary.append(_NEEDS_UNZIP)
     if kept_used:
@@ -108,6 +114,19 @@ def pack(
         "manifest": f"{path}.{manifest.MANIFEST}",
         "sbom": f"{path}.{manifest.SBOM}",
     }
+
+
+def _other_release(found: Gathered, label: Label) -> Iterator[str]:
+    """Tell of a HIP runtime that is not the release's, where a machine has two of them."""
+    stated = label.rocm_version.partition(".")[0]
+    for item in found.binaries:
+        major = item.elf.soname.partition("libamdhip64.so.")[2]
+        both = {stated, major}
+        if "" not in both and len(both) > 1 and not both.isdisjoint(_MAJORS_OF_THEIR_OWN):
+            yield (
+                f"the bundle is labelled ROCm {label.rocm_version}, but holds {item.path.name} of "
+                "another release. Pack it where only that one is installed."
+            )
 
 
 def _without_folders(message: str, found: Gathered) -> str:

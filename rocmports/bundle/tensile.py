@@ -1,7 +1,8 @@
 """The kernel data of rocBLAS, hipBLASLt and hipSPARSELt, all of which Tensile writes.
 
 Each GPU has an index. A lazy index names one part for each data type and operation, and a part is
-a table of solutions (`NAME.dat`) with their code (`NAME.co`, or `NAME_GFX.hsaco`).
+a table of solutions (`NAME.dat`) with their code (`NAME.co`, or `NAME_GFX.hsaco`). Any other index
+holds its solutions itself, and the code of those in assembly is in `TensileLibrary_GFX.co`.
 """
 
 import re
@@ -70,9 +71,9 @@ def faults(root: Root, data: KernelFolder, gfx: str, dropped: Collection[str] = 
             elif _SOLUTIONS.fullmatch(name.name) and not (table.parts or table.has_solutions):
                 found.damaged.append(f"{name} holds no solution")
             elif is_index:
-                indexes.append((name.parent, dict.fromkeys(table.parts)))
-    for folder, parts in indexes:
-        beside = [*(name.name for name in names if name.parent == folder), *dropped]
+                indexes.append((name, dict.fromkeys(table.parts)))
+    for index, parts in indexes:
+        beside = [*(name.name for name in names if name.parent == index.parent), *dropped]
         tables = {match[1] for match in map(_TABLE.fullmatch, beside) if match}
         code = {match[1] for match in map(_CODE.fullmatch, beside) if match}
         for part in parts:
@@ -81,11 +82,18 @@ def faults(root: Root, data: KernelFolder, gfx: str, dropped: Collection[str] = 
             if code.isdisjoint((part, f"{part}_{gfx}")):
                 is_shared = not matching.in_name(part)
                 found.absent.append(f"{part}_{gfx}.hsaco" if is_shared else f"{part}.co")
-        if parts and not any(name.startswith(_HELPERS) for name in code):
+        if not any(name.startswith(_HELPERS) for name in code):
             found.absent.append(f"{_HELPERS}-000-{gfx}.hsaco")
-        if not code and not parts:
-            found.absent.append("any code object")
+        may_lack_assembly = not parts and not any(name.endswith(".co") for name in beside)
+        if may_lack_assembly and _names_assembly(root.open(data.path / index), gfx):
+            found.absent.append(f"TensileLibrary_{gfx}.co")
     return found
+
+
+def _names_assembly(index: Path, gfx: str) -> bool:
+    """Tell whether an index has solutions in assembly for a GPU, whose number is in their names."""
+    mark = f"_ISA{gfx.partition(':')[0].removeprefix('gfx')}_".encode()
+    return any(mark in chunk for chunk in _content(index))
 
 
 def _is_for(gfx: str, name: PurePosixPath) -> bool:

@@ -51,7 +51,11 @@ def _of_small(bundles: list[Bundle], targets: Targets, cores: int, turn: Turn) -
 def _expanded(
     bundle: Bundle, targets: Targets, turn: Turn, decoder: fatbin.Decoder
 ) -> Iterator[Task]:
-    """Expand a bundle once for all the families of a run, and yield what is left to do for each."""
+    """Expand a bundle once for all the families of a run, and yield what is left to do for each.
+
+    The task for `targets` returns its edits. Those for the families that still wait return none,
+    and leave their bundles in the spool, where each finds its own when its turn comes.
+    """
     if not bundle.packing:
         yield partial(fatbin.thin, bundle, partial(matching.kept, gpus=targets))
         return

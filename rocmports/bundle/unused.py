@@ -32,6 +32,8 @@ class Usage:
     objects are told by their sizes, and a coincidence only keeps one more."""
     works: list[str]
     """The data types and operations for which kernel data was opened."""
+    stopped: list[str] = field(default_factory=list)
+    """Those of the commands that stopped early."""
 
     @staticmethod
     def of(commands: Iterable[str], rehearsals: Sequence[dict[str, Any]]) -> "Usage":
