@@ -16,7 +16,6 @@ from rocmports.api import (
     Step,
     Unsupported,
     cmake_build,
-    digest,
     join,
     versions,
 )
@@ -124,10 +123,9 @@ def _prepared(job: Job) -> tuple[Path, Step]:
     if not found.hipify:
         return source.path, checked
     tree = job.workspace / "hipified"
-    configuration = digest(_options(job, found))
     return tree, job.command(
         "hipify",
-        *("python3", HIPIFY, source.path, tree, found.hipify, configuration),
+        *("python3", HIPIFY, source.path, tree, found.hipify),
         needs=[checked],
         env=variables(job),
         outputs=[tree],

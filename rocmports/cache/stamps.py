@@ -3,7 +3,8 @@
 A stamp has the step's `key`, which is empty until the step has succeeded. `found` names what the
 output held before the step began, which is not the step's to remove. `left` has the state of
 each file afterwards, and is empty while the step runs. `fingerprint` is new with each making, so
-the steps that need this one run again whenever it has.
+the steps that need this one run again whenever it has. `writers` stands for the later steps
+whose transient edits the output holds.
 """
 
 import uuid
@@ -15,6 +16,7 @@ from typing import Any
 
 from rocmports.cache import build_folder
 from rocmports.errors import BadInput
+from rocmports.fetch.private_copy import UNFINISHED
 from rocmports.plan.steps import Step
 from rocmports.results import record
 from rocmports.results.model import Verdict
@@ -65,15 +67,24 @@ class Stamps:
         stamp: dict[str, Any] = {}
         for each in self._stamps:
             stamp = each.read()
-            if stamp.get("key") != key:
-                return None
-            present = each.states()
-            is_amended = each.output in self.step.amended
-            if (not present) if is_amended else _touched(stamp, present):
+            if stamp.get("key") != key or not self._is_whole(each, stamp):
                 return None
         with suppress(BadInput, KeyError, TypeError, ValueError):
             return stamp["fingerprint"], Verdict(**record.verdict_fields(stamp["verdict"]))
         return None
+
+    def is_sound(self) -> bool:
+        """Tell whether the step succeeded last time, and its outputs are as it left them."""
+        stamps = ((each, each.read()) for each in self._stamps)
+        return all(stamp.get("key") and self._is_whole(each, stamp) for each, stamp in stamps)
+
+    def _is_whole(self, each: _Stamp, stamp: dict[str, Any]) -> bool:
+        present = each.states()
+        return bool(present) if each.output in self.step.amended else not _touched(stamp, present)
+
+    def writers(self) -> set[str]:
+        found = (each.read().get("writers") for each in self._stamps)
+        return {str(writer) for listed in found if isinstance(listed, list) for writer in listed}
 
     def strays(self) -> list[Path]:
         """Return what others, such as tests, have left in the folders of an incremental step."""
@@ -139,12 +150,17 @@ class Stamps:
         return fingerprint
 
     @contextmanager
-    def accepting_changes(self, fingerprint: str) -> Iterator[None]:
-        """Surround a later build step, so that what it does to the outputs is no damage."""
+    def accepting_changes(self, fingerprint: str, *, writer: str = "") -> Iterator[None]:
+        """Surround a later build step, so that what it does to the outputs is no damage.
+
+        With `writer`, its changes are transient, as in the source's copy.
+        """
         current = [each for each in self._stamps if each.read().get("fingerprint") == fingerprint]
         earlier = [each.states() for each in current]
+        signed_by = UNFINISHED
         try:
             yield
+            signed_by = writer
         finally:
             for each, before in zip(current, earlier, strict=True):
                 stamp, after = each.read(), each.states()
@@ -153,6 +169,7 @@ class Stamps:
                     changed = (name for name in names if after.get(name) != before.get(name))
                     left = stamp["left"] | {name: after.get(name) for name in changed}
                     left = {name: state for name, state in left.items() if state is not None}
+                    stamp |= {"writers": sorted({*self.writers(), signed_by})} if writer else {}
                     each.write(stamp | {"left": left} if left else stamp)
 
     def hold(self, fingerprint: str) -> bool:

@@ -16,7 +16,7 @@ from rocmports.cache.stamps import Stamps
 from rocmports.cluster import planfile, tarball
 from rocmports.config.settings import Settings
 from rocmports.errors import BadInput, Infra
-from rocmports.fetch.private_copy import last_synced
+from rocmports.fetch import private_copy
 from rocmports.plan.planner import Plan
 from rocmports.plan.steps import Clone, Copy, Download, Image, Step, walk
 from rocmports.results import record as records
@@ -47,6 +47,7 @@ class Made:
     fetched: str
     """The path of a download, clone or copy."""
     content: str
+    """The digest of a source's copy."""
     """A digest of a copy's files."""
 
 
@@ -73,6 +74,7 @@ class Handover:
         for name, step in _named(plan).items():
             paths = _paths(step, settings)
             if paths and (result := results.get(step.key)) and (log := result.log):
+                is_copy = isinstance(step, Copy) and result.ok
                 made = Made(
                     outcome=result.outcome,
                     reason=redactor.text(result.reason),
@@ -83,7 +85,7 @@ class Handover:
                     verdict=redactor.data(records.plain(result.product.verdict)),
                     outputs=paths[0],
                     fetched=paths[1],
-                    content=last_synced(step.path) if isinstance(step, Copy) and result.ok else "",
+                    content=result.product.verdict.notes["source"] if is_copy else "",
                 )
                 if _in_place(made, settings):
                     steps[name] = made
@@ -247,7 +249,7 @@ def _in_place(made: Made, settings: Settings) -> bool:
         return True
     if made.fetched:
         path = _local(made.fetched, settings)
-        return path.exists() and (not made.content or made.content == last_synced(path))
+        return path.exists() and (not made.content or private_copy.holds(path, made.fingerprint))
     return not made.outputs or _stamps(made, settings).hold(made.fingerprint)
 
 

@@ -24,16 +24,17 @@ from rocmports.fetch.clone import GIT
 from rocmports.system import files, memory, process
 from rocmports.system.activity import Activity
 
-FORMAT = 3
+FORMAT = 2
 # Inside some other repository, git would take a patch's paths as that one's, and skip them.
 _APPLY = ("git", f"--git-dir={os.devnull}", "apply")
 _ENTRIES: dict[str, type] = {
     **dict.fromkeys(("files", "placed"), dict),
-    **dict.fromkeys(("patched", "built", "transient", "writers"), list[str]),
+    **dict.fromkeys(("patched", "built", "transient"), list[str]),
     **dict.fromkeys(("patches", "generation"), str),
 }
 _CMAKE_FILES = ("CMakeLists.txt", ".cmake")
-_UNFINISHED = "a step that did not end well"
+UNFINISHED = "a step that did not end well"
+"""A writer that no run plans, so that its files are always taken back."""
 _TOOLS_OWN = re.compile(r"__pycache__|^bazel-[^/]*$")
 """Python's cache and Bazel's links, which builds and tests share. They stay until an edit."""
 
@@ -77,6 +78,10 @@ class Synced:
     generation: str
     """Differs after each change. An edit that was undone may have been built, so it counts too."""
 
+    @property
+    def fingerprint(self) -> str:
+        return files.digest(self.digest, self.generation)
+
 
 @memory.uncollected()
 def sync(
@@ -101,7 +106,7 @@ def sync(
         if _manifest(path).exists() or is_private:  # It is surely ours.
             files.remove(path)
         path.mkdir(parents=True, exist_ok=True)
-        before = {name: kind() for name, kind in _ENTRIES.items()}
+        before = {name: kind() for name, kind in _ENTRIES.items()} | {"writers": []}
     now = {}
     for name, status in listing(tree, [path, *avoid]):
         seen = files.signs_of_change(f"{tree}/{name}", status)
@@ -168,7 +173,7 @@ def accepting_changes(copy: Path, *, writer: str = "") -> Iterator[None]:
 
     With `writer`, which stands for the step and all that it is given, its changes are transient.
     """
-    before, signed_by = files.states(copy), _UNFINISHED
+    before, signed_by = files.states(copy), UNFINISHED
     try:
         yield
         signed_by = writer
@@ -187,9 +192,11 @@ def accepting_changes(copy: Path, *, writer: str = "") -> Iterator[None]:
                 scratch.write_text(json.dumps(manifest))
 
 
-def last_synced(copy: Path) -> str:
-    """Return the digest that `sync` last gave a copy, or nothing if there is no copy."""
-    return _digest(manifest) if (manifest := _read(copy)) else ""
+def holds(copy: Path, fingerprint: str) -> bool:
+    """Tell whether no `sync` has changed a copy since the one that gave it this fingerprint."""
+    if not (found := _read(copy)):
+        return False
+    return Synced(_digest(found), True, found["generation"]).fingerprint == fingerprint
 
 
 def _manifest(copy: Path) -> Path:
@@ -199,6 +206,8 @@ def _manifest(copy: Path) -> Path:
 def _read(copy: Path) -> dict[str, Any]:
     manifest = files.read_cached(_manifest(copy), FORMAT, **_ENTRIES)
     sound = all(isinstance(entry, list) and entry for entry in manifest.get("files", {}).values())
+    if manifest and not isinstance(manifest.get("writers"), list):  # An earlier version wrote it.
+        manifest |= {"transient": manifest["built"], "writers": [UNFINISHED]}
     return manifest if sound else {}
 
 

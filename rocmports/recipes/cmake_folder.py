@@ -105,10 +105,16 @@ def second_look(folder: Path, output: Output) -> str:
 
     Ninja has judged them before any command ran.
     """
-    if not (note := cmake_note.read(folder)) or not note.declared:
+    if not (note := cmake_note.read(folder)):
+        return ""
+    given = note.survey()
+    touched = {path for path, was in note.inputs.items() if given.get(path) != was.signs}
+    note.touched = sorted(touched.union(note.touched or ()))
+    if not note.declared:
+        note.write(folder)
         return ""
     edges, present = ninja_files.edges(folder, note.target), _files(folder)
-    given, outputs = note.survey(), {name for edge in edges for name in edge.outputs}
+    outputs = {name for edge in edges for name in edge.outputs}
     found = {name for name in (*present, *given) if "/.git/" not in name}
     undeclared = found - {*note.configured, *note.inputs, *outputs}
     absent = set(note.undeclared) - found
@@ -127,7 +133,6 @@ def second_look(folder: Path, output: Output) -> str:
     ninja_files.forget(folder, dropped.__contains__)
     note.kept = {name: note.kept[name] for name in objects - dropped}
     note.undeclared = sorted(undeclared)
-    note.touched = [path for path, was in note.inputs.items() if given.get(path) != was.signs]
     note.write(folder)
     if not outdated:
         return ""
@@ -155,9 +160,9 @@ def _keep_time(old: Path, new: Path) -> None:
 
 def _keep_times_in_the_source(before: Note, workspace: Path, since: int) -> None:
     """Give their old times to files of the source's copy that CMake has just written the same."""
-    if before.declared and before.touched is None:
+    if before.touched is None:
         return
-    touched = set(before.touched or ())  # The objects were made from other contents of these.
+    touched = set(before.touched)  # The objects may be made from other contents of these.
     for path, was in before.inputs.items():
         if path.startswith(f"{workspace}{os.sep}") and path not in touched:
             with suppress(OSError):

@@ -50,7 +50,7 @@ class Note:
     kept: dict[str, Any] = field(default_factory=dict)
     """The state of each output that was taken over from the last build."""
     touched: list[str] | None = None
-    """The watched files that custom commands touched. It is known once a build has ended."""
+    """The watched files that changed before the build had ended. It is None until one has."""
 
     def survey(self) -> dict[str, list[int]]:
         """Return the signs of change that the watched files have now."""

@@ -90,6 +90,8 @@ class Runner:
     ) -> None:
         self.settings, self.machine, self.pool = settings, machine, pool
         self.observer = observer
+        self.to_follow: Sequence[Step] = ()
+        """If only a plan's sources are run here, all its steps. Their files stay in the copies."""
         self.failure_delay = 0.0
         """Seconds to wait for an interrupt before a failed step is believed."""
         self.folder = pool.layout.run
@@ -263,7 +265,7 @@ class Runner:
         worker = Worker(
             step=step,
             needs=self._products,
-            planned=self._graph.steps.values(),
+            planned=self.to_follow or self._graph.steps.values(),
             is_remembered=step.key in self._remembered,
             activity=activity,
             folder=self.folder / "steps" / self._names(step),

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from rocmports.cache import inputs
-from rocmports.cache.claims import Claims, entry_of
+from rocmports.cache import edits, inputs
+from rocmports.cache.claims import Claims
 from rocmports.cache.stamps import Stamps
 from rocmports.config.settings import Settings
 from rocmports.engines.pool import ContainerPool
@@ -64,7 +64,7 @@ class Worker:
     needs: Mapping[str, Product]
     """The product of each step that has ended, by its key."""
     planned: Collection[Step]
-    """All steps that this round of the run is to carry out."""
+    """All steps that the run is to carry out next."""
     is_remembered: bool
     """Whether the step, or one that needs it, may be reused by a later run."""
     activity: Activity
@@ -93,10 +93,10 @@ class Worker:
                 copy = private_copy.sync(
                     *(step.tree, step.path, step.patches, activity, settings.written),
                     before_writing=self._lock,
-                    planned_writers=lambda: {self._as_writer(each) for each in self.planned},
+                    planned_writers=self._planned_writers,
                 )
-                fingerprint = files.digest(copy.digest, copy.generation)
-                return Product(fingerprint, copy.unchanged, Verdict(notes={"source": copy.digest}))
+                verdict = Verdict(notes={"source": copy.digest})
+                return Product(copy.fingerprint, copy.unchanged, verdict)
             if isinstance(step, Image):
                 assert self.pool.engine
                 made_from = [self._content(need) for need in step.prerequisites]
@@ -135,6 +135,9 @@ class Worker:
         if not (made := stamps.recall(given.key)):
             self._lock()
             made = stamps.recall(given.key)  # Another step may have been at work in its folder.
+        if made and (writers := stamps.writers()) and not writers <= self._planned_writers():
+            self._lock()
+            made = None  # Its tool is to clear away what another build has written there.
         if made:
             if stamps.strays():
                 self._lock()
@@ -162,12 +165,12 @@ class Worker:
         return files.digest(product.fingerprint, sorted(product.verdict.notes.items()), cases)
 
     def _remake(self, step: Command | Call, given: inputs.Inputs, stamps: Stamps) -> Product:
-        upstream = [need for need in walk(step.prerequisites) if need.key in self.needs]
-        fingerprints = {need: self.needs[need.key].fingerprint for need in upstream}
-        stamps.begin(given.surroundings, fingerprints, self.say)
+        earlier = (need for need in walk(step.prerequisites) if need.key in self.needs)
+        upstream = {need: self.needs[need.key].fingerprint for need in earlier}
+        stamps.begin(given.surroundings, upstream, self.say)
         done, key = Product(""), ""
         try:
-            with self._accepting_changes(upstream):
+            with edits.accepting(step, upstream, self.settings):
                 done.verdict = self._run(step)
             if not done.failed:
                 if missing := [path for path in step.outputs if not path.exists()]:
@@ -177,29 +180,8 @@ class Worker:
             done.fingerprint = stamps.end(key, done.verdict)
         return done
 
-    def _accepting_changes(self, upstream: list[Step]) -> ExitStack:
-        """Let this step change the files of earlier steps in its build folder."""
-        step, cache, stack = self.step, self.settings.cache, ExitStack()
-        is_alone = isinstance(step, Command) or bool(step.workspace)  # Or tests may be writing too.
-        entries = {entry_of(cache, path) for path in step.outputs} if is_alone else set()
-        for need in upstream:
-            may_change = not entries.isdisjoint(entry_of(cache, path) for path in products_of(need))
-            if isinstance(need, Copy):
-                writes_there = any(path.is_relative_to(need.path) for path in step.outputs)
-                if may_change or writes_there:
-                    writer = self._as_writer(step)
-                    stack.enter_context(private_copy.accepting_changes(need.path, writer=writer))
-            elif may_change:
-                fingerprint = self.needs[need.key].fingerprint
-                stack.enter_context(Stamps(cache, need).accepting_changes(fingerprint))
-        return stack
-
-    def _as_writer(self, step: Step) -> str:
-        """Return what stands for a step with transient edits, before its needs have run."""
-        if not (step.transient_edits and isinstance(step, Command | Call)):
-            return ""
-        needs = {need.key: need.key for need in step.prerequisites}
-        return inputs.of(step, needs, self.settings).key
+    def _planned_writers(self) -> set[str]:
+        return edits.planned_writers(self.planned, self.settings)
 
     def _run(self, step: Command | Call) -> Verdict:
         self.folder.mkdir(parents=True, exist_ok=True)

@@ -1,13 +1,10 @@
-"""Usage: hipify.py SOURCE TREE SCRIPT [CONFIGURATION]
+"""Usage: hipify.py SOURCE TREE SCRIPT
 
 Makes TREE what one run of SCRIPT makes of a fresh copy of SOURCE. It runs where the build does.
 
 Upstream's script rewrites files in place, and never removes what it made of a deleted one. So
 its last results are put aside, and it always sees pristine files. Results that come out the same
-are moved back, which keeps their times and spares the rebuild.
-
-What a build wrote into TREE goes too. CONFIGURATION is not read: it has this step run again for
-other options, so that they do not find the files of the last ones.
+are moved back, which keeps their times and spares the rebuild. What a build wrote into TREE goes.
 """
 
 import filecmp
@@ -42,6 +39,9 @@ def main(source: Path, tree: Path, script: str) -> int:
     for name, state in present.items():
         if state != wanted.get(name):
             put_aside(tree / name, aside / name)
+    for folder, _, _ in os.walk(tree, topdown=False):  # CMake may ask whether a folder exists.
+        if Path(folder) != tree and not any(Path(folder).iterdir()):
+            Path(folder).rmdir()
     for name, state in wanted.items():
         if state != present.get(name):
             if (tree / name).is_dir():

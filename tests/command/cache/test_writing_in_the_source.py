@@ -1,10 +1,12 @@
 """What CMake and its builds write into the source's copy serves only the build that wrote it."""
 
 import json
+import signal
 
 import pytest
 
-from tests.support import Cli, commit, git, stand_in_rocm, write
+from frameworks.caffe2.build import HIPIFY
+from tests.support import Cli, commit, eventually, git, stand_in_gpus, stand_in_rocm, write
 
 START = """
     cmake_minimum_required(VERSION 3.21)
@@ -150,3 +152,109 @@ def test_cmakes_own_logs_are_no_header_that_a_macro_may_name(project):
     project.outcome()
     project.put("number.c", "int other;")
     assert (project.outcome(), project.compiled()) == ("passed", ["number"])
+
+
+TWO_BUILDS = """
+    from dataclasses import replace
+    from pathlib import Path
+    from rocmports.api import Port, Suite, cmake_build, run_ctest
+
+    HIPIFY, GPUS = {hipify!r}, {gpus}
+
+    def built(job, status, needs=()):
+        source, needs = job.source().path, [job.source().step, *needs]
+        if HIPIFY:
+            tree = job.workspace / "hipified"
+            argv = "python3", Path(HIPIFY), source, tree, "convert.py"
+            made = job.command("hipify", *argv, needs=needs[:1], outputs=[tree], incremental=True)
+            source, needs = tree, [made, *needs]
+        return cmake_build(job, source=source, needs=needs, options={{"STATUS": status}})
+
+    def suite(status):
+        steps = lambda job: [run_ctest(job, built(job, status), gpus=GPUS)]
+        return Suite(steps, origins=("source",))
+
+    def mixed(job):
+        bad = built(job, "1")
+        good = built(job, "0", bad.step.needs[-1:])
+        late = replace(bad.step, needs=(*bad.step.needs, good.step))
+        yield run_ctest(job, replace(bad, step=late))
+
+    suites = {{"good": suite("0"), "bad": suite("1"), "mixed": Suite(mixed, origins=("source",))}}
+    PORT = Port(id="small", suites=suites)
+"""
+CONFIGURED = "configure_file(status.in ${CMAKE_SOURCE_DIR}/status.h)"
+
+
+def with_two_builds(project, lines, hipify="", gpus=0):
+    """Give the project a port, and return a function that runs one suite and checks the status."""
+    project.put("convert.py", "")
+    project.put("status.in", "#define STATUS @STATUS@")
+    project.put("more.cmake", lines)
+    write(project.top / "small.py", TWO_BUILDS.format(hipify=hipify, gpus=gpus))
+    write(project.top / "rocm-ports.yaml", "ports: [small.py]\nsource: source")
+    return lambda suite, status: project.cli("small.test", f"--suite={suite}", status=status)
+
+
+@pytest.fixture(params=["", str(HIPIFY)], ids=["the copy", "a converted tree"])
+def two_builds(request, project):
+    return lambda lines: with_two_builds(project, lines, hipify=request.param)
+
+
+def test_an_object_that_was_made_from_another_builds_header_is_not_kept(two_builds):
+    run = two_builds(CONFIGURED)
+    run("mixed", 0)  # Both configure before "bad" is built, which the manual names as a limit.
+    run("bad", 1)
+
+
+def test_other_options_do_not_find_the_files_of_the_last(project, two_builds):
+    run = two_builds(f"if(NOT EXISTS ${{CMAKE_SOURCE_DIR}}/status.h)\n{CONFIGURED}\nendif()")
+    for suite, status in ("good", 0), ("bad", 1), ("good", 0), ("good", 0):
+        run(suite, status)
+    assert "Reused" in project.log("configure")
+
+
+def test_a_damaged_build_is_not_configured_over_its_own_edits(project, two_builds):
+    once = "execute_process(COMMAND mkdir ${CMAKE_SOURCE_DIR}/once COMMAND_ERROR_IS_FATAL ANY)"
+    run = two_builds(f"{CONFIGURED}\n{once}")
+    run("good", 0)
+    next(project.top.glob("cache/builds/*/build-*/main")).unlink()
+    run("good", 0)
+
+
+def test_a_file_that_a_failed_configuration_left_is_gone(project, two_builds):
+    spoilt = "file(TOUCH ${CMAKE_SOURCE_DIR}/status.h)\nmessage(FATAL_ERROR cut)"
+    lines = f"if(EXISTS {project.top}/cut)\n{spoilt}\nendif()\n"
+    run = two_builds(f"{lines}if(NOT EXISTS ${{CMAKE_SOURCE_DIR}}/status.h)\n{CONFIGURED}\nendif()")
+    cut = write(project.top / "cut")
+    run("good", 1)
+    cut.unlink()
+    run("good", 0)
+
+
+def test_resuming_keeps_a_build_that_wrote_in_the_source(project):
+    waits = f'add_test(NAME waits COMMAND sh -c "! mkdir {project.top}/begun || sleep 600")'
+    with_two_builds(project, f"{CONFIGURED}\n{waits}")
+    with project.cli.start("small.test", "--suite=good") as child:
+        eventually((project.top / "begun").exists)
+        child.send_signal(signal.SIGINT)
+        child.communicate()
+    said = project.cli("run", "--resume", project.cli.record()["folder"]).text
+    assert "1 passed" in said and "configure" not in said
+
+
+def test_a_part_does_not_test_a_program_that_another_run_put_in_the_source(project):
+    project.put("status.h", "")
+    lines = (
+        "set_target_properties(main PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_SOURCE_DIR}/bin)\n"
+        "target_compile_definitions(main PRIVATE STATUS=${STATUS})"
+    )
+    run = with_two_builds(project, lines, gpus=1)
+    project.cli.env |= stand_in_gpus(project.top / "gpu", "gfx942")
+    flags = "--port=small", "--suite=bad", "--gfx=gfx942", "--runner=gfx942=any"
+    plan = project.cli.json("matrix.export", *flags)
+    build, suite = (part["name"] for part in plan["parts"])
+    project.cli("matrix.run", plan["plan"], "--part", build)
+    run("good", None)
+    said = project.cli("matrix.run", plan["plan"], "--part", suite, status=1).text
+    assert "1 failed" in said and "main:" in said

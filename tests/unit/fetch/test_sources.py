@@ -1,5 +1,6 @@
 """Checkouts are copied and never changed, and builds are reused only while they are current."""
 
+import json
 import os
 import shutil
 
@@ -39,3 +40,16 @@ def test_only_changed_files_are_written(source, tmp_path):
     assert not private_copy.sync(source, copy).unchanged
     assert (copy / "tests").read_text() == "hipified" and os.access(copy / "build.sh", os.X_OK)
     assert (copy / "link/inner").read_text() and not (copy / "folder/inner").read_text()
+
+
+def test_a_copy_that_names_no_writers_gives_back_what_builds_wrote(tmp_path):
+    source, copy = write(tmp_path / "tree/a.c").parent, tmp_path / "copy"
+    synced = private_copy.sync(source, copy)
+    with private_copy.accepting_changes(copy):
+        made = write(copy / "made.h")
+    manifest = json.loads((path := tmp_path / "copy.json").read_text())
+    del manifest["writers"]
+    path.write_text(json.dumps(manifest))
+    assert private_copy.holds(copy, synced.fingerprint)
+    assert not private_copy.sync(source, copy, avoid=[copy]).unchanged and not made.exists()
+    assert not private_copy.holds(copy, synced.fingerprint)

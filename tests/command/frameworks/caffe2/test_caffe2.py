@@ -38,14 +38,6 @@ def test_suites_follow_the_checkout_and_the_release(cli, flags, suites, caffe2):
     assert ("hipify" in steps) == (EARLY not in flags)
 
 
-def test_other_options_get_a_tree_without_the_files_of_the_last(cli):
-    plans = (
-        planned(cli, "caffe2.build", "--source", TODAY, f"--cmake-option=A={n}") for n in "121"
-    )
-    first, second, third = (steps["hipify"]["argv"] for _, steps in plans)
-    assert first == third != second
-
-
 def test_every_release_row_has_a_source_or_a_reason(cli):
     plan = cli.json("caffe2.test", "--select", "caffe2/*/*/c10-hip", "--dry-run")
     cells = {cell["id"].split("/")[1]: cell for cell in plan["cells"]}

@@ -36,14 +36,14 @@ def test_hipify_sees_pristine_files_and_touches_only_what_changed(tmp_path):
 
     hipify()
     _, before = hipify()
-    write(tree / "made-by-the-build.h")
+    write(tree / "made/by/the-build.h")
     (source / "aten/cuda/cuda_fill_test.cpp").unlink()
     os.utime(write(source / "aten/cuda/Fill.cu", "cudaNew"), ns=(1, 1))
     (source / "c10/passes.h").rename(tmp_path / "passes.h")
     assert hipify()[0] == 1  # Cut short, after it wrote most files.
     (tmp_path / "passes.h").rename(source / "c10/passes.h")
     status, after = hipify()
-    assert status == 0 and "made-by-the-build.h" not in after
+    assert status == 0 and not (tree / "made").exists()
     assert {name for name in before if before[name] != after.get(name)} == {
         *("aten/cuda/Fill.cu", "aten/hip/Fill.hip"),
         *("aten/cuda/cuda_fill_test.cpp", "aten/hip/hip_fill_test.cpp"),
