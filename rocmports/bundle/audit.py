@@ -61,20 +61,26 @@ class Report:
     def check(self, root: Root, demands: Demands, *, closed: bool, alone: bool = False) -> None:
         """Add what the binaries themselves show. `closed`: nothing may come from outside."""
         binaries, gpus = self.binaries, self.gpus
-        held = matching.ordered(name.partition(":")[0] for x in binaries for name in x.targets)
         kept = self.kept_used or {"dropped": []}
         dropped = [name for library in kept["dropped"] for name in library["kernel_files"]]
+        # Kernel data is GPU code too, and a damaged file may have some.
+        has_data = any(item.data and item.data.targets for item in binaries)
         self.findings += [
-            *(() if self.findings else checks.any_code(binaries)),  # A damaged file may have some.
+            *(() if self.findings or has_data else checks.any_code(binaries)),
             *checks.code(binaries, gpus),
             *(() if self.kept_used else checks.stand_ins(binaries)),
             *checks.kernel_data(binaries, gpus, alone=alone),
             *checks.kernel_files(root, binaries, gpus, dropped),
-            *checks.kernels(root, binaries, gpus or held, demands.kernels),
             *checks.one_rocm(binaries),
             *checks.search_paths(binaries, closed),
             *checks.glibc(binaries, demands.glibc),
         ]
+
+    def look_for_kernels(self, root: Root, patterns: Sequence[str]) -> None:
+        """With no GPU to check, each one that has code must have them."""
+        names = (name.partition(":")[0] for item in self.binaries for name in item.targets)
+        gpus = self.gpus or matching.ordered(names)
+        self.findings += checks.kernels(root, self.binaries, gpus, patterns)
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -131,6 +137,7 @@ def audit(path: Path, demands: Demands) -> Report:
         return audit_tree.audit(path, demands)
     report = Report(demands.gpus or demands.default, [item])
     report.check(root, demands, closed=demands.self_contained, alone=True)
+    report.look_for_kernels(root, demands.kernels)
     if demands.self_contained and item.is_for_windows:
         from rocmports.bundle import dlls
 

@@ -62,7 +62,9 @@ def _audit_folder(folder: Path, demands: Demands, *, from_zip: bool = False) -> 
     root = Root(folder, relative=True)
     paths = [_TOP / name for name in root.walk(_TOP)]
     manifests = (path for path in paths if path.name == manifest.MANIFEST)
-    bundles = {path.parent: manifest.read(root.open(path.parent)) for path in manifests}
+    bundles = {
+        each.parent: manifest.read(root.open(each.parent), root.show(each)) for each in manifests
+    }
     homes = sorted((home for home in bundles if bundles[home]), reverse=True)  # Innermost first.
     parts: dict[PurePosixPath | None, list[PurePosixPath]] = {home: [] for home in (*homes, None)}
     for path in paths:
@@ -78,6 +80,7 @@ def _audit_folder(folder: Path, demands: Demands, *, from_zip: bool = False) -> 
         rest.findings = [finding for finding in rest.findings if finding != checks.NO_CODE]
         rest.gpus = rest.gpus if rest.holders else ()
     report = Report.joined([*reports, rest])
+    report.look_for_kernels(root, demands.kernels)
     tops = root.names(_TOP)
     top = _TOP / tops[0] if len(tops) == 1 and root.open(tops[0]).is_dir() else _TOP
     report.sizes = sizes.breakdown(
@@ -134,7 +137,8 @@ def _audit_part(
     for link in (path for path in paths if root.host(path).is_symlink()):
         if not _leads_inside(root.host(link), root.open(home)):
             message = f"the link {root.show(link)} leads to {root.host(link).readlink()}"
-            report.findings.append(Finding(checks.LINKS, f"{message}, which is not there."))
+            place = "in the bundle" if described else "there"
+            report.findings.append(Finding(checks.LINKS, f"{message}, which is not {place}."))
     if described.get("system") == "windows":
         report.findings += audit_windows.programs(described, home / "bin", report.binaries)
     else:

@@ -152,13 +152,13 @@ def bill_of_materials(label: Label, packages: Iterable[Package], system: str) ->
     }
 
 
-def read(folder: Path) -> dict[str, Any]:
+def read(folder: Path, shown: str = MANIFEST) -> dict[str, Any]:
     """Return the manifest of the bundle in `folder`, which is empty if it is not one of ours."""
     path = folder / MANIFEST
     if path.is_symlink() or not path.is_file():
         return {}
     with path.open("rb") as file:
-        return parse(file.read(MAX_PEEK))
+        return parse(file.read(MAX_PEEK), shown)
 
 
 def of_archive(archive: Path) -> dict[str, Any]:
@@ -166,10 +166,10 @@ def of_archive(archive: Path) -> dict[str, Any]:
     return next(filter(None, map(parse, peek(archive, MANIFEST))), {})
 
 
-def parse(data: bytes) -> dict[str, Any]:
+def parse(data: bytes, shown: str = MANIFEST) -> dict[str, Any]:
     if not re.search(rf'"kind"\s*:\s*"{KIND}"'.encode(), data):
         return {}
-    with stored.checking(f"the bundle's {MANIFEST}", "Make or fetch the bundle again."):
+    with stored.checking(f"the bundle's {shown}", "Make or fetch the bundle again."):
         found = stored.typed(json.loads(data), dict[str, Any])
         if (version := stored.typed(found.get("version"), int)) != FORMAT:
             raise BadInput(f"the bundle has format version {version}; upgrade rocm-ports.")

@@ -82,6 +82,9 @@ class Stamps:
         present = each.states()
         return bool(present) if each.output in self.step.amended else not _touched(stamp, present)
 
+    def fingerprints(self) -> list[str]:
+        return [each.read().get("fingerprint", "") for each in self._stamps]
+
     def writers(self) -> set[str]:
         found = (each.read().get("writers") for each in self._stamps)
         return {str(writer) for listed in found if isinstance(listed, list) for writer in listed}
@@ -174,7 +177,7 @@ class Stamps:
 
     def hold(self, fingerprint: str) -> bool:
         """Tell whether the outputs are those of that making, even if they were touched since."""
-        made = {each.read().get("fingerprint") for each in self._stamps}
+        made = set(self.fingerprints())
         return made == {fingerprint} and all(path.exists() for path in self.step.outputs)
 
     def forget(self) -> None:

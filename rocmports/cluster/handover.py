@@ -47,7 +47,6 @@ class Made:
     fetched: str
     """The path of a download, clone or copy."""
     content: str
-    """The digest of a source's copy."""
     """A digest of a copy's files."""
 
 

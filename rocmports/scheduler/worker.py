@@ -6,8 +6,9 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from rocmports.cache import edits, inputs
+from rocmports.cache import inputs
 from rocmports.cache.claims import Claims
+from rocmports.cache.edits import Edits
 from rocmports.cache.stamps import Stamps
 from rocmports.config.settings import Settings
 from rocmports.engines.pool import ContainerPool
@@ -170,7 +171,7 @@ class Worker:
         stamps.begin(given.surroundings, upstream, self.say)
         done, key = Product(""), ""
         try:
-            with edits.accepting(step, upstream, self.settings):
+            with self._edits().accepting(step, upstream):
                 done.verdict = self._run(step)
             if not done.failed:
                 if missing := [path for path in step.outputs if not path.exists()]:
@@ -181,7 +182,11 @@ class Worker:
         return done
 
     def _planned_writers(self) -> set[str]:
-        return edits.planned_writers(self.planned, self.settings)
+        return self._edits().planned_writers(self.planned)
+
+    def _edits(self) -> Edits:
+        """A run makes its clones before all else, so their commits are known."""
+        return Edits(self.settings, lambda step: self.needs.get(step.key, Product("")).fingerprint)
 
     def _run(self, step: Command | Call) -> Verdict:
         self.folder.mkdir(parents=True, exist_ok=True)

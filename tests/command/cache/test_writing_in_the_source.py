@@ -258,3 +258,31 @@ def test_a_part_does_not_test_a_program_that_another_run_put_in_the_source(proje
     run("good", None)
     said = project.cli("matrix.run", plan["plan"], "--part", suite, status=1).text
     assert "1 failed" in said and "main:" in said
+
+
+WITH_A_NEED = """
+    from pathlib import Path
+    from rocmports.api import Port, Suite, cmake_build, run_ctest
+
+    def unit(job):
+        source, made = job.source().step, job.workspace / "made.h"
+        argv = "cp", Path(__file__).with_name("given.h"), made
+        need = job.command("prepare", *argv, needs=[source] * {waits}, outputs=[made])
+        yield run_ctest(job, cmake_build(job, needs=[source, need], options={{"MADE": made}}))
+
+    PORT = Port(id="small", suites={{"unit": Suite(unit, origins=("source",))}})
+"""
+
+
+@pytest.mark.parametrize("waits", [True, False], ids=["after the copy", "beside the copy"])
+def test_a_build_whose_need_runs_again_does_not_find_its_own_edits(project, waits):
+    header = "${CMAKE_SOURCE_DIR}/status.h"
+    once = f"if(NOT EXISTS {header})\nconfigure_file(${{MADE}} {header})\nendif()"
+    project.put("more.cmake", once)
+    write(project.top / "small.py", WITH_A_NEED.format(waits=waits))
+    write(project.top / "rocm-ports.yaml", "ports: [small.py]\nsource: source")
+    for status in (0, 1, 0):
+        write(project.top / "given.h", f"#define STATUS {status}")
+        project.cli("small.test", "--suite=unit", status=status)
+    project.cli("small.test", "--suite=unit")
+    assert "Reused" in project.log("configure")

@@ -13,6 +13,7 @@ from rocmports.bundle.gather import Contents, gather
 from rocmports.bundle.manifest import Label
 from rocmports.bundle.pack import pack
 from rocmports.bundle.unused import Usage
+from rocmports.errors import BadInput
 from rocmports.system.root import Root
 from tests.helpers import bundle_samples as samples
 from tests.helpers.bundle_samples import build, fat
@@ -119,6 +120,25 @@ def test_each_of_two_bundles_must_be_whole_and_the_files_beside_them_count(app, 
     problems, _ = messages(bundle.parent, GFX)
     assert "it is needed by other/lib/libanswer.so.1" in problems
     assert f"libown.so has no code for {GFX}" in problems
+
+
+def test_a_kernel_is_looked_for_once_in_all_that_a_folder_holds(app):
+    folder = app("out")[0].parent
+    assert not messages(folder, GFX, kernels=(".",))[0]
+    assert messages(folder, GFX, kernels=("absent",))[0] == f"no kernel for {GFX} matches 'absent'."
+
+
+def test_a_damaged_manifest_is_named_by_its_place(app):
+    bundle, _ = app("out")
+    write(bundle / "manifest.json", '{"kind": "rocm-ports bundle"}')
+    with pytest.raises(BadInput, match=r"b/manifest\.json"):
+        audit(bundle.parent, Demands())
+
+
+def test_kernel_data_is_gpu_code(tmp_path):
+    library = build(tmp_path / "libhipblaslt.so.1")
+    samples.tensile(tmp_path / "hipblaslt/library", GFX, [PART])
+    assert not messages(library, GFX)[0] and "no kernel data" in messages(library, "gfx90a")[0]
 
 
 def test_a_launcher_with_windows_line_ends_fails(app):
