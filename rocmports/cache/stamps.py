@@ -80,7 +80,9 @@ class Stamps:
 
     def _is_whole(self, each: _Stamp, stamp: dict[str, Any]) -> bool:
         present = each.states()
-        return bool(present) if each.output in self.step.amended else not _touched(stamp, present)
+        if each.output in self.step.amended:
+            return bool(present)
+        return not files.no_longer_as(stamp["left"], present)
 
     def fingerprints(self) -> list[str]:
         return [each.read().get("fingerprint", "") for each in self._stamps]
@@ -116,8 +118,9 @@ class Stamps:
                     found &= stamp["left"].keys()
                     own = present.keys() - stamp["left"]
                 elif self.step.incremental and stamp["left"].get("") == [] == present.get(""):
-                    touched = abridged(_touched(stamp, present)) or "the image, variables or tools"
-                    say(f"starting from an empty folder, after a change to {touched}")
+                    touched = abridged(files.no_longer_as(stamp["left"], present))
+                    cause = touched or "the image, variables or tools"
+                    say(f"starting from an empty folder, after a change to {cause}")
                 _remove(each.output, own)
             each.write({"found": sorted(found), "surroundings": surroundings})
 
@@ -137,7 +140,8 @@ class Stamps:
 
     def _is_kept(self, stamp: dict[str, Any], present: dict[str, Any], surroundings: str) -> bool:
         """Tell whether an output is a folder that an incremental tool may go on with."""
-        sound = stamp["surroundings"] == surroundings and not _touched(stamp, present)
+        is_intact = not files.no_longer_as(stamp["left"], present)
+        sound = stamp["surroundings"] == surroundings and is_intact
         return self.step.incremental and stamp["left"].get("") == [] and sound
 
     def end(self, key: str = "", verdict: Verdict | None = None, fingerprint: str = "") -> str:
@@ -190,11 +194,6 @@ class Stamps:
             if each.folder:
                 build_folder.distrust(each.folder)
             each.write({"fingerprint": fingerprint, "left": each.states()})
-
-
-def _touched(stamp: dict[str, Any], present: dict[str, files.State]) -> list[str]:
-    """Return the files that are no longer as their step left them."""
-    return [name for name, state in stamp["left"].items() if present.get(name) != state]
 
 
 def _remove(output: Path, names: Collection[str]) -> None:

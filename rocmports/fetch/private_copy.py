@@ -115,7 +115,7 @@ def sync(
         now[name] = old if known else [_content(tree, name, status, avoid), *seen]
         check()
     present = files.states(path)
-    changed = _damaged(present, before["placed"]) | {
+    changed = set(files.no_longer_as(before["placed"], present)) | {
         name
         for name in now.keys() | before["files"].keys()
         if now.get(name, [None])[0] != before["files"].get(name, [None])[0]
@@ -184,7 +184,7 @@ def accepting_changes(copy: Path, *, writer: str = "") -> Iterator[None]:
             with files.replacing(_manifest(copy)) as scratch:  # Steps may end at the same time.
                 manifest = _read(copy)
                 placed = manifest["placed"]
-                for name in changed & placed.keys() - _damaged(before, placed):
+                for name in changed & placed.keys() - files.no_longer_as(placed, before):
                     placed[name] = after.get(name)
                 added = {"transient": changed, "writers": {signed_by}} if writer else {}
                 for entry, names in {"built": changed, **added}.items():
@@ -209,10 +209,6 @@ def _read(copy: Path) -> dict[str, Any]:
     if manifest and not isinstance(manifest.get("writers"), list):  # An earlier version wrote it.
         manifest |= {"transient": manifest["built"], "writers": [UNFINISHED]}
     return manifest if sound else {}
-
-
-def _damaged(present: dict[str, files.State], placed: dict[str, files.State]) -> set[str]:
-    return {name for name, state in placed.items() if present.get(name) != state}
 
 
 def _strays(present: Iterable[str], known: set[str]) -> list[str]:

@@ -52,7 +52,8 @@ def afresh(
         raise
     if uses_ccache:
         find_hip.use_ccache(folder)
-    before, edges = cmake_note.read(old), ninja_files.edges(folder, target)
+    before, graph = cmake_note.read(old), ninja_files.read_graph(folder)
+    edges = ninja_files.edges(graph, target)
     if before:
         for name in _files(folder).keys() & before.configured.keys():
             _keep_time(old / name, folder / name)
@@ -69,20 +70,18 @@ def afresh(
     )
     note.take_stock(folder, before)
     if before:
-        _take_over(old, folder, before, note, edges)
+        _take_over(old, folder, before, note, graph)
     note.write(folder)
     if not note.declared:
         _list_files(folder, note, edges)
     files.remove(old)
 
 
-def _take_over(
-    old: Path, folder: Path, before: Note, note: Note, edges: Sequence[ninja_files.Edge]
-) -> None:
+def _take_over(old: Path, folder: Path, before: Note, note: Note, graph: ninja_files.Graph) -> None:
     """Move back the outputs that can be trusted, with what Ninja knows of them."""
     configured = before.configured | note.configured
     built = {name: state for name, state in _files(old).items() if name not in configured}
-    kept = missed_changes.trusted(old, folder, built, before, note, edges)
+    kept = missed_changes.trusted(old, folder, built, before, note, graph)
     records = {name for name in ninja_files.RECORDS if (old / name).is_file()}
     for name in records | _with_side_files(kept, built):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -113,7 +112,8 @@ def second_look(folder: Path, output: Output) -> str:
     if not note.declared:
         note.write(folder)
         return ""
-    edges, present = ninja_files.edges(folder, note.target), _files(folder)
+    graph, present = ninja_files.read_graph(folder), _files(folder)
+    edges = ninja_files.edges(graph, note.target)
     outputs = {name for edge in edges for name in edge.outputs}
     found = {name for name in (*present, *given) if "/.git/" not in name}
     undeclared = found - {*note.configured, *note.inputs, *outputs}
@@ -129,7 +129,7 @@ def second_look(folder: Path, output: Output) -> str:
         come_or_go=undeclared.difference(note.undeclared) | absent,
         to_host=output.to_host,
     )
-    dropped = ninja_files.with_followers(folder, note.target, outdated) if outdated else set()
+    dropped = ninja_files.with_followers(graph, note.target, outdated) if outdated else set()
     ninja_files.forget(folder, dropped.__contains__)
     note.kept = {name: note.kept[name] for name in objects - dropped}
     note.undeclared = sorted(undeclared)

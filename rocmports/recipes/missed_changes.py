@@ -59,11 +59,12 @@ def trusted(
     built: Mapping[str, files.State],
     before: Note,
     now: Note,
-    edges: Sequence[Edge],
+    graph: ninja_files.Graph,
 ) -> set[str]:
     """Return the outputs that may move from the files `built` in `old` to the new `folder`."""
     if any(link.endswith("/") for link in _differing(before.links, now.links)):
         return set()
+    edges = ninja_files.edges(graph, now.target)
     objects = [edge for edge in edges if not (edge.is_custom or edge.is_link)]
     # A custom command may write what the linker reads, or alter what it has made.
     links = [] if before.declared or now.declared else [edge for edge in edges if edge.is_link]
@@ -73,7 +74,8 @@ def trusted(
     changes = _since_the_last_build(old, built, remade, before, now)
     changes.missed.update(_named_by_commands(edges, now))
     # An object that had read one of these would have Ninja run a command of some other target.
-    changes.missed.update(_names(ninja_files.custom_outputs(folder)) & _names(now.inputs))
+    generated = (name for name, edge in graph.items() if edge.is_custom)
+    changes.missed.update(_names(generated) & _names(now.inputs))
 
     known = _names([*changes.project, *built])
     sound_links = [

@@ -35,38 +35,41 @@ class Edge:
         return "_LINKER_" in self.rule or "_SYMLINK_" in self.rule
 
 
+Graph = dict[str, Edge]
+"""The edge that makes each output."""
+
+
 def _text(path: Path) -> str:
     """Return a file with the line ends and the slashes of Linux."""
     text = os.fsdecode(path.read_bytes()) if path.is_file() else ""
     return text.replace(os.linesep, "\n").replace(os.sep, "/")
 
 
-def edges(folder: Path, target: str) -> list[Edge]:
+def edges(graph: Graph, target: str) -> list[Edge]:
     """Return the edges whose commands building `target` runs."""
-    return [edge for edge in _graph(folder, target) if edge.rule != "phony"]
+    return [edge for edge in _needed(graph, target) if edge.rule != "phony"]
 
 
-def with_followers(folder: Path, target: str, outputs: Iterable[str]) -> set[str]:
+def with_followers(graph: Graph, target: str, outputs: Iterable[str]) -> set[str]:
     """Return `outputs`, and all that is linked from them or that a custom command makes later."""
     followers = defaultdict[str, set[str]](set)
-    for edge in _graph(folder, target):
+    for edge in _needed(graph, target):
         may_read_more = edge.is_custom or edge.rule == "phony"
         for name in (*edge.inputs, *(edge.waits_for if may_read_more else ())):
             followers[name].update(edge.outputs)
     return reached(outputs, followers)
 
 
-def _graph(folder: Path, target: str) -> list[Edge]:
-    makers, found, todo = _makers(folder), dict[int, Edge](), [target]
+def _needed(graph: Graph, target: str) -> list[Edge]:
+    found, todo = dict[int, Edge](), [target]
     while todo:
-        if (maker := makers.get(todo.pop())) and id(maker) not in found:
+        if (maker := graph.get(todo.pop())) and id(maker) not in found:
             found[id(maker)] = maker
             todo += maker.inputs + maker.waits_for
     return list(found.values())
 
 
-def _makers(folder: Path) -> dict[str, Edge]:
-    """Return the edge that makes each output."""
+def read_graph(folder: Path) -> Graph:
     makers: dict[str, Edge] = {}
     edge = Edge("", [], [], [])
     # An older CMake has launchers and checkers at the start of a rule, and not in its variables.
@@ -87,11 +90,6 @@ def _makers(folder: Path) -> dict[str, Edge]:
         elif line.startswith(_FLAGS):
             edge.flags += line.partition("=")[2]
     return makers
-
-
-def custom_outputs(folder: Path) -> set[str]:
-    """Return what the custom commands of any target make."""
-    return {name for name, edge in _makers(folder).items() if edge.is_custom}
 
 
 def forget(folder: Path, is_unsound: Callable[[str], bool]) -> None:

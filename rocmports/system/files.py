@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -124,6 +124,11 @@ def states(top: Path) -> dict[str, State]:
             with suppress(OSError), os.scandir(path) as items:
                 todo += (f"{name}/{item.name}" if name else item.name for item in items)
     return found
+
+
+def no_longer_as(noted: Mapping[str, State], present: Mapping[str, State]) -> list[str]:
+    """Return the names among `noted` whose files have changed or gone."""
+    return [name for name, was in noted.items() if present.get(name) != was]
 
 
 def signs_of_change(path: Path | str, status: os.stat_result) -> list[int]:
