@@ -1,0 +1,1 @@
+"""The emulator, which makes a virtual GPU compute. c/emulator.h says how it works."""
