@@ -67,6 +67,11 @@ def _sb_exec(
     expected: str,
 ) -> Step:
     """Run `sb exec`, which must leave a result for `expected` if that is given."""
+    if job.emulated:
+        raise Unsupported(
+            "it times work of a card's size, and an emulated GPU gives no figures; "
+            "rehearse it with --gpu-policy virtual"
+        )
     installed = install.package(job)
     sb = installed.outputs[0] / "bin/sb"
     argv = _on_path(job, install.python(job), sb, "exec", "--output-dir", OUT, *arguments)
@@ -108,7 +113,10 @@ def whole_config(job: Job, path: Path, benchmarks: Sequence[str], needs: Iterabl
 
 
 def directly(job: Job, benchmark: str) -> Iterator[Step]:
-    """Run a BLAS benchmark's program without SuperBench, once for each of its tests."""
+    """Run a BLAS benchmark's program without SuperBench, once for each of its tests.
+
+    An emulated GPU gives no figures, so there only the test that checks the results runs.
+    """
     name, *short = DATA["evidence_runs"][benchmark].split()
     program = name
     if folders := programs.debian_folders(job):
@@ -116,7 +124,7 @@ def directly(job: Job, benchmark: str) -> Iterator[Step]:
             raise Unsupported(f"Debian has no {name} for this release; use 7.2-debian")
         program = f"{folders[name]}/{name}"
     for test, flags in DATA["direct"][name].items():
-        if not job.tests or test in job.tests:
+        if test in job.tests if job.tests else test == "verify" or not job.emulated:
             yield job.command(
                 f"{job.suite} {test}",
                 *_on_path(job, program, *flags.split()),
@@ -129,12 +137,13 @@ def directly(job: Job, benchmark: str) -> Iterator[Step]:
 
 
 def own_stream(job: Job) -> Step:
-    """Run this port's own STREAM."""
+    """Run this port's own STREAM. It checks its results, for which a small size is enough."""
     built = programs.stream(job)
+    short: list[Arg] = [built.outputs[0], "0", str(MIB)]
     return job.command(
         "stream",
-        *(built.outputs[0], about(job.gfx)["transfers"]),
-        evidence_run=[built.outputs[0], "0", str(MIB)],
+        *(short if job.emulated else [built.outputs[0], about(job.gfx)["transfers"]]),
+        evidence_run=short,
         needs=[built],
         gpus=1,
         workspace=job.workspace,

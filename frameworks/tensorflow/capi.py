@@ -17,10 +17,11 @@ def check(job: Job, gpus: int) -> Iterator[Step]:
     if gpus:
         wheels.need_miopen(job)
         yield library.audit(job)
-    unpacked = bundle.unpack(job, library.pack(job))
+    packed = library.pack(job)
+    unpacked = bundle.unpack(job, packed)
     run = capi_program.command(job, unpacked, "GPU" if gpus else "CPU", gpus)
     if library.is_self_contained(job):
-        run = job.without_rocm(_with_bundled_libraries(run, unpacked))
+        run = bundle.trial(job, packed, _with_bundled_libraries(run, unpacked))
     yield run
 
 

@@ -239,6 +239,15 @@ def _with(named: Sequence[str], cases: list[Case]) -> list[Case]:
     return cases
 
 
+def test_outputs(output: Output) -> Iterator[tuple[str, str]]:
+    """Yield the log of each attempt at each target."""
+    path = output.folder / FILE
+    events = parse(path.read_text(errors="replace") if path.exists() else "")
+    for label, attempts in events.attempts.items():
+        for log in (output.to_host(attempt.log) for attempt in attempts if attempt.log):
+            yield label, log.read_text(errors="replace") if log.is_file() else ""
+
+
 def _keep(label: str, attempt: Attempt, output: Output) -> Attempt:
     """Copy an attempt's files into the step's folder, and name them from there."""
     folder = Path("testlogs", *map(slug, re.split("[/:]+", label.lstrip("/"))))

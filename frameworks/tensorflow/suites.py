@@ -94,9 +94,10 @@ def _selection(job: Job, suite: dict[str, Any]) -> Iterator[str]:
     yield f"--test_size_filters={suite.get('sizes', '')}"
 
 
-def _running(job: Job, suite: dict[str, Any], excluded: Exclusions) -> Iterator[Arg]:
-    settings = job.settings
-    yield from (f"--test_timeout={suite['timeouts']}", "--test_output=errors")
+def _running(job: Job, suite: dict[str, Any], excluded: Exclusions, gpus: int) -> Iterator[Arg]:
+    settings, factor = job.settings, job.slowdown if gpus else 1
+    limits = (str(int(seconds) * factor) for seconds in words(suite["timeouts"]))
+    yield from (f"--test_timeout={','.join(limits)}", "--test_output=errors")
     if not for_cpu(job):
         yield from DATA["gpu_test_flags"]
     # Without this flag, Bazel gives three attempts to the tests that are marked as flaky.
@@ -152,7 +153,8 @@ def steps(job: Job) -> Iterator[Step]:
             read = partial(events.built_tests, job.tests)
             needs = [bazel.run(name, *argv, needs=needs, read=read)]
             yield from needs
-    argv = bazel.argv("test", [*selection, *_running(job, suite, excluded), *spread], chosen)
+    argv = bazel.argv("test", [*selection, *_running(job, suite, excluded, gpus), *spread], chosen)
     whole = bool(suite.get("targets")) and not _own_targets(job)
     read = partial(events.tests, checkout.bazel, job.tests, excluded=excluded, whole_suite=whole)
-    yield bazel.run(job.suite, *argv, needs=needs, gpus=gpus, read=read)
+    run = bazel.run(job.suite, *argv, needs=needs, gpus=gpus, read=read)
+    yield replace(run, test_outputs=events.test_outputs)

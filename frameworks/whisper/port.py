@@ -193,7 +193,7 @@ def _bundled(job: Job, gpus: int) -> Iterator[Step]:
     packed, _, moved = _pack(job)
     name = "transcribe with the bundle" if gpus else f"{job.family}/transcribe with the bundle"
     yield packed
-    yield job.without_rocm(_transcribe(job, name, moved, gpus=gpus))
+    yield bundle.trial(job, packed, _transcribe(job, name, moved, gpus=gpus))
 
 
 def rehearse(job: Job) -> list[Step]:
@@ -210,11 +210,13 @@ PORT = Port(
         "build": Suite(lambda job: build(job).steps, stages=("build",)),
         "audit": Suite(audit, stages=("build", "test")),
         "transcribe-cpu": Suite(transcribe_cpu),
-        "transcribe": Suite(transcribe, gpu=True),
+        "transcribe": Suite(transcribe, gpu=True, emulate=True),
         "bench": Suite(bench, gpu=True),
         "ctest": Suite(ctest, origins=("source",)),
         "bundle": Suite(partial(_bundled, gpus=0), stages=("test", "bundle")),
         "rehearse": Suite(rehearse, stages=("test", "bundle")),
-        "bundle-gpu": Suite(partial(_bundled, gpus=1), stages=("test", "bundle"), gpu=True),
+        "bundle-gpu": Suite(
+            partial(_bundled, gpus=1), stages=("test", "bundle"), gpu=True, emulate=True
+        ),
     },
 )

@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from rocmports.bundle.binary import Binary
 from rocmports.bundle.licences import Package
 from rocmports.bundle.requirements import dotted, floor, redistributable
 from rocmports.errors import BadInput
-from rocmports.system import stored
+from rocmports.system import files, stored
 from rocmports.text import counted
 
 MANIFEST, SBOM = "manifest.json", "sbom.cdx.json"
@@ -124,6 +125,14 @@ def with_rehearsal(
         "shows": shows,
     }
     return described | {"rehearsed": {**described.get("rehearsed", {}), gfx: rehearsal}}
+
+
+@contextmanager
+def amending(archive: Path) -> Iterator[dict[str, Any]]:
+    """Yield the manifest that lies beside an archive, and write it again as it then is."""
+    with files.replacing(path := Path(f"{archive}.{MANIFEST}")) as scratch:
+        yield (described := json.loads(path.read_bytes()))
+        scratch.write_text(json.dumps(described, indent=2) + "\n")
 
 
 def bill_of_materials(label: Label, packages: Iterable[Package], system: str) -> dict[str, Any]:

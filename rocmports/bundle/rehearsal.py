@@ -1,6 +1,5 @@
 """Rehearses a finished archive, and writes down in its manifest that it was rehearsed."""
 
-import json
 import os
 from collections.abc import Mapping
 from dataclasses import replace
@@ -157,9 +156,9 @@ def _compare_and_record(
     if message := difference(before, after):
         return Verdict(cases=[Case(REHEARSAL, "failed", message=message)])
     (archive,) = runtime.verdict(packed).archives
-    with files.replacing(path := Path(f"{packed.outputs[0]}.{manifest.MANIFEST}")) as scratch:
-        described = manifest.with_rehearsal(
-            json.loads(path.read_bytes()),
+    with manifest.amending(packed.outputs[0]) as described:
+        described |= manifest.with_rehearsal(
+            described,
             gfx,
             sha256=archive["sha256"],
             kernels=len(after["kernels"]),
@@ -167,5 +166,4 @@ def _compare_and_record(
             shows="on a virtual GPU, which computes nothing, and with no ROCm installed, it "
             "launched what the unbundled program launches, and all of its GPU code loaded",
         )
-        scratch.write_text(json.dumps(described, indent=2) + "\n")
     return Verdict()

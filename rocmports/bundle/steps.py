@@ -13,6 +13,7 @@ from rocmports.bundle.gather import Contents
 from rocmports.bundle.order import Order, Source
 from rocmports.bundle.order import labelled as labelled
 from rocmports.bundle.rehearsal import rehearse
+from rocmports.bundle.trial import trial
 from rocmports.bundle.unpacking import unpack
 from rocmports.bundle.unpacking import unpack_to as unpack_to
 from rocmports.errors import BadInput, Failed
@@ -21,7 +22,16 @@ from rocmports.plan.job import Job
 from rocmports.plan.steps import Call, Command, Runtime, Step
 from rocmports.results.model import Case, Verdict
 
-__all__ = ["Contents", "audit", "audit_archive", "audit_build", "pack", "rehearse", "unpack"]
+__all__ = [
+    "Contents",
+    "audit",
+    "audit_archive",
+    "audit_build",
+    "pack",
+    "rehearse",
+    "trial",
+    "unpack",
+]
 
 
 def audit(
@@ -88,7 +98,7 @@ def pack(
             outputs=order.outputs,
             heavy=True,
         )
-    return replace(step, amended=(Path(f"{order.path}.{manifest.MANIFEST}"),))  # By `rehearse`.
+    return replace(step, amended=(Path(f"{order.path}.{manifest.MANIFEST}"),))  # By its trials.
 
 
 def write(

@@ -19,7 +19,8 @@ about what ran. None of these needs a GPU:
 
   rocm-ports init                       Write a port for the project in this folder
   rocm-ports run --rocm 6.4-debian      Audit, try and bundle whisper.cpp
-  rocm-ports rehearse ./program         See whether a program would load on a GPU that you lack
+  rocm-ports emulate ./program          Run a program on a GPU that you lack, with real results
+  rocm-ports rehearse ./program         See quickly whether it would load on any such GPU
   rocm-ports doctor                     Check this machine
 
 `rocm-ports --list` shows every task, and `rocm-ports TASK --help` explains one."""

@@ -2,7 +2,7 @@
 groups:
   What to run:
     [port, stage, rocm, gfx, suite, select, skip, test, source, ref, prebuilt, patch, env,
-     gpu-policy, expected-failures]
+     gpu-policy, sanitize, expected-failures]
   Bundles: [keep-used, keep-for, no-thin, format, name, max-size]
   Comparing: [baseline, threshold, fail-on]
   ROCm and downloads: [image, rocm-path, mirror, ca-bundle, offline, lock-file]
@@ -49,22 +49,22 @@ tasks:
     hidden: [os]
   fetch:
     examples: [--rocm 6.4-debian, --port tf --source ../tensorflow]
-    hidden: [*testing, Bundles, gpu-policy, devices, gpu-wait, offline]
+    hidden: [*testing, Bundles, gpu-policy, sanitize, devices, gpu-wait, offline]
   PORT.image:
     examples: [--rocm 7.2, "--rocm 7.2 --image-tag registry.example.org/me/PORT:7.2"]
-    hidden: [suite, select, skip, *testing, Bundles, gpu-policy, devices, gpu-wait]
+    hidden: [suite, select, skip, *testing, Bundles, gpu-policy, sanitize, devices, gpu-wait]
   PORT.build:
     examples: ["--rocm 7.2 --gfx gfx942,gfx1100", --source ../checkout --dry-run]
-    hidden: [*testing, Bundles, gpu-policy, devices, gpu-wait]
+    hidden: [*testing, Bundles, gpu-policy, sanitize, devices, gpu-wait]
   PORT.test:
-    examples: [--rocm 7.2 --source ../checkout, --gpu-policy virtual --gfx MI300X]
+    examples: [--rocm 7.2 --source ../checkout, --gpu-policy emulated --gfx MI300X]
     hidden: [os]
   PORT.bundle:
     examples: ["--rocm 7.2 --gfx gfx110X,gfx1151", --format tar.zst --keep-used]
     shown: [format, keep-used]
     hidden: [*testing]
   PORT.shell:
-    examples: [--rocm 7.2 --source ../checkout, --gpu-policy virtual --gfx gfx1151]
+    examples: [--rocm 7.2 --source ../checkout, --gpu-policy emulated --gfx gfx1151]
     hidden: [*entering]
   PORT.exec:
     examples: [-- hipcc --version, --mount ./data:/data -- ls /data]
@@ -103,9 +103,13 @@ tasks:
   bundle.make:
     examples: ["./program --gfx gfx110X,gfx1151", ./program --rocm 7.2 --keep-used -- --quick]
     shown: [format, keep-used]
-    hidden: [os, gpu-policy, devices, gpu-wait]
+    hidden: [os, gpu-policy, sanitize, devices, gpu-wait]
   bundle.smoke:
     examples: [dist/program.tar.gz, dist/program.tar.gz -- program --quick]
+    hidden: [os]
+  emulate:
+    examples: ["./program --gfx gfx942,gfx1151 -- --quick", dist/program.tar.gz --sanitize]
+    shown: [sanitize, image, timeout]
     hidden: [os]
   rehearse:
     examples: ["./program --gfx gfx942,gfx1151 -- --quick", dist/program.tar.gz]

@@ -108,8 +108,9 @@ def _brief_steps(steps: Iterable[Step]) -> list[str]:
 def _whole_steps(preview: Preview) -> Iterator[str]:
     for number, step in enumerate(preview.steps, 1):
         gpus = f"  [{step['gpus']} GPU]" if step.get("gpus") else ""
-        if virtual := step.get("virtual_gpus"):
-            gpus = f"  [virtual {', '.join(virtual)}]"
+        for kind in ("virtual", "emulated"):
+            if targets := step.get(f"{kind}_gpus"):
+                gpus = f"  [{kind} {', '.join(targets)}]"
         yield f"{number:4}  {step['name']}{gpus}"
         yield from (f"        {line}" for line in _details(step) if line)
 

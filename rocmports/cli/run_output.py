@@ -13,7 +13,7 @@ from rocmports.cli.task import Invocation, print_json
 from rocmports.cli.terminal import Terminal, styled_outcome
 from rocmports.results import record as records
 from rocmports.results.diff import Comparison
-from rocmports.results.model import NEEDS_GPU, CellResult, Record, split_id
+from rocmports.results.model import NEEDS_GPU, SANITIZED, CellResult, Record, split_id
 from rocmports.results.page.sections import WRONG_RESULTS, function_names
 from rocmports.results.report import shell
 from rocmports.workflows import own_command, repeating
@@ -29,12 +29,18 @@ _COLOURS = {"regressed": "red", "fixed": "green", "faster": "green", "added": "b
 
 
 def _detail(cell: CellResult) -> str:
+    gpu = f"on an emulated GPU{' with the sanitizer' if _was_sanitized(cell) else ''}"
     if cell.reason:
-        return cell.reason
+        is_untold = cell.gpu_kind == "emulated" and cell.outcome != "infra"
+        return f"{gpu}: {cell.reason}" if is_untold else cell.reason
     count = sum(case.outcome != "skipped" for case in cell.cases)
-    parts = [text.counted(count, "test")]
+    parts = [text.counted(count, "test"), *([gpu] if cell.gpu_kind == "emulated" else [])]
     parts += [f"{m.name} {m.values[-1]:.4g} {m.unit}".strip() for m in cell.metrics[:2] if m.values]
     return ", ".join(parts)
+
+
+def _was_sanitized(cell: CellResult) -> bool:
+    return SANITIZED.items() <= cell.notes.items()
 
 
 def _rows(record: Record) -> Iterator[tuple[str, CellResult]]:
@@ -118,8 +124,9 @@ def show_run(terminal: Terminal, folder: Path, record: Record) -> None:
     say(f"Report: {folder / 'report.html'}")
     if record.status:
         say(record.summary, "bold red")
-    else:  # Green is for passes, and a rehearsal is none.
-        say(record.summary, "bold green" if any(cell.ran for cell in record.cells) else "bold")
+    else:  # Green is for passes, and neither a rehearsal nor an emulation is one.
+        passed = any(cell.ran and cell.gpu_kind != "emulated" for cell in record.cells)
+        say(record.summary, "bold green" if passed else "bold")
 
 
 def _where_to_repeat(record: Record) -> str:
@@ -162,13 +169,31 @@ def show_comparison(terminal: Terminal, comparison: Comparison, run: Record | No
 
 def show_rehearsals(terminal: Terminal, folder: Path, record: Record) -> None:
     """Print for each target the kernels that were launched, or what stopped the program."""
+    _show_targets(terminal, folder, record)
+    usual = "A rehearsal loads code and launches kernels, but computes nothing."
+    terminal.say(f"\n{WRONG_RESULTS if _some_ended_badly(record) else usual}")
+
+
+def show_emulations(terminal: Terminal, folder: Path, record: Record) -> None:
+    """Print the end of the program's output on each target, and then how it ended there."""
+    for cell in record.cells:
+        if cell.gpu_kind == "emulated" and cell.log:
+            lines = text.tail(folder / cell.log, _OUTPUT_LINES).splitlines()
+            terminal.say(f"\n{split_id(cell.id)[2]}:", "bold")
+            for line in lines:
+                terminal.say(f"  | {line}")
+    _show_targets(terminal, folder, record)
+    terminal.say(f"\n{record.summary}", "bold red" if record.status else "bold")
+
+
+def _show_targets(terminal: Terminal, folder: Path, record: Record) -> None:
     table = Table(box=None, pad_edge=False, header_style="bold")
     for heading in ("target", "ROCm", "outcome"):
         table.add_column(heading, no_wrap=True)
     table.add_column("", overflow="fold")
     for cell in record.cells:
         _, release, gfx, _ = split_id(cell.id)
-        lines = [cell.reason]
+        lines = [cell.reason or "it launched kernels, and exited with status 0"]
         if cell.outcome == "rehearsed":
             kernels = function_names(cell.rehearsal["kernels"])
             lines += [f"  {name[:100]}" for name in kernels[:_KERNELS_SHOWN]]
@@ -181,8 +206,6 @@ def show_rehearsals(terminal: Terminal, folder: Path, record: Record) -> None:
     for cell in record.cells:  # Below the table, which would fold a long path.
         if cell.outcome != "rehearsed" and cell.log:
             terminal.say(f"log: {folder / cell.log}")
-    usual = "A rehearsal loads code and launches kernels, but computes nothing."
-    terminal.say(f"\n{WRONG_RESULTS if _some_ended_badly(record) else usual}")
 
 
 def conclude(

@@ -18,6 +18,7 @@ STYLES = {
     "reused": "dim",
     "flaky": "yellow",
     "expected-failure": "yellow",
+    "emulated": "blue",
     "rehearsed": "magenta",
     "not-run": "cyan",
     "unsupported": "dim",

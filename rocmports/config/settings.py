@@ -110,10 +110,11 @@ class Settings:
     pull = o.value("pull", "Take images from this registry or folder.", _store, None)
     gpu_policy = o.value(
         "gpu-policy",
-        "auto; required fails with no GPU; off hides GPUs; virtual rehearses.",
-        o.choice("auto", "required", "off", "virtual"),
+        "auto, required (a real GPU), emulated, virtual (to rehearse) or off.",
+        o.choice("auto", "required", "off", "emulated", "virtual"),
         "auto",
     )
+    sanitize = o.switch("sanitize", "Find emulated kernels' bad reads, bad writes and races.")
     devices = o.listed("devices", "Use only these GPUs, such as 0,4-7.", _devices)
     gpu_wait = o.value("gpu-wait", "How long to wait for a busy GPU (1h).", o.duration, 3600.0)
     jobs = o.value("jobs", "Cores to use (all).", o.count, None)

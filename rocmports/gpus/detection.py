@@ -207,7 +207,7 @@ class Machine:
     default_gfx: str | None = None
     obstacle: str = "this machine has no AMD GPU"
     is_provisional: bool = False
-    """The tool that lists the GPUs is missing, and may arrive with ROCm."""
+    """Its GPUs are not known yet: the tool that lists them comes with ROCm, or it is a cluster."""
 
     def matching(self, gfx: str) -> list[Gpu]:
         """An override makes an integrated GPU present the card's target, which it cannot run."""

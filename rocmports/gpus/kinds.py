@@ -5,6 +5,7 @@ from typing import Protocol
 
 from rocmports.config.settings import Settings
 from rocmports.gpus.detection import Gpu, Machine
+from rocmports.gpus.emulator.kind import Emulated
 from rocmports.gpus.grant import Grant
 from rocmports.gpus.hardware import Hardware
 from rocmports.gpus.virtual.kind import Virtual
@@ -18,11 +19,15 @@ class GpuKind(Protocol):
         """Return what a command needs to use `gpus`, in a container or on the host."""
 
 
-KINDS: Mapping[str, GpuKind] = {"hardware": Hardware(), "virtual": Virtual()}
+KINDS: Mapping[str, GpuKind] = {
+    "hardware": Hardware(),
+    "emulated": Emulated(),
+    "virtual": Virtual(),
+}
 
 
 def machine(settings: Settings) -> Machine:
-    return KINDS["virtual" if settings.gpu_policy == "virtual" else "hardware"].machine(settings)
+    return KINDS.get(settings.gpu_policy, KINDS["hardware"]).machine(settings)
 
 
 def grant(gpus: Sequence[Gpu], *, contained: bool) -> Grant:

@@ -9,9 +9,11 @@ from pathlib import Path
 
 from rocmports.config import file
 from rocmports.config.settings import Settings
+from rocmports.gpus.emulator.kind import SLOWDOWN
 from rocmports.gpus.virtual.kind import OnWrongResults
 from rocmports.plan import downloads, environment, select, variables
 from rocmports.plan.describe import Context, described
+from rocmports.plan.emulation import on_emulated_gpus
 from rocmports.plan.port import Offer, Origin, Port
 from rocmports.plan.rehearsal import on_virtual_gpus
 from rocmports.plan.steps import (
@@ -71,13 +73,21 @@ class Job(Context):
     settings: Settings
     gpus: int = 0
     """How many GPUs of this target the run may use here."""
+    emulated: bool = False
+    """Whether its GPUs are emulated. A suite may then choose smaller work."""
     tests: tuple[str, ...] = ()
     """If any, only these tests count. A suite that can run just those should."""
     cloned: frozenset[str] = frozenset()
     snapshots: Mapping[str, Path] = field(default_factory=dict)
 
     def identity(self, *, captured: bool) -> object:
-        return self.id, self.origin, self.family, self.gpus, self.tests, described(self.settings)
+        gpus = self.gpus, self.emulated
+        return self.id, self.origin, self.family, gpus, self.tests, described(self.settings)
+
+    @property
+    def slowdown(self) -> int:
+        """The factor for time limits that a GPU command enforces itself, such as each test's."""
+        return SLOWDOWN if self.emulated else 1
 
     @property
     def release(self) -> Release:
@@ -279,9 +289,10 @@ class Job(Context):
 
         Each keyword sets the field of `Command` that has its name. `on_wrong_results` is for
         rehearsals: a program that `aborts` or `waits` on them is rehearsed as far as it gets.
+        On emulated GPUs, `timeout` is multiplied by `slowdown`.
         """
         virtual = gpus > 0 and self.settings.gpu_policy == "virtual"
-        probe = [self.rocm.probe(self.gfx)] if gpus and not virtual else []
+        probe = [self.rocm.probe(self.gfx)] if gpus and not (virtual or self.emulated) else []
         command = Command(
             name=f"{self.label}/{self.gfx}/{name}" if gpus else f"{self.label}/{name}",
             argv=argv,
@@ -305,6 +316,8 @@ class Job(Context):
             pure=pure,
             blame=blame,
         )
+        if gpus and self.emulated:
+            return on_emulated_gpus(command, self.rocm, [self.gfx] * gpus, compiler=self.rocm.image)
         return self.rehearse(command, gpus, on_wrong_results) if virtual else command
 
     def rehearse(

@@ -8,13 +8,14 @@ from pathlib import Path
 from rocmports.config.settings import Settings
 from rocmports.errors import BadInput, Unsupported, unknown
 from rocmports.gpus.detection import Machine, unknown_targets
+from rocmports.gpus.emulator import kind as emulator
 from rocmports.plan import channels, port_errors, select
 from rocmports.plan.environment import Rocm
 from rocmports.plan.job import Job
 from rocmports.plan.port import Offer, Origin, Port, Stage, Suite
 from rocmports.plan.release_choice import choose_release
 from rocmports.plan.select import Patterns
-from rocmports.plan.steps import Step, walk
+from rocmports.plan.steps import Command, Step, walk
 from rocmports.results.model import WHOLE_STEP
 from rocmports.rocm import releases, targets
 from rocmports.rocm.releases import Release
@@ -30,6 +31,10 @@ class Cell:
     job: Job | None = None
     steps: tuple[Step, ...] = ()
     unsupported: str = ""
+
+    @property
+    def is_emulated(self) -> bool:
+        return any(isinstance(step, Command) and step.emulation for step in walk(self.steps))
 
 
 @dataclass(frozen=True)
@@ -164,6 +169,7 @@ def _cells(
                     continue
                 id = "/".join(parts)
                 tests = request.tests.get(id, settings.test)
+                emulated = _emulates(request, suite, gfx)
                 try:
                     if settings.system == "windows" and port.not_on_windows:
                         raise Unsupported(port.not_on_windows)
@@ -180,7 +186,8 @@ def _cells(
                             origin=_origin(suite, offer, settings),
                             offer=offer,
                             settings=settings,
-                            gpus=len(request.machine.matching(gfx)),
+                            gpus=1 if emulated else len(request.machine.matching(gfx)),
+                            emulated=emulated,
                             tests=() if WHOLE_STEP in tests else tuple(tests),
                             cloned=request.cloned,
                             snapshots=request.snapshots,
@@ -189,6 +196,16 @@ def _cells(
                     yield Cell(id=id, release=release, gpu=suite.gpu, job=job, steps=steps)
                 except Unsupported as error:
                     yield Cell(id=id, release=release, gpu=suite.gpu, unsupported=str(error))
+
+
+def _emulates(request: Request, suite: Suite, gfx: str) -> bool:
+    """Tell whether a cell's GPUs are emulated. Unasked, that is only where it can work."""
+    settings, machine = request.settings, request.machine
+    if settings.gpu_policy != "auto":
+        return settings.gpu_policy == "emulated"
+    if not suite.emulate or machine.is_provisional or machine.matching(gfx):
+        return False
+    return not (emulator.why_unsupported(gfx, settings.system) or emulator.processor_lack())
 
 
 def _with_version_checks(rocm: Rocm, steps: tuple[Step, ...]) -> tuple[Step, ...]:

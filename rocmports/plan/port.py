@@ -33,6 +33,8 @@ class Suite:
     """It passes only with evidence that a GPU did the work."""
     origins: tuple[Origin, ...] = ("prebuilt", "source")
     """With no origin given, the first of these that the release offers is used."""
+    emulate: bool = False
+    """It is quick enough for an emulated GPU, and gets one where `auto` finds no real one."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,7 +12,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Protocol
 
-from rocmports.gpus.virtual.kind import Rehearsal
+from rocmports.gpus.emulator.kind import Emulation
+from rocmports.gpus.virtual.kind import Rehearsal, VirtualGpus
 from rocmports.plan.describe import Keyed
 from rocmports.plan.describe import described as described
 from rocmports.results.model import Case, Verdict
@@ -245,6 +246,10 @@ OUT = Path("/@out")
 """In a command, an empty folder that is kept with the run: `OUT / "results.xml"`."""
 
 
+def _one_output(output: Output) -> Iterable[tuple[str, str]]:
+    return [("", output.printed)]
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Command(Step):
     """Run a program in `image`, or on the host if there is none."""
@@ -264,6 +269,14 @@ class Command(Step):
     """A program that must pass on those GPUs first."""
     rehearsal: Rehearsal | None = None
     """Its virtual GPUs, if it is a rehearsal. It then leases no real one, and has no reader."""
+    emulation: Emulation | None = None
+    """Its emulated GPUs, if it has some. It then leases no real one."""
+    test_outputs: Callable[[Output], Iterable[tuple[str, str]]] = _one_output
+    """For a test runner, yields the name and the whole output of each program that it started.
+
+    That shows in which test an emulated GPU reported something. A program's tests are named
+    NAME, NAME/TEST or NAME::TEST.
+    """
     evidence_run: Sequence[Arg] = ()
     """A short command that is logged for GPU evidence, so that `argv` is timed with no logging."""
     read: Callable[[Output], Verdict] | None = None
@@ -272,6 +285,8 @@ class Command(Step):
     """The exit statuses that a failed test accounts for. Any other but 0 is a failure itself."""
     review: Callable[[Output, Verdict], Verdict] | None = None
     """May change the verdict, once the exit status has been accounted for."""
+    then: Callable[["Runtime", Verdict], None] | None = None
+    """Is told the final verdict, with its evidence, even if a test has failed."""
     around: Callable[[], AbstractContextManager[object]] | None = None
     """Surrounds the command on the host, each time that it really runs."""
     file_list: Path | None = None
@@ -287,10 +302,20 @@ class Command(Step):
         return (*filter(None, [self.image]), *self.needs)
 
     @property
+    def virtual_gpus(self) -> VirtualGpus | None:
+        """Its GPUs, if they are no real ones."""
+        return self.rehearsal or self.emulation
+
+    @property
+    def computes_on_gpus(self) -> bool:
+        """Whether it has real or emulated GPUs, and so must show that it used them."""
+        return self.emulation.judged if self.emulation else self.gpus > 0
+
+    @property
     def paths(self) -> list[Path]:
         words = (*self.argv, *self.evidence_run, *self.env.values(), self.cwd)
-        if rehearsal := self.rehearsal:
-            words += (rehearsal.library, rehearsal.machine)
+        if gpus := self.virtual_gpus:
+            words += (*gpus.tools, gpus.machine)
         return [part for word in words for part in parts(word) if isinstance(part, Path)]
 
     def recipe(self) -> object:

@@ -1,15 +1,19 @@
 """Runs a CMake project's tests with CTest."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
 from rocmports.gpus.virtual.kind import OnWrongResults
 from rocmports.plan.job import Job
-from rocmports.plan.steps import HOUR, OUT, TEST_FAILURE, Arg, Command, Output
+from rocmports.plan.steps import HOUR, OUT, TEST_FAILURE, Arg, Call, Command, Output, Runtime
 from rocmports.recipes.builds import Build
 from rocmports.results import junit, junit_retries
 from rocmports.results.model import NEEDS_GPU, WHOLE_STEP, Case, Verdict
+from rocmports.system import files
 
 _RUNTIME_LOG = {"AMD_LOG_LEVEL": "3"}
 """With this, the HIP runtime speaks as soon as it is started, whether or not it finds a GPU."""
@@ -20,6 +24,7 @@ _RESULT_LINE = re.compile(
 )
 """How one attempt at a test ended. With `--repeat`, only one of them has the total."""
 _FAILED = re.compile(r"\*\*\*(Failed|Exception|Timeout)")
+_LONGER_LIMITS = Path(__file__).with_name("longer_limits.cmake")
 
 
 def run_ctest(
@@ -41,12 +46,15 @@ def run_ctest(
     only = ["--tests-regex", f"^({'|'.join(map(re.escape, job.tests))})$"] if job.tests else []
     # A named test that is absent must not look like a crash. The core fails a suite with no tests.
     if_empty = "ignore" if job.tests else "error"
+    emulated = gpus > 0 and job.emulated
+    listed = _with_longer_limits(job, build) if emulated else None
+    folder = listed.outputs[0].parent if listed else build.folder
     command = job.command(
         job.suite,
-        *("ctest", "--test-dir", build.folder, f"--no-tests={if_empty}"),
-        "--verbose" if skip_gpu_tests else "--output-on-failure",
+        *("ctest", "--test-dir", folder, f"--no-tests={if_empty}"),
+        "--verbose" if skip_gpu_tests or emulated else "--output-on-failure",
         *("--output-junit", OUT / "ctest.xml", *arguments, *only),
-        needs=[build.step],
+        needs=[listed or build.step],
         env={**(env or {}), **(_RUNTIME_LOG if skip_gpu_tests else {})},
         gpus=gpus,
         on_wrong_results=on_wrong_results,
@@ -55,7 +63,31 @@ def run_ctest(
         timeout=timeout,
         read=read,
     )
-    return replace(command, review=skip_those_that_need_a_gpu) if skip_gpu_tests else command
+    review = skip_those_that_need_a_gpu if skip_gpu_tests else None
+    return replace(command, review=review, test_outputs=test_outputs)
+
+
+def _with_longer_limits(job: Job, build: Build) -> Call:
+    """Return the step that lists the build's tests once more, with their time limits stretched."""
+    folder = job.workspace / "ctest" / files.digest(build.folder)
+    paths = folder / "CTestTestfile.cmake", folder / "CTestCustom.cmake"
+    write = partial(_write_list, build.folder, job.slowdown, _LONGER_LIMITS, *paths)
+    return job.call("lengthen the tests' time limits", write, needs=[build.step], outputs=paths)
+
+
+def _write_list(
+    build: Path, factor: int, script: Path, listing: Path, custom: Path, runtime: Runtime
+) -> None:
+    folder = runtime.inside(build)
+    files.write_text(
+        listing, f"set(SLOWDOWN {factor})\n{script.read_text()}subdirs({quoted(folder)})\n"
+    )
+    files.write_text(custom, f"include({quoted(f'{folder}/{custom.name}')} OPTIONAL)\n")
+
+
+def quoted(text: str) -> str:
+    """Return a text as one argument of a CMake command."""
+    return '"' + re.sub(r'([\\"$;])', r"\\\1", text) + '"'
 
 
 def read(output: Output) -> Verdict:
@@ -73,12 +105,17 @@ def read(output: Output) -> Verdict:
     return Verdict(cases=cases)
 
 
+def test_outputs(output: Output) -> Iterator[tuple[str, str]]:
+    """Yield all that each test printed. With --verbose, each of its lines has its number."""
+    printed, lines = output.printed, defaultdict(list)
+    for number, _, text in (line.partition(": ") for line in printed.splitlines()):
+        lines[number].append(text)
+    names = {line["number"]: line["name"] for line in _RESULT_LINE.finditer(printed)}
+    return ((name, "\n".join(lines[number])) for number, name in names.items())
+
+
 def skip_those_that_need_a_gpu(output: Output, verdict: Verdict) -> Verdict:
-    """CTest's verbose log has each test's number before every line that the test prints."""
-    printed = output.printed
-    lines = (line.partition(": ") for line in printed.splitlines())
-    numbers = {number for number, _, text in lines if _RUNTIME_LINE.search(text)}
-    names = {line["name"] for line in _RESULT_LINE.finditer(printed) if line["number"] in numbers}
+    names = {name for name, printed in test_outputs(output) if _RUNTIME_LINE.search(printed)}
     for case in verdict.cases:
         if case.name in names:
             case.outcome, case.message = "skipped", NEEDS_GPU

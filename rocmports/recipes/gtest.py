@@ -12,6 +12,7 @@ from rocmports.errors import BadInput, Failed
 from rocmports.gpus.virtual.kind import OnWrongResults
 from rocmports.plan.job import Job
 from rocmports.plan.steps import HOUR, OUT, Arg, Output, Runtime, Step
+from rocmports.recipes import ctest
 from rocmports.results import junit
 from rocmports.results.model import Case, Verdict
 from rocmports.system import files
@@ -63,10 +64,6 @@ def _within(program: str, names: Iterable[str]) -> list[str]:
     return [test or "*" for owner, _, test in pairs if fnmatchcase(program, owner)]
 
 
-def _quoted(text: str) -> str:
-    return '"' + re.sub(r'([\\"$;])', r"\\\1", text) + '"'
-
-
 def discover(programs: GtestPrograms, tests: Sequence[str], path: Path, runtime: Runtime) -> None:
     """Write CTest's list. A test that is asked for by name runs even if it is on the skip list."""
     folder, root, lines = runtime.inside(programs.folder), runtime.root(), []
@@ -82,9 +79,9 @@ def discover(programs: GtestPrograms, tests: Sequence[str], path: Path, runtime:
             continue
         skipped = [] if tests else [*filter(None, [negative]), *_within(name, programs.skip)]
         chosen = f"--gtest_filter={':'.join(wanted)}-{':'.join(skipped)}"
-        lines.append(f"add_test({' '.join(map(_quoted, [name, paths[name], chosen]))})\n")
+        lines.append(f"add_test({' '.join(map(ctest.quoted, [name, paths[name], chosen]))})\n")
         if "*" in skipped:
-            lines.append(f"set_tests_properties({_quoted(name)} PROPERTIES DISABLED ON)\n")
+            lines.append(f"set_tests_properties({ctest.quoted(name)} PROPERTIES DISABLED ON)\n")
         runtime.say(f"found {name}")
     files.write_text(path, "".join(lines))
 
@@ -107,11 +104,14 @@ def run_gtest(
         needs=needs,
         outputs=(folder / "CTestTestfile.cmake",),
     )
-    return job.command(
+    side_by_side, shown = min(job.jobs(gib_each=2), 4 if gpus else 64), "--output-on-failure"
+    if gpus and job.emulated:  # One program takes every core, and any test's output may matter.
+        side_by_side, shown = 1, "--verbose"
+        program_timeout *= job.slowdown
+    command = job.command(
         job.suite,
         *("ctest", "--test-dir", folder, "--output-junit", OUT / "ctest.xml"),
-        *("--parallel", str(min(job.jobs(gib_each=2), 4 if gpus else 64))),
-        *("--timeout", f"{program_timeout:g}", "--output-on-failure"),
+        *("--parallel", str(side_by_side), "--timeout", f"{program_timeout:g}", shown),
         *("--test-output-size-failed", str(16 << 20)),
         needs=[listed],
         env={**(env or {}), "GTEST_OUTPUT": ("xml:", OUT / "gtest", "/")},
@@ -122,6 +122,7 @@ def run_gtest(
         timeout=6 * HOUR,
         read=partial(read, dict(programs.skip), job.tests, why_empty=programs.why_empty),
     )
+    return replace(command, test_outputs=ctest.test_outputs)
 
 
 def read(

@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import median
 from typing import Literal
 
-from rocmports.results import rehearsals
+from rocmports.results import kinds
 from rocmports.results.model import CellResult
 from rocmports.system import files, stored
 from rocmports.text import hide_credentials
@@ -35,23 +35,28 @@ class Trial:
 def judge(cell: CellResult, test: str, folder: Path, gpu_policy: str = "auto") -> Trial:
     """Return what a cell says about `test`, or with no test about its whole suite."""
     outcomes = {case.name: case.outcome for case in cell.cases}
-    if rehearsals.is_one(cell):
+    if kinds.is_rehearsal(cell):
         test = ""  # A rehearsal has no test results.
-    outcome = outcomes.get(hide_credentials(test), "absent") if test and cell.ran else cell.outcome
+    outcome: str = cell.outcome
+    if test and cell.has_verdicts:
+        outcome = outcomes.get(hide_credentials(test), outcome if not cell.ran else "absent")
     if outcome == "absent" and cell.crashed:
         outcome = "failed"  # The one test that it ran took the program down.
     answer: Answer = "unknown"
     if outcome == "failed" or (test and outcome == "expected-failure"):
         answer = "bad"
-    elif outcome in ("passed", "flaky", "unexpected-pass", "expected-failure"):
+    elif outcome in ("passed", "emulated", "flaky", "unexpected-pass", "expected-failure"):
         answer = "bad" if cell.broken else "good"  # It may have passed on the CPU.
     elif outcome == "rehearsed" and gpu_policy == "virtual":
         answer = "good"
-    reason = ": ".join(filter(None, [outcome, "" if cell.ran and not cell.broken else cell.reason]))
+    speaks_for_itself = not cell.broken and (cell.ran or (answer != "unknown" and bool(test)))
+    reason = ": ".join(filter(None, [outcome, "" if speaks_for_itself else cell.reason]))
+    if cell.gpu_kind == "emulated" and outcome != "emulated":
+        reason += ", on an emulated GPU"
     return Trial(
         answer,
         reason,
-        cell.outcome in ("infra", "not-run"),
+        outcome in ("infra", "not-run"),
         [cell.id],
         str(folder),
         cell.command(test),

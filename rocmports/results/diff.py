@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from rocmports.results import rehearsals
+from rocmports.results import kinds
 from rocmports.results.model import RAN, WHOLE_STEP, Case, CellResult, Metric, Record, split_id
 from rocmports.results.record import plain
 from rocmports.rocm import versions
@@ -114,13 +114,13 @@ def compare(
     comparison = Comparison(*names)
     comparison.old_metrics = {cell.id: [*measured(cell).values()] for cell in old.cells}
     before, after = grouped(old.every_cell), grouped(new.every_cell)
-    same_policy = rehearsals.same_policy(old, new)
+    policies_apart = kinds.policies_apart(old, new)
     for name in {**after, **before}:
         olds, news = before.get(name, []), after.get(name, [])
         pairs: list[tuple[CellResult | None, CellResult | None]]
         pairs = [(_counterpart(cell, olds), cell) for cell in news] or [(olds[-1], None)]
         for pair in pairs:
-            _compare_cells(comparison, *pair, threshold, same_policy)
+            _compare_cells(comparison, *pair, threshold, policies_apart)
         used = {cell.id for cell, _ in pairs if cell}
         comparison.notes += [
             f"{cell.id} of {names[0]} was not compared: it has no counterpart."
@@ -149,13 +149,13 @@ def across(record: Record, threshold: float = THRESHOLD) -> Comparison | None:
     comparison = Comparison(f"ROCm {first}", f"ROCm {', then '.join(later)}")
     for old, *news in groups:
         for new in news:
-            _compare_cells(comparison, old, new, threshold, same_policy=True)
+            _compare_cells(comparison, old, new, threshold, policies_apart=set())
             old = new if _has_result(new) or not _has_result(old) else old
     return comparison
 
 
 def _has_result(cell: CellResult) -> bool:
-    return cell.ran or cell.outcome == "rehearsed"
+    return cell.has_verdicts or cell.outcome == "rehearsed"
 
 
 def kind_of(old: str, new: str) -> str:
@@ -176,17 +176,16 @@ def _compare_cells(
     old: CellResult | None,
     new: CellResult | None,
     threshold: float,
-    same_policy: bool,
+    policies_apart: set[str],
 ) -> None:
     ids = next(cell.id for cell in (new, old) if cell), old.id if old else ""
     shown = new or old
     assert shown
-    if rehearsals.is_one(old) or rehearsals.is_one(new):
-        if not all(rehearsals.could_be_one(cell, same_policy) for cell in (old, new)):
-            comparison.notes.append(
-                f"{shown.id} was not compared: only one side rehearsed it on a virtual GPU."
-            )
-        elif kind := kind_of(rehearsals.as_test(old), rehearsals.as_test(new)):
+    if reason := kinds.mismatch(old, new, policies_apart):
+        comparison.notes.append(f"{shown.id} was not compared: {reason}.")
+        return
+    if kinds.is_rehearsal(old) or kinds.is_rehearsal(new):
+        if kind := kind_of(kinds.rehearsal_as_test(old), kinds.rehearsal_as_test(new)):
             was, now = (cell.outcome if cell else "absent" for cell in (old, new))
             reason = new.reason if new else ""
             comparison.changes[kind].append(Change(*ids, "", was, now, reason, shown.repeat))
@@ -222,13 +221,13 @@ def _whole(old: CellResult | None, new: CellResult | None) -> _Found:
 
 def _trusted(cell: CellResult | None) -> list[Case]:
     """Return a cell's tests. If it did not run to its end, its failures are not believed."""
-    if cell and not cell.ran:
+    if cell and not cell.has_verdicts:
         return [case for case in cell.cases if case.outcome in _GOOD]
     return cell.cases if cell else []
 
 
 def _missing(cell: CellResult | None) -> str:
-    return cell.outcome if cell and not cell.ran else "absent"
+    return cell.outcome if cell and not cell.has_verdicts else "absent"
 
 
 def _tests(old: CellResult | None, new: CellResult | None, threshold: float) -> Iterator[_Found]:
@@ -236,6 +235,7 @@ def _tests(old: CellResult | None, new: CellResult | None, threshold: float) -> 
     left.pop(WHOLE_STEP, None)  # It is no test; _whole tells of it.
     factor = 1 + max(1.0, threshold)  # A test is timed once, and beside others.
     doubtful = new and new.broken and not new.crashed  # Its tests may have passed on the CPU.
+    is_timed = not (new and new.gpu_kind == "emulated")
     for case in _trusted(new):
         before = left.pop(case.name, None)
         if before is None or before.outcome != case.outcome:
@@ -244,7 +244,8 @@ def _tests(old: CellResult | None, new: CellResult | None, threshold: float) -> 
             if case.name != WHOLE_STEP and not (doubtful and kind == "fixed"):
                 yield kind, case.name, was, case.outcome, case.message
         elif (
-            case.seconds - before.seconds >= _SLOW_TEST_SECONDS
+            is_timed
+            and case.seconds - before.seconds >= _SLOW_TEST_SECONDS
             and case.seconds > before.seconds * factor > 0
             and case.outcome == "passed"
         ):

@@ -35,6 +35,7 @@ _STATUSES: dict[str, CaseOutcome] = {
     "flaky": "flaky",
     "expected-failure": "expected-failure",
     "unexpected-pass": "unexpected-pass",
+    "infra": "infra",
 }
 _CHILDREN: dict[str, CaseOutcome] = {
     **dict.fromkeys(("failure", "error", "rerunFailure", "rerunError"), "failed"),
@@ -49,7 +50,7 @@ _CTEST_COULD_NOT_START = (
     "Failed to start",
 )
 """CTest counts these tests as failures, but writes them as skipped."""
-_WEIGHT = ("passed", "skipped", "flaky", "failed", "expected-failure", "unexpected-pass")
+_WEIGHT = ("passed", "skipped", "flaky", "failed", "expected-failure", "unexpected-pass", "infra")
 _ILLEGAL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _ILLEGAL_REFERENCE = re.compile(
     r"&#(?:x0*(?:[0-8bcef]|1[0-9a-f])|0*(?:[0-8]|1[124-9]|2\d|3[01]));", re.I

@@ -13,6 +13,13 @@ from rocmports.system import files
 from rocmports.text import hide_credentials, printable
 
 PLACEHOLDER = "(suite)"
+_ELEMENTS = {
+    "failed": "failure",
+    "unexpected-pass": "failure",
+    "flaky": "flakyFailure",
+    "infra": "error",
+}
+_EMULATED = "<system-out>This ran on an emulated GPU, and not on a real one.</system-out>"
 
 
 def write(path: Path, record: Record) -> None:
@@ -30,8 +37,8 @@ def write(path: Path, record: Record) -> None:
 def _cases(cell: CellResult) -> list[Case]:
     """Return a cell's tests, and one for the cell itself if they do not tell its outcome."""
     outcome: CaseOutcome = "failed" if cell.status else "passed" if cell.ran else "skipped"
-    told = any(case.outcome in ("failed", "unexpected-pass") for case in cell.cases)
-    if cell.cases and cell.ran and (told or not cell.status):
+    told = any(case.outcome in ("failed", "unexpected-pass", "infra") for case in cell.cases)
+    if cell.cases and cell.has_verdicts and (told or not cell.status):
         return cell.cases
     message = f"{cell.outcome}: {cell.reason}" if cell.reason else ""
     return [*cell.cases, Case(PLACEHOLDER, outcome, cell.seconds, message)]
@@ -41,7 +48,7 @@ def _counts(cases: Sequence[Case]) -> str:
     counts = Counter(case.outcome for case in cases)
     return (
         f'tests="{len(cases)}" failures="{counts["failed"] + counts["unexpected-pass"]}" '
-        f'errors="0" skipped="{counts["skipped"] + counts["expected-failure"]}"'
+        f'errors="{counts["infra"]}" skipped="{counts["skipped"] + counts["expected-failure"]}"'
     )
 
 
@@ -49,27 +56,35 @@ def _suite(cell: CellResult, cases: Sequence[Case]) -> Iterator[str]:
     rest = {"version": FORMAT, "count": len(cell.cases), **plain(replace(cell, cases=[]))}
     group = _escaped(cell.id)
     yield f'<testsuite name="{group}" {_counts(cases)} time="{cell.seconds:.3f}">\n'
-    yield f"  {_property(CELL, rest)}\n"
+    properties = _property(CELL, _as_json(rest))
+    if cell.gpu_kind:
+        properties += _property("gpu_kind", cell.gpu_kind)
+    yield f"  <properties>{properties}</properties>\n"
+    remark = _EMULATED if cell.gpu_kind == "emulated" else ""
     for case in cases:
         tag = f'  <testcase classname="{group}" name="{_escaped(case.name)}" time="{case.seconds}"'
         inside = ""
         if not case.name.isprintable() or case.name != case.name.strip():
-            inside = _property(EXACT_NAME, case.name)
-        if case.outcome in ("flaky", "expected-failure", "unexpected-pass"):
+            inside = f"<properties>{_property(EXACT_NAME, _as_json(case.name))}</properties>"
+        if case.outcome in ("flaky", "expected-failure", "unexpected-pass", "infra"):
             tag += f' status="{case.outcome}"'
         if case.outcome != "passed":
-            child = {"failed": "failure", "unexpected-pass": "failure", "flaky": "flakyFailure"}
-            element = child.get(case.outcome, "skipped")
+            element = _ELEMENTS.get(case.outcome, "skipped")
             message = hide_credentials(case.message)
             headline = _escaped(message.partition("\n")[0][:200])
             inside += f'<{element} message="{headline}">{_escaped(message)}</{element}>'
+        else:
+            inside += remark
         yield f"{tag}>{inside}</testcase>\n" if inside else f"{tag}/>\n"
-    yield "</testsuite>\n"
+    yield f"{remark}</testsuite>\n"
 
 
-def _property(name: str, value: object) -> str:
-    text = _escaped(json.dumps(value, default=str))
-    return f'<properties><property name="{name}" value="{text}"/></properties>'
+def _as_json(value: object) -> str:
+    return json.dumps(value, default=str)
+
+
+def _property(name: str, value: str) -> str:
+    return f'<property name="{name}" value="{_escaped(value)}"/>'
 
 
 def _escaped(text: str) -> str:

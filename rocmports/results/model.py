@@ -6,20 +6,23 @@ from typing import Any, Literal
 from rocmports.errors import worst
 from rocmports.text import counted
 
-CaseOutcome = Literal["passed", "failed", "flaky", "skipped", "expected-failure", "unexpected-pass"]
+CaseOutcome = Literal[
+    "passed", "failed", "flaky", "skipped", "expected-failure", "unexpected-pass", "infra"
+]
 Outcome = Literal[
     "passed",
     "failed",
     "flaky",
     "expected-failure",
     "unexpected-pass",
+    "emulated",
     "rehearsed",
     "not-run",
     "unsupported",
     "blocked",
     "infra",
 ]
-RAN = frozenset({"passed", "failed", "flaky", "expected-failure", "unexpected-pass"})
+RAN = frozenset({"passed", "emulated", "failed", "flaky", "expected-failure", "unexpected-pass"})
 WHOLE_STEP = "exit status"
 """The name of the case that stands for a failure which no test accounts for."""
 REHEARSAL = "rehearsal"
@@ -28,6 +31,8 @@ NEEDS_GPU = "it looks for a GPU, and this suite has none"
 """The message of a test that is skipped for that. A suite that has only such tests is not run."""
 STAND_IN = {"gpu_described_by": "a stand-in"}
 """The note of a cell whose GPUs were described by something other than the kernel."""
+SANITIZED = {"sanitizer": "on"}
+"""The note of a cell whose emulated GPUs had --sanitize."""
 STAND_INS_WARNING = "The GPUs of this run are stand-ins."
 
 
@@ -84,7 +89,7 @@ class CellResult(Verdict):
     """What this cell adds to the exit status; a blocked cell takes that of its cause."""
     needs_gpu: bool = False
     gpu_kind: str = ""
-    """`hardware` or `virtual` if the cell was given such a GPU, and otherwise empty."""
+    """`hardware`, `emulated` or `virtual` if the cell was given such a GPU, or else empty."""
     kernels: int = 0
     """How many distinct kernels of the program's own a rehearsal launched."""
     origin: str = ""
@@ -100,6 +105,11 @@ class CellResult(Verdict):
     def ran(self) -> bool:
         """Whether its suite ran to a verdict. A rehearsal that went well has none."""
         return self.outcome in RAN
+
+    @property
+    def has_verdicts(self) -> bool:
+        """Whether its tests' outcomes stand. They do in an `infra` that only some tests caused."""
+        return self.ran or any(case.outcome == "infra" for case in self.cases)
 
     @property
     def crashed(self) -> bool:
@@ -168,7 +178,7 @@ class Record:
 
     @property
     def _any_suite_ran(self) -> bool:
-        return any(cell.ran or cell.outcome == "rehearsed" for cell in self.cells)
+        return any(cell.has_verdicts or cell.outcome == "rehearsed" for cell in self.cells)
 
     @property
     def where_to_repeat(self) -> str:
@@ -179,16 +189,19 @@ class Record:
 
     @property
     def summary(self) -> str:
-        """One sentence: the count of each outcome, and how many GPU suites did not run."""
+        """One sentence: the count of each outcome, and how many GPU suites had no real GPU."""
         outcomes: list[str] = [cell.outcome for cell in self.cells]
         outcomes += ["unfinished"] * len(set(self.planned) - {cell.id for cell in self.cells})
         counts = ", ".join(f"{outcomes.count(name)} {name}" for name in dict.fromkeys(outcomes))
         gpu_suites = [c for c in self.cells if c.needs_gpu and c.outcome != "unsupported"]
-        idle = sum(not cell.ran or cell.gpu_kind == "virtual" for cell in gpu_suites)
+        idle = sum(not cell.has_verdicts or cell.gpu_kind == "virtual" for cell in gpu_suites)
+        emulated = sum(cell.has_verdicts and cell.gpu_kind == "emulated" for cell in self.cells)
         where = " on a real GPU" if any(cell.gpu_kind == "virtual" for cell in gpu_suites) else ""
         clauses = [counts or "No cells"]
         if not self._any_suite_ran:
             clauses.append("no suite ran")
+        if emulated:
+            clauses.append(f"{counted(emulated, 'suite')} ran on an emulated GPU")
         if idle:
             clauses.append(f"{counted(idle, 'GPU suite')} did not run{where}")
         return "; ".join(clauses) + "."

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 
+from rocmports.errors import Infra
 from rocmports.results.model import (
     NEEDS_GPU,
     REHEARSAL,
@@ -52,8 +53,12 @@ def decide(cell: CellResult) -> None:
         name = next(case.name for case in cell.cases if case.outcome == "unexpected-pass")
         cell.outcome = "unexpected-pass"
         cell.reason = f"{name} passed; remove it from the expected failures"
+    elif "infra" in outcomes:
+        cell.outcome, cell.status = "infra", Infra.status
+        cell.reason = _first_of([case for case in cell.cases if case.outcome == "infra"])
     else:
-        cell.outcome = next((name for name in _GRAVEST_FIRST if name in outcomes), "passed")
+        success: Outcome = "emulated" if cell.gpu_kind == "emulated" else "passed"
+        cell.outcome = next((name for name in _GRAVEST_FIRST if name in outcomes), success)
         cell.status = 0
 
 
@@ -65,7 +70,7 @@ def _rehearsed(cell: CellResult) -> str:
 
 
 def set_aside(cell: CellResult, reason: str) -> None:
-    """Make a cell `not-run`, unless something other than its rehearsal has failed."""
+    """Make a cell `not-run`, unless something other than a rehearsal has failed."""
     if not any(case.outcome == "failed" and case.name != REHEARSAL for case in cell.cases):
         cell.outcome, cell.status, cell.reason, cell.cases = "not-run", 0, reason, []
         cell.gpu_kind, cell.kernels, cell.rehearsal = "", 0, {}
@@ -114,7 +119,7 @@ def require_tests_of_run(record: Record) -> None:
 
 def amend(cell: CellResult, retry: CellResult, note: str) -> None:
     """Update a failed cell with what its retry found: a test that passes now is flaky."""
-    if not retry.ran or retry.broken or cell.gpu_kind == "virtual":
+    if not retry.has_verdicts or retry.broken or cell.gpu_kind == "virtual":
         return
     if cell.broken:  # The whole suite ran again, and this time to its end.
         cell.cases, cell.metrics = retry.cases, retry.metrics

@@ -12,9 +12,17 @@ from rocmports.plan.job import Job
 from rocmports.plan.planner import Cell
 from rocmports.plan.steps import Command, Step, walk
 from rocmports.results import outcomes
-from rocmports.results.model import REHEARSAL, STAND_IN, WHOLE_STEP, Case, CaseOutcome, CellResult
-from rocmports.scheduler.rehearsal import NOT_SERVED
+from rocmports.results.model import (
+    REHEARSAL,
+    SANITIZED,
+    STAND_IN,
+    WHOLE_STEP,
+    Case,
+    CaseOutcome,
+    CellResult,
+)
 from rocmports.scheduler.runner import StepResult
+from rocmports.scheduler.virtual_gpus import NOT_SERVED
 
 Expect = Callable[[str, str, list[Case]], list[Case]]
 """Marks the expected failures among a cell's tests, given the cell's id and its ROCm version."""
@@ -48,7 +56,12 @@ def judge(
         found.notes |= verdict.notes
         found.gpu_evidence = found.gpu_evidence or verdict.gpu_evidence
     started = [r for step in walk(cell.steps) if (r := results.get(step.key)) and r.log]
-    if any(_uses_gpus(result.step) for result in started):
+    commands = [result.step for result in started if isinstance(result.step, Command)]
+    if emulations := [step.emulation for step in commands if step.emulation]:
+        found.gpu_kind, found.metrics = "emulated", []
+        if any(emulation.sanitize for emulation in emulations):
+            found.notes |= SANITIZED
+    elif any(step.gpus for step in commands):
         found.gpu_kind = "hardware"
         if detection.stand_ins():
             found.notes |= STAND_IN
@@ -68,7 +81,7 @@ def judge(
         found.reason = "no test ran, since the suite has no steps; return or yield at least one"
     elif found.outcome == "failed" and not (found.cases or any(map(_can_give_tests, cell.steps))):
         found.reason = "no test ran, since no command has a reader; use run_program, or pass read="
-    if reason := _why_not_rehearsed(cell, started):
+    if reason := _why_not_served(cell, started):
         outcomes.set_aside(found, reason)
     if job.tests != job.settings.test:  # They were chosen for this cell alone.
         outcomes.require_named_tests([found], job.tests)
@@ -92,7 +105,7 @@ def _read_nothing(result: StepResult) -> bool:
 
 
 def _uses_gpus(step: Step) -> bool:
-    return isinstance(step, Command) and step.gpus > 0
+    return isinstance(step, Command) and step.computes_on_gpus
 
 
 def _rehearsal_of(step: Step) -> Rehearsal | None:
@@ -111,13 +124,15 @@ def _gather_rehearsals(found: CellResult, results: Sequence[StepResult]) -> None
     found.gpu_kind, found.kernels = "virtual", len(found.rehearsal["kernels"])
 
 
-def _why_not_rehearsed(cell: Cell, started: Sequence[StepResult]) -> str:
-    """Return why a rehearsal that nobody asked for could not be held, if that is so."""
-    optional = [r for step in cell.steps if (r := _rehearsal_of(step)) and r.optional]
-    tools = {path for rehearsal in optional for path in (rehearsal.library, rehearsal.checker)}
+def _why_not_served(cell: Cell, started: Sequence[StepResult]) -> str:
+    """Return why virtual or emulated GPUs that nobody asked for could not be had, if that is so."""
+    every = (step.virtual_gpus for step in walk(cell.steps) if isinstance(step, Command))
+    optional = [gpus for gpus in every if gpus and gpus.optional]
+    tools = {path for gpus in optional for path in gpus.tools}
     for result in started if optional else ():
         if result.status and tools.intersection(result.step.outputs):
-            return f"the virtual GPU could not be built here: {result.reason}"
+            kind = "emulated" if cell.is_emulated else "virtual"
+            return f"the {kind} GPU could not be built here: {result.reason}"
         if reason := result.product.verdict.rehearsal.get(NOT_SERVED):
             return str(reason)
     return ""
@@ -138,7 +153,8 @@ def _cases(result: StepResult, job: Job) -> list[Case]:
 def _decide(found: CellResult, own: Sequence[StepResult]) -> StepResult | None:
     """Set the outcome, and return the result that explains it."""
     if not outcomes.has_failure(found):
-        if stopped := [result for result in own if result.outcome in ("infra", "blocked")]:
+        stopped = [result for result in own if result.outcome in ("infra", "blocked")]
+        if stopped := [result for result in stopped if not _cases_tell_why(result)]:
             result = min(stopped, key=lambda result: result.status)
             found.outcome = "infra" if result.status == 3 else "blocked"
             found.status, found.reason = result.status, result.reason
@@ -147,7 +163,13 @@ def _decide(found: CellResult, own: Sequence[StepResult]) -> StepResult | None:
             found.outcome, found.reason, found.cases = "not-run", idle[0].reason, []
             return None
     failures = [result for result in own if result.outcome == "failed"]
+    lacking = [result for result in own if _cases_tell_why(result)]
     outcomes.decide(found)
     if found.outcome == "failed" and failures:
         found.status = worst(result.status for result in failures)  # Bad input is status 2.
-    return next(iter(failures or own[::-1]), None)
+    return next(iter(failures or lacking or own[::-1]), None)
+
+
+def _cases_tell_why(result: StepResult) -> bool:
+    """Tell whether a step ran to its end, and only some of its tests were stopped."""
+    return any(case.outcome == "infra" for case in result.product.verdict.cases)

@@ -12,6 +12,7 @@ from rocmports.engines.pool import ContainerPool
 from rocmports.errors import BadInput, Failed, Infra
 from rocmports.gpus import evidence, kinds
 from rocmports.gpus.detection import Gpu, Machine
+from rocmports.gpus.emulator import library as emulator
 from rocmports.gpus.leases import Leases
 from rocmports.gpus.virtual import library
 from rocmports.plan.steps import OUT, Arg, Command, Output, join
@@ -32,11 +33,13 @@ def resolved(step: Command, layout: Layout, folder: Path) -> tuple[list[str], di
         return layout.resolve(arg, folder, contained=step.image is not None)
 
     env = dict(step.env)
-    if rehearsal := step.rehearsal:
-        env |= library.variables(rehearsal.library, rehearsal.machine, OUT / TRACE)
+    if gpus := step.virtual_gpus:
+        env |= library.variables(gpus.library, gpus.machine, OUT / TRACE)
         if preloaded := step.env.get("LD_PRELOAD"):
-            env["LD_PRELOAD"] = join(rehearsal.library, ":", preloaded)
-    if step.gpus and not step.evidence_run and not _sets_own_logging(step):
+            env["LD_PRELOAD"] = join(gpus.library, ":", preloaded)
+    if gpus := step.emulation:
+        env |= emulator.variables(gpus.emulators, sanitize=gpus.sanitize, threads=gpus.threads)
+    if step.computes_on_gpus and not step.evidence_run and not _sets_own_logging(step):
         env |= {**evidence.LOG_VARIABLES, evidence.LOG_FILE_VARIABLE: OUT / evidence.LOG_NAME}
     return [*map(word, step.argv)], {name: word(arg) for name, arg in env.items()}, word(step.cwd)
 
@@ -63,11 +66,7 @@ class CommandRun:
                 self._probe(executor, step.probe, gpus)
             activity.limit(step.timeout)
             proof = self._evidence_run(executor) if step.gpus and step.evidence_run else ""
-            output = self._run(executor, step, self.folder, activity)
-            while step.again and (reason := step.again(output)):
-                activity.say(f"running it again, since {reason}")
-                output = self._run(executor, step, self.folder, activity)
-            verdict = self._read(output)
+            verdict = self._read(self._run_to_the_end(executor, step))
         if step.gpus and not step.evidence_run:
             proof = self._evidence(self.folder, activity.log)
         verdict.gpu_evidence = proof or verdict.gpu_evidence
@@ -97,6 +96,13 @@ class CommandRun:
         return stack.enter_context(
             self.leases.take(candidates, self.step.gpus, lambda: self.activity.waiting("GPUs busy"))
         )
+
+    def _run_to_the_end(self, executor: Executor, step: Command) -> Output:
+        output = self._run(executor, step, self.folder, self.activity)
+        while step.again and (reason := step.again(output)):
+            self.activity.say(f"running it again, since {reason}")
+            output = self._run(executor, step, self.folder, self.activity)
+        return output
 
     def _run(self, executor: Executor, step: Command, folder: Path, activity: Activity) -> Output:
         """Run a command with `folder` as its OUT."""
@@ -129,8 +135,7 @@ class CommandRun:
     def _evidence(self, folder: Path, log: Path) -> str:
         """Search the runtime's logs. With the user's own logging, they are the command's output."""
         logs = sorted(folder.glob(f"{evidence.LOG_NAME}*"))
-        if not self.step.rehearsal:  # A rehearsal's diagnosis reads all of them.
-            evidence.keep_one(logs)
+        evidence.keep_one(logs)
         return evidence.find([*logs, log] if _sets_own_logging(self.step) else logs)
 
     def _evidence_run(self, executor: Executor) -> str:

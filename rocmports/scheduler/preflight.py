@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from rocmports.config.settings import Settings
 from rocmports.engines.base import Engine
-from rocmports.errors import Infra, Unsupported
+from rocmports.errors import BadInput, Infra, Unsupported
 from rocmports.gpus.detection import Machine
+from rocmports.gpus.emulator.kind import processor_lack
 from rocmports.network import Network
 from rocmports.plan.channels import debian
 from rocmports.plan.planner import Plan
@@ -16,6 +17,10 @@ from rocmports.system.resources import free_space
 from rocmports.text import size
 
 GPU_REMEDY = "Run `rocm-ports doctor`, or pass --gpu-policy auto to go on without a GPU."
+NOTHING_TO_SANITIZE = (
+    "--sanitize works on emulated GPUs, and nothing here would run on one. "
+    "Pass --gpu-policy emulated with a GPU suite, or leave it out."
+)
 
 
 def system(plan: Plan, settings: Settings) -> None:
@@ -39,6 +44,27 @@ def gpus(plan: Plan, settings: Settings, machine: Machine) -> None:
     for step in plan.steps:
         if isinstance(step, Command) and step.gpus and (lack := machine.lack(step.gfx, step.gpus)):
             raise Infra(f"{step.name} cannot run: {lack}. {GPU_REMEDY}")
+
+
+def processor(plan: Plan) -> None:
+    if any(cell.is_emulated for cell in plan.cells) and (lack := processor_lack()):
+        raise Infra(f"{lack}. Use another machine, or rehearse with --gpu-policy virtual.")
+
+
+def sanitizer(plan: Plan, settings: Settings) -> list[str]:
+    """Refuse a --sanitize that would check nothing, or return a warning of it.
+
+    A warning is for cells that --select picks, as a recheck does from a run that did emulate.
+    """
+    if not (settings.sanitize and Settings.sanitize.name in settings.flags):
+        return []
+    unsupported = [cell for cell in plan.cells if not cell.job]  # These say why themselves.
+    was_asked = settings.gpu_policy == "emulated" and any(cell.gpu for cell in unsupported)
+    if was_asked or unsupported == plan.cells or any(cell.is_emulated for cell in plan.cells):
+        return []
+    if settings.select and settings.gpu_policy in ("auto", "emulated"):
+        return [NOTHING_TO_SANITIZE]
+    raise BadInput(NOTHING_TO_SANITIZE)
 
 
 def disk(settings: Settings, engine: Engine | None) -> None:

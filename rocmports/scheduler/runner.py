@@ -286,9 +286,10 @@ class Runner:
             activity.hide_secrets_in(worker.folder)
             with suppress(OSError):
                 worker.folder.rmdir()
-        for case in result.product.verdict.cases:
-            if case.outcome == "failed" and not result.status:
-                result.status, result.reason = 1, f"{case.name}: {case.message or 'failed'}"
+        for outcome, status in (("failed", 1), ("infra", 3)):
+            for case in result.product.verdict.cases:
+                if case.outcome == outcome and not result.status:
+                    result.status, result.reason = status, f"{case.name}: {case.message or outcome}"
 
     def _conclude(self, result: StepResult) -> None:
         """Give the result of a step that was attempted its outcome."""

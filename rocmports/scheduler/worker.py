@@ -36,6 +36,7 @@ from rocmports.plan.steps import (
 from rocmports.results.model import Verdict
 from rocmports.scheduler import port_code
 from rocmports.scheduler.command import CommandRun
+from rocmports.scheduler.emulation import EmulationRun
 from rocmports.scheduler.naming import name_image
 from rocmports.scheduler.rehearsal import RehearsalRun
 from rocmports.system import files, locks
@@ -54,7 +55,7 @@ class Product:
 
     @property
     def failed(self) -> bool:
-        return any(case.outcome == "failed" for case in self.verdict.cases)
+        return any(case.outcome in ("failed", "infra") for case in self.verdict.cases)
 
 
 @dataclass
@@ -199,9 +200,14 @@ class Worker:
         if step.read:
             step = replace(step, read=partial(self._read, step.read))
         with step.around() if step.around else ExitStack():
-            kind = RehearsalRun if step.rehearsal else CommandRun
+            kind = (
+                RehearsalRun if step.rehearsal else EmulationRun if step.emulation else CommandRun
+            )
             run = kind(step, self.folder, self.activity, self.pool, self.machine, self.leases)
-            return run.perform()
+            verdict = run.perform()
+        if step.then:
+            step.then(self, verdict)
+        return verdict
 
     def _read(self, reader: Callable[[Output], Verdict], output: Output) -> Verdict:
         self.activity.limit(self.step.timeout)

@@ -41,11 +41,13 @@ def _suites(port: PortDefinition) -> dict[str, Suite]:
         *stages: Stage,
         pythons: Iterable[str] = versions,
         gpu: bool = False,
+        emulate: bool = False,
     ) -> Suite:
         return Suite(
             lambda job: [step for each in pythons for step in steps(Project(port, job, each))],
             stages=stages,
             gpu=gpu,
+            emulate=emulate,
             origins=("source",) if port.source or port.url else ("prebuilt",),
         )
 
@@ -56,7 +58,11 @@ def _suites(port: PortDefinition) -> dict[str, Suite]:
         stages: list[Stage] = ["test"] if defined.default else []
         for python in versions:
             suites[f"{name}-py{python}" if len(versions) > 1 else name] = suite(
-                partial(testing.steps, defined), *stages, pythons=[python], gpu=defined.gpu
+                partial(testing.steps, defined),
+                *stages,
+                pythons=[python],
+                gpu=defined.gpu,
+                emulate=defined.emulate,
             )
     if port.build and port.build.keep_wheels:
         suites["wheel"] = suite(packing.keep_wheels, "test", "bundle")
@@ -64,4 +70,6 @@ def _suites(port: PortDefinition) -> dict[str, Suite]:
         suites["bundle"] = suite(packing.pack, "test", "bundle")
     if port.bundle and port.bundle.programs:
         suites["rehearse"] = suite(packing.rehearse, "test", "bundle")
+    if packing.quick_suites(port) and "bundle-gpu" not in suites:
+        suites["bundle-gpu"] = suite(packing.try_on_gpu, "test", "bundle", gpu=True, emulate=True)
     return suites

@@ -208,6 +208,7 @@ class SuiteDefinition:
     )
     run: tuple[str, ...] | None = key(COMMAND, "Run this command as one test.", None)
     gpu: bool = key(SWITCH, "It needs a GPU, and passes only if it launches a kernel.", False)
+    emulate: bool = key(SWITCH, "With no such GPU here, run it on an emulated one.", False)
     expect: str = key(PATTERN, "A regular expression that the output must match.", "")
     metrics: Mapping[str, MetricDefinition] = key(
         table_of(record(MetricDefinition), "{time: {pattern: '([0-9.]+) s', better: lower}}"),
@@ -230,6 +231,8 @@ class SuiteDefinition:
         _only_with(self, kind, cwd="run or pytest")
         if self.gpu and self.ctest and self.ctest.skip_gpu_tests:
             raise BadInput("skip-gpu-tests would leave a GPU suite nothing. Remove it, or gpu.")
+        if self.emulate and not self.gpu:
+            raise BadInput("emulate is for a GPU suite. Add 'gpu: true', or remove it.")
         if self.evidence_run and not (self.gpu and self.metrics):
             raise BadInput("evidence-run goes with gpu and metrics. Remove it, or add those.")
 

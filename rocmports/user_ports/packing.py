@@ -1,6 +1,7 @@
-"""The audit, the bundle, its rehearsal and the wheels of a port that is written in YAML."""
+"""The audit, the bundle, its trials and the wheels of a port that is written in YAML."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from rocmports.bundle import steps as bundle
@@ -9,8 +10,14 @@ from rocmports.gpus.virtual.kind import OnWrongResults
 from rocmports.plan.steps import OUT, Arg, Command, Step
 from rocmports.recipes.publish import publish
 from rocmports.text import slug
+from rocmports.user_ports import testing
 from rocmports.user_ports.building import Project
-from rocmports.user_ports.definition import AuditDefinition, BundleDefinition
+from rocmports.user_ports.definition import (
+    AuditDefinition,
+    BundleDefinition,
+    PortDefinition,
+    SuiteDefinition,
+)
 
 
 def _defined(project: Project) -> BundleDefinition:
@@ -112,11 +119,39 @@ def pack(project: Project) -> Iterator[Step]:
     yield _packed(project)
 
 
+def _launcher(project: Project, unpacked: Step, program: str) -> Path:
+    return unpacked.outputs[0] / "bin" / str(project.word(Path(program).name))
+
+
+def quick_suites(port: PortDefinition) -> dict[str, SuiteDefinition]:
+    """Return the suites that may be emulated, and that run a program of the bundle."""
+    return {
+        name: suite
+        for name, suite in port.suites.items()
+        if suite.emulate and suite.default and suite.run
+        if port.bundle and port.bundle.holds(suite.run[0])
+    }
+
+
+def try_on_gpu(project: Project) -> Iterator[Step]:
+    """Run each quick suite from the archive, as a test that has the suite's name."""
+    job, packed = project.job, _packed(project)
+    unpacked = bundle.unpack(job, packed)
+    for name, suite in quick_suites(project.port).items():
+        assert suite.run
+        if not job.tests or name in job.tests:
+            named = replace(project, job=replace(job, suite=name))
+            bundled = _launcher(project, unpacked, suite.run[0]), unpacked
+            command = testing.program(replace(suite, metrics={}, evidence_run=()), named, bundled)
+            command = replace(command, name=f"{command.name} from the bundle")
+            yield bundle.trial(job, packed, command)
+
+
 def rehearse(project: Project) -> Iterator[Step]:
     packed = _packed(project)
     unpacked = bundle.unpack(project.job, packed)
     for words, reaction in _trials(project):
-        program = unpacked.outputs[0] / "bin" / str(project.word(Path(words[0]).name))
+        program = _launcher(project, unpacked, words[0])
         yield from bundle.rehearse(
             project.job,
             packed,

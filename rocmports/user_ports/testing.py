@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from rocmports.plan.steps import HOUR, Arg, Step, join, parts
+from rocmports.plan.steps import HOUR, Arg, Command, Step, join, parts
 from rocmports.recipes.ctest import run_ctest
 from rocmports.recipes.gtest import GtestPrograms, run_gtest
 from rocmports.recipes.program import MetricPattern, run_program
@@ -31,7 +31,7 @@ def steps(suite: SuiteDefinition, project: Project) -> Iterator[Step]:
     elif suite.gtest:
         yield from _gtest(suite, project)
     elif suite.run:
-        yield _program(suite, project)
+        yield program(suite, project)
     else:
         yield _pytest(suite, project)
 
@@ -72,7 +72,11 @@ def _folder(suite: SuiteDefinition, project: Project, default: str) -> Path | st
     return word if isinstance(word, str) else Path(str(join(word)))
 
 
-def _program(suite: SuiteDefinition, project: Project) -> Step:
+def program(
+    suite: SuiteDefinition, project: Project, bundled: tuple[Path, Step] | None = None
+) -> Command:
+    """Return the suite's command. `bundled` is another copy of its program, and what makes that."""
+    argv = project.words(suite.run or ())
     start: list[Arg] = []
     needs, usual = project.steps, "{out}"
     if wheels := project.wheels:  # Its python and its scripts are found first.
@@ -81,6 +85,8 @@ def _program(suite: SuiteDefinition, project: Project) -> Step:
         usual = "{build}"
     elif project.job.origin == "source":
         usual = "{source}"
+    if bundled:
+        argv, needs = [bundled[0], *argv[1:]], [*needs, bundled[1]]
     metrics = [
         MetricPattern(
             name=name, pattern=m.pattern, unit=m.unit, higher_is_better=m.better == "higher"
@@ -90,7 +96,7 @@ def _program(suite: SuiteDefinition, project: Project) -> Step:
     return run_program(
         project.job,
         *start,
-        *project.words(suite.run or ()),
+        *argv,
         needs=needs,
         expect=suite.expect,
         metrics=metrics,

@@ -9,9 +9,11 @@ from rocmports.bundle import manifest, policy
 from rocmports.config.settings import Settings
 from rocmports.errors import BadInput, Unsupported
 from rocmports.gpus import kinds
+from rocmports.plan.emulation import on_emulated_gpus
 from rocmports.plan.job import Job
 from rocmports.plan.port import Offer, Port, Suite
 from rocmports.plan.steps import Arg, Command, Output, Step
+from rocmports.plan.virtual_gpus import with_compiler
 from rocmports.results.model import Case, Verdict
 from rocmports.workflows.bundle_make import UNVERSIONED
 from rocmports.workflows.users_archive import command_in, unpacking
@@ -60,7 +62,12 @@ def port(settings: Settings, archive: Path, command: Sequence[str]) -> tuple[Por
         if not command and not programs:
             raise Unsupported("the archive names no program; give a command after --")
         argv, name = command_in(folder, programs, command), f"{job.gfx}/run on the GPU"
-        return step(job, name, argv, gpus=1, gfx=job.gfx, read=read_run)
+        first, run = step(job, name, argv, gpus=1, gfx=job.gfx, read=read_run)
+        if job.emulated:
+            assert isinstance(run, Command)
+            compiler = run.image and with_compiler(run.image)
+            run = on_emulated_gpus(run, job.rocm, [job.gfx], compiler=compiler)
+        return [first, run]
 
     suites = {"loads": Suite(loads), **({"runs": Suite(runs)} if command else {})}
     suites["runs-on-gpu"] = Suite(on_gpu, gpu=True)

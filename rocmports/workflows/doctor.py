@@ -90,6 +90,8 @@ def _docker_problem() -> Check | None:
 
 
 def _gpus(settings: Settings, engine: Engine | None, observer: Observer) -> Iterator[Check]:
+    if settings.gpu_policy in ("emulated", "virtual"):  # These checks are of real GPUs.
+        settings = settings.but(gpu_policy=None)
     absent: Status = "failed" if settings.gpu_policy == "required" else "warning"
     found, machine = detection.visible(settings), kinds.machine(settings)
     if native.NAME == "windows":
@@ -104,7 +106,7 @@ def _gpus(settings: Settings, engine: Engine | None, observer: Observer) -> Iter
         remedy = "Load amdgpu (`sudo modprobe amdgpu`); in a container, pass /dev/kfd and /dev/dri."
         yield Check("driver", absent, "the kernel shows no AMD GPU", remedy)
     if not machine.gpus:
-        remedy = "GPU suites are not run here. Check the driver, the masks and --gpu-policy."
+        remedy = "GPU suites are emulated or not run. Check the driver, the masks and --gpu-policy."
         yield Check("gpus", absent, machine.obstacle, remedy)
         for name in ("permissions", "kernel"):
             yield Check(name, "warning", "not tried, as there is no GPU to use")

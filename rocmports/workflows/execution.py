@@ -102,11 +102,16 @@ def execute(
     preflight.system(share.own(plan), settings)
     if share.runs_gpu_steps and not request.machine.is_provisional:
         preflight.gpus(share.own(plan), settings, request.machine)
+    preflight.processor(share.own(plan))
+    warnings = [
+        *plan.warnings,
+        *(preflight.sanitizer(plan, settings) if share.is_whole_run else ()),
+    ]
     stored = selection.stored(settings)
     record = earlier.record if earlier else Record(started=run_folder.now(), settings=stored)
     record.started_in = repeating.folder()
     record.planned = record.planned or [cell.id for cell in plan.cells]
-    record.tool_version, record.finished, record.warnings = __version__, "", [*plan.warnings]
+    record.tool_version, record.finished, record.warnings = __version__, "", warnings
     if detection.stand_ins():
         record.warnings.append(STAND_INS_WARNING)
 

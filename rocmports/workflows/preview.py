@@ -8,6 +8,7 @@ from rocmports.engines.base import Layout
 from rocmports.plan import planner
 from rocmports.plan.planner import Cell, Plan
 from rocmports.plan.steps import Call, Clone, Command, Copy, Download, Image, Layer, Step
+from rocmports.scheduler import preflight
 from rocmports.scheduler.command import resolved
 from rocmports.scheduler.runner import Names
 from rocmports.text import is_secret
@@ -25,7 +26,9 @@ class Preview:
 
 def of_selection(selection: Selection) -> Preview:
     request = selection.request()
-    return of_plan(planner.plan(request), request.settings)
+    plan = planner.plan(request)
+    preflight.sanitizer(plan, request.settings)
+    return of_plan(plan, request.settings)
 
 
 def of_plan(plan: Plan, settings: Settings) -> Preview:
@@ -59,6 +62,8 @@ def _step(step: Step, layout: Layout, names: Names) -> dict[str, Any]:
         about |= {"argv": argv, "env": env, "cwd": cwd, "gpus": step.gpus}
         if step.rehearsal:
             about["virtual_gpus"] = step.rehearsal.targets
+        if step.emulation:
+            about["emulated_gpus"] = step.emulation.targets
     if isinstance(step, Command | Call):
         about["image"] = step.image and step.image.tag
     if isinstance(step, Download | Clone):

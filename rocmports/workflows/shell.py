@@ -15,15 +15,17 @@ from rocmports.engines.host import HostExecutor
 from rocmports.errors import BadInput, Infra, Unsupported
 from rocmports.gpus import kinds
 from rocmports.gpus.leases import Leases
+from rocmports.gpus.virtual import trace
 from rocmports.plan import planner
+from rocmports.plan.emulation import on_emulated_gpus
 from rocmports.plan.job import Job
 from rocmports.plan.planner import Cell, Plan, Request
 from rocmports.plan.rehearsal import on_virtual_gpus
 from rocmports.plan.steps import Command, Layer
-from rocmports.scheduler import preflight
-from rocmports.scheduler.command import resolved
-from rocmports.scheduler.rehearsal import preloadable
+from rocmports.scheduler import blame, preflight
+from rocmports.scheduler.command import TRACE, resolved
 from rocmports.scheduler.runner import Observer
+from rocmports.scheduler.virtual_gpus import preloadable
 from rocmports.system import process
 from rocmports.system.activity import Activity
 from rocmports.system.operating import native
@@ -82,6 +84,10 @@ def _command(job: Job, argv: Sequence[str]) -> tuple[Command, list[Mount]]:
         command = replace(command, image=layer, needs=command.needs if layer.parent else ())
     if settings.gpu_policy == "virtual":
         command = on_virtual_gpus(command, job.rocm, job.targets, compiler=job.rocm.image)
+    elif job.emulated:
+        command = on_emulated_gpus(command, job.rocm, job.targets, compiler=job.rocm.image)
+        assert command.emulation
+        command = replace(command, emulation=replace(command.emulation, judged=False))
     return command, mounts
 
 
@@ -110,7 +116,9 @@ def prepare(selection: Selection, argv: Sequence[str]) -> UserCommand:
         raise BadInput("a command runs on one release. Give --rocm one value.")
     if (job := cells[0].job) is None:
         raise Unsupported(f"{cells[0].id}: {cells[0].unsupported}")
-    return UserCommand(request, job, *_command(job, argv))
+    prepared = UserCommand(request, job, *_command(job, argv))
+    preflight.sanitizer(prepared.plan, request.settings)
+    return prepared
 
 
 def run(prepared: UserCommand, observer: Observer) -> int:
@@ -118,6 +126,7 @@ def run(prepared: UserCommand, observer: Observer) -> int:
     request, job, command, mounts = prepared.request, prepared.job, prepared.step, prepared.mounts
     settings = request.settings
     preflight.system(prepared.plan, settings)
+    preflight.processor(prepared.plan)
     gpus = list(dict.fromkeys(gpu for gfx in job.targets for gpu in request.machine.matching(gfx)))
     if settings.gpu_policy == "required" and not gpus:
         raise Infra(f"{request.machine.lack(job.gfx, 1)}. {preflight.GPU_REMEDY}")
@@ -128,9 +137,11 @@ def run(prepared: UserCommand, observer: Observer) -> int:
         once = cache(lambda: observer.warn("Waiting for busy GPUs; --devices takes fewer."))
         if command.rehearsal:
             observer.warn("these GPUs are virtual: they launch kernels, and compute nothing.")
-            command = stack.enter_context(preloadable(command))
+        elif command.emulation:
+            observer.warn("these GPUs are emulated: they compute on the CPU, and slowly.")
         else:
             stack.enter_context(Leases(settings.gpu_wait).take(gpus, len(gpus), once))
+        command = stack.enter_context(preloadable(command))
         grant = kinds.grant(gpus, contained=command.image is not None)
         executor: Executor = HostExecutor(grant)
         if engine and command.image:
@@ -146,7 +157,17 @@ def run(prepared: UserCommand, observer: Observer) -> int:
                 activity.flush()
                 raise Infra(f"{error}\n{tail(activity.log, 5)}".strip()) from None
             stack.callback(executor.close)
-        return _call(executor.launch(*resolved(command, layout, runner.folder), interactive=True))
+        status = _call(executor.launch(*resolved(command, layout, runner.folder), interactive=True))
+        return _as_emulated(status, runner.folder / TRACE) if command.emulation else status
+
+
+def _as_emulated(status: int, log: Path) -> int:
+    """Return a command's status, unless the emulator has reported what that does not show."""
+    seen = trace.read(log)
+    lacking = [each.message for each in seen.incidents if each.kind == "unsupported"]
+    if lack := next(iter([*lacking, *seen.shortfalls]), ""):
+        raise Infra(f"{blame.LACKS}: {lack}. Use a real GPU.")
+    return status or int(any(each.kind == "finding" for each in seen.incidents))
 
 
 def _call(launch: Launch) -> int:

@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Sequence
 
 from rocmports.cli.commands import (
+    any_program,
     bundle,
     compare,
     machine,
     matrix,
     port,
     project,
-    rehearse,
     report,
     rocm,
     run,
@@ -28,7 +28,7 @@ def every_task(ports: Sequence[Entry]) -> list[Task]:
         *compare.tasks(ports),
         *rocm.TASKS,
         *bundle.TASKS,
-        *rehearse.TASKS,
+        *any_program.TASKS,
         *report.TASKS,
         *machine.TASKS,
     ]

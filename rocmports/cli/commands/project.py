@@ -2,6 +2,7 @@
 
 import shlex
 
+from rocmports.cli.commands import any_program
 from rocmports.cli.task import Invocation, print_json, task
 from rocmports.config import options as o
 from rocmports.config.settings import Settings
@@ -18,7 +19,10 @@ def init(invocation: Invocation) -> int:
     from rocmports.workflows.init import writing
 
     settings, say = invocation.settings, invocation.terminal.say
-    taken = [*(entry.id for entry in invocation.ports), *(each.name for each in TASKS), "rehearse"]
+    taken = [
+        *(entry.id for entry in invocation.ports),
+        *(each.name for each in (*TASKS, *any_program.TASKS)),
+    ]
     written = writing.init(settings[RELEASE] or writing.RELEASE, settings[CI], taken)
     command = [own_command.for_shell(), f"{written.port}.test" if written.port else "run"]
     if written.port:

@@ -62,7 +62,7 @@ _GPU_FILE = re.compile(r"(.+?)(?:[-_]xnack[+-]?)?\.(?:(co|hsaco|kpack)|dat|yaml)
 
 @dataclass(frozen=True, kw_only=True)
 class Ending:
-    """How a rehearsed program ended."""
+    """How a program on virtual GPUs ended."""
 
     gfx: str
     trace: Trace
@@ -76,8 +76,8 @@ class Ending:
     def failure(self) -> str:
         """Return what stopped the program and the remedy, or nothing if it was rehearsed."""
         return (
-            self._load_failure()
-            or self._crash()
+            self.load_failure()
+            or self.crash()
             or self._time_out()
             or self._no_kernel()
             or self._gave_up()
@@ -93,7 +93,8 @@ class Ending:
             return f"it then exited with status {self.status}"
         return ""
 
-    def _load_failure(self) -> str:
+    def load_failure(self) -> str:
+        """Return what code, data or library could not be loaded, if any, and the remedy."""
         went_wrong = self.trace.load_errors or self._crashes() or not self.trace.launches
         if self.other_targets and (self.trace.load_errors or (went_wrong and self.trace.opened)):
             name, targets = next(iter(self.other_targets.items()))
@@ -153,7 +154,8 @@ class Ending:
             return self.trace.crashes
         return [signal.Signals(self.status - 128).name] if self.status < 128 + 32 else []
 
-    def _crash(self) -> str:
+    def crash(self) -> str:
+        """Return where a process crashed, if one did."""
         crashes, absent = self._crashes(), self._absent_libraries()
         if self.on_wrong_results == "aborts" and self.trace.launches and not absent:
             crashes = [crash for crash in crashes if "SIGABRT" not in crash]

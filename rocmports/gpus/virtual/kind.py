@@ -16,7 +16,7 @@ OnWrongResults = Literal["exits", "aborts", "waits"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Rehearsal:
+class VirtualGpus:
     """The virtual GPUs of one command. They are its own, so it waits for no lease."""
 
     targets: tuple[str, ...]
@@ -26,17 +26,28 @@ class Rehearsal:
     """Our own program, which shows whether the virtual GPU serves a runtime."""
     machine: Path
     """The made-up /dev and /sys, with the checker's kernel beside them."""
-    on_wrong_results: OnWrongResults = "exits"
     optional: bool = False
-    """Nobody asked for it, so it is not run where the virtual GPU falls short."""
-    checks_runtime: bool = True
-    """False if an earlier rehearsal has shown that the virtual GPU serves this runtime."""
-    reported: bool = True
-    """False if it only serves another rehearsal, so that its kernels are not the cell's."""
+    """Nobody asked for them, so the command is not run where they fall short."""
 
     @property
     def test_kernel(self) -> Path:
         return self.machine / "test-kernel.co"
+
+    @property
+    def tools(self) -> tuple[Path, ...]:
+        """What is compiled for them."""
+        return self.library, self.checker
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rehearsal(VirtualGpus):
+    """Virtual GPUs that launch kernels, and compute nothing."""
+
+    on_wrong_results: OnWrongResults = "exits"
+    checks_runtime: bool = True
+    """False if an earlier rehearsal has shown that the virtual GPU serves this runtime."""
+    reported: bool = True
+    """False if it only serves another rehearsal, so that its kernels are not the cell's."""
 
 
 def gpus_of(targets: Sequence[str]) -> list[Gpu]:
@@ -48,7 +59,7 @@ def gpus_of(targets: Sequence[str]) -> list[Gpu]:
 
 class _VirtualMachine(Machine):
     def lack(self, gfx: str, count: int) -> str:
-        return "this step wants a real GPU; make it with job.command to rehearse it"
+        return "this step wants a real GPU; make it with job.command to do without one"
 
 
 class Virtual:

@@ -24,9 +24,19 @@ class Launch(NamedTuple):
     """The number of work items, not of blocks, in each dimension."""
 
 
+class Incident(NamedTuple):
+    """What the emulator had to say of one launch."""
+
+    kind: str
+    """`unsupported` for what it lacks, `fault`, or `finding` for what the sanitizer found."""
+    message: str
+    pytest_test: str = ""
+    """The value of PYTEST_CURRENT_TEST."""
+
+
 @dataclass
 class Trace:
-    """What the processes of one rehearsal did. Only `launches` holds repeats."""
+    """What the processes of one command did. Only `launches` and `incidents` hold repeats."""
 
     opened: bool = False
     """Whether some process opened the virtual /dev/kfd."""
@@ -50,6 +60,7 @@ class Trace:
     """The libraries on the stacks of those processes, the innermost first."""
     shortfalls: list[str] = field(default_factory=list)
     """What the virtual GPU could not do. These are never the program's failures."""
+    incidents: list[Incident] = field(default_factory=list)
 
 
 def read(log: Path) -> Trace:
@@ -82,6 +93,8 @@ def read(log: Path) -> Trace:
                 trace.crashed_in.append(path)
             case "unemulated" | "unanswered" | "fault", [text]:
                 trace.shortfalls.append(f"{kind}: {text}")
+            case "kernel-unsupported" | "kernel-fault" | "kernel-finding", [message, _, test]:
+                trace.incidents.append(Incident(kind.removeprefix("kernel-"), message, test))
     # Tensile tries the variants of a file for each xnack mode, until one of them loads.
     trace.load_errors += (
         f"{path} ({reason})"

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from rocmports.results import diff, rehearsals
+from rocmports.results import diff, kinds
 from rocmports.results.model import STAND_IN, STAND_INS_WARNING, CellResult, Record
 from rocmports.text import counted
 
@@ -50,7 +50,11 @@ def of(record: Record, comparison: diff.Comparison | None) -> Headline:
 
 
 def used_real_gpu(cell: CellResult) -> bool:
-    return bool(cell.gpu_evidence) and not rehearsals.is_one(cell) and not _used_stand_in(cell)
+    return bool(cell.gpu_evidence) and not _had_no_card(cell) and not _used_stand_in(cell)
+
+
+def _had_no_card(cell: CellResult) -> bool:
+    return kinds.is_rehearsal(cell) or cell.gpu_kind == "emulated"
 
 
 def with_stand_ins_noted(record: Record) -> Record:
@@ -92,7 +96,7 @@ def _outcome(record: Record) -> dict[str, str]:
         word = "incomplete" if record.status == 3 else "failed"
         return {word: word}
     cells, marks = record.cells, {}
-    if any(cell.ran and not rehearsals.is_one(cell) for cell in cells):
+    if any(cell.ran and not _had_no_card(cell) for cell in cells):
         whole = all(used_real_gpu(cell) for cell in cells if cell.needs_gpu)
         if _is_foreign(cells):
             word = "passed"
@@ -101,15 +105,19 @@ def _outcome(record: Record) -> dict[str, str]:
         else:
             word = "passed without a GPU"
         marks[word] = "passed" if whole else "partial"
-    if any(map(rehearsals.is_one, cells)):
+    if any(cell.gpu_kind == "emulated" for cell in cells):
+        marks["emulated"] = "emulated"
+    if any(map(kinds.is_rehearsal, cells)):
         marks["rehearsed"] = "rehearsed"
     return marks
 
 
 def _instead(cell: CellResult) -> str:
     """Say what became of a GPU suite that is not known to have used a real GPU."""
-    if rehearsals.is_one(cell):
+    if kinds.is_rehearsal(cell):
         return "only rehearsed" if cell.outcome == "rehearsed" else "failed in rehearsal"
+    if cell.gpu_kind == "emulated" and cell.has_verdicts:
+        return "ran on an emulated GPU"
     if _used_stand_in(cell):
         return "ran on a stand-in"
     if cell.gpu_kind == "hardware":

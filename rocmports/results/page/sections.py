@@ -8,10 +8,10 @@ from pathlib import Path
 
 from rocmports import text
 from rocmports.errors import BadInput
-from rocmports.results import diff, record, rehearsals
+from rocmports.results import diff, kinds, record
 from rocmports.results.model import Case, CellResult, split_id
 
-_TROUBLE = ("failed", "unexpected-pass", "flaky")
+_TROUBLE = ("failed", "unexpected-pass", "infra", "flaky")
 _LOG_LINES, _LOG_BYTES = 60, 16_384
 WRONG_RESULTS = (
     "A virtual GPU computes nothing, so a program's own checks fail. The rehearsal allows for that."
@@ -48,7 +48,11 @@ class Card:
 
     @property
     def virtual(self) -> bool:
-        return rehearsals.is_one(self.cell)
+        return kinds.is_rehearsal(self.cell)
+
+    @property
+    def emulated(self) -> bool:
+        return self.cell.gpu_kind == "emulated"
 
     @property
     def kernels(self) -> list[str]:
@@ -103,7 +107,7 @@ def cards(folder: Path, cells: Sequence[CellResult]) -> dict[str, Card]:
         rechecks.setdefault(cell_id, []).append(recheck)
     made = {}
     for cell in cells:
-        troubled = bool(cell.status) or cell.outcome in (*_TROUBLE, "blocked", "infra")
+        troubled = bool(cell.status) or cell.outcome in (*_TROUBLE, "blocked")
         cases = [case for case in cell.cases if case.outcome in _TROUBLE]
         cases.sort(key=lambda case: _TROUBLE.index(case.outcome))
         log = _end_of_log(folder, cell.log) if troubled else ""

@@ -15,6 +15,7 @@ from rocmports.gpus.detection import Machine
 from rocmports.plan import planner
 from rocmports.plan.planner import Plan
 from rocmports.rocm.releases import DEFAULT_ON_WINDOWS
+from rocmports.scheduler import preflight
 from rocmports.scheduler.runner import Observer
 from rocmports.text import hide_credentials
 from rocmports.workflows import run_folder
@@ -43,7 +44,8 @@ def make(
         raise Unsupported("Slurm runs only Linux jobs. Use matrix.export for Windows runners.")
     request = selection.request()
     settings, default_gfx = request.settings, request.machine.default_gfx
-    plan = planner.plan(replace(request, machine=Machine((), default_gfx)))
+    unknown = Machine((), default_gfx, is_provisional=True)
+    plan = planner.plan(replace(request, machine=unknown))
     selection.check_files(request)
     for store in (settings.push, settings.pull):
         stores.parse(store)
@@ -61,10 +63,17 @@ def make(
         parts, unplaced = split.divide(plan.cells, hidden, settings[options.GPUS])
     if not parts:
         raise BadInput(f"no selected cell is supported. {plan.cells[0].unsupported}")
+    if unplaced:  # As each job will, emulate what may be emulated where no node has the GPU.
+        known = Machine(split.expected_gpus(parts), default_gfx)
+        cells = planner.plan(replace(request, machine=known)).cells
+        emulated = {cell.id: cell for cell in cells if cell.is_emulated}
+        plan = replace(plan, cells=[emulated.get(cell.id, cell) for cell in plan.cells])
+        unplaced = {id: reason for id, reason in unplaced.items() if id not in emulated}
+    warnings = [*plan.warnings, *preflight.sanitizer(plan, settings)]
     if unplaced and settings.gpu_policy == "required":
         id, reason = next(iter(unplaced.items()))
         raise Infra(f"{id} cannot run: {reason}. Or pass --gpu-policy auto to go on without it.")
-    for warning in () if settings.dry_run else plan.warnings:
+    for warning in () if settings.dry_run else warnings:
         observer.warn(warning)
     for reason in dict.fromkeys(unplaced.values()):
         observer.warn(f"some GPU suites will not run: {reason}.")

@@ -1,9 +1,10 @@
-"""The port behind `rehearse`: anyone's program or archive, on virtual GPUs."""
+"""The port behind `rehearse` and `emulate`: anyone's program or archive, with no real GPU."""
 
 import os
 import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from rocmports.archive import extract
@@ -12,10 +13,13 @@ from rocmports.bundle.commands import with_host_files
 from rocmports.config.settings import Settings
 from rocmports.errors import BadInput
 from rocmports.gpus.virtual.kind import OnWrongResults
+from rocmports.plan.emulation import on_emulated_gpus
 from rocmports.plan.job import Job
 from rocmports.plan.port import Offer, Port, Suite
 from rocmports.plan.rehearsal import on_virtual_gpus
-from rocmports.plan.steps import DOCKER, OUT, Arg, Command, Image, Layer, Step
+from rocmports.plan.steps import OUT, Arg, Command, Step
+from rocmports.plan.virtual_gpus import with_compiler
+from rocmports.recipes import program
 from rocmports.scheduler.runner import Observer
 from rocmports.workflows.bundle_make import TIME_LIMIT, UNVERSIONED, with_hosts_rocm
 from rocmports.workflows.image_release import release_in_image
@@ -28,7 +32,7 @@ _ONLY_PROGRAM = Path(__file__).with_name("only_program.sh")
 
 @dataclass(frozen=True)
 class _Subject:
-    """What is rehearsed."""
+    """What is run."""
 
     argv: Sequence[Arg]
     needs: tuple[Step, ...] = ()
@@ -39,13 +43,13 @@ def port(
     settings: Settings,
     name: str,
     words: Sequence[str],
-    on_wrong_results: OnWrongResults,
     observer: Observer,
+    on_wrong_results: OnWrongResults = "exits",
 ) -> tuple[Port, Settings]:
-    """Return the port that rehearses `name` with the arguments `words`, and its settings.
+    """Return the port that runs `name` with the arguments `words`, and its settings.
 
-    ROCm is the archive's own if it is a bundle, else the one that the settings name, else the
-    host's.
+    Their GPU policy says whether it is rehearsed or emulated. ROCm is the archive's own if it is
+    a bundle, else the one that the settings name, else the host's.
     """
     path = Path(name).expanduser()
     if path.is_dir():
@@ -64,11 +68,12 @@ def port(
         subject = _program(name, words, on_host=on_host)
 
     def steps(job: Job) -> list[Step]:
-        return [_rehearsal(job, subject, on_wrong_results)]
+        return [_command(job, subject, on_wrong_results)]
 
     offer = Offer(prebuilt=path.name)
-    made = Port(id="rehearse", suites={"program": Suite(steps, gpu=True)}, offer=lambda _: offer)
-    return made, settings.but(gpu_policy="virtual")
+    task = "emulate" if settings.gpu_policy == "emulated" else "rehearse"
+    made = Port(id=task, suites={"program": Suite(steps, gpu=True)}, offer=lambda _: offer)
+    return made, settings
 
 
 def _with_rocm(settings: Settings, release_of_bundle: str) -> Settings:
@@ -87,7 +92,7 @@ def _in_archive(
     if programs is None:
         return _Subject(["sh", _ONLY_PROGRAM, folder, *with_host_files(words)], (unpacked,))
     if not programs:
-        raise BadInput(f"{archive} holds libraries only. Rehearse a program that uses them.")
+        raise BadInput(f"{archive} holds libraries only. Name a program that uses them.")
     return _Subject(command_in(folder, programs, words), (unpacked,), holds_rocm=True)
 
 
@@ -109,14 +114,14 @@ def _program(name: str, words: Sequence[str], *, on_host: bool) -> _Subject:
     return _Subject([(top, f"/{path.relative_to(top)}"), *with_host_files(words)])
 
 
-def _rehearsal(job: Job, subject: _Subject, on_wrong_results: OnWrongResults) -> Command:
+def _command(job: Job, subject: _Subject, on_wrong_results: OnWrongResults) -> Command:
     rocm, settings = job.rocm, job.settings
     image = compiler = rocm.image
     if subject.holds_rocm and rocm.bare:
-        image, compiler = rocm.bare, _with_compiler(rocm.bare)
+        image, compiler = rocm.bare, with_compiler(rocm.bare)
     uses_release = not subject.holds_rocm and job.release.name != UNVERSIONED
     command = Command(
-        name=f"{job.label}/{job.gfx}/rehearse",
+        name=f"{job.label}/{job.gfx}/{job.port.id}",
         argv=subject.argv,
         image=image,
         env={**(rocm.env if uses_release else {}), **dict(settings.env)},
@@ -125,17 +130,10 @@ def _rehearsal(job: Job, subject: _Subject, on_wrong_results: OnWrongResults) ->
         workspace=next((step.workspace for step in subject.needs), None),
         timeout=settings.timeout or TIME_LIMIT,
     )
+    if job.emulated:
+        read = partial(program.read, job.suite, "", ())
+        command = replace(command, read=read, failure_statuses=range(1, 256))
+        return on_emulated_gpus(command, rocm, [job.gfx], compiler=compiler)
     return on_virtual_gpus(
         command, rocm, [job.gfx], compiler=compiler, on_wrong_results=on_wrong_results
-    )
-
-
-def _with_compiler(base: Image) -> Layer:
-    """Return the base image with a C compiler, which spares a bundle the download of ROCm."""
-    return Layer(
-        name="virtual GPU/compiler's image",
-        repository="c-compiler",
-        dockerfile=DOCKER / "packages.Dockerfile",
-        parent=base,
-        args={"PACKAGES": "gcc libc6-dev"},
     )

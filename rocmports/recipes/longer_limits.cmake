@@ -1,0 +1,20 @@
+# CTest has no option that overrides a test's own TIMEOUT, so this multiplies each by SLOWDOWN as
+# the lists of tests are read. CMake keeps a command that is redefined, under a leading underscore.
+function(set_tests_properties)
+  set(call "")
+  set(previous "")
+  math(EXPR last "${ARGC} - 1")
+  foreach(index RANGE ${last})
+    if(previous STREQUAL "TIMEOUT" AND ARGV${index} MATCHES "^([0-9]*)(\\.[0-9]+)?$")
+      set(seconds "0${CMAKE_MATCH_1}")
+      if(CMAKE_MATCH_2 MATCHES "[1-9]")
+        set(seconds "${seconds} + 1")
+      endif()
+      math(EXPR ARGV${index} "(${seconds}) * ${SLOWDOWN}")
+    endif()
+    set(previous "${ARGV${index}}")
+    # Each argument is passed on by its name, since a list would split those that hold semicolons.
+    string(APPEND call " \"\${ARGV${index}}\"")
+  endforeach()
+  cmake_language(EVAL CODE "_set_tests_properties(${call})")
+endfunction()
