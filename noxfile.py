@@ -57,6 +57,12 @@ def e2e(session: nox.Session) -> None:
     python(session, "pytest", "tests/engine", "--engines=buildkit", "-k", "build_cache")
 
 
+@nox.session(default=False)
+def conformance(session: nox.Session) -> None:
+    """Try the emulator on the code and tests of Debian's ROCm libraries; see `-- --help`."""
+    python(session, "conformance", *session.posargs)
+
+
 @nox.session
 def lint(session: nox.Session) -> None:
     """Check style, types and layers."""

@@ -1,0 +1,1 @@
+ports: [conformance.port]
