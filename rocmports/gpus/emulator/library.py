@@ -25,13 +25,13 @@ def wave_sizes(target: str) -> tuple[int, ...]:
 def compile_arguments(lanes: int, output: Path) -> list[Word]:
     """Return the command that builds the emulator for waves of one size."""
     return [
-        *("cc", "-std=gnu11", "-O2", "-ftree-vectorize", "-shared", "-fPIC", "-fvisibility=hidden"),
+        *("cc", "-std=gnu11", "-O3", "-shared", "-fPIC", "-fvisibility=hidden"),
         *("-mavx2", "-mbmi", "-mbmi2", "-mf16c", "-mfma"),
         # Registers hold any type, integers wrap, and each operation on floats rounds once.
         *("-fno-strict-aliasing", "-fwrapv", "-ffp-contract=off"),
         *("-fno-math-errno", "-fno-trapping-math"),
         *("-D_GNU_SOURCE", f"-DLANES={lanes}", "-o", output),
-        *((SOURCES, f"/{path.relative_to(SOURCES)}") for path in sorted(SOURCES.rglob("*.c"))),
+        (SOURCES.parents[1], "/emulator/c/emulator.c"),  # It includes the virtual GPU's headers.
         *("-lm", "-ldl", "-pthread"),
     ]
 

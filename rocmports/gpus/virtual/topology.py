@@ -181,6 +181,7 @@ def _gpu(nodes: Path, index: int, target: str) -> None:
         num_sdma_engines=2,
         num_sdma_queues_per_engine=6,
         num_cp_queues=8,
+        num_gws=64,  # Without any, the runtime refuses cooperative launches.
         max_engine_clk_fcompute=2000,
         fw_version=1000,
         sdma_fw_version=100,

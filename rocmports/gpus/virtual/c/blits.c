@@ -1,7 +1,7 @@
 /* Does on the CPU what the runtimes' own kernels for copies and fills would do, so that data moves.
 
    Their arguments are private to ROCm and change between releases. A kernel is known by its name
-   and the sizes of its arguments. Any other is logged as unemulated, never guessed. */
+   and the sizes of its arguments. Any other is left to the emulator, or logged as unemulated. */
 #include "virtual_gpu.h"
 
 #define HIP_BLIT_PREFIX "__amd_rocclr_"
@@ -122,7 +122,7 @@ static void write_value(const union arguments *a) {
     fill(a->wide[0] ? a->wide[0] : a->wide[1], size, (const uint8_t *)&a->wide[2], size);
 }
 
-/* These prepare what only kernels use. */
+/* The emulator has no global wave sync to prepare, and without it nothing uses that or the heap. */
 static void do_nothing(const union arguments *a) {}
 
 static const struct {
@@ -157,19 +157,23 @@ bool is_hip_blit(const struct kernel *kernel) {
     return !strncmp(kernel->name.start, HIP_BLIT_PREFIX, strlen(HIP_BLIT_PREFIX));
 }
 
-void run_hip_blit(const struct kernel *kernel, const struct dispatch *packet) {
+/* Returns false if the emulator must run it. */
+bool run_hip_blit(const struct kernel *kernel, const struct dispatch *packet) {
     union arguments arguments;
     char name[64], sizes[128];
     int prefix = strlen(HIP_BLIT_PREFIX);
     int length = kernel->name.length - prefix;
     snprintf(name, sizeof name, "%.*s", length, kernel->name.start + prefix);
+    if (settings()->emulates && !strcmp(name, "initHeap")) return false;
     bool described = argument_sizes(kernel, sizes, sizeof sizes);
     for (size_t i = 0; described && i < COUNT(hip_blits); i++) {
         if (strcmp(name, hip_blits[i].name) || strcmp(sizes, hip_blits[i].sizes)) continue;
         if (read_arguments(packet, &arguments)) hip_blits[i].run(&arguments);
-        return;
+        return true;
     }
+    if (settings()->emulates) return false;
     record("unemulated", "HIP's own kernel %s, whose arguments have the sizes %s", name, sizes);
+    return true;
 }
 
 /* ROCr has three kernels, with no names. Its copies take a source and a target for each phase, and

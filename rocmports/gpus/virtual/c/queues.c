@@ -2,7 +2,11 @@
 
    A doorbell is plain memory, so nothing tells when it rings. A thread looks at the queues, less
    often the longer they have been empty; and a thread of the program that is about to wait, or
-   has just launched a kernel, runs them itself. */
+   has just launched a kernel, runs them itself.
+
+   With the emulator, only the GPU's thread does: a thread that waits may be the one that serves a
+   kernel's printf. It runs each queue's launch for a while in turn, so that launches can wait for
+   each other. */
 #include "virtual_gpu.h"
 
 enum { MAX_QUEUES = 1024 };
@@ -12,6 +16,9 @@ static struct queue {
     struct gpu *gpu;
     union packet *ring; /* NULL if the queue is not in use. */
     uint64_t slots, *read_index;
+    uint64_t started_ns;  /* When the packet at its head was first looked at. */
+    struct kernel kernel; /* That of its launch, */
+    struct job *job;      /* and the emulator's progress if the launch has not ended. */
 } queues[MAX_QUEUES];
 static uint32_t queue_count;
 static pthread_mutex_t queue_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -45,28 +52,36 @@ static bool condition_holds(const struct barrier_value *barrier) {
     }
 }
 
-static void launch(const struct gpu *gpu, const struct dispatch *packet) {
+/* Returns true if that is all, since there is nothing for the emulator to do. */
+static bool begin_launch(struct queue *queue, const struct dispatch *packet) {
     struct allocation code = allocation_at(packet->descriptor);
     struct bytes memory = {code.host, code.size};
-    struct kernel kernel;
-    if (!find_kernel(memory, packet->descriptor - code.start, &kernel)) {
+    struct kernel *kernel = &queue->kernel;
+    if (!find_kernel(memory, packet->descriptor - code.start, kernel)) {
         run_rocr_blit(packet); /* ROCr's own kernels come from no code object. */
-    } else if (is_hip_blit(&kernel)) {
-        run_hip_blit(&kernel, packet);
-    } else {
-        char grid[40];
-        snprintf(grid, sizeof grid, "%u,%u,%u", packet->grid[0], packet->grid[1], packet->grid[2]);
-        record_unseen_load(&kernel);
-        record_fields("launch", (struct text[]){TEXT(gpu->target), kernel.name, TEXT(grid)}, 3);
+        return true;
     }
+    if (is_hip_blit(kernel)) return run_hip_blit(kernel, packet);
+    char grid[40];
+    snprintf(grid, sizeof grid, "%u,%u,%u", packet->grid[0], packet->grid[1], packet->grid[2]);
+    record_unseen_load(kernel);
+    record_fields("launch", (struct text[]){TEXT(queue->gpu->target), kernel->name, TEXT(grid)}, 3);
+    return !settings()->emulates;
 }
 
-/* Returns false if the packet is not there yet, or must wait. */
-static bool carry_out(const struct gpu *gpu, const union packet *packet) {
+static bool launch(struct queue *queue, const struct dispatch *packet) {
+    if (!queue->job && begin_launch(queue, packet)) return true;
+    bool ended = emulate_launch(queue->gpu, &queue->kernel, packet, queue->read_index, &queue->job);
+    last_work_ns = now_ns();
+    return ended;
+}
+
+/* Returns false if the packet is not there yet, must wait, or has not ended. */
+static bool carry_out(struct queue *queue, const union packet *packet) {
     int type = __atomic_load_n(&packet->header, __ATOMIC_ACQUIRE) & 0xff;
     switch (type) {
     case PACKET_INVALID: return false;
-    case PACKET_DISPATCH: launch(gpu, &packet->dispatch); return true;
+    case PACKET_DISPATCH: return launch(queue, &packet->dispatch);
     case PACKET_BARRIER_AND: return barrier_is_open(&packet->barrier, false);
     case PACKET_BARRIER_OR: return barrier_is_open(&packet->barrier, true);
     case PACKET_VENDOR:
@@ -74,6 +89,7 @@ static bool carry_out(const struct gpu *gpu, const union packet *packet) {
             return condition_holds(&packet->barrier_value);
         if (packet->vendor_format != VENDOR_PM4)
             record("unemulated", "a vendor packet of format %d", packet->vendor_format);
+        code_generation++; /* The runtime flushes caches like this after it has loaded code. */
         return true;
     default: record("unemulated", "a packet of type %d", type); return true;
     }
@@ -88,14 +104,15 @@ static void complete(struct signal *signal, uint64_t start_ns) {
     if (event) set_event(event);
 }
 
-static bool retire_packet(const struct queue *queue) {
-    uint64_t index = *queue->read_index, start_ns = now_ns();
+static bool retire_packet(struct queue *queue) {
+    uint64_t index = *queue->read_index;
+    if (!queue->job) queue->started_ns = now_ns();
     union packet *packet = &queue->ring[index % queue->slots];
-    if (!carry_out(queue->gpu, packet)) return false;
+    if (!carry_out(queue, packet)) return false;
     struct signal *completion = packet->completion;
     __atomic_store_n(&packet->header, PACKET_INVALID, __ATOMIC_RELEASE);
     __atomic_store_n(queue->read_index, index + 1, __ATOMIC_RELEASE);
-    if (completion) complete(completion, start_ns);
+    if (completion) complete(completion, queue->started_ns);
     return true;
 }
 
@@ -112,7 +129,7 @@ static bool retire_all(void) {
     return worked;
 }
 
-void run_queues(void) {
+static void work_on_queues(void) {
     pthread_mutex_lock(&queue_lock);
     bool worked = retire_all();
     uint64_t idle_ns = now_ns() - last_work_ns;
@@ -122,10 +139,15 @@ void run_queues(void) {
     if (worked && idle_ns > LONGEST_SLEEP_NS) advance(&flushes_asked);
 }
 
+void run_queues(void) {
+    if (settings()->emulates) advance(&flushes_asked);
+    else work_on_queues();
+}
+
 static void *watch_queues(void *unused) {
     for (;;) {
         uint32_t asked = __atomic_load_n(&flushes_asked, __ATOMIC_SEQ_CST);
-        run_queues();
+        work_on_queues();
         if (asked != flushes_done) {
             __atomic_store_n(&flushes_done, asked, __ATOMIC_SEQ_CST);
             wake_sleepers(&flushes_done);
@@ -192,7 +214,7 @@ int create_queue(struct kfd_create_queue *request) {
 int destroy_queue(uint32_t id) {
     if (id >= MAX_QUEUES) return EINVAL;
     pthread_mutex_lock(&queue_lock);
-    retire_all();
+    if (!settings()->emulates) retire_all();
     queues[id].ring = NULL;
     pthread_mutex_unlock(&queue_lock);
     return 0;

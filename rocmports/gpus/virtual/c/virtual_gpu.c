@@ -1,9 +1,13 @@
-/* A virtual AMD GPU that runs no instructions. It is preloaded under the real ROCm runtime, and
-   answers in the kernel driver's place. This file is the whole library, as one unit to compile.
+/* A virtual AMD GPU. It is preloaded under the real ROCm runtime, and answers in the kernel
+   driver's place. This file is the whole library, as one unit to compile.
 
-   VGPU_ROOT   the made-up machine that topology.py wrote
-   VGPU_LOG    the file that every process appends to; trace.py reads it
-   VGPU_DEBUG  if set, each ioctl is logged too
+   VGPU_ROOT          the made-up machine that topology.py wrote
+   VGPU_LOG           the file that every process appends to; trace.py reads it
+   VGPU_DEBUG         if set, each ioctl is logged too
+   VGPU_EMULATOR_32   the emulator for waves of 32 lanes, and
+   VGPU_EMULATOR_64   that for 64; with neither, kernels compute nothing
+   VGPU_SANITIZE      if not empty, the emulator looks for mistakes that a card forgives
+   VGPU_THREADS       how many threads the emulator uses
 
    The library is linked against nothing, so it names no version of glibc, and one build loads in
    older and newer systems. It may therefore call only what libc.so.6 has held since 2.17, and not
@@ -24,6 +28,7 @@
 #include "kfd.c"
 #include "drm.c"
 #include "memory.c"
+#include "padding.c"
 #include "buffers.c"
 #include "events.c"
 
@@ -31,7 +36,9 @@
 #include "queues.c"
 #include "code_object.c"
 #include "blits.c"
+#include "emulation.c"
 
 /* Watching the runtime load code. */
 #include "loads.c"
+#include "debug_code.c"
 #include "load_errors.c"

@@ -23,6 +23,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "emulation.h"
 #include "hsa.h"
 #include "kfd.h"
 
@@ -65,7 +66,12 @@ struct gpu {
     uint64_t vram, vram_used;
     struct stat render_node;
 };
-struct settings { char root[PATH_MAX], log[PATH_MAX]; bool debug; };
+struct settings {
+    char root[PATH_MAX], log[PATH_MAX];
+    char emulators[2][PATH_MAX]; /* For waves of 32 and of 64 lanes. */
+    bool debug, emulates, sanitize;
+    int threads;
+};
 extern struct gpu gpus[MAX_GPUS];
 extern int gpu_count;
 extern struct stat kfd_node;
@@ -111,6 +117,9 @@ struct allocation allocation_at(uint64_t address);
 void *host_address(uint64_t address, uint64_t size);
 void forget_memory(void);
 
+/* padding.c */
+struct region region_at(uint64_t address);
+
 /* buffers.c */
 int export_buffer(struct kfd_export *request);
 void release_buffer(int number);
@@ -142,8 +151,17 @@ bool argument_sizes(const struct kernel *kernel, char *sizes, size_t room);
 
 /* blits.c */
 bool is_hip_blit(const struct kernel *kernel);
-void run_hip_blit(const struct kernel *kernel, const struct dispatch *packet);
+bool run_hip_blit(const struct kernel *kernel, const struct dispatch *packet);
 void run_rocr_blit(const struct dispatch *packet);
+
+/* emulation.c. emulate_launch is the emulator's `emulate`, for the kernel's wave size. */
+extern uint32_t code_generation;
+bool emulate_launch(const struct gpu *gpu, const struct kernel *kernel,
+                    const struct dispatch *packet, const uint64_t *read_index, struct job **progress);
+
+/* debug_code.c */
+void note_loaded_code(struct bytes elf, uint64_t load_address, uint64_t loaded_size);
+struct debug_code debug_code_at(uint64_t address);
 
 /* loads.c and load_errors.c */
 void record_unseen_load(const struct kernel *kernel);
