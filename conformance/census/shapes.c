@@ -165,7 +165,9 @@ int main(int argc, char **argv) {
     if (amd_comgr_create_disassembly_info(isa, read_code, keep_text, ignore_address, &disassembler))
         errx(1, "comgr does not know %s", target);
 
-    struct { uint32_t lanes, size; } function;
+    struct {
+        uint32_t lanes, size;
+    } function;
     while (fread(&function, sizeof function, 1, stdin)) {
         /* The disassembler reads ahead. */
         uint32_t *code = calloc(function.size + 64, 1), *end = code + function.size / sizeof *code;

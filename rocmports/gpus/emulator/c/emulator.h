@@ -16,6 +16,8 @@
 
 #define EXPORTED __attribute__((visibility("default")))
 #define INLINE static inline __attribute__((always_inline))
+#define OUT_OF_LINE \
+    static __attribute__((noinline)) /* For rare paths, to keep common ones short. */
 #define COUNT(array) ((int)(sizeof(array) / sizeof *(array)))
 
 typedef uint8_t u8;
@@ -71,7 +73,8 @@ enum state { RUNNING, SLEEPING, AT_BARRIER, ENDED };
 struct cells {
     u8 *run;       /* If set, all lanes follow each other from here, and `each` is not filled. */
     mask reaching; /* The lanes that are active and in range. The others read zeros. */
-    u8 *each[LANES];
+    mask strays;   /* The active lanes that are past the end of LDS. */
+    _Alignas(32) u8 *each[LANES];
     u8 cut_short[LANES][LARGEST_ACCESS]; /* Loads that are only partly in range. */
 };
 

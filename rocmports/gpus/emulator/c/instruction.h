@@ -88,7 +88,7 @@ struct definition {
 /* These define a vector instruction: with four types, with one, or with a result's and a source's.
  */
 #define MIXED(name, D, A, B, C, expression, spellings) \
-    LANE_STEP(name, D, A, B, C, expression);           \
+    LANE_STEP(name, D, A, B, C, expression);                \
     MEANING(lower_vector, name, spellings)
 #define VECTOR(name, T, expression, spellings) MIXED(name, T, T, T, T, expression, spellings)
 #define CONVERT(name, D, A, expression, spellings) MIXED(name, D, A, A, A, expression, spellings)

@@ -12,13 +12,12 @@
     for (u64 rest = (lanes), lane; rest && (lane = _tzcnt_u64(rest), true); rest &= rest - 1)
 
 /* Defines a step by what it does in one wave, `w`. */
-#define STEP(name)                                                           \
-    INLINE void name##_in(struct wave *w, const struct step *step);          \
-    static void name(const struct step *shared, struct wave *const *waves) { \
-        const struct step step = *shared;                                    \
-        do name##_in(*waves, &step);                                         \
-        while (*++waves);                                                    \
-    }                                                                        \
+#define STEP(name)                                                                  \
+    INLINE void name##_in(struct wave *w, const struct step *step);                 \
+    static void name(const struct step *restrict step, struct wave *const *waves) { \
+        do name##_in(*waves, step);                                                 \
+        while (*++waves);                                                           \
+    }                                                                               \
     INLINE void name##_in(struct wave *w, const struct step *step)
 
 INLINE u32 bits_of_f32(f32 value) {
@@ -83,6 +82,7 @@ INLINE u32 *row_at(const struct wave *w, place rows) {
 
 INLINE __m256i load_eight(const void *from) { return _mm256_loadu_si256(from); }
 INLINE void store_eight(void *to, __m256i values) { _mm256_storeu_si256(to, values); }
+INLINE bool is_zero(__m256i values) { return _mm256_testz_si256(values, values); }
 
 /* Eight lanes from `first` on: -1 where the mask has a bit, and otherwise 0. */
 INLINE __m256i eight_flags(mask bits, int first) {
@@ -103,7 +103,7 @@ INLINE mask mask_of(const u32 *flags) {
     return bits;
 }
 
-static __attribute__((noinline)) void copy_lanes(u32 *to, const u32 *from, mask lanes, int rows) {
+OUT_OF_LINE void copy_lanes(u32 *to, const u32 *from, mask lanes, int rows) {
     for (; rows--; to += LANES, from += LANES)
         for (int i = 0; i < LANES; i += 8) {
             __m256i old = load_eight(to + i), new = load_eight(from + i);

@@ -26,8 +26,15 @@ const struct meaning *memory_meaning(const struct instruction *in);
 struct access access_of(struct instruction *in, const struct meaning *meaning, enum effect effect);
 void lower_address(struct instruction *in, struct access access);
 const char *effect_name(enum effect effect);
-struct region region_holding(struct workgroup *group, u64 address);
+const struct region *look_up_region(struct workgroup *group, u64 address);
 u8 *reach(struct wave *w, u64 instruction, u64 address, u64 size, enum effect effect);
+
+INLINE const struct region *region_holding(struct workgroup *group, u64 address) {
+    for (const struct region *each = group->recent; each < group->recent + COUNT(group->recent);
+         each++)
+        if (address - each->start < each->size) return each;
+    return look_up_region(group, address);
+}
 
 /* running/sanitizer.c */
 void watch_lds(struct instruction *in, struct access access);

@@ -2,17 +2,6 @@
 #pragma once
 #include "lanes.h"
 
-/* `count` is a multiple of 8. */
-INLINE void widen_halves(f32 *to, const void *halves, int count) {
-    for (int i = 0; i < count; i += 8)
-        _mm256_storeu_ps(to + i, _mm256_cvtph_ps(_mm_loadu_si128(halves + 2 * i)));
-}
-
-INLINE void narrow_to_halves(void *halves, const f32 *from, int count) {
-    for (int i = 0; i < count; i += 8)
-        _mm_storeu_si128(halves + 2 * i, _mm256_cvtps_ph(_mm256_loadu_ps(from + i), 0));
-}
-
 /* The halves at bit `shift` of each lane. */
 INLINE void widen_row(f32 *to, const u32 *from, int shift) {
     __m128i picks = _mm_setr_epi8(0, 1, 4, 5, 8, 9, 12, 13, 0, 1, 4, 5, 8, 9, 12, 13);

@@ -7,7 +7,10 @@
 #define HIP_BLIT_PREFIX "__amd_rocclr_"
 
 /* A kernel's arguments, seen as 64-bit and as 32-bit words. */
-union arguments { uint64_t wide[16]; uint32_t narrow[32]; };
+union arguments {
+    uint64_t wide[16];
+    uint32_t narrow[32];
+};
 
 /* Shortens `size` to the part that lies in one allocation; mapped buffers can be neighbours. */
 static uint8_t *reach(uint64_t address, uint64_t *size) {
@@ -129,18 +132,18 @@ static const struct {
     const char *name, *sizes;
     void (*run)(const union arguments *);
 } hip_blits[] = {
-    {"copyBuffer", "8,8,8,4,4,8,4,4,", copy_bytes},                /* 7.2 */
-    {"copyBuffer", "8,8,8,4,4,8,4,", copy_bytes},                  /* 6.4 */
-    {"copyBuffer", "8,8,8,8,8,4,", copy_words},                    /* 5.7 */
-    {"copyBufferAligned", "8,8,8,8,8,4,", copy_units},             /* 5.7 */
+    {"copyBuffer", "8,8,8,4,4,8,4,4,", copy_bytes},    /* 7.2 */
+    {"copyBuffer", "8,8,8,4,4,8,4,", copy_bytes},      /* 6.4 */
+    {"copyBuffer", "8,8,8,8,8,4,", copy_words},        /* 5.7 */
+    {"copyBufferAligned", "8,8,8,8,8,4,", copy_units}, /* 5.7 */
     {"copyBufferRect", "8,8,32,32,32,", copy_box_of_bytes},
     {"copyBufferRectAligned", "8,8,32,32,32,", copy_box_of_units},
-    {"fillBufferAligned", "8,8,4,4,8,4,4,", fill_to_end},          /* 7.2 */
-    {"fillBufferAligned", "8,8,4,4,8,4,", fill_to_end},            /* 6.4 */
-    {"fillBufferAligned", "8,8,8,8,8,4,8,8,", fill_patterns},      /* 5.7 */
+    {"fillBufferAligned", "8,8,4,4,8,4,4,", fill_to_end},     /* 7.2 */
+    {"fillBufferAligned", "8,8,4,4,8,4,", fill_to_end},       /* 6.4 */
+    {"fillBufferAligned", "8,8,8,8,8,4,8,8,", fill_patterns}, /* 5.7 */
     {"fillBufferAligned2D", "8,8,8,8,8,4,8,8,8,8,", fill_rows},
     {"streamOpsWrite", "8,8,8,", write_value},
-    {"streamOpsWrite", "8,8,8,8,", write_value},                   /* 5.7 */
+    {"streamOpsWrite", "8,8,8,8,", write_value}, /* 5.7 */
     {"initHeap", "8,8,4,4,", do_nothing},
     {"gwsInit", "4,", do_nothing},
 };

@@ -39,14 +39,16 @@ static emulate_function *emulator_for(bool has_64_lanes) {
     if (loaded[has_64_lanes]) return loaded[has_64_lanes];
     const char *path = settings()->emulators[has_64_lanes];
     void *library = *path ? ((__typeof__(&dlopen))LIBC(dlopen))(path, RTLD_NOW) : NULL;
-    if (library) return loaded[has_64_lanes] = ((__typeof__(&dlsym))LIBC(dlsym))(library, "emulate");
+    if (library)
+        return loaded[has_64_lanes] = ((__typeof__(&dlsym))LIBC(dlsym))(library, "emulate");
     const char *why = *path ? ((__typeof__(&dlerror))LIBC(dlerror))() : "none was built";
     record("unemulated", "waves of %d lanes (%s)", has_64_lanes ? 64 : 32, why);
     return NULL;
 }
 
 bool emulate_launch(const struct gpu *gpu, const struct kernel *kernel,
-                    const struct dispatch *packet, const uint64_t *read_index, struct job **progress) {
+                    const struct dispatch *packet, const uint64_t *read_index,
+                    struct job **progress) {
     static struct driver driver = {
         .region_at = region_at,
         .debug_code_at = debug_code_at,

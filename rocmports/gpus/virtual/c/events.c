@@ -16,8 +16,10 @@ int create_event(struct kfd_create_event *request) {
     pthread_mutex_lock(&event_lock);
     while (id < KFD_EVENT_LIMIT && events[id].used) id++;
     if (id < KFD_EVENT_LIMIT)
-        events[id] = (struct event){.used = true, .auto_reset = request->auto_reset,
-                                    .for_signal = request->type == KFD_EVENT_SIGNAL, .age = 1};
+        events[id] = (struct event){.used = true,
+                                    .auto_reset = request->auto_reset,
+                                    .for_signal = request->type == KFD_EVENT_SIGNAL,
+                                    .age = 1};
     pthread_mutex_unlock(&event_lock);
     request->event_id = request->slot_index = request->trigger_data = id;
     request->page_offset = PLAIN_MEMORY_OFFSET;

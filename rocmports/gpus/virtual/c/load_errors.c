@@ -2,10 +2,15 @@
 #include "virtual_gpu.h"
 
 enum { HIP_NOT_INITIALIZED = 3 };
-struct dimensions { uint32_t x, y, z; };
+struct dimensions {
+    uint32_t x, y, z;
+};
 
 /* What this thread is asking HIP to load: a file, or else the code at an address. */
-static PER_THREAD struct load { const char *file; const void *address; } current_load;
+static PER_THREAD struct load {
+    const char *file;
+    const void *address;
+} current_load;
 
 static const char *load_error_name(int error) {
     switch (error) {
@@ -41,13 +46,13 @@ void record_interrupted_load(void) {
     if (in_hip_load()) record_failure(current_load, "the runtime crashed");
 }
 
-#define LOAD(name, code, parameters, ...)                                                      \
-    WRAPPER(int, name, parameters) {                                                           \
-        if (!ROCM(name)) return HIP_NOT_INITIALIZED;                                           \
-        current_load.address = code;                                                           \
-        int error = NEXT_IN_ROCM(name)(__VA_ARGS__);                                           \
-        current_load.address = NULL;                                                           \
-        return checked(code, error);                                                           \
+#define LOAD(name, code, parameters, ...)            \
+    WRAPPER(int, name, parameters) {                 \
+        if (!ROCM(name)) return HIP_NOT_INITIALIZED; \
+        current_load.address = code;                 \
+        int error = NEXT_IN_ROCM(name)(__VA_ARGS__); \
+        current_load.address = NULL;                 \
+        return checked(code, error);                 \
     }
 LOAD(hipFuncGetAttributes, kernel, (void *attributes, const void *kernel), attributes, kernel)
 LOAD(hipGetSymbolAddress, symbol, (void **address, const void *symbol), address, symbol)
@@ -66,19 +71,19 @@ static struct load load_of_bytes(const void *image) {
     return (struct load){*last_code_file ? last_code_file : NULL, image};
 }
 
-#define LOAD_MODULE(name, load, parameters, ...)                                               \
-    WRAPPER(int, name, parameters) {                                                           \
-        if (!ROCM(name)) return HIP_NOT_INITIALIZED;                                           \
-        current_load = load;                                                                   \
-        return finish_module(NEXT_IN_ROCM(name)(__VA_ARGS__));                                 \
+#define LOAD_MODULE(name, load, parameters, ...)               \
+    WRAPPER(int, name, parameters) {                           \
+        if (!ROCM(name)) return HIP_NOT_INITIALIZED;           \
+        current_load = load;                                   \
+        return finish_module(NEXT_IN_ROCM(name)(__VA_ARGS__)); \
     }
-LOAD_MODULE(hipModuleLoad, (struct load){.file = file},
-            (void **module, const char *file), module, file)
-LOAD_MODULE(hipModuleLoadData, load_of_bytes(image),
-            (void **module, const void *image), module, image)
+LOAD_MODULE(hipModuleLoad, (struct load){.file = file}, (void **module, const char *file), module,
+            file)
+LOAD_MODULE(hipModuleLoadData, load_of_bytes(image), (void **module, const void *image), module,
+            image)
 LOAD_MODULE(hipModuleLoadDataEx, load_of_bytes(image),
-            (void **module, const void *image, unsigned count, void *options, void *values),
-            module, image, count, options, values)
+            (void **module, const void *image, unsigned count, void *options, void *values), module,
+            image, count, options, values)
 
 /* HIP loads a kernel's code at its first launch, and 7.2 crashes there if it has none for the GPU.
    Asking about the kernel first makes the same load, and gets an error instead. */
@@ -94,17 +99,17 @@ static void load_before_launch(const void *kernel) {
 }
 
 /* The queues are run at once, so that the launch is logged even if the process is killed. */
-#define LAUNCH(name, parameters, ...)                                                          \
-    WRAPPER(int, name, parameters) {                                                           \
-        if (!ROCM(name)) return HIP_NOT_INITIALIZED;                                           \
-        load_before_launch(kernel);                                                            \
-        int error = NEXT_IN_ROCM(name)(__VA_ARGS__);                                           \
-        run_queues();                                                                          \
-        return checked(kernel, error);                                                         \
+#define LAUNCH(name, parameters, ...)                \
+    WRAPPER(int, name, parameters) {                 \
+        if (!ROCM(name)) return HIP_NOT_INITIALIZED; \
+        load_before_launch(kernel);                  \
+        int error = NEXT_IN_ROCM(name)(__VA_ARGS__); \
+        run_queues();                                \
+        return checked(kernel, error);               \
     }
-#define LAUNCH_PARAMETERS                                                                      \
-    const void *kernel, struct dimensions grid, struct dimensions block, void **arguments,     \
-    size_t shared_size, void *stream
+#define LAUNCH_PARAMETERS                                                                  \
+    const void *kernel, struct dimensions grid, struct dimensions block, void **arguments, \
+        size_t shared_size, void *stream
 #define LAUNCH_ARGUMENTS kernel, grid, block, arguments, shared_size, stream
 LAUNCH(hipLaunchKernel, (LAUNCH_PARAMETERS), LAUNCH_ARGUMENTS)
 LAUNCH(hipLaunchKernel_spt, (LAUNCH_PARAMETERS), LAUNCH_ARGUMENTS)

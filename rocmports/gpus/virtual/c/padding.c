@@ -17,7 +17,8 @@ static struct padded *padded_at(uint64_t address) {
     return node ? *node : NULL;
 }
 
-WRAPPER(int, hsa_amd_memory_pool_allocate, (uint64_t pool, size_t size, uint32_t flags, void **start)) {
+WRAPPER(int, hsa_amd_memory_pool_allocate,
+        (uint64_t pool, size_t size, uint32_t flags, void **start)) {
     bool pads = settings()->sanitize && size && size < SIZE_MAX / 2;
     size_t whole = pads ? (size + PAGE - 1) / PAGE * PAGE + LEAST_PADDING : size;
     int status = NEXT_IN_ROCM(hsa_amd_memory_pool_allocate)(pool, whole, flags, start);

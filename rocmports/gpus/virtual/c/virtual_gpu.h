@@ -36,24 +36,38 @@ enum { PLAIN_MEMORY_OFFSET = 1 << 20, BUFFER_OFFSET_SHIFT = 32 };
 
 /* Defines a function that programs get in place of another library's. Its name in C differs from
    its symbol, so that it cannot clash with whatever a header declares. */
-#define WRAPPER(type, name, parameters)                                                       \
-    __attribute__((visibility("default"))) type wrapped_##name parameters __asm__(#name);    \
+#define WRAPPER(type, name, parameters)                                                   \
+    __attribute__((visibility("default"))) type wrapped_##name parameters __asm__(#name); \
     type wrapped_##name parameters
 
 /* symbols.c. NEXT is the function that a wrapper stands before. */
 #define NEXT(name) ((__typeof__(&wrapped_##name))LIBC(name))
-#define LIBC(name) ({ static void *found; found ? found : (found = next_symbol(#name)); })
+#define LIBC(name)                                    \
+    ({                                                \
+        static void *found;                           \
+        found ? found : (found = next_symbol(#name)); \
+    })
 /* The same for ROCm's libraries, which can be unloaded and come back at another address. */
 #define NEXT_IN_ROCM(name) ((__typeof__(&wrapped_##name))ROCM(name))
-#define ROCM(name) ({ static PER_THREAD struct lookup last; current_symbol(#name, &last); })
-struct lookup { void *address; unsigned unloads; };
+#define ROCM(name)                            \
+    ({                                        \
+        static PER_THREAD struct lookup last; \
+        current_symbol(#name, &last);         \
+    })
+struct lookup {
+    void *address;
+    unsigned unloads;
+};
 void *next_symbol(const char *name);
 void *current_symbol(const char *name, struct lookup *last);
 const char *file_holding(const void *address);
 void record_libraries(void);
 
 /* log.c */
-struct text { const char *start; size_t length; };
+struct text {
+    const char *start;
+    size_t length;
+};
 #define TEXT(string) ((struct text){string, strlen(string)})
 void record_fields(const char *kind, const struct text *fields, size_t count);
 void record(const char *kind, const char *format, ...) __attribute__((format(printf, 2, 3)));
@@ -85,7 +99,12 @@ void advance(uint32_t *word);
 
 /* paths.c */
 enum place { ELSEWHERE, SYSFS, DEVICE };
-struct path { const char *given, *actual; int at; enum place place; char room[PATH_MAX]; };
+struct path {
+    const char *given, *actual;
+    int at;
+    enum place place;
+    char room[PATH_MAX];
+};
 extern PER_THREAD char last_code_file[1024];
 void redirect(struct path *path, int at, const char *given, bool follow_links);
 bool real_path(int at, const char *given, char room[PATH_MAX]);
@@ -144,8 +163,14 @@ void flush_queues(void);
 void forget_queues(void);
 
 /* code_object.c */
-struct bytes { const uint8_t *start; uint64_t size; };
-struct kernel { struct text name; struct bytes metadata; };
+struct bytes {
+    const uint8_t *start;
+    uint64_t size;
+};
+struct kernel {
+    struct text name;
+    struct bytes metadata;
+};
 bool find_kernel(struct bytes memory, uint64_t descriptor, struct kernel *kernel);
 bool argument_sizes(const struct kernel *kernel, char *sizes, size_t room);
 
@@ -157,7 +182,8 @@ void run_rocr_blit(const struct dispatch *packet);
 /* emulation.c. emulate_launch is the emulator's `emulate`, for the kernel's wave size. */
 extern uint32_t code_generation;
 bool emulate_launch(const struct gpu *gpu, const struct kernel *kernel,
-                    const struct dispatch *packet, const uint64_t *read_index, struct job **progress);
+                    const struct dispatch *packet, const uint64_t *read_index,
+                    struct job **progress);
 
 /* debug_code.c */
 void note_loaded_code(struct bytes elf, uint64_t load_address, uint64_t loaded_size);

@@ -13,19 +13,18 @@ const char *effect_name(enum effect effect) {
     return effect == READS ? "a read" : effect == WRITES ? "a write" : "an atomic update";
 }
 
-/* Its size is 0 if there is none. */
-struct region region_holding(struct workgroup *group, u64 address) {
-    for (int i = 0; i < COUNT(group->recent); i++)
-        if (address - group->recent[i].start < group->recent[i].size) return group->recent[i];
-    return group->recent[group->next_recent++ % COUNT(group->recent)] =
-               group->job->launch.driver->region_at(address);
+/* Its size is 0 if there is none. The pointer serves until the next call. */
+const struct region *look_up_region(struct workgroup *group, u64 address) {
+    struct region *slot = &group->recent[group->next_recent++ % COUNT(group->recent)];
+    *slot = group->job->launch.driver->region_at(address);
+    return slot;
 }
 
 /* Where the host finds bytes of global memory. The kernel faults if the GPU has none there. */
 u8 *reach(struct wave *w, u64 instruction, u64 address, u64 size, enum effect effect) {
-    struct region first = region_holding(w->group, address), last = first;
+    struct region first = *region_holding(w->group, address), last = first;
     if (size > first.start + first.size - address)
-        last = region_holding(w->group, address + size - 1);
+        last = *region_holding(w->group, address + size - 1);
     if (!first.size || !last.size)
         fault(w, instruction, "%s of %lu bytes outside all GPU memory, at address %#lx,",
               effect_name(effect), size, address);
@@ -43,6 +42,12 @@ static u8 *in_scratch(struct wave *w, const struct step *step, int lane, u32 off
     return w->scratch + lane * size + offset;
 }
 
+INLINE void set_cells(struct wave *w, u8 *run, mask reaching) {
+    w->cells.run = run;
+    w->cells.reaching = reaching;
+    w->cells.strays = 0;
+}
+
 /* A card forgives an access outside LDS, and some kernels count on that. */
 static void find_lone_cell(struct wave *w, const struct step *step, int lane, u64 address) {
     u8 **found = &w->cells.each[lane];
@@ -55,6 +60,7 @@ static void find_lone_cell(struct wave *w, const struct step *step, int lane, u6
     } else {
         *found = (u8 *)zeros;
         w->cells.reaching &= ~((mask)1 << lane);
+        w->cells.strays |= (mask)1 << lane;
     }
 }
 
@@ -63,7 +69,7 @@ INLINE struct region likely_region(struct workgroup *group, u64 address) {
     if (address >> 32 == SCRATCH_APERTURE) return (struct region){0};
     if (address >> 32 == LDS_APERTURE)
         return (struct region){(u64)LDS_APERTURE << 32, group->lds_size, group->lds, 0};
-    struct region region = region_holding(group, address);
+    struct region region = *region_holding(group, address);
     return region.follows ? (struct region){0} : region;
 }
 
@@ -80,16 +86,20 @@ static void find_cells(struct wave *w, const struct step *step, const u64 *addre
         cells[lane] = flags[lane] ? (u64)region.host + offset : (u64)zeros;
         outside[lane] = -(u32)(offset >= limit);
     }
-    w->cells.run = NULL;
-    w->cells.reaching = wanted;
+    set_cells(w, NULL, wanted);
     FOR_LANES_IN (lane, mask_of(outside) & wanted) find_lone_cell(w, step, lane, addresses[lane]);
 }
 
 /* Whether each lane's word is `stride` more than that of the lane before. */
 INLINE bool rises_by(const u32 *words, u32 stride) {
-    u32 first = words[0], differences = 0;
-    FOR_LANES (lane) differences |= words[lane] ^ (first + lane * stride);
-    return !differences && first <= UINT32_MAX - LANES * stride;
+    __m256i within = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), differences = {0};
+    __m256i steps = _mm256_mullo_epi16(within, _mm256_set1_epi32(stride));
+    __m256i expected = _mm256_add_epi32(_mm256_set1_epi32(words[0]), steps);
+    for (int i = 0; i < LANES; i += 8) {
+        differences |= load_eight(words + i) ^ expected;
+        expected = _mm256_add_epi32(expected, _mm256_set1_epi32(8 * stride));
+    }
+    return is_zero(differences) && words[0] <= UINT32_MAX - LANES * stride;
 }
 
 /* Takes lanes that follow each other from `first` on as one run, if one region holds them all. */
@@ -97,8 +107,7 @@ INLINE bool find_run(struct wave *w, const struct step *step, u64 first) {
     struct region region = likely_region(w->group, first);
     u64 offset = first - region.start;
     if (offset >= region.size || region.size - offset < (u64)LANES * step->size) return false;
-    w->cells.run = region.host + offset;
-    w->cells.reaching = ALL_LANES;
+    set_cells(w, region.host + offset, ALL_LANES);
     return true;
 }
 
@@ -123,8 +132,7 @@ STEP(address_from_base) {
 
 static void find_scratch(struct wave *w, const struct step *step, u32 shared) {
     const u32 *given = row_at(w, step->a);
-    w->cells.run = NULL;
-    w->cells.reaching = exec(w);
+    set_cells(w, NULL, exec(w));
     FOR_LANES (lane) w->cells.each[lane] = (u8 *)zeros;
     FOR_LANES_IN (lane, exec(w))
         w->cells.each[lane] = in_scratch(w, step, lane, given[lane] + shared);
@@ -132,7 +140,7 @@ static void find_scratch(struct wave *w, const struct step *step, u32 shared) {
 
 STEP(address_in_scratch) { find_scratch(w, step, w->s[step->sa] + step->x); }
 
-STEP(address_in_lds) {
+OUT_OF_LINE void find_lds_cells(struct wave *w, const struct step *step) {
     const u32 *given = row_at(w, step->a);
     u32 size = w->group->lds_size, limit = size < step->size ? 0 : size - step->size + 1;
     u64 lds = (u64)w->group->lds, *cells = (u64 *)w->cells.each;
@@ -140,11 +148,24 @@ STEP(address_in_lds) {
     flags_of(exec(w), flags);
     FOR_LANES (lane) offsets[lane] = given[lane] + (u32)step->x;
     FOR_LANES (lane) flags[lane] &= -(u32)(offsets[lane] < limit);
-    w->cells.reaching = mask_of(flags);
-    bool is_run = w->cells.reaching == ALL_LANES && rises_by(offsets, step->size);
-    w->cells.run = is_run ? w->group->lds + offsets[0] : NULL;
-    if (!is_run)
+    set_cells(w, NULL, mask_of(flags));
+    w->cells.strays = exec(w) & ~w->cells.reaching;
+    if (w->cells.reaching == ALL_LANES)
+        FOR_LANES (lane) cells[lane] = lds + offsets[lane];
+    else
         FOR_LANES (lane) cells[lane] = flags[lane] ? lds + offsets[lane] : (u64)zeros;
+}
+
+STEP(address_in_lds) {
+    const u32 *given = row_at(w, step->a);
+    u64 first = (u32)(given[0] + step->x), size = w->group->lds_size;
+    if (exec(w) != ALL_LANES) return find_lds_cells(w, step);
+    if (given[1] != given[0] && first + LANES * step->size <= size && rises_by(given, step->size))
+        return set_cells(w, w->group->lds + first, ALL_LANES);
+    if (step->d != WRITES || first + step->size > size || !rises_by(given, 0))
+        return find_lds_cells(w, step);
+    set_cells(w, NULL, (mask)1 << (LANES - 1)); /* Of writes to one cell, the last stays. */
+    w->cells.each[LANES - 1] = w->group->lds + first;
 }
 
 /* The end of a buffer is checked for each word of an access. b holds what a store writes. */

@@ -77,7 +77,7 @@ ATOMIC(atomic_swap_if, old == expected ? a : old,
        "8= @cmpswap_b64 @cmpswap_x2 @cmpstore_b64 @cmpst_b64");
 ATOMIC(atomic_add, old + a, "4= @add_u32 @add 8= @add_u64 @add_x2");
 ATOMIC(atomic_subtract, old - a, "4= @sub_u32 @sub 8= @sub_u64 @sub_x2");
-ATOMIC(atomic_and, old &a, "4= @and_b32 @and 8= @and_b64 @and_x2");
+ATOMIC(atomic_and, old & a, "4= @and_b32 @and 8= @and_b64 @and_x2");
 ATOMIC(atomic_or, old | a, "4= @or_b32 @or 8= @or_b64 @or_x2");
 ATOMIC(atomic_xor, old ^ a, "4= @xor_b32 @xor 8= @xor_b64 @xor_x2");
 ATOMIC(atomic_increment, old >= a ? 0 : old + 1, "4= @inc_u32 @inc 8= @inc_u64 @inc_x2");

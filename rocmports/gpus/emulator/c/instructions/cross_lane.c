@@ -30,17 +30,31 @@ INLINE u32 named_lane(const u32 *addresses, int lane, const struct step *step) {
 }
 
 /* An inactive lane gives 0. */
-STEP(pull) {
+OUT_OF_LINE void pull_from_anywhere(struct wave *w, const struct step *step) {
     const u32 *addresses = row_at(w, step->a), *from = row_at(w, step->b);
     row offered, chosen, result;
-    if (exec(w) != ALL_LANES) {
-        flags_of(exec(w), offered);
-        FOR_LANES (lane) offered[lane] &= from[lane];
-        from = offered;
-    }
+    flags_of(exec(w), offered);
+    FOR_LANES (lane) offered[lane] &= from[lane];
     FOR_LANES (lane) chosen[lane] = named_lane(addresses, lane, step);
-    permute_row(result, from, chosen);
+    permute_row(result, offered, chosen);
     write_row(w, step->d, result);
+}
+
+/* Reductions exchange values between lanes whose numbers differ in the same bits, which is quick.
+ */
+STEP(pull) {
+    const u32 *addresses = row_at(w, step->a), *from = row_at(w, step->b);
+    u32 first = addresses[0], flipped = first / 4;
+    __m256i within = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), differences = {0};
+    __m256i expected = _mm256_slli_epi32(within, 2) ^ _mm256_set1_epi32(first);
+    for (int i = 0; i < LANES; i += 8)
+        differences |= load_eight(addresses + i) ^ expected ^ _mm256_set1_epi32(4 * i);
+    if (!is_zero(differences) || exec(w) != ALL_LANES || step->x || flipped > step->y)
+        return pull_from_anywhere(w, step);
+    __m256i picks = _mm256_srli_epi32(expected, 2), result[LANES / 8];
+    for (int i = 0; i < LANES; i += 8)
+        result[i / 8] = _mm256_permutevar8x32_epi32(load_eight(from + (i ^ (flipped & ~7))), picks);
+    for (int i = 0; i < LANES; i += 8) store_eight(row_at(w, step->d) + i, result[i / 8]);
 }
 
 STEP(push) {

@@ -41,7 +41,7 @@ INLINE f64 radians(f64 turns) { return 2 * M_PI * (turns - rint(turns)); }
 VECTOR(add_f32, f32, a + b, "f=ff v_add_f32 h=hh v_add_f16");
 VECTOR(subtract_f32, f32, a - b, "f=ff v_sub_f32 h=hh v_sub_f16");
 VECTOR(subtract_from_f32, f32, b - a, "f=ff v_subrev_f32 h=hh v_subrev_f16");
-VECTOR(multiply_f32, f32, a *b, "f=ff v_mul_f32 h=hh v_mul_f16");
+VECTOR(multiply_f32, f32, a * b, "f=ff v_mul_f32 h=hh v_mul_f16");
 VECTOR(multiply_legacy, f32, a == 0 || b == 0 ? 0 : a * b,
        "f=ff v_mul_legacy_f32 v_mul_dx9_zero_f32");
 VECTOR(fused_f32, f32, fmaf(a, b, c), "f=fff v_fma_f32 v_fmaak_f32 v_fmamk_f32 f=ff+ v_fmac_f32");
@@ -87,7 +87,7 @@ VECTOR(sine, f32, sin(radians(a)), "f=f v_sin_f32 h=h v_sin_f16");
 VECTOR(cosine, f32, cos(radians(a)), "f=f v_cos_f32 h=h v_cos_f16");
 
 VECTOR(add_f64, f64, a + b, "d=dd v_add_f64");
-VECTOR(multiply_f64, f64, a *b, "d=dd v_mul_f64");
+VECTOR(multiply_f64, f64, a * b, "d=dd v_mul_f64");
 VECTOR(fused_f64, f64, fma(a, b, c), "d=ddd v_fma_f64 d=dd+ v_fmac_f64");
 VECTOR(min_f64, f64, lesser_f64(a, b), "d=dd v_min_f64 v_min_num_f64");
 VECTOR(max_f64, f64, greater_f64(a, b), "d=dd v_max_f64 v_max_num_f64");

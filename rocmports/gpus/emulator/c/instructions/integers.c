@@ -77,12 +77,12 @@ VECTOR(add_distance, u32, distance(a, b) + c, "u=uuu v_sad_u32");
 VECTOR(add_distances_u16, u32, distance_of_fields(a, b, 16) + c, "u=uuu v_sad_u16");
 VECTOR(add_distances_u8, u32, distance_of_fields(a, b, 8) + c, "u=uuu v_sad_u8");
 
-VECTOR(multiply, u32, a *b, "u=uu v_mul_lo_u32 w=ww v_mul_lo_u16");
-VECTOR(multiply_add, u32, a *b + c,
+VECTOR(multiply, u32, a * b, "u=uu v_mul_lo_u32 w=ww v_mul_lo_u16");
+VECTOR(multiply_add, u32, a * b + c,
        "w=www v_mad_u16 v_mad_i16 v_mad_legacy_u16 v_mad_legacy_i16 "
        "u=wwu v_mad_u32_u16 u=ssu v_mad_i32_i16");
-VECTOR(multiply_high_u32, u32, (u64)a *b >> 32, "u=uu v_mul_hi_u32");
-VECTOR(multiply_high_i32, i32, (i64)a *b >> 32, "u=uu v_mul_hi_i32");
+VECTOR(multiply_high_u32, u32, (u64)a * b >> 32, "u=uu v_mul_hi_u32");
+VECTOR(multiply_high_i32, i32, (i64)a * b >> 32, "u=uu v_mul_hi_i32");
 VECTOR(multiply_u24, u32, u24(a) * u24(b), "u=uu v_mul_u32_u24");
 VECTOR(multiply_i24, i32, i24(a) * i24(b), "u=uu v_mul_i32_i24");
 VECTOR(multiply_high_u24, u32, (u64)u24(a) * u24(b) >> 32, "u=uu v_mul_hi_u32_u24");
@@ -90,7 +90,7 @@ VECTOR(multiply_high_i24, i32, (i64)i24(a) * i24(b) >> 32, "u=uu v_mul_hi_i32_i2
 VECTOR(multiply_add_u24, u32, u24(a) * u24(b) + c, "u=uuu v_mad_u32_u24");
 VECTOR(multiply_add_i24, i32, i24(a) * i24(b) + c, "u=uuu v_mad_i32_i24");
 
-VECTOR(bit_and, u32, a &b, "u=uu v_and_b32 w=ww v_and_b16");
+VECTOR(bit_and, u32, a & b, "u=uu v_and_b32 w=ww v_and_b16");
 VECTOR(bit_or, u32, a | b, "u=uu v_or_b32 w=ww v_or_b16");
 VECTOR(bit_xor, u32, a ^ b, "u=uu v_xor_b32 w=ww v_xor_b16");
 VECTOR(bit_xnor, u32, ~(a ^ b), "u=uu v_xnor_b32");
@@ -105,15 +105,43 @@ VECTOR(shift_right, u32, b >> (a & 31), "u=uu v_lshrrev_b32");
 VECTOR(shift_signed, i32, b >> (a & 31), "u=uu v_ashrrev_i32");
 VECTOR(shift_left_16, u32, b << (a & 15), "w=ww v_lshlrev_b16");
 VECTOR(shift_right_16, i32, b >> (a & 15), "w=ww v_lshrrev_b16 s=ws v_ashrrev_i16");
-MIXED(shift_left_64, u64, u32, u64, u32, b << (u64)(a & 63), "U=uU v_lshlrev_b64");
-MIXED(shift_right_64, u64, u32, u64, u32, b >> (u64)(a & 63), "U=uU v_lshrrev_b64");
-MIXED(shift_signed_64, i64, u32, i64, u32, b >> (i64)(a & 63), "U=uI v_ashrrev_i64");
 VECTOR(shift_add, u32, (a << (b & 31)) + c, "u=uuu v_lshl_add_u32");
-MIXED(shift_add_64, u64, u64, u32, u64, (a << (u64)(b & 7)) + c, "U=UuU v_lshl_add_u64");
+MIXED(shift_add_64, u64, u64, u32, u64, a * (1u << (b & 7)) + c, "U=UuU v_lshl_add_u64");
 VECTOR(shift_or, u32, a << (b & 31) | c, "u=uuu v_lshl_or_b32");
 VECTOR(add_shift, u32, (a + b) << (c & 31), "u=uuu v_add_lshl_u32");
 VECTOR(align_bits, u32, a << 1 << (~c & 31) | b >> (c & 31), "u=uuw v_alignbit_b32");
 VECTOR(align_bytes, u32, a << 1 << (~(8 * c) & 31) | b >> (8 * c & 31), "u=uuw v_alignbyte_b32");
+
+/* Shifts of 64 bits are made of shifts of words, since only those are vectorised well. */
+STEP(shift_left_64) {
+    const u32 *counts = row_at(w, step->a), *values = row_at(w, step->b);
+    u32 *result = begin_write(w, step->d);
+    FOR_LANES_AT_ONCE (lane) {
+        u32 low = values[lane], high = values[lane + LANES], count = counts[lane], n = count & 31;
+        u32 lower = low << n, upper = high << n | low >> 1 >> (31 - n);
+        result[lane] = count & 32 ? 0 : lower;
+        result[lane + LANES] = count & 32 ? lower : upper;
+    }
+    end_write(w, step->d, result, 2);
+}
+
+INLINE void shift_words_right(struct wave *w, const struct step *step, bool is_signed) {
+    const u32 *counts = row_at(w, step->a), *values = row_at(w, step->b);
+    u32 *result = begin_write(w, step->d);
+    FOR_LANES_AT_ONCE (lane) {
+        u32 low = values[lane], high = values[lane + LANES], count = counts[lane], n = count & 31;
+        u32 fill = is_signed ? (i32)high >> 31 : 0;
+        u32 lower = low >> n | high << 1 << (31 - n), upper = high >> n | fill << 1 << (31 - n);
+        result[lane] = count & 32 ? upper : lower;
+        result[lane + LANES] = count & 32 ? fill : upper;
+    }
+    end_write(w, step->d, result, 2);
+}
+STEP(shift_right_64) { shift_words_right(w, step, false); }
+STEP(shift_signed_64) { shift_words_right(w, step, true); }
+MEANING(lower_vector, shift_left_64, "U=uU v_lshlrev_b64");
+MEANING(lower_vector, shift_right_64, "U=uU v_lshrrev_b64");
+MEANING(lower_vector, shift_signed_64, "U=uI v_ashrrev_i64");
 
 VECTOR(extract_u32, u32, a >> (b & 31) & low_bits(c), "u=uuu v_bfe_u32");
 VECTOR(extract_i32, i32, signed_bits(a, b, c), "u=uuu v_bfe_i32");
@@ -124,9 +152,9 @@ VECTOR(permute, u32, permute_bytes(a, b, c), "u=uuu v_perm_b32");
 VECTOR(pack_u16, u32, MIN(a, UINT16_MAX) | MIN(b, UINT16_MAX) << 16, "u=uu v_cvt_pk_u16_u32");
 VECTOR(pack_i16, i32, (u16)limited_i16(a) | limited_i16(b) << 16, "u=uu v_cvt_pk_i16_i32");
 VECTOR(add_ones, u32, count_ones(a) + b, "u=uu v_bcnt_u32_b32");
-VECTOR(add_ones_below, u32, count_ones(a &(lane < 32 ? low_bits(lane) : ~0u)) + b,
+VECTOR(add_ones_below, u32, count_ones(a & (lane < 32 ? low_bits(lane) : ~0u)) + b,
        "u=uu v_mbcnt_lo_u32_b32");
-VECTOR(add_high_ones_below, u32, count_ones(a &(lane < 32 ? 0 : low_bits(lane))) + b,
+VECTOR(add_high_ones_below, u32, count_ones(a & (lane < 32 ? 0 : low_bits(lane))) + b,
        "u=uu v_mbcnt_hi_u32_b32");
 VECTOR(leading_zeros, i32, a ? __builtin_clz(a) : -1, "u=u v_clz_i32_u32 v_ffbh_u32");
 VECTOR(trailing_zeros, i32, a ? __builtin_ctz(a) : -1, "u=u v_ctz_i32_b32 v_ffbl_b32");
@@ -177,8 +205,8 @@ WITH_MASKS(subtract_carry, u32, u32, a - b - in, (a < b) | (in & (a == b)),
            "um=uum v_sub_co_ci_u32 v_subb_co_u32");
 WITH_MASKS(subtract_from_carry, u32, u32, b - a - in, (b < a) | (in & (a == b)),
            "um=uum v_subrev_co_ci_u32 v_subbrev_co_u32");
-WITH_MASKS(multiply_add_u64, u64, u32, (u64)a *b + c, r < c,
+WITH_MASKS(multiply_add_u64, u64, u32, (u64)a * b + c, r < c,
            "Um=uuU v_mad_u64_u32 v_mad_co_u64_u32");
-WITH_MASKS(multiply_add_i64, i64, i32, (i64)a *b + c,
-           (i64)a *b < 0 ? (r < 0) | (c < 0) : (r < 0) & (c < 0),
+WITH_MASKS(multiply_add_i64, i64, i32, (i64)a * b + c,
+           (i64)a * b < 0 ? (r < 0) | (c < 0) : (r < 0) & (c < 0),
            "Um=uuI v_mad_i64_i32 v_mad_co_i64_i32");

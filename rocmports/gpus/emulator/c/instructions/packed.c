@@ -97,27 +97,58 @@ static void lower_packed_move(struct instruction *in, const struct meaning *mean
 }
 MEANING(lower_packed_move, NULL, "v_pk_mov_b32");
 
-/* Inner loops are made of the next ones, so they take both halves at once. */
-INLINE void on_both_halves(struct wave *w, const struct step *step, f32 (*compute)(f32, f32, f32)) {
-    const u32 *as = row_at(w, step->a), *bs = row_at(w, step->b), *cs = row_at(w, step->c);
+/* Inner loops are made of the next ones, so they take both halves at once, eight in a vector. */
+INLINE void on_both_halves(struct wave *w, const struct step *step,
+                           __m256 (*compute)(__m256 a, __m256 b, __m256 c)) {
+    const __m128i *a = (void *)row_at(w, step->a), *b = (void *)row_at(w, step->b);
+    const __m128i *c = (void *)row_at(w, step->c);
     u32 *result = begin_write(w, step->d);
-    f32 a[2 * LANES], b[2 * LANES], c[2 * LANES];
-    widen_halves(a, as, 2 * LANES);
-    widen_halves(b, bs, 2 * LANES);
-    widen_halves(c, cs, 2 * LANES);
-    for (int i = 0; i < 2 * LANES; i++) a[i] = compute(a[i], b[i], c[i]);
-    narrow_to_halves(result, a, 2 * LANES);
+    for (int i = 0; i < LANES / 4; i++) {
+        __m256 floats =
+            compute(_mm256_cvtph_ps(a[i]), _mm256_cvtph_ps(b[i]), _mm256_cvtph_ps(c[i]));
+        ((__m128i *)result)[i] = _mm256_cvtps_ph(floats, 0);
+    }
     end_write(w, step->d, result, 1);
 }
 
-static inline f32 sum_of_two(f32 a, f32 b, f32 c) { return a + b; }
-static inline f32 product_of_two(f32 a, f32 b, f32 c) { return a * b; }
-static inline f32 fused_of_three(f32 a, f32 b, f32 c) { return fma_of_halves(a, b, c); }
-static inline f32 between_0_and_1(f32 a, f32 b, f32 c) { return a > 1 ? 1 : a > 0 ? a : 0; }
-STEP(add_halves) { on_both_halves(w, step, sum_of_two); }
-STEP(multiply_halves) { on_both_halves(w, step, product_of_two); }
-STEP(fuse_halves) { on_both_halves(w, step, fused_of_three); }
-STEP(clamp_halves) { on_both_halves(w, step, between_0_and_1); }
+static inline __m256 eight_sums(__m256 a, __m256 b, __m256 c) { return a + b; }
+static inline __m256 eight_products(__m256 a, __m256 b, __m256 c) { return a * b; }
+
+static inline __m256 eight_clamped(__m256 a, __m256 b, __m256 c) {
+    return _mm256_min_ps(_mm256_max_ps(a, _mm256_setzero_ps()), _mm256_set1_ps(1));
+}
+
+static inline __m256 eight_fused(__m256 a, __m256 b, __m256 c) {
+    f32 sums[8];
+#pragma GCC unroll 1
+    for (int i = 0; i < 8; i++) sums[i] = fma_of_halves(a[i], b[i], c[i]);
+    return _mm256_loadu_ps(sums);
+}
+
+STEP(add_halves) { on_both_halves(w, step, eight_sums); }
+STEP(multiply_halves) { on_both_halves(w, step, eight_products); }
+STEP(clamp_halves) { on_both_halves(w, step, eight_clamped); }
+
+/* Rounding to a float first can go wrong only where that gives a point midway between two halves.
+   Its lowest 12 bits are then 0, which is rare. A product alone is exact. */
+STEP(fuse_halves) {
+    const __m128i *a = (void *)row_at(w, step->a), *b = (void *)row_at(w, step->b);
+    const __m128i *c = (void *)row_at(w, step->c);
+    __m128i halves[LANES / 4];
+    __m256i lowest_bits = _mm256_set1_epi32(-1);
+    for (int i = 0; i < LANES / 4; i++) {
+        __m256 addends = _mm256_cvtph_ps(c[i]);
+        __m256 sums = _mm256_fmadd_ps(_mm256_cvtph_ps(a[i]), _mm256_cvtph_ps(b[i]), addends);
+        __m256i exact = _mm256_cmpeq_epi32((__m256i)addends, _mm256_setzero_si256());
+        lowest_bits = _mm256_min_epu32(lowest_bits, _mm256_slli_epi32((__m256i)sums, 20) | exact);
+        halves[i] = _mm256_cvtps_ph(sums, 0);
+    }
+    if (_mm256_movemask_epi8(_mm256_cmpeq_epi32(lowest_bits, _mm256_setzero_si256())))
+        return on_both_halves(w, step, eight_fused);
+    u32 *result = begin_write(w, step->d);
+    for (int i = 0; i < LANES / 4; i++) ((__m128i *)result)[i] = halves[i];
+    end_write(w, step->d, result, 1);
+}
 
 static void lower_on_halves(struct instruction *in, const struct meaning *meaning) {
     struct selection selection = selection_of(in, 7);

@@ -2,16 +2,22 @@
 #include "../memory.h"
 
 /* Compilers widen these loads, so the sanitizer asks only that one starts within its allocation. */
+OUT_OF_LINE const void *cell_at_an_edge(struct wave *w, const struct step *step, u64 address) {
+    struct region region = *region_holding(w->group, address);
+    if (region.size && !region.follows &&
+        region_holding(w->group, region.start + region.size)->follows)
+        return region.host + (address - region.start);
+    return reach(w, step->address, address, step->size, READS);
+}
+
 INLINE const void *scalar_cell(struct wave *w, const struct step *step) {
     u64 address = scalar_pair(w, step->sa) + w->s[step->sb] + step->y;
     address &= -(u64)(step->size < 4 ? step->size : 4);
-    struct region region = region_holding(w->group, address);
-    u64 offset = address - region.start;
-    if (!region.follows && offset + step->size <= region.size) return region.host + offset;
-    bool is_widened =
-        !region.follows && region_holding(w->group, region.start + region.size).follows;
-    if (region.size && is_widened) return region.host + offset;
-    return reach(w, step->address, address, step->size, READS);
+    const struct region *region = region_holding(w->group, address);
+    u64 offset = address - region->start;
+    if (region->follows || offset + step->size > region->size)
+        return cell_at_an_edge(w, step, address);
+    return region->host + offset;
 }
 
 STEP(load_scalars) {

@@ -25,33 +25,29 @@ static int run_block(const struct job *job, struct wave **waves, int *count) {
     return joined * block->step_count;
 }
 
-static int waves_that_are(struct workgroup *group, enum state state, struct wave **found) {
+/* Lists the waves that are in a state, and makes them run. Returns how many there are. */
+static int rouse(struct workgroup *group, enum state state, struct wave **found) {
     int count = 0;
-    for (struct wave *w = group->waves; w < group->waves + group->wave_count; w++)
-        if (w->state == state) found[count++] = w;
+    for (struct wave *w = group->waves, *end = w + group->wave_count; w < end; w++) {
+        if (w->state != state) continue;
+        w->state = RUNNING;
+        found[count++] = w;
+    }
     return count;
 }
 
-/* Returns whether there was any. */
-static bool wake(struct workgroup *group, enum state state) {
-    struct wave *found[MAX_WAVES];
-    int count = waves_that_are(group, state, found);
-    for (int i = 0; i < count; i++) found[i]->state = RUNNING;
-    return count;
-}
-
-static __attribute__((noinline)) enum state run_waves(struct workgroup *group) {
+OUT_OF_LINE enum state run_waves(struct workgroup *group) {
+    struct wave *ready[MAX_WAVES];
     for (int steps = 0; steps < STEPS_PER_TURN;) {
-        struct wave *ready[MAX_WAVES];
-        int count = waves_that_are(group, RUNNING, ready);
+        int count = rouse(group, RUNNING, ready);
         if (!count) {
-            if (wake(group, SLEEPING)) return SLEEPING;
-            if (!wake(group, AT_BARRIER)) return ENDED;
+            if (rouse(group, SLEEPING, ready)) return SLEEPING;
+            if (!(count = rouse(group, AT_BARRIER, ready))) return ENDED;
             group->phase++;
         }
         while (count) steps += run_block(group->job, ready, &count);
     }
-    wake(group, SLEEPING);
+    rouse(group, SLEEPING, ready);
     return RUNNING;
 }
 

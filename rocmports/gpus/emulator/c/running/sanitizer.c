@@ -43,21 +43,22 @@ static void watch_byte(const struct touch *now, enum effect effect, u64 offset, 
     }
 }
 
+static void report_overrun(const struct wave *w, const struct step *step) {
+    finding(w, step->address, "%s past the %u bytes of shared memory", effect_name(step->x),
+            w->group->job->launch.packet->group_size);
+}
+
 /* In this step, x is the effect, and a holds what is written from its bit y on. */
 STEP(watch_cells) {
     struct workgroup *group = w->group;
     struct touch now = {group->phase, step->address, w, step->x == UPDATES};
     u32 size = group->job->launch.packet->group_size;
     group->history = group->history ?: calloc(MAX_LDS, sizeof *group->history);
-    FOR_LANES_IN (lane, exec(w)) {
+    if (w->cells.strays) report_overrun(w, step);
+    FOR_LANES_IN (lane, w->cells.reaching) {
         u64 offset = cell(w, w->cells.run, lane, step->size) - group->lds;
-        bool reaches = w->cells.reaching >> lane & 1;
-        if (reaches && offset >= MAX_LDS) continue; /* A flat address of another space. */
-        if (!reaches || offset + step->size > size) {
-            finding(w, step->address, "%s past the %u bytes of shared memory", effect_name(step->x),
-                    size);
-            continue;
-        }
+        if (offset >= MAX_LDS) continue; /* A flat address of another space. */
+        if (offset + step->size > size) return report_overrun(w, step);
         for (int i = 0; i < step->size; i++) {
             u32 word = step->x == WRITES ? row_at(w, step->a)[i / 4 * LANES + lane] >> step->y : 0;
             watch_byte(&now, step->x, offset + i, word >> i % 4 * 8);
