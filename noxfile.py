@@ -12,6 +12,15 @@ from rocmports import shipped
 from rocmports.cli import nox_adapter
 
 ON_WINDOWS = [f"rocmports/system/operating/{name}.py" for name in ("windows", "win32")]
+C_FOLDERS = ("rocmports", "conformance")
+# Steps share one signature, and each fills in only the fields that it uses.
+C_WARNINGS = (
+    "-Wall",
+    "-Wextra",
+    "-Wno-unused-parameter",
+    "-Wno-missing-field-initializers",
+    "-Werror",
+)
 
 nox.options.default_venv_backend = "none"
 nox_adapter.define(shipped.ports())
@@ -65,12 +74,22 @@ def conformance(session: nox.Session) -> None:
 
 @nox.session
 def lint(session: nox.Session) -> None:
-    """Check style, types and layers."""
+    """Check style, types and layers, and compile the emulator with warnings as errors."""
+    from rocmports.gpus.emulator import library as emulator
+    from rocmports.plan.steps import parts
+
     python(session, "ruff", "check")
     python(session, "ruff", "format", "--check")
     python(session, "mypy")
     python(session, "mypy", "--platform=win32", "--cache-dir=.mypy_cache/windows", *ON_WINDOWS)
     session.run(str(Path(sys.executable).with_name("lint-imports")), "--no-cache")
+    c_files = [path for folder in C_FOLDERS for path in sorted(Path(folder).rglob("*.[ch]"))]
+    session.run("clang-format-19", "--dry-run", "--Werror", *c_files, external=True, log=False)
+    with tempfile.TemporaryDirectory() as folder:
+        for lanes in (32, 64):
+            words = emulator.compile_arguments(lanes, Path(folder, "emulator.so"))
+            argv = ["".join(map(str, parts(word))) for word in words]
+            session.run(*argv, *C_WARNINGS, external=True)
 
 
 @nox.session(default=False)

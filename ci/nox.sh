@@ -7,6 +7,7 @@ if [[ ${1:-} == --setup ]]; then
   shift
   more=()
   [[ " $* " != *" tests "* ]] || more=(g++ make cmake procps unzip) # The tests run these.
+  [[ " $* " != *" lint "* ]] || more+=(gcc libc6-dev clang-format-19)
   "$here/setup.sh" "${more[@]}"
 fi
 # A release's sessions need no development tools. The project's own checks, the default, do.

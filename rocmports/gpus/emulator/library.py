@@ -42,4 +42,6 @@ def variables(libraries: Mapping[int, Path], *, sanitize: bool, threads: int) ->
         **{f"VGPU_EMULATOR_{lanes}": path for lanes, path in libraries.items()},
         "VGPU_SANITIZE": "1" if sanitize else "",
         "VGPU_THREADS": str(threads),
+        # ROCr would keep freed memory for later, where a kernel's use of it could not be seen.
+        **({"HSA_DISABLE_FRAGMENT_ALLOCATOR": "1"} if sanitize else {}),
     }

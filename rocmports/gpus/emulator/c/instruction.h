@@ -85,8 +85,7 @@ struct definition {
     }                                                                                           \
     handler name
 
-/* These define a vector instruction: with four types, with one, or with a result's and a source's.
- */
+/* These define a vector instruction: with four types, with one, or with one on each side. */
 #define MIXED(name, D, A, B, C, expression, spellings) \
     LANE_STEP(name, D, A, B, C, expression);                \
     MEANING(lower_vector, name, spellings)

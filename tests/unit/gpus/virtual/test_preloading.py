@@ -23,10 +23,11 @@ def kfd_call(fd, number, layout, *values):
 """
 IN_GLIBC_2_17 = """
     __errno_location __register_atfork __stack_chk_fail bcmp clock_gettime close dl_iterate_phdr
-    environ fileno free ftruncate getenv getpid madvise malloc memchr memcmp memcpy memmem memmove
-    memset mprotect munmap program_invocation_short_name pthread_mutex_lock pthread_mutex_unlock
-    raise sigaction sigdelset sigfillset signal sigprocmask snprintf strcat strchr strcmp strcpy
-    strcspn strlen strncmp strrchr strstr syscall tdelete tfind tsearch vsnprintf
+    dprintf environ fflush fileno free ftruncate ftrylockfile funlockfile getenv getpid madvise
+    malloc memchr memcmp memcpy memmem memmove memset mprotect munmap program_invocation_short_name
+    pthread_mutex_lock pthread_mutex_unlock raise sigaction sigaddset sigdelset sigemptyset
+    sigfillset signal sigprocmask snprintf stdout strcat strchr strcmp strcpy strcspn strlen strncmp
+    strrchr strstr syscall tdelete tfind tsearch vsnprintf
 """
 
 

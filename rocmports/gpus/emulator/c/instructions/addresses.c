@@ -231,6 +231,7 @@ struct access access_of(struct instruction *in, const struct meaning *meaning, e
 }
 
 void lower_address(struct instruction *in, struct access access) {
+    if (in->operand_count < 2) return refuse(in, "an unexpected number of operands");
     const struct operand *last = &in->operands[in->operand_count - 1];
     struct step step = {
         .d = access.effect, .b = access.data, .size = access.size, .x = access.offset};
