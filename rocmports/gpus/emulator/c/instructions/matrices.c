@@ -3,6 +3,8 @@
    Each computes D = A * B + C, for one or more blocks of n by k, k by n and n by n. A lane holds
    some elements of one row of A, and the same of one column of B. A run of n lanes of a register
    holds one row of C or D. The instructions differ only in their types, and in where those lie. */
+#include <sys/param.h>
+
 #include "../instruction.h"
 #include "../small_floats.h"
 
@@ -188,14 +190,8 @@ static bool read_shape(struct instruction *in, struct product *p) {
     if (rest[0] == '_' && rest[1] >= '0' && rest[1] <= '9') rest = strchrnul(rest + 1, '_');
     p->a_type = next_type(&rest);
     p->b_type = *rest && strcmp(rest, "_1k") ? next_type(&rest) : p->a_type;
-    if (!length || p->result_type == ELEMENTS || p->a_type == ELEMENTS || p->b_type == ELEMENTS)
-        return false;
-    int held = in->operands[1].count * 32 / elements[p->a_type].bits;
-    p->held = held < p->k ? held : p->k;
-    p->result_stride = in->draft->target.generation == 11 ? 2 : 1;
-    p->results = in->operands[0].count * 32 / elements[p->result_type].bits;
-    if (elements[p->result_type].bits == 16) p->results /= p->result_stride;
-    return p->held && p->held <= MOST_HELD && p->results <= MOST_RESULTS && p->k <= LONGEST_K;
+    return length && p->result_type != ELEMENTS && p->a_type != ELEMENTS && p->b_type != ELEMENTS &&
+           p->k <= LONGEST_K;
 }
 
 /* Lanes go through the rows of A, then through the blocks, and then through groups of k. */
@@ -221,6 +217,10 @@ static void emit_product(struct instruction *in, const struct product *p) {
 static void lower_mfma(struct instruction *in, const struct meaning *meaning) {
     struct product p = {0};
     if (LANES != 64 || !read_shape(in, &p)) return refuse(in, "an unknown instruction");
+    p.held = in->operands[1].count * 32 / elements[p.a_type].bits;
+    p.results = in->operands[0].count * 32 / elements[p.result_type].bits;
+    if (!p.held || p.held > MOST_HELD || p.results > MOST_RESULTS || p.n < 4)
+        return refuse(in, "an unknown operand");
     int n = p.n, blocks = p.results * LANES / (n * n);
     lay_out_sources(&p, blocks);
     for (int run = 0; run < p.results * LANES / n; run++) {
@@ -239,9 +239,13 @@ MEANING(lower_mfma, NULL, "v_mfma_*");
 /* On gfx11, every group of 16 lanes holds all of A and B, and uses its own copy. */
 static void lower_wmma(struct instruction *in, const struct meaning *meaning) {
     struct product p = {0};
-    if (!read_shape(in, &p) || p.results * LANES != 16 * 16)
-        return refuse(in, "an unknown instruction");
+    if (!read_shape(in, &p) || p.n != 16) return refuse(in, "an unknown instruction");
     bool on_gfx11 = in->draft->target.generation == 11;
+    /* comgr writes the operands as for 32 lanes, so their sizes say nothing. */
+    p.held = on_gfx11 ? p.k : MAX(p.k * 16 / LANES, 32 / elements[p.a_type].bits);
+    p.results = 16 * 16 / LANES;
+    p.result_stride = on_gfx11 ? 2 : 1;
+    if (p.held > MOST_HELD) return refuse(in, "an unknown instruction");
     if (p.result_type == I32) {
         u32 signs = modifier_list(in, "neg_lo", 1, 0);
         enum element with_sign = p.a_type == U8 ? I8 : I4;
