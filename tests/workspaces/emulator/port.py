@@ -6,6 +6,8 @@ from pathlib import Path
 from rocmports.api import Case, Offer, Port, Suite, Verdict
 
 HERE = Path(__file__).parent
+HANG_LIMIT = 30
+"""Seconds on a card. An emulated GPU gets ten times as long."""
 GENERIC = {
     "gfx1030": "gfx10-3-generic",
     "gfx1100": "gfx11-generic",
@@ -37,7 +39,9 @@ def read_checks(output):
 
 
 def checks(job, built):
-    yield job.command(job.suite, *built.outputs, needs=[built], gpus=1, read=read_checks)
+    yield job.command(
+        job.suite, *built.outputs, needs=[built], gpus=1, read=read_checks, timeout=HANG_LIMIT
+    )
 
 
 def kernels(job):

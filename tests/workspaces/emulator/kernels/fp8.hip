@@ -37,11 +37,16 @@ bool are_same(float a, float b) {
 template <class Format>
 void compare(const std::string &name, const std::vector<Conversions> &got) {
     auto decode = [](uint8_t byte) { return float(__builtin_bit_cast(Format, byte)); };
+    // HIP's code overflows before it rounds, and OCP's specification after. They disagree on the
+    // numbers within half a step above the largest, so those are left out.
+    const uint8_t top = __hip_cvt_float_to_fp8(1e30f, __HIP_SATFINITE, Format::__default_interpret);
+    const float largest = decode(top), midpoint = largest + (largest - decode(top - 1)) / 2;
     bool encodes = true, decodes = true;
     for (int i = 0; i < CASES; i++) {
         const uint8_t expected =
             __hip_cvt_float_to_fp8(input(i), __HIP_NOSAT, Format::__default_interpret);
-        if (encodes && !are_same(decode(got[i].encoded), decode(expected))) {
+        const bool is_disputed = std::abs(input(i)) > largest && std::abs(input(i)) <= midpoint;
+        if (encodes && !is_disputed && !are_same(decode(got[i].encoded), decode(expected))) {
             printf("  %a became %#x, not %#x\n", input(i), got[i].encoded, expected);
             encodes = false;
         }

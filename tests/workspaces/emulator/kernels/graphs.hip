@@ -19,9 +19,10 @@ hipGraph_t capture(hipStream_t trunk, int *x, int *left, int *right) {
     MUST(hipEventCreate(&joined));
 
     MUST(hipStreamBeginCapture(trunk, hipStreamCaptureModeGlobal));
+    // The graph has one root. HIP 7.2.4 does not make a second one wait for the launch before.
+    MUST(hipMemcpyAsync(left, x, COUNT * sizeof *x, hipMemcpyDeviceToDevice, trunk));
     MUST(hipEventRecord(forked, trunk));
     MUST(hipStreamWaitEvent(branch, forked));
-    MUST(hipMemcpyAsync(left, x, COUNT * sizeof *x, hipMemcpyDeviceToDevice, trunk));
     add_multiple<<<1, COUNT, 0, trunk>>>(left, x, 2);
     MUST(hipMemsetAsync(right, 0, COUNT * sizeof *x, branch));
     add_multiple<<<1, COUNT, 0, branch>>>(right, x, 4);

@@ -4,9 +4,14 @@
 
 namespace streams {
 
+// HIP may put streams of one priority on one hardware queue, where they could not run at once.
+enum Priority { HIGH = -1, NORMAL = 0 };
+
 struct Stream {
     hipStream_t handle;
-    Stream() { MUST(hipStreamCreateWithFlags(&handle, hipStreamNonBlocking)); }
+    explicit Stream(Priority priority) {
+        MUST(hipStreamCreateWithPriority(&handle, hipStreamNonBlocking, priority));
+    }
     ~Stream() { MUST(hipStreamDestroy(handle)); }
     operator hipStream_t() const { return handle; }
 };
@@ -23,7 +28,7 @@ __global__ void wait_for_host(const int *gate) { wait_until(gate, 1); }
 
 void check_events() {
     OnGpu<int> number(1);
-    Stream first, second;
+    Stream first(NORMAL), second(HIGH);
     hipEvent_t first_is_done, second_is_done;
     int *gate;
     MUST(hipEventCreate(&first_is_done));
@@ -46,7 +51,7 @@ void check_events() {
 
 void check_values() {
     OnGpu<int> number(1);
-    Stream waiter, writer;
+    Stream waiter(HIGH), writer(NORMAL);
     void *signal;
     MUST(hipExtMallocWithFlags(&signal, sizeof(uint64_t), hipMallocSignalMemory));
     *static_cast<uint64_t *>(signal) = 0;
@@ -71,7 +76,7 @@ __global__ void take_turns(int *turn, int *number, int first_turn) {
 
 void check_spinning() {
     OnGpu<int> turn(1), number(1);
-    Stream even, odd;
+    Stream even(NORMAL), odd(HIGH);
     take_turns<<<1, 1, 0, odd>>>(turn.data, number.data, 1);
     take_turns<<<1, 1, 0, even>>>(turn.data, number.data, 0);
     check("streams/kernels that wait for each other", number.read()[0] == 12121212);
