@@ -73,7 +73,7 @@ enum state { RUNNING, SLEEPING, AT_BARRIER, ENDED };
 struct cells {
     u8 *run;       /* If set, all lanes follow each other from here, and `each` is not filled. */
     mask reaching; /* The lanes that are active and in range. The others read zeros. */
-    mask strays;   /* The active lanes that are past the end of LDS. */
+    mask strays;   /* The active lanes that are past the end of LDS by mistake. */
     _Alignas(32) u8 *each[LANES];
     u8 cut_short[LANES][LARGEST_ACCESS]; /* Loads that are only partly in range. */
 };

@@ -140,6 +140,9 @@ static void find_scratch(struct wave *w, const struct step *step, u32 shared) {
 
 STEP(address_in_scratch) { find_scratch(w, step, w->s[step->sa] + step->x); }
 
+/* rocBLAS's generator of kernels reads here to get zeros, and writes here what it does not want. */
+enum { TENSILES_NOWHERE = 0xf00000 };
+
 OUT_OF_LINE void find_lds_cells(struct wave *w, const struct step *step) {
     const u32 *given = row_at(w, step->a);
     u32 size = w->group->lds_size, limit = size < step->size ? 0 : size - step->size + 1;
@@ -149,7 +152,8 @@ OUT_OF_LINE void find_lds_cells(struct wave *w, const struct step *step) {
     FOR_LANES (lane) offsets[lane] = given[lane] + (u32)step->x;
     FOR_LANES (lane) flags[lane] &= -(u32)(offsets[lane] < limit);
     set_cells(w, NULL, mask_of(flags));
-    w->cells.strays = exec(w) & ~w->cells.reaching;
+    FOR_LANES_IN (lane, exec(w) & ~w->cells.reaching)
+        if (offsets[lane] - TENSILES_NOWHERE >= MAX_LDS) w->cells.strays |= (mask)1 << lane;
     if (w->cells.reaching == ALL_LANES)
         FOR_LANES (lane) cells[lane] = lds + offsets[lane];
     else
