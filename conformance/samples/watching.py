@@ -28,17 +28,20 @@ class _Test:
 
     started: float
     launches: int = 0
-    is_unsupported: bool = False
+    reports: list[str] = field(default_factory=list)
+    """What the emulator said, which is kept however much follows."""
     words: deque[str] = field(default_factory=lambda: deque(maxlen=8))
 
     def hear(self, line: str) -> None:
-        self.is_unsupported |= "emulated GPU: unsupported:" in line
-        if line.strip():
+        if "emulated GPU: " in line:
+            self.reports.append(line)
+        elif line.strip():
             self.words.append(line[:1000])
 
     def result(self, name: str, outcome: Outcome, now: float) -> Result:
-        outcome = "unsupported" if self.is_unsupported else outcome
-        words = "" if outcome == "passed" else "\n".join(self.words)
+        if any("emulated GPU: unsupported:" in report for report in self.reports):
+            outcome = "unsupported"
+        words = "\n".join([*([] if outcome == "passed" else self.words), *self.reports])
         return Result(name, outcome, self.launches, round(now - self.started, 2), words)
 
 

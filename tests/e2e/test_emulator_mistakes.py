@@ -5,14 +5,21 @@ import re
 import pytest
 
 from tests.helpers.emulator import PROGRAMS, with_checks_port
+from tests.support import Cli
 
 FLAGS = "--rocm=7.2-debian", "--gfx=gfx1100,gfx942"
 
 
-def emulate(cli, kernel, *flags, status):
+@pytest.fixture(scope="module")
+def program(tmp_path_factory):
+    cli = with_checks_port(Cli(tmp_path_factory.mktemp("mistakes")))
+    cli("checks.build", *FLAGS)
+    (built,) = cli.json("checks.build", *FLAGS, "--dry-run")["steps"][-1]["outputs"]
+    return built
+
+
+def emulate(cli, program, kernel, *flags, status):
     """The cells of gfx1100, whose waves have 32 lanes, and of gfx942, whose waves have 64."""
-    with_checks_port(cli)("checks.build", *FLAGS)
-    (program,) = cli.json("checks.build", *FLAGS, "--dry-run")["steps"][-1]["outputs"]
     cli("emulate", program, *FLAGS, *flags, "--", kernel, status=status)
     narrow, wide = cli.record()["cells"]
     return narrow, wide
@@ -31,8 +38,8 @@ def names_the_marked_line(cell, kernel):
 @pytest.mark.parametrize(
     ("kernel", "finding"),
     [
-        ("write_past_the_end", "a write .*past"),
-        ("read_past_the_end", "a read .*past"),
+        ("write_past_the_end", "a write of 4 bytes at offset 252 of an allocation of 252 bytes"),
+        ("read_past_the_end", "a read of 4 bytes at offset 252 of an allocation of 252 bytes"),
         ("write_past_shared", "a write past .* shared memory"),
         ("read_past_shared", "a read past .* shared memory"),
         ("unset_shared", "shared memory, which nothing wrote"),
@@ -40,43 +47,43 @@ def names_the_marked_line(cell, kernel):
         ("no_barrier", "a race .* shared memory"),
     ],
 )
-def test_the_sanitizer_finds_a_mistake_and_its_line(warm_cli, kernel, finding):
-    for cell in emulate(warm_cli, kernel, "--sanitize", status=1):
+def test_the_sanitizer_finds_a_mistake_and_its_line(warm_cli, program, kernel, finding):
+    for cell in emulate(warm_cli, program, kernel, "--sanitize", status=1):
         assert cell["outcome"] == "failed"
-        assert re.search(finding, said(cell)) and f"kernel {kernel}(int*)" in said(cell)
+        assert re.search(finding, said(cell)) and f"kernel {kernel}, workgroup" in said(cell)
         assert names_the_marked_line(cell, kernel), said(cell)
 
 
-def test_without_the_sanitizer_a_write_just_past_the_end_is_hidden_as_on_a_card(warm_cli):
-    cells = emulate(warm_cli, "write_past_the_end", status=0)
+def test_without_the_sanitizer_a_write_just_past_the_end_is_hidden_as_on_a_card(warm_cli, program):
+    cells = emulate(warm_cli, program, "write_past_the_end", status=0)
     assert [cell["outcome"] for cell in cells] == ["emulated", "emulated"]
 
 
-def test_a_sum_that_assumes_64_lanes_is_right_only_with_64(warm_cli):
-    narrow, wide = emulate(warm_cli, "wave_of_64", status=1)
+def test_a_sum_that_assumes_64_lanes_is_right_only_with_64(warm_cli, program):
+    narrow, wide = emulate(warm_cli, program, "wave_of_64", status=1)
     assert (narrow["outcome"], wide["outcome"]) == ("failed", "emulated")
     assert "wave_of_64: WRONG" in (warm_cli.record()["folder"] / narrow["log"]).read_text()
 
 
-def test_a_vote_that_assumes_32_lanes_is_right_only_with_32(warm_cli):
-    narrow, wide = emulate(warm_cli, "wave_of_32", "--sanitize", status=1)
+def test_a_vote_that_assumes_32_lanes_is_right_only_with_32(warm_cli, program):
+    narrow, wide = emulate(warm_cli, program, "wave_of_32", "--sanitize", status=1)
     assert (narrow["outcome"], wide["outcome"]) == ("emulated", "failed")
     assert "wave_of_32: WRONG" in (warm_cli.record()["folder"] / wide["log"]).read_text()
 
 
-def test_a_failed_assertion_is_the_programs_failure(warm_cli):
-    for cell in emulate(warm_cli, "asserts", status=1):
-        assert cell["outcome"] == "failed" and "kernel asserts(int*), workgroup 0,0,0" in said(cell)
+def test_a_failed_assertion_is_the_programs_failure(warm_cli, program):
+    for cell in emulate(warm_cli, program, "asserts", status=1):
+        assert cell["outcome"] == "failed" and "kernel asserts, workgroup 0,0,0" in said(cell)
         assert "threadIdx.x != 7" in (warm_cli.record()["folder"] / cell["log"]).read_text()
 
 
-def test_a_wild_pointer_is_the_programs_failure(warm_cli):
-    for cell in emulate(warm_cli, "wild_pointer", status=1):
+def test_a_wild_pointer_is_the_programs_failure(warm_cli, program):
+    for cell in emulate(warm_cli, program, "wild_pointer", status=1):
         assert cell["outcome"] == "failed"
-        assert "kernel wild_pointer(int*), workgroup 2,0,0" in said(cell)
+        assert "kernel wild_pointer, workgroup 2,0,0" in said(cell)
         assert names_the_marked_line(cell, "wild_pointer"), said(cell)
 
 
-def test_an_instruction_that_the_emulator_lacks_is_not_the_programs_failure(warm_cli):
-    for cell in emulate(warm_cli, "unknown_instruction", status=3):
+def test_an_instruction_that_the_emulator_lacks_is_not_the_programs_failure(warm_cli, program):
+    for cell in emulate(warm_cli, program, "unknown_instruction", status=3):
         assert cell["outcome"] == "infra" and "s_ttracedata" in said(cell)

@@ -7,18 +7,20 @@ from conformance.port import LAUNCHED, RESULTS
 from tests.helpers.emulator import troubles
 from tests.support import write
 
-PERCENT = {"rocblas": 30, "rocprim": 20}
-LEAST_WITH_KERNELS = {"rocblas": 25, "rocprim": 8}
-# Debian's clang 21 appears to miscompile rocPRIM's partition for gfx1100, which these three use.
-MISCOMPILED = {("rocprim", "gfx1100"): "^test_device_(partition|select|unique)"}
+PERCENT = {"rocblas": 30, "rocprim": 25}
+LEAST_WITH_KERNELS = {"rocblas": 25, "rocprim": 6}
+TEXTURES = "^test_texture_cache_iterator/"
+"""The emulator has no textures."""
+MISCOMPILED = "^test_device_(partition|select|unique)"
+"""Debian's clang 21 appears to miscompile rocPRIM's partition for gfx1100, which these use."""
+LEFT_OUT = {"gfx90a": TEXTURES, "gfx1100": f"{TEXTURES}|{MISCOMPILED}"}
 
 
 def run(cli, library, gfx, policy):
     write(cli.cwd / "rocm-ports.yaml", "ports: [conformance.port]")
     flags = [f"--select=libraries/6.4-debian/{gfx}/{library}", f"--gfx={gfx}"]
     flags += [f"--gpu-policy={policy}", f"--percent={PERCENT[library]}", "--test-limit=3"]
-    if pattern := MISCOMPILED.get((library, gfx)):
-        flags.append(f"--leave-out={pattern}")
+    flags.append(f"--leave-out={LEFT_OUT[gfx]}")
     (cell,) = cli.json("libraries.test", *flags, status=None)["cells"]
     return cell
 

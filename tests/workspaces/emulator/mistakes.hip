@@ -58,11 +58,10 @@ __global__ void wave_of_32(int *out) {
     if (threadIdx.x == 32) *out = 2 * __popc(voters);
 }
 
-// The sum of a 1 from each of 64 threads, as if they were all in one wave.
+// A sum over 64 threads, as if they were all in one wave. The last 32 of them have a 2 each.
 __global__ void wave_of_64(int *out) {
-    int sum = out[threadIdx.x % CELLS] + 1;
+    int sum = threadIdx.x / 32 * 2;
     for (int step = 32; step; step /= 2) sum += __shfl_down(sum, step);
-    __syncthreads();
     if (threadIdx.x == 0) *out = sum;
 }
 
