@@ -8,4 +8,4 @@ ports:
       keep-wheels: true
     suites:
       unit: {pytest: [tests/test_import.py]}
-      gpu: {pytest: [tests/test_kernel.py], gpu: true}
+      gpu: {pytest: [tests/test_kernel.py], gpu: true, emulate: true}

@@ -8,4 +8,5 @@ ports:
         gtest: [/usr/libexec/rocm/librocsolver0-tests/rocsolver-test]
         filter: "checkin_lapack/LACGV.*"
         gpu: true
+        emulate: true
     audit: {files: [/usr/lib/x86_64-linux-gnu/librocsolver.so.0]}

@@ -29,7 +29,7 @@ PORT = Port(
     suites={
         "build": Suite(lambda job: [build(job)], stages=("build",)),
         "cpu": Suite(check),
-        "gpu": Suite(check, gpu=True),
+        "gpu": Suite(check, gpu=True, emulate=True),
         "bundle": Suite(pack, stages=("bundle",)),
     },
 )

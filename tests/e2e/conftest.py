@@ -2,7 +2,7 @@
 
 LONGEST = (
     *("tf_bazel", "superbench", "main_job", "caffe2", "tf_library", "superbench_recipes"),
-    *("windows_runner", "rehearse", "keep_used", "real_runtime", "virtual_gpu_library"),
+    *("windows_runner", "emulate", "rehearse", "keep_used", "real_runtime", "virtual_gpu_library"),
 )
 
 

@@ -1,4 +1,4 @@
-"""The examples that are written in YAML, on real ROCm. No GPU computes anything here."""
+"""The examples that are written in YAML, on real ROCm. Their GPUs are emulated."""
 
 import shutil
 
@@ -11,17 +11,16 @@ def example(cli, name):
 
 
 def test_one_of_amds_gtest_programs(warm_cli):
-    cells = example(warm_cli, "rocsolver").cells("rocsolver.test", "--gpu-policy=virtual")
-    assert outcomes(cells) == {"audit": "passed", "conjugate": "rehearsed"}
-    assert any("conj_in_place" in kernel for kernel in cells["conjugate"]["rehearsal"]["kernels"])
+    cells = example(warm_cli, "rocsolver").cells("rocsolver.test")
+    assert outcomes(cells) == {"audit": "passed", "conjugate": "emulated"}
+    assert len(cells["conjugate"]["cases"]) > 1 and cells["conjugate"]["gpu_evidence"]
 
 
 def test_a_python_package_with_a_hip_extension(warm_cli):
-    flags = "--rocm=7.2-debian", "--gpu-policy=virtual"
-    cells = example(warm_cli, "hip-extension").cells("doubler.test", *flags)
+    cells = example(warm_cli, "hip-extension").cells("doubler.test", "--rocm=7.2-debian")
     assert outcomes(cells) == {
         **dict.fromkeys(("audit", "unit-py3.12", "unit-py3.13", "wheel"), "passed"),
-        **dict.fromkeys(("gpu-py3.12", "gpu-py3.13"), "rehearsed"),
+        **dict.fromkeys(("gpu-py3.12", "gpu-py3.13"), "emulated"),
     }
     wheels = sorted(path.name for path in warm_cli.cwd.glob("dist/*.whl"))
     assert [name.split("-")[2] for name in wheels] == ["cp312", "cp313"]

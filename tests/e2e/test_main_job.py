@@ -1,5 +1,6 @@
 """The README's first command, whisper.cpp from source, and the documented port."""
 
+import json
 import re
 import shutil
 import signal
@@ -21,14 +22,22 @@ def test_the_main_job(warm_cli):
         for cell in record["cells"]
         if cell["outcome"] != "unsupported"
     }
-    idle = "whisper/transcribe whisper/bench whisper/bundle-gpu superbench/gemm superbench/stream"
+    idle = "whisper/bench superbench/gemm superbench/stream"
     passed = "whisper/audit whisper/transcribe-cpu whisper/bundle superbench/audit"
     assert outcomes(cells) == {
         **dict.fromkeys(idle.split(), "not-run"),
         **dict.fromkeys(passed.split(), "passed"),
+        **dict.fromkeys(("whisper/transcribe", "whisper/bundle-gpu"), "emulated"),
         "whisper/rehearse": "rehearsed",
     }
-    assert done.stdout.splitlines()[-1].endswith("5 GPU suites did not run.")
+    last = "2 suites ran on an emulated GPU; 3 GPU suites did not run."
+    assert done.stdout.splitlines()[-1].endswith(last)
+    for suite in ("transcribe", "bundle-gpu"):
+        assert "a rule prevents you" in cells[f"whisper/{suite}"]["notes"]["transcript"]
+    (archive,) = cells["whisper/bundle-gpu"]["archives"]
+    described = json.loads(Path(archive["manifest"]).read_text())
+    for kind in ("emulated", "rehearsed"):
+        assert described[kind]["gfx1100"]["archive_sha256"] == archive["sha256"]
     bundled = cells["whisper/bundle"]
     assert bundled["rocm_version"].startswith("6.4.")
     assert "a rule prevents you" in bundled["notes"]["transcript"]
@@ -69,15 +78,16 @@ def test_whisper_from_source(warm_cli, tmp_path):
     cells = warm_cli.cells(*flags, status=1)
     assert outcomes(cells) == {
         **dict.fromkeys(("audit", "ctest"), "passed"),
-        **dict.fromkeys(("transcribe", "bench", "bundle-gpu"), "not-run"),
+        "bench": "not-run",
         # It exits 0 without hearing a word.
-        **dict.fromkeys(("transcribe-cpu", "bundle"), "failed"),
+        **dict.fromkeys(("transcribe-cpu", "transcribe", "bundle", "bundle-gpu"), "failed"),
         "rehearse": "rehearsed",
     }
     assert "word error rate 1.00" in cells["bundle"]["reason"]
     assert [case["name"] for case in cells["ctest"]["cases"]] == ["test-starts"]
     assert git(source, "status", "--porcelain", "--ignored") == ""
     archive = cells["bundle"]["archives"][0]["path"]
+    assert "emulated" not in json.loads(Path(f"{archive}.manifest.json").read_text())
     assert warm_cli.json("bundle.audit", archive, "--gfx", "gfx942")["ok"]
     assert not warm_cli.json("bundle.audit", archive, "--gfx", "gfx1100", status=1)["ok"]
 
@@ -91,7 +101,7 @@ def test_whisper_from_source(warm_cli, tmp_path):
 def test_the_documented_port(warm_cli):
     shutil.copytree(REPOSITORY / "examples/saxpy", warm_cli.cwd, dirs_exist_ok=True)
     session = "-s", "test-rocm-6.4-debian", "--", "saxpy", "--source", "source"
-    assert outcomes(warm_cli.cells(*session, program=NOX)) == {"cpu": "passed", "gpu": "not-run"}
+    assert outcomes(warm_cli.cells(*session, program=NOX)) == {"cpu": "passed", "gpu": "emulated"}
     assert "saxpy" in (warm_cli.record()["folder"] / "report.html").read_text()
     (archive,) = warm_cli.json("saxpy.bundle", *RELEASE, "--source", "source")["archives"]
     assert Path(archive["path"]).name == "saxpy-rocm-6.4-debian-gfx1100-linux-x86_64.tar.gz"

@@ -30,6 +30,14 @@ def test_debians_own_benchmarks_need_no_source(cli, tmp_path):
         assert done.returncode and said in done.text
 
 
+def test_an_emulated_gpu_runs_what_checks_its_results_and_gives_no_figures(warm_cli):
+    flags = "--rocm=6.4-debian", "--gpu-policy=emulated", "--suite=gemm,stream"
+    cells = warm_cli.cells("superbench.test", *flags)
+    assert outcomes(cells) == {"gemm": "emulated", "stream": "emulated"}
+    assert [case["name"] for case in cells["gemm"]["cases"]] == ["verify"]
+    assert not any(cell["metrics"] for cell in cells.values())
+
+
 @pytest.fixture(scope="module")
 def upstream(tmp_path_factory):
     """The command, with one cache for the module, its flags for the look-alike, and that tree."""

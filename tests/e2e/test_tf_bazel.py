@@ -1,7 +1,4 @@
-"""Real Bazel and hipcc on the workspaces of tests/workspaces/tf*.
-
-Stand-ins take the place of the GPUs and of their test kernel; nothing here runs on a GPU.
-"""
+"""Real Bazel and hipcc on the workspaces of tests/workspaces/tf*. The GPUs are emulated."""
 
 import hashlib
 import json
@@ -22,7 +19,6 @@ from tests.support import (
     commit,
     git,
     outcomes,
-    stand_in_gpus,
     write,
 )
 
@@ -71,23 +67,8 @@ def newest(top):
     return inside(top, "newest")
 
 
-@pytest.fixture(scope="module")
-def gpus(top):
-    """Gives a command two stand-in GPUs, and a test kernel that finds each of them sound."""
-    env = stand_in_gpus(top / "machine", "gfx1100", "gfx1100", devices=True)
-    program = r"""
-        #include <stdlib.h>
-        int main() {
-          return system("echo $ROCR_VISIBLE_DEVICES | tr , '\\n' | sed 's/.*/probe: ok gfx1100/'");
-        }
-    """
-    probe = write(top / "site/probe.hip", program)
-    swap = f"""
-        from rocmports.plan import environment
-        environment.PROBE = environment.Path({str(probe)!r})
-    """
-    env["PYTHONPATH"] = f"{write(top / 'site/sitecustomize.py', swap).parent}:{REPOSITORY}"
-    return lambda cli: Cli(cli.cwd, **cli.env | env)
+def emulated(cli):
+    return Cli(cli.cwd, **cli.env, ROCMPORTS_GPU_POLICY="emulated")
 
 
 def cases(cell):
@@ -110,14 +91,14 @@ def links(cli, archive):
     return cli(*argv).stdout == "toy\n"
 
 
-def test_each_suite_runs_exactly_its_tests_and_tells_every_verdict(clang, gpus):
-    found = gpus(clang).json(
+def test_each_suite_runs_exactly_its_tests_and_tells_every_verdict(clang):
+    found = emulated(clang).json(
         *("tf.test", "--suite", "cc,py,xla,conv,multi-gpu", "--retries", "1"),
         "--bazel-arg=--test_timeout=300,300,300,2",
         status=1,
     )
     cells = {cell["id"].rpartition("/")[2]: cell for cell in found["cells"]}
-    assert outcomes(cells) == dict.fromkeys(cells, "passed") | {"cc": "failed"}
+    assert outcomes(cells) == dict.fromkeys(cells, "emulated") | {"cc": "failed"}
     assert cases(cells["cc"]) == {
         **GOOD,
         **passing("//tensorflow/core", "tagged_rocm-only", "tagged_rocm_multi_gpu"),
@@ -128,6 +109,8 @@ def test_each_suite_runs_exactly_its_tests_and_tells_every_verdict(clang, gpus):
         "//tensorflow/troubled:fails::Toy.B": "failed",
         "//tensorflow/troubled:flakes::Toy.A": "passed",
         "//tensorflow/troubled:flakes::Toy.B": "flaky",
+        "//tensorflow/troubled:traces::Toy.A": "infra",
+        "//tensorflow/troubled:traces::Toy.B": "passed",
         **{f"//tensorflow/troubled:{name}": "failed" for name in ("hangs", "crashes", "broken")},
     }
     said = {case["name"].rpartition(":")[2]: case["message"] for case in cells["cc"]["cases"]}
@@ -162,10 +145,10 @@ def test_an_edit_recompiles_only_its_file_and_with_no_gpu_nothing_is_run(clang):
     assert git(clang.cwd, "status", "--porcelain") == " M tensorflow/core/good.c\n"
 
 
-def test_results_are_never_cached_and_the_cpu_is_no_gpu(clang, gpus, top):
+def test_results_are_never_cached_and_the_cpu_is_no_gpu(clang, top):
     argv = "tf.test", "--suite=cc", "--test", "//tensorflow/core:sharded::Toy.B", "--repeat=2"
     flags = "--env", "TOY_FALLS_BACK=1", "--disk-cache", top / "disk, cache"
-    cell = gpus(clang).cells(*argv, *flags, status=1)["cc"]
+    cell = emulated(clang).cells(*argv, *flags, status=1)["cc"]
     assert "nothing shows that the GPU did the work" in cell["reason"]
     (path,) = clang.record()["folder"].glob("steps/*gfx1100-cc/events.json")
     results = [
@@ -211,11 +194,14 @@ def test_the_four_parts_and_the_new_wheel(clang):
     subprocess.run(["docker", "rmi", tag], check=True)
 
 
-def test_the_classic_tree(classic, gpus):
+def test_the_classic_tree(classic):
     suites = "--suite=cc,xla,libtensorflow,wheel"
-    found = gpus(classic).json("tf.test", suites, CALM)
+    found = emulated(classic).json("tf.test", suites, CALM)
     cells = {cell["id"].rpartition("/")[2]: cell for cell in found["cells"]}
-    assert outcomes(cells) == dict.fromkeys(("cc", "xla", "libtensorflow", "wheel"), "passed")
+    assert outcomes(cells) == {
+        **dict.fromkeys(("cc", "xla"), "emulated"),
+        **dict.fromkeys(("libtensorflow", "wheel"), "passed"),
+    }
     kept = "cuda-only", "no_cuda11", "no_gpu_presubmit", "oss_excluded", "rocm-only"
     assert cases(cells["cc"]) == {
         **GOOD,
@@ -237,10 +223,10 @@ def test_the_classic_tree(classic, gpus):
     assert git(classic.cwd, "status", "--porcelain", "--ignored", "--", "tensorflow", ".tf*") == ""
 
 
-def test_the_pywrap_tree_gives_a_library_and_leaves_out_what_upstream_does(pywrap, gpus):
-    found = gpus(pywrap).json("tf.test", "--suite=conv,cc,libtensorflow", CALM)
+def test_the_pywrap_tree_gives_a_library_and_leaves_out_what_upstream_does(pywrap):
+    found = emulated(pywrap).json("tf.test", "--suite=conv,cc,libtensorflow", CALM)
     cells = {cell["id"].rpartition("/")[2]: cell for cell in found["cells"]}
-    assert outcomes(cells) == dict.fromkeys(("conv", "cc", "libtensorflow"), "passed")
+    assert outcomes(cells) == {"conv": "emulated", "cc": "emulated", "libtensorflow": "passed"}
     assert cases(cells["conv"])["//tensorflow/core/kernels:conv_ops_test_gpu::Toy.Case"] == "passed"
     (made,) = found["archives"]
     assert links(pywrap, made["path"])
@@ -307,9 +293,12 @@ def test_bazels_downloads_follow_the_mirror_and_its_authority_and_can_be_fetched
     assert (cell["outcome"], cell["notes"]["built"]) == ("not-run", "1 tests")
 
 
-def test_the_newest_tree_through_its_script(newest, gpus):
-    cell = gpus(newest).cells(program=[REPOSITORY / "ci/run_xla.sh"])["xla"]
-    assert cell["gpu_evidence"] == "the HIP runtime launched a_stand_in"
+def test_the_newest_tree_through_its_script(newest):
+    cell = newest.cells("--gpu-policy=emulated", program=[REPOSITORY / "ci/run_xla.sh"])["xla"]
+    assert (
+        cell["gpu_evidence"].startswith("the HIP runtime launched")
+        and "Answer" in cell["gpu_evidence"]
+    )
     assert cases(cell) == passing("@xla//xla", "gpu", "requires-gpu-amd")
 
 

@@ -1,4 +1,5 @@
 load("@local_config_rocm//:build_defs.bzl", "USE_PYWRAP_RULES")
+load("//tensorflow:tensorflow.bzl", "tf_kernel_library")
 
 package(default_visibility = ["//visibility:public"])
 
@@ -9,6 +10,11 @@ config_setting(
     define_values = {"using_rocm": "true"},
 )
 
+tf_kernel_library(
+    name = "toy_kernel",
+    gpu_srcs = ["toy_kernel.hip"],
+)
+
 cc_library(
     name = "toy_test",
     srcs = ["toy_test.c"],
@@ -16,6 +22,15 @@ cc_library(
         ":using_rocm": ["ROCM=1"],
         "//conditions:default": ["ROCM=0"],
     }),
+    deps = select({
+        ":using_rocm": [":toy_kernel_gpu"],
+        "//conditions:default": [],
+    }),
+)
+
+cc_binary(
+    name = "toy",
+    deps = [":toy_test"],
 )
 
 KERNELS = select({

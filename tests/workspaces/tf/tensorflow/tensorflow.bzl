@@ -17,7 +17,8 @@ def tf_cc_test(name, cases = ["Case=pass"], tags = GPU_TAGS, srcs = [], **more):
 
 def tf_py_test(name, tags = GPU_TAGS):
     main = "@org_tensorflow//tensorflow:toy_test.py"
-    native.py_test(name = name, srcs = [main], main = main, tags = tags)
+    data = ["@org_tensorflow//tensorflow:toy"]
+    native.py_test(name = name, srcs = [main], main = main, data = data, tags = tags)
 
 def tf_cuda_cc_test(name):
     tf_cc_test(name, tags = [])

@@ -1,4 +1,5 @@
-// Follows Bazel's protocol for tests. Each argument is a case: NAME=pass|fail|skip|flake|hang|crash.
+// Follows Bazel's protocol for tests.
+// Each argument is a case: NAME=pass|fail|skip|flake|hang|crash|trace.
 #include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,11 +13,11 @@ static const char *env(const char *name, const char *otherwise) {
 // Fails every other time in one container.
 static int flakes(void) { return unlink("/tmp/flaked") && fopen("/tmp/flaked", "w"); }
 
-// Writes the line that the HIP runtime would, if the variables that ask for it have arrived.
-static void log_a_kernel(void) {
-  if (getenv("AMD_LOG_LEVEL") && getenv("AMD_LOG_MASK") && getenv("AMD_LOG_LEVEL_FILE"))
-    fputs("ShaderName : a_stand_in\n", fopen(getenv("AMD_LOG_LEVEL_FILE"), "a"));
-}
+#if ROCM
+int gpu_gives_the_answer(int is_traced);
+#else
+static int gpu_gives_the_answer(int is_traced) { return 1; }
+#endif
 
 static int matches(char *patterns, const char *name) {
   for (char *pattern; (pattern = strsep(&patterns, ":"));)
@@ -36,17 +37,19 @@ int main(int argc, char **argv) {
   int failures = 0, shards = atoi(env("TEST_TOTAL_SHARDS", "1"));
   setvbuf(stdout, NULL, _IOLBF, 0);
   if (shards > 1) fopen(getenv("TEST_SHARD_STATUS_FILE"), "w");
-  if (ROCM && strcmp(env("ROCR_VISIBLE_DEVICES", "-1"), "-1") && !getenv("TOY_FALLS_BACK"))
-    log_a_kernel();
+  int uses_gpu = strcmp(env("ROCR_VISIBLE_DEVICES", ""), "-1") && !getenv("TOY_FALLS_BACK");
   puts("Created device /job:localhost/replica:0/task:0/device:GPU:0, which proves nothing");
   for (int i = 1; i < argc; i++) {
     char *name = strtok(argv[i], "="), *how = strtok(NULL, ""), full[256];
     snprintf(full, sizeof full, "Toy.%s", name);
     if (i % shards != atoi(env("TEST_SHARD_INDEX", "0"))) continue;
     if (!chosen(full)) continue;
+    printf("[ RUN      ] %s\n", full);
     if (!strcmp(how, "hang")) pause();
     if (!strcmp(how, "crash")) return puts("The toy crashed."), 134;
     int failed = !strcmp(how, "fail") || (!strcmp(how, "flake") && flakes());
+    failed |= uses_gpu && !gpu_gives_the_answer(!strcmp(how, "trace"));
+    printf("[ %8s ] %s\n", failed ? "FAILED" : "OK", full);
     const char *inside = failed ? "<failure message='1 is not 2'/>" : "";
     failures += failed;
     end += sprintf(end, "<testcase classname='Toy' name='%s'>%s</testcase>", name,

@@ -1,8 +1,8 @@
-"""Passes, and writes no XML."""
+"""Has the toy launch its kernel, and writes no XML."""
 
 import os
+import subprocess
 from pathlib import Path
 
-if os.environ.get("ROCR_VISIBLE_DEVICES", "-1") != "-1":
-    with Path(os.environ["AMD_LOG_LEVEL_FILE"]).open("a") as log:
-        print("ShaderName : a_stand_in", file=log)
+toy = Path(__file__).with_name("toy")
+subprocess.run([toy, "Case=pass"], env={**os.environ, "XML_OUTPUT_FILE": os.devnull}, check=True)

@@ -11,6 +11,11 @@ tf_cc_test(
 )
 
 tf_cc_test(
+    name = "traces",
+    cases = ["A=trace", "B=pass"],
+)
+
+tf_cc_test(
     name = "hangs",
     timeout = "eternal",
     cases = ["A=hang"],

@@ -1,0 +1,20 @@
+cmake_minimum_required(VERSION 3.21)
+project(kernels LANGUAGES CXX HIP)
+
+add_library(kernels SHARED kernels.hip)
+add_executable(program program.cpp)
+target_link_libraries(program kernels)
+find_package(GTest)
+if(GTest_FOUND)
+  add_executable(gtests gtests.cpp)
+  target_link_libraries(gtests kernels GTest::gtest_main)
+endif()
+
+enable_testing()
+foreach(word right overrun wrong fault only-hip-6)
+  add_test(NAME ${word} COMMAND program ${word})
+endforeach()
+# CTest keeps only the start of what a passing test prints.
+add_test(NAME lacking COMMAND program chatter lacking)
+add_test(NAME slow COMMAND sh -c "test \"$A$B\" = 12 && ./program dawdle right")
+set_tests_properties(slow PROPERTIES TIMEOUT 1.5 ENVIRONMENT "A=1;B=2")
