@@ -14,6 +14,7 @@ from rocmports.recipes.builds import Build
 from rocmports.results import junit, junit_retries
 from rocmports.results.model import NEEDS_GPU, WHOLE_STEP, Case, Verdict
 from rocmports.system import files
+from rocmports.text import read_log
 
 _RUNTIME_LOG = {"AMD_LOG_LEVEL": "3"}
 """With this, the HIP runtime speaks as soon as it is started, whether or not it finds a GPU."""
@@ -24,6 +25,7 @@ _RESULT_LINE = re.compile(
 )
 """How one attempt at a test ended. With `--repeat`, only one of them has the total."""
 _FAILED = re.compile(r"\*\*\*(Failed|Exception|Timeout)")
+_TESTS, _CUSTOM, _DEFAULTS = "CTestTestfile.cmake", "CTestCustom.cmake", "DartConfiguration.tcl"
 _LONGER_LIMITS = Path(__file__).with_name("longer_limits.cmake")
 
 
@@ -68,21 +70,24 @@ def run_ctest(
 
 
 def _with_longer_limits(job: Job, build: Build) -> Call:
-    """Return the step that lists the build's tests once more, with their time limits stretched."""
+    """Return the step that makes a folder with the build's tests, and with longer time limits."""
     folder = job.workspace / "ctest" / files.digest(build.folder)
-    paths = folder / "CTestTestfile.cmake", folder / "CTestCustom.cmake"
-    write = partial(_write_list, build.folder, job.slowdown, _LONGER_LIMITS, *paths)
-    return job.call("lengthen the tests' time limits", write, needs=[build.step], outputs=paths)
-
-
-def _write_list(
-    build: Path, factor: int, script: Path, listing: Path, custom: Path, runtime: Runtime
-) -> None:
-    folder = runtime.inside(build)
-    files.write_text(
-        listing, f"set(SLOWDOWN {factor})\n{script.read_text()}subdirs({quoted(folder)})\n"
+    return job.call(
+        "lengthen the tests' time limits",
+        partial(_write_folder, folder, build.folder, job.slowdown, _LONGER_LIMITS),
+        needs=[build.step],
+        outputs=[folder / name for name in (_TESTS, _CUSTOM, _DEFAULTS)],
     )
-    files.write_text(custom, f"include({quoted(f'{folder}/{custom.name}')} OPTIONAL)\n")
+
+
+def _write_folder(folder: Path, build: Path, factor: int, script: Path, runtime: Runtime) -> None:
+    """Write the three files that CTest reads from the folder that it starts in."""
+    inside = runtime.inside(build)
+    tests = f"set(SLOWDOWN {factor})\n{script.read_text()}subdirs({quoted(inside)})\n"
+    files.write_text(folder / _TESTS, tests)
+    files.write_text(folder / _CUSTOM, f"include({quoted(f'{inside}/{_CUSTOM}')} OPTIONAL)\n")
+    limit = re.search(r"(?m)^TimeOut: *([0-9]+)", read_log(build / _DEFAULTS))
+    files.write_text(folder / _DEFAULTS, f"TimeOut: {int(limit[1]) * factor}\n" if limit else "")
 
 
 def quoted(text: str) -> str:

@@ -1,6 +1,7 @@
 """Suites, commands and programs on emulated GPUs, under Debian's real ROCm."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -100,6 +101,12 @@ def test_each_test_gets_its_own_verdict(project, name, pattern):
     assert cases(cell) == wanted | {overrun: "failed"}
     assert "the sanitizer found" in messages(cell)[overrun]
     assert "one_too_far" in messages(cell)[overrun]
+
+
+def test_ctests_time_limits_are_stretched(project):
+    cell = suite(project, "ctest", "--test=right", "--test=slow", status=0)
+    log = (project.record()["folder"] / cell["log"]).read_text()
+    assert re.findall(r"Test timeout computed to be: (\d+)", log) == ["1230", "20"]
 
 
 def test_a_fault_is_the_programs_failure_and_names_its_kernel(project):
