@@ -65,10 +65,12 @@ def test_with_no_gpu_only_the_suites_that_say_so_are_emulated(project):
     assert noted["archive_sha256"] == archive["sha256"]
     assert noted["tests"] == {"quick from the bundle": ["quick"]}
 
-    (cell,) = project.json("emulate", archive["path"], "--", "right")["cells"]
+    done = project("emulate", archive["path"], "--json", "--", "right")
+    (cell,) = json.loads(done.stdout)["cells"]
     assert cell["outcome"] == "emulated"
-    smoked = project.cells("bundle.smoke", archive["path"], EMULATED, "--", "nothing", status=1)
-    assert (smoked["runs-on-gpu"]["gpu_kind"], smoked["runs-on-gpu"]["status"]) == ("emulated", 1)
+    project("bundle.smoke", archive["path"], EMULATED, "--", "right", status=1)
+    smoked = {cell["id"].rpartition("/")[2]: cell for cell in project.record()["cells"]}
+    assert outcomes(smoked) == {"loads": "passed", "runs": "failed", "runs-on-gpu": "emulated"}
 
 
 @pytest.mark.parametrize(
@@ -166,7 +168,8 @@ def test_qualify_finds_what_a_release_broke(project):
     found = project.json("qualify", "kernels", *flags, status=1)
     assert [change["test"] for change in found["regressed"]] == ["only-hip-6"]
     assert not (found["vanished"] or found["slowed"] or found["notes"])
-    (cell,) = project.json(*found["regressed"][0]["command"][1:], status=1)["cells"]
+    again = *found["regressed"][0]["command"][1:], "--rocm=7.2-debian"
+    (cell,) = project.json(*again, status=1)["cells"]
     assert (cell["gpu_kind"], cases(cell)) == ("emulated", {"only-hip-6": "failed"})
 
 
