@@ -97,9 +97,9 @@ struct workgroup {
     u8 *scratch;
     struct region recent[8];
     u32 next_recent;
-    jmp_buf escape;           /* Ends its turn when the launch is given up. */
-    u64 first_phase, phase;   /* The phase changes at each barrier. */
-    struct lds_byte *history; /* The sanitizer's. */
+    jmp_buf escape;              /* Ends its turn when the launch is given up. */
+    u64 first_phase, phase;      /* The phase changes at each barrier. */
+    struct lds_history *history; /* The sanitizer's. */
     row item_ids[MAX_WAVES][3];
     u8 lds[MAX_LDS];
     struct wave waves[MAX_WAVES];
@@ -186,6 +186,7 @@ enum state run_turn(struct workgroup *group);
 void on_threads(const struct driver *driver, void (*work)(struct job *), struct job *job, u64 most);
 
 /* running/reports.c. `address` is that of the instruction. */
+enum { LONGEST_PLACE = 800 };
 void refuse_launch(struct job *job, const char *what);
 _Noreturn void give_up(const struct wave *w, u64 address, const char *what);
 _Noreturn void fault(const struct wave *w, u64 address, const char *format, ...)

@@ -3,7 +3,7 @@
 
 #include "../emulator.h"
 
-enum { LONGEST_NAME = 200, LONGEST_PLACE = 800 };
+enum { LONGEST_NAME = 200 };
 
 /* Cuts the list of parameters off the end of a C++ function's name. */
 static void drop_parameters(char *name) {

@@ -4,42 +4,76 @@
 #include "../memory.h"
 
 struct touch {
-    u64 phase, instruction;
-    const struct wave *wave;
-    bool atomic;
+    u64 phase : 56, wave : 7, is_atomic : 1;
+    u64 instruction;
 };
 
-struct lds_byte {
+struct uses {
     struct touch write;
     struct touch reads[2]; /* Of two different waves, so one of them is not the next writer. */
 };
 
-static void check_order(const struct touch *earlier, const struct touch *now, u64 offset) {
-    if (earlier->phase != now->phase || earlier->wave == now->wave) return;
-    if ((earlier->atomic && now->atomic) || now->wave->group->job->has_finding) return;
-    char other[800];
-    describe_instruction(now->wave->group->job, earlier->instruction, other, sizeof other);
-    finding(now->wave, now->instruction,
-            "a race on byte %lu of shared memory: no barrier follows another wave's %s before the "
-            "access",
+/* A word's first byte stands for all four, until the workgroup uses only a part of it. */
+struct lds_history {
+    struct uses bytes[4][MAX_LDS / 4];
+    u64 split_in_phase[MAX_LDS / 4];
+};
+
+OUT_OF_LINE void report_race(const struct wave *w, struct touch earlier, struct touch now,
+                             u64 offset) {
+    char other[LONGEST_PLACE];
+    if (w->group->job->has_finding) return;
+    describe_instruction(w->group->job, earlier.instruction, other, sizeof other);
+    finding(w, now.instruction,
+            "a race on byte %lu of shared memory, with no barrier between another wave's %s and "
+            "the access",
             offset, other);
 }
 
-static void watch_byte(const struct touch *now, enum effect effect, u64 offset, u8 stored) {
-    struct workgroup *group = now->wave->group;
-    struct lds_byte *byte = &group->history[offset];
-    if (effect != WRITES && byte->write.phase < group->first_phase)
-        finding(now->wave, now->instruction,
-                "%s of byte %lu of shared memory, which nothing wrote,", effect_name(effect),
-                offset);
-    /* Waves that all store the same value, as in setting a flag, do not race with each other. */
-    if (effect != WRITES || stored != group->lds[offset]) check_order(&byte->write, now, offset);
+INLINE void check_order(const struct wave *w, struct touch earlier, struct touch now, u64 offset) {
+    bool is_ordered = earlier.phase != now.phase || earlier.wave == now.wave;
+    if (!is_ordered && !(earlier.is_atomic && now.is_atomic)) report_race(w, earlier, now, offset);
+}
+
+/* Waves that all store the same value, as in setting a flag, do not race with each other. */
+INLINE void watch_use(const struct wave *w, struct touch now, enum effect effect, u64 offset,
+                      bool rewrites) {
+    struct uses *uses = &w->group->history->bytes[offset % 4][offset / 4];
+    if (effect != WRITES && uses->write.phase < w->group->first_phase)
+        finding(w, now.instruction, "%s of byte %lu of shared memory, which nothing wrote,",
+                effect_name(effect), offset);
+    if (!rewrites) check_order(w, uses->write, now, offset);
     if (effect == READS) {
-        byte->reads[byte->reads[0].phase == now->phase && byte->reads[0].wave != now->wave] = *now;
-    } else {
-        check_order(&byte->reads[0], now, offset);
-        check_order(&byte->reads[1], now, offset);
-        byte->write = *now;
+        uses->reads[uses->reads[0].phase == now.phase && uses->reads[0].wave != now.wave] = now;
+        return;
+    }
+    check_order(w, uses->reads[0], now, offset);
+    check_order(w, uses->reads[1], now, offset);
+    uses->write = now;
+}
+
+INLINE bool is_split(const struct workgroup *group, u64 word) {
+    return group->history->split_in_phase[word] >= group->first_phase;
+}
+
+static void split_word(struct workgroup *group, u64 word) {
+    struct lds_history *history = group->history;
+    for (int i = 1; i < 4; i++) history->bytes[i][word] = history->bytes[0][word];
+    history->split_in_phase[word] = group->phase;
+}
+
+/* In the step, x is the effect, and a holds what is written from its bit y on. */
+static void watch_lane(struct wave *w, const struct step *step, struct touch now, int lane,
+                       u64 start) {
+    struct workgroup *group = w->group;
+    const u32 *data = row_at(w, step->a) + lane;
+    for (int done = 0, size; done < step->size; done += size) {
+        u64 offset = start + done;
+        size = start % 4 || step->size < 4 || is_split(group, offset / 4) ? 1 : 4;
+        if (size == 1 && !is_split(group, offset / 4)) split_word(group, offset / 4);
+        u32 stored = step->x == WRITES ? data[done / 4 * LANES] >> (step->y + done % 4 * 8) : 0;
+        bool rewrites = step->x == WRITES && !memcmp(&stored, group->lds + offset, size);
+        watch_use(w, now, step->x, offset, rewrites);
     }
 }
 
@@ -48,21 +82,19 @@ static void report_overrun(const struct wave *w, const struct step *step) {
             w->group->job->launch.packet->group_size);
 }
 
-/* In this step, x is the effect, and a holds what is written from its bit y on. */
 STEP(watch_cells) {
     struct workgroup *group = w->group;
-    struct touch now = {group->phase, step->address, w, step->x == UPDATES};
-    u32 size = group->job->launch.packet->group_size;
-    group->history = group->history ?: calloc(MAX_LDS, sizeof *group->history);
+    struct touch now = {group->phase, w - group->waves, step->x == UPDATES, step->address};
+    u64 size = group->job->launch.packet->group_size, last_start = UINT64_MAX;
+    group->history = group->history ?: calloc(1, sizeof *group->history);
+    if (!group->history) give_up(w, step->address, "too little memory for the sanitizer");
     if (w->cells.strays) report_overrun(w, step);
     FOR_LANES_IN (lane, w->cells.reaching) {
-        u64 offset = cell(w, w->cells.run, lane, step->size) - group->lds;
-        if (offset >= MAX_LDS) continue; /* A flat address of another space. */
-        if (offset + step->size > size) return report_overrun(w, step);
-        for (int i = 0; i < step->size; i++) {
-            u32 word = step->x == WRITES ? row_at(w, step->a)[i / 4 * LANES + lane] >> step->y : 0;
-            watch_byte(&now, step->x, offset + i, word >> i % 4 * 8);
-        }
+        u64 start = cell(w, w->cells.run, lane, step->size) - group->lds;
+        if (start >= MAX_LDS) continue; /* A flat address of another space. */
+        if (start + step->size > size) report_overrun(w, step);
+        else if (start != last_start || step->x == WRITES) watch_lane(w, step, now, lane, start);
+        last_start = start;
     }
 }
 
