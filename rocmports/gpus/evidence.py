@@ -34,12 +34,14 @@ def find(logs: Iterable[Path]) -> str:
     return ""
 
 
-def keep_one(logs: Sequence[Path]) -> None:
-    """Remove all logs but the first that shows a kernel. If none does, all stay, to tell why.
+def keep_one(logs: Sequence[Path]) -> Sequence[Path]:
+    """Remove all logs but the first that shows a kernel, and return those that stay.
 
-    A large suite starts thousands of processes, whose logs would fill a disk.
+    A large suite starts thousands of processes, whose logs would fill a disk. If none shows a
+    kernel, all stay, to tell why.
     """
     if proof := next((path for path in logs if find([path])), None):
         for path in logs:
             if path != proof:
                 path.unlink()
+    return [proof] if proof else logs

@@ -134,8 +134,7 @@ class CommandRun:
 
     def _evidence(self, folder: Path, log: Path) -> str:
         """Search the runtime's logs. With the user's own logging, they are the command's output."""
-        logs = sorted(folder.glob(f"{evidence.LOG_NAME}*"))
-        evidence.keep_one(logs)
+        logs = evidence.keep_one(sorted(folder.glob(f"{evidence.LOG_NAME}*")))
         return evidence.find([*logs, log] if _sets_own_logging(self.step) else logs)
 
     def _evidence_run(self, executor: Executor) -> str:

@@ -17,9 +17,9 @@ def test_of_many_logs_only_the_proof_is_kept(tmp_path):
     logs = [tmp_path / f"hip-kernels_{number}" for number in range(3)]
     for log in logs:
         log.write_text(LINE.format("__amd_rocclr_copyBuffer"))
-    evidence.keep_one(logs)
+    assert evidence.keep_one(logs) == logs
     assert sorted(tmp_path.iterdir()) == logs
     for log in logs[1:]:
         log.write_text(LINE.format("_Z4fillPi"))
-    evidence.keep_one(logs)
+    assert evidence.find(evidence.keep_one(logs)) == "the HIP runtime launched _Z4fillPi"
     assert list(tmp_path.iterdir()) == [logs[1]]
