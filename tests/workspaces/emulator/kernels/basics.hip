@@ -46,7 +46,11 @@ struct Totals {
 // Lanes combine by shuffles, waves through shared memory, and workgroups by atomics.
 __global__ void reduce(int count, const int *values, Totals *totals) {
     __shared__ int wave_sums[32], largest;
+#ifdef __GFX11__
+    const int lanes = 32;  // Even in a wave of 64, its shuffles stay within each half.
+#else
     const int lanes = __builtin_amdgcn_wavefrontsize();
+#endif
     if (threadIdx.x == 0) largest = 0;
     __syncthreads();
     int sum = 0;

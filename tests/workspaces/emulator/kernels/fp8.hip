@@ -34,9 +34,14 @@ bool are_same(float a, float b) {
     return (a == b && std::signbit(a) == std::signbit(b)) || (std::isnan(a) && std::isnan(b));
 }
 
+template <class Format> float decoded(uint8_t byte) { return __builtin_bit_cast(Format, byte); }
+
+// OCP's e5m2 is the upper byte of a half. HIP 6.4 would turn its infinities into finite numbers.
+template <> float decoded<__hip_fp8_e5m2>(uint8_t byte) { return input(byte << 8); }
+
 template <class Format>
 void compare(const std::string &name, const std::vector<Conversions> &got) {
-    auto decode = [](uint8_t byte) { return float(__builtin_bit_cast(Format, byte)); };
+    const auto decode = decoded<Format>;
     // HIP's code overflows before it rounds, and OCP's specification after. They disagree on the
     // numbers within half a step above the largest, so those are left out.
     const uint8_t top = __hip_cvt_float_to_fp8(1e30f, __HIP_SATFINITE, Format::__default_interpret);
