@@ -39,12 +39,12 @@ class Library:
 
 LIBRARIES = {
     "rocblas": Library(
-        {"6.4-debian": ["librocblas4-tests"], "7.2-debian": ["librocblas5-tests"]}, sample_size=400
+        {"6.4-debian": ["librocblas4-tests"], "7.2-debian": ["librocblas5-tests"]}, sample_size=800
     ),
     # It is all headers, so its only code is that of its tests.
-    "rocprim": Library({"debian": ["librocprim-tests"]}, sample_size=80, has_census=False),
-    "rocsolver": Library({"debian": ["librocsolver0-tests"]}, sample_size=200),
-    "ggml": Library({"6.4-debian": ["llama.cpp-tests", "libggml0-backend-hip"]}, sample_size=400),
+    "rocprim": Library({"debian": ["librocprim-tests"]}, sample_size=50, has_census=False),
+    "rocsolver": Library({"debian": ["librocsolver0-tests"]}, sample_size=500),
+    "ggml": Library({"6.4-debian": ["llama.cpp-tests", "libggml0-backend-hip"]}, sample_size=500),
 }
 
 SEED = options.value("seed", "Chooses the sample.", options.count, 1)

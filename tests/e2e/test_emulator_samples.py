@@ -7,7 +7,7 @@ from conformance.port import LAUNCHED, RESULTS
 from tests.helpers.emulator import troubles
 from tests.support import write
 
-PERCENT = {"rocblas": 30, "rocprim": 25}
+PERCENT = {"rocblas": 15, "rocprim": 40}
 LEAST_WITH_KERNELS = {"rocblas": 25, "rocprim": 6}
 TEXTURES = "^test_texture_cache_iterator/"
 """The emulator has no textures."""
