@@ -104,6 +104,8 @@ def show_run(terminal: Terminal, folder: Path, record: Record) -> None:
             say(f"  | {line}", "dim")
         for case in [case for case in cell.cases if case.outcome == "failed"][1:10]:
             say(f"  also failed: {case.name}")
+        for case in [case for case in cell.cases if case.outcome == "infra"][:10]:
+            say(f"  cannot be emulated: {case.name}")
         if cell.log:
             say(f"  log:    {folder / cell.log}")
         if cell.repeat:

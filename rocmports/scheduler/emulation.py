@@ -20,7 +20,7 @@ from rocmports.text import read_log
 class EmulationRun(VirtualRun):
     def perform(self) -> Verdict:
         assert self.step.emulation
-        gpus = kind.gpus_of(self.step.emulation.targets)
+        emulation, gpus = self.step.emulation, kind.gpus_of(self.step.emulation.targets)
         with preloadable(self.step) as step, self._executor(gpus) as executor:
             output, verdict = self._emulate(executor, step)
             seen = trace.read(self.folder / TRACE)
@@ -31,7 +31,8 @@ class EmulationRun(VirtualRun):
                 if output and not shortfall:
                     self._explain(executor, output, seen, verdict)
         if shortfall:
-            return self._not_served(shortfall)
+            is_served = bool(seen.launches and seen.shortfalls)  # It only lacks something.
+            return self._not_served(shortfall, optional=emulation.optional and not is_served)
         if seen.incidents:
             outputs = step.test_outputs(output) if output else ()
             names = (case.name for case in verdict.cases)

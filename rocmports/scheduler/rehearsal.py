@@ -26,7 +26,7 @@ class RehearsalRun(VirtualRun):
             if failure and not shortfall and rehearsal.checks_runtime:
                 shortfall = self._check_runtime(executor, step, ending.trace)
         if shortfall:
-            return self._not_served(shortfall)
+            return self._not_served(shortfall, optional=rehearsal.optional)
         seen = _summary(ending.trace) | {"ending": "" if failure else ending.shortcoming()}
         cases = [Case(REHEARSAL, "failed", message=failure)] if failure else []
         return Verdict(cases=cases, rehearsal=seen)

@@ -44,13 +44,12 @@ def preloadable(step: Command) -> Iterator[Command]:
 
 
 class VirtualRun(CommandRun):
-    def _not_served(self, shortfall: str) -> Verdict:
-        """End a command for which the virtual GPU fell short."""
+    def _not_served(self, shortfall: str, *, optional: bool) -> Verdict:
+        """End a command for which the virtual GPU fell short: as `infra`, or else as not run."""
         step = self.step
-        assert step.virtual_gpus
         gpu = f"{'emulated' if step.emulation else 'virtual'} {step.gfx}"
         reason = f"the {gpu} does not serve this ROCm or program: {shortfall}"
-        if not step.virtual_gpus.optional:
+        if not optional:
             raise Infra(f"{reason}. Try another release, or a real GPU.")
         return Verdict(rehearsal={NOT_SERVED: reason})
 

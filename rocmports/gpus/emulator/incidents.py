@@ -44,7 +44,7 @@ def place(
     by_pytest = Counter(
         Placed(each.kind, each.message.strip(), Place(test=name))
         for each in incidents
-        if (name := _junit_name(each.pytest_test)) in names
+        if (name := _junit_name(each.pytest_test)) in names and not _spoils_a_fixture(each)
     )
     logged = Counter((each.kind, each.message.strip()) for each in incidents)
     printed = Counter(each for output in outputs for each in _printed(*output))
@@ -63,6 +63,11 @@ def _printed(program: str, output: str) -> Iterator[Placed]:
             test = line["test"] if line["mark"] == "RUN" else ""
         else:
             yield Placed(_KINDS[line["kind"]], line["message"].strip(), Place(program, test))
+
+
+def _spoils_a_fixture(incident: Incident) -> bool:
+    """Any other test may share a fixture, and its wrong results."""
+    return incident.kind == "unsupported" and incident.pytest_test.endswith(" (setup)")
 
 
 def _junit_name(current_test: str) -> str:

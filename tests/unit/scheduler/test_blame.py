@@ -79,6 +79,12 @@ def test_pytest_names_the_test_itself():
     assert outcomes_of(before, logged, **{"": LACKED}) == before | {name: "infra"}
 
 
+def test_a_lack_in_a_fixture_may_have_spoiled_any_test():
+    logged = [LACK._replace(pytest_test="a.py::test_b (setup)")]
+    after = outcomes_of({"a.test_b": "passed", "a.test_c": "failed"}, logged)
+    assert set(after.values()) == {"infra"}
+
+
 def test_pytest_within_one_of_ctests_tests():
     logged = [LACK._replace(pytest_test="test_a.py::test_b (call)")]
     assert outcomes_of({"a": "passed", "b": "passed"}, logged, a=LACKED)["b"] == "passed"
