@@ -55,4 +55,4 @@ def on_emulated_gpus(
 
 @cache
 def _sources() -> object:
-    return content(library.SOURCES.parent)
+    return content(library.SOURCES)

@@ -1,8 +1,9 @@
 """The files run side by side, so the longest start first, and no core idles at the end."""
 
 LONGEST = (
-    *("tf_bazel", "superbench", "main_job", "caffe2", "tf_library", "superbench_recipes"),
-    *("windows_runner", "emulate", "rehearse", "keep_used", "real_runtime", "virtual_gpu_library"),
+    *("tf_bazel", "superbench", "main_job", "emulator_kernels", "caffe2", "tf_library"),
+    *("emulator_samples", "superbench_recipes", "windows_runner", "emulate", "rehearse"),
+    *("keep_used", "real_runtime", "virtual_gpu_library"),
 )
 
 

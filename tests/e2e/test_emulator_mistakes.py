@@ -32,7 +32,7 @@ def said(cell):
 def names_the_marked_line(cell, kernel):
     lines = (PROGRAMS / "mistakes.hip").read_text().splitlines()
     marked = {number for number, line in enumerate(lines, 1) if line.endswith(f"// {kernel}")}
-    return marked & set(map(int, re.findall(r"mistakes\.hip:(\d+)", said(cell))))
+    return marked & set(map(int, re.findall(r"` \(\S*mistakes\.hip:(\d+)\)", said(cell))))
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from rocmports.gpus.virtual import library as virtual
 from rocmports.gpus.virtual.library import Word
 
 SOURCES = Path(__file__).parent / "c"
@@ -31,7 +32,7 @@ def compile_arguments(lanes: int, output: Path) -> list[Word]:
         *("-fno-strict-aliasing", "-fwrapv", "-ffp-contract=off"),
         *("-fno-math-errno", "-fno-trapping-math"),
         *("-D_GNU_SOURCE", f"-DLANES={lanes}", "-o", output),
-        (SOURCES.parents[1], "/emulator/c/emulator.c"),  # It includes the virtual GPU's headers.
+        *("-iquote", virtual.SOURCES, (SOURCES, "/emulator.c")),
         *("-lm", "-ldl", "-pthread"),
     ]
 

@@ -1,8 +1,9 @@
 // Matrix instructions, D = A × B + C, against a plain product on the CPU.
 //
 // Which lane and register holds which element is as AMD's Matrix Instruction Calculator has it
-// (github.com/ROCm/amd_matrix_instruction_calculator), but for gfx12's order of k. A product is the
-// same for any order that A and B share. Elements are from -3 to 3, so every type is exact.
+// (github.com/ROCm/amd_matrix_instruction_calculator) before gfx12. For gfx12 in waves of 32, rocBLAS's
+// kernels confirm the layout; in waves of 64, nothing independent does. A product is the same for
+// any order of k that A and B share. Elements are from -3 to 3, so every type is exact.
 #include "../checking.h"
 
 namespace matrices {

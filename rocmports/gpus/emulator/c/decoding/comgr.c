@@ -1,4 +1,5 @@
 /* Asks comgr, the compiler library of the ROCm that the program uses, about machine code. */
+#include <ctype.h>
 #include <dlfcn.h>
 
 #include "../emulator.h"
@@ -84,16 +85,17 @@ u64 disassemble(const struct job *job, u64 address, char *text, size_t room) {
     return size;
 }
 
-/* comgr prints a function and a FILE:LINE:COLUMN for each inlined call, the innermost first. The
-   first that is not in HIP's or the compiler's headers is the one that a user can act on. */
+/* comgr prints "FUNCTION at FILE:LINE:COLUMN" for each inlined call, the innermost first. The first
+   that is not in HIP's or the compiler's headers is the one that a user can act on. */
 static void keep_users_line(const char *frames, void *data) {
     struct reading *reading = data;
     char *rest = strdupa(frames);
-    for (char *line; !*reading->text && (line = strsep(&rest, "\n"));) {
-        char *column = strrchr(line, ':');
-        if (!column || !strchr("0123456789", column[1]) || strstr(line, ":0:")) continue;
-        if (strstr(line, "/include/hip/") || strstr(line, "/lib/clang/")) continue;
-        snprintf(reading->text, reading->room, "%.*s", (int)(column - line), line);
+    for (char *frame; !*reading->text && (frame = strsep(&rest, "\n"));) {
+        char *at = strstr(frame, " at "), *file = at ? at + strlen(" at ") : frame;
+        char *column = strrchr(file, ':');
+        if (!column || !isdigit(column[1]) || strstr(file, ":0:")) continue;
+        if (strstr(file, "/include/hip/") || strstr(file, "/lib/clang/")) continue;
+        snprintf(reading->text, reading->room, "%.*s", (int)(column - file), file);
     }
 }
 
