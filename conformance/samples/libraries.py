@@ -49,7 +49,9 @@ def _thin_rocblas_data(whole: Path, thinned: Path, sample: Sample) -> None:
 
 
 def _rocprim(sample: Sample, scratch: Path) -> list[Program]:
-    paths = {path.name: path for path in LIBEXEC.glob("rocm/librocprim-tests/test_*")}
+    folder = LIBEXEC / "rocm/librocprim-tests"
+    paths = {path.name: path for path in folder.glob("test_*")}
+    os.environ["LD_LIBRARY_PATH"] = str(folder)  # test_linking has libraries there, and no RPATH.
     # A small sample does not get round to every program, and so need not list them all.
     return [Gtest(paths[name]) for name in sorted(paths, key=sample.rank)[: sample.size]]
 

@@ -19,7 +19,9 @@ STARTING_LIMIT = 120.0
 """Seconds of processor time in which a program must reach its first test, or end after its last."""
 IDLE_SHARE = 0.02
 """The share of waiting time that counts as processor time, so that a deadlock also runs out."""
-_RECORD = re.compile(r"[a-z-]+\t")
+_RECORD = re.compile(r"[a-z-]+\t|opened$")
+_MARK = re.compile(r"\[ +[A-Z]+ +\]")
+"""gtest's own start or end of a test. Repeated among a test's words, it would hide whose they are."""
 
 
 @dataclass
@@ -35,7 +37,7 @@ class _Test:
     def hear(self, line: str) -> None:
         if "emulated GPU: " in line:
             self.reports.append(line)
-        elif line.strip():
+        elif line.strip() and not _MARK.match(line):
             self.words.append(line[:1000])
 
     def result(self, name: str, outcome: Outcome, now: float) -> Result:

@@ -16,6 +16,8 @@ TARGETS = (
 """The GPUs that it can be. Each also runs code for its family's generic target."""
 PROCESSOR_FEATURES = ("avx2", "bmi1", "bmi2", "f16c", "fma")
 """What it uses of x86-64-v3, by the names in /proc/cpuinfo."""
+_SEPARATE_ALLOCATIONS = {"HSA_DISABLE_FRAGMENT_ALLOCATOR": "1", "DEBUG_HIP_MEM_POOL_VMHEAP": "0"}
+"""ROCr and HIP would cut allocations from larger ones, where the sanitizer cannot see their ends."""
 
 
 def wave_sizes(target: str) -> tuple[int, ...]:
@@ -43,6 +45,5 @@ def variables(libraries: Mapping[int, Path], *, sanitize: bool, threads: int) ->
         **{f"VGPU_EMULATOR_{lanes}": path for lanes, path in libraries.items()},
         "VGPU_SANITIZE": "1" if sanitize else "",
         "VGPU_THREADS": str(threads),
-        # ROCr would keep freed memory for later, where a kernel's use of it could not be seen.
-        **({"HSA_DISABLE_FRAGMENT_ALLOCATOR": "1"} if sanitize else {}),
+        **(_SEPARATE_ALLOCATIONS if sanitize else {}),
     }

@@ -4,7 +4,11 @@
 
 enum { PROPERTIES_IN_DESCRIPTOR = 56, HAS_32_LANES = 1 << 10, READ_INDEX_IN_QUEUE = 128 };
 
+enum { PATIENCE_SECONDS = 20 };
+
 uint32_t code_generation;
+/* When a launch was given up, if the program has not waited for the GPU since. */
+static uint64_t given_up_ns;
 
 /* As on a card. The GPU's thread blocks signals, and a handler of the program's could not go on. */
 static void abort_process(void) {
@@ -29,6 +33,15 @@ static void report_trouble(enum trouble kind, const char *message) {
     }
     dprintf(STDERR_FILENO, "emulated GPU: %s: %s\n", printed[kind], message);
     if (kind == FAULT) abort_process();
+    if (kind == UNSUPPORTED) __atomic_store_n(&given_up_ns, now_ns(), __ATOMIC_RELAXED);
+}
+
+/* A program that polls for what such a launch would have written would hold up all later tests. */
+void end_hopeless_wait(void) {
+    uint64_t since = __atomic_load_n(&given_up_ns, __ATOMIC_RELAXED);
+    if (!since || now_ns() - since < PATIENCE_SECONDS * 1000000000ull) return;
+    report_trouble(UNSUPPORTED, "the program seems to wait for a launch that was given up");
+    abort_process();
 }
 
 static void adopt_thread(void) { acting_as_gpu = true; }
@@ -79,5 +92,7 @@ WRAPPER(int64_t, hsa_signal_wait_scacquire,
         (uint64_t signal, int condition, int64_t value, uint64_t limit, int how)) {
     enum { BLOCKED };
     if (settings()->emulates) how = BLOCKED;
-    return NEXT_IN_ROCM(hsa_signal_wait_scacquire)(signal, condition, value, limit, how);
+    int64_t seen = NEXT_IN_ROCM(hsa_signal_wait_scacquire)(signal, condition, value, limit, how);
+    __atomic_store_n(&given_up_ns, 0, __ATOMIC_RELAXED);
+    return seen;
 }

@@ -148,6 +148,7 @@ static void *watch_queues(void *unused) {
     for (;;) {
         uint32_t asked = __atomic_load_n(&flushes_asked, __ATOMIC_SEQ_CST);
         work_on_queues();
+        end_hopeless_wait();
         if (asked != flushes_done) {
             __atomic_store_n(&flushes_done, asked, __ATOMIC_SEQ_CST);
             wake_sleepers(&flushes_done);

@@ -181,6 +181,7 @@ void run_rocr_blit(const struct dispatch *packet);
 
 /* emulation.c. emulate_launch is the emulator's `emulate`, for the kernel's wave size. */
 extern uint32_t code_generation;
+void end_hopeless_wait(void);
 bool emulate_launch(const struct gpu *gpu, const struct kernel *kernel,
                     const struct dispatch *packet, const uint64_t *read_index,
                     struct job **progress);

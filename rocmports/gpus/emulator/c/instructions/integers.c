@@ -70,6 +70,8 @@ VECTOR(add_clamped_i32, i32, limited_i32((i64)a + b), "u=uu v_add_nc_i32:clamp v
 VECTOR(add_clamped_i16, i32, limited_i16(a + b), "s=ss v_add_nc_i16:clamp v_add_i16:clamp");
 VECTOR(subtract_clamped, u32, a < b ? 0 : a - b,
        "u=uu v_sub_nc_u32:clamp v_sub_u32:clamp w=ww v_sub_nc_u16:clamp v_sub_u16:clamp");
+VECTOR(subtract_from_clamped, u32, b < a ? 0 : b - a,
+       "u=uu v_subrev_nc_u32:clamp v_subrev_u32:clamp w=ww v_subrev_u16:clamp");
 VECTOR(subtract_clamped_i32, i32, limited_i32((i64)a - b),
        "u=uu v_sub_nc_i32:clamp v_sub_i32:clamp");
 VECTOR(subtract_clamped_i16, i32, limited_i16(a - b), "s=ss v_sub_nc_i16:clamp v_sub_i16:clamp");

@@ -10,6 +10,7 @@ struct touch {
 
 struct uses {
     struct touch write;
+    u32 stored; /* By that write. Memory does not have it yet while other waves are watched. */
     struct touch reads[2]; /* Of two different waves, so one of them is not the next writer. */
 };
 
@@ -36,12 +37,9 @@ INLINE void check_order(const struct wave *w, struct touch earlier, struct touch
 }
 
 /* Waves that all store the same value, as in setting a flag, do not race with each other. */
-INLINE void watch_use(const struct wave *w, struct touch now, enum effect effect, u64 offset,
-                      bool rewrites) {
-    struct uses *uses = &w->group->history->bytes[offset % 4][offset / 4];
-    if (effect != WRITES && uses->write.phase < w->group->first_phase)
-        finding(w, now.instruction, "%s of byte %lu of shared memory, which nothing wrote,",
-                effect_name(effect), offset);
+INLINE void watch_use(const struct wave *w, struct uses *uses, struct touch now, enum effect effect,
+                      u64 offset, u32 stored) {
+    bool rewrites = effect == WRITES && !uses->write.is_atomic && stored == uses->stored;
     if (!rewrites) check_order(w, uses->write, now, offset);
     if (effect == READS) {
         uses->reads[uses->reads[0].phase == now.phase && uses->reads[0].wave != now.wave] = now;
@@ -50,6 +48,7 @@ INLINE void watch_use(const struct wave *w, struct touch now, enum effect effect
     check_order(w, uses->reads[0], now, offset);
     check_order(w, uses->reads[1], now, offset);
     uses->write = now;
+    uses->stored = stored;
 }
 
 INLINE bool is_split(const struct workgroup *group, u64 word) {
@@ -58,7 +57,11 @@ INLINE bool is_split(const struct workgroup *group, u64 word) {
 
 static void split_word(struct workgroup *group, u64 word) {
     struct lds_history *history = group->history;
-    for (int i = 1; i < 4; i++) history->bytes[i][word] = history->bytes[0][word];
+    struct uses whole = history->bytes[0][word];
+    for (int i = 0; i < 4; i++) {
+        history->bytes[i][word] = whole;
+        history->bytes[i][word].stored = whole.stored >> 8 * i & 0xff;
+    }
     history->split_in_phase[word] = group->phase;
 }
 
@@ -67,14 +70,19 @@ static void watch_lane(struct wave *w, const struct step *step, struct touch now
                        u64 start) {
     struct workgroup *group = w->group;
     const u32 *data = row_at(w, step->a) + lane;
+    bool any_is_set = false; /* Not all need be: a structure has padding, and loads are merged. */
     for (int done = 0, size; done < step->size; done += size) {
         u64 offset = start + done;
         size = start % 4 || step->size < 4 || is_split(group, offset / 4) ? 1 : 4;
         if (size == 1 && !is_split(group, offset / 4)) split_word(group, offset / 4);
         u32 stored = step->x == WRITES ? data[done / 4 * LANES] >> (step->y + done % 4 * 8) : 0;
-        bool rewrites = step->x == WRITES && !memcmp(&stored, group->lds + offset, size);
-        watch_use(w, now, step->x, offset, rewrites);
+        struct uses *uses = &group->history->bytes[offset % 4][offset / 4];
+        any_is_set |= uses->write.phase >= group->first_phase;
+        watch_use(w, uses, now, step->x, offset, size == 1 ? stored & 0xff : stored);
     }
+    if (step->x != WRITES && !any_is_set)
+        finding(w, step->address, "%s of byte %lu of shared memory, which nothing wrote,",
+                effect_name(step->x), start);
 }
 
 static void report_overrun(const struct wave *w, const struct step *step) {

@@ -3,7 +3,7 @@
 
 #include "../lanes.h"
 
-enum { MOST_SPARES = 256, LDS_GRANULE = 512 };
+enum { MOST_SPARES = 256, LDS_GRANULE = 512, GARBAGE = 0xa5 };
 
 static struct workgroup *spares;
 static int spare_count;
@@ -36,6 +36,7 @@ struct workgroup *take_workgroup(struct job *job) {
     group->job = job;
     group->lds_size = (packet->group_size + LDS_GRANULE - 1) & -LDS_GRANULE;
     group->scratch = malloc((items + LANES) * job->scratch_size + 1);
+    memset(group->lds, GARBAGE, group->lds_size); /* On a card, it holds what others left. */
     memset(group->size, 0, sizeof group->size);
     memset(group->recent, 0, sizeof group->recent);
     if (group->scratch) return group;
