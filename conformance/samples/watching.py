@@ -21,7 +21,7 @@ IDLE_SHARE = 0.02
 """The share of waiting time that counts as processor time, so that a deadlock also runs out."""
 _RECORD = re.compile(r"[a-z-]+\t|opened$")
 _MARK = re.compile(r"\[ +[A-Z]+ +\]")
-"""gtest's own start or end of a test. Repeated among a test's words, it would hide whose they are."""
+"""gtest's own start or end of a test. Among a test's words, it would hide whose they are."""
 
 
 @dataclass

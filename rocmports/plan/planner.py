@@ -31,6 +31,8 @@ class Cell:
     job: Job | None = None
     steps: tuple[Step, ...] = ()
     unsupported: str = ""
+    not_emulated: str = ""
+    """Why a suite that would be emulated for want of a GPU cannot be."""
 
     @property
     def is_emulated(self) -> bool:
@@ -193,19 +195,35 @@ def _cells(
                             snapshots=request.snapshots,
                         )
                         steps = _with_version_checks(rocm, _steps(suite, job))
-                    yield Cell(id=id, release=release, gpu=suite.gpu, job=job, steps=steps)
+                    obstacle = (
+                        _obstacle(request, gfx) if _wants_emulation(request, suite, gfx) else ""
+                    )
+                    yield Cell(
+                        id=id,
+                        release=release,
+                        gpu=suite.gpu,
+                        job=job,
+                        steps=steps,
+                        not_emulated=obstacle,
+                    )
                 except Unsupported as error:
                     yield Cell(id=id, release=release, gpu=suite.gpu, unsupported=str(error))
 
 
 def _emulates(request: Request, suite: Suite, gfx: str) -> bool:
     """Tell whether a cell's GPUs are emulated. Unasked, that is only where it can work."""
-    settings, machine = request.settings, request.machine
-    if settings.gpu_policy != "auto":
-        return settings.gpu_policy == "emulated"
-    if not suite.emulate or machine.is_provisional or machine.matching(gfx):
-        return False
-    return not (emulator.why_unsupported(gfx, settings.system) or emulator.processor_lack())
+    if request.settings.gpu_policy == "emulated":
+        return True
+    return _wants_emulation(request, suite, gfx) and not _obstacle(request, gfx)
+
+
+def _wants_emulation(request: Request, suite: Suite, gfx: str) -> bool:
+    lacks_gpu = not (request.machine.is_provisional or request.machine.matching(gfx))
+    return request.settings.gpu_policy == "auto" and suite.emulate and lacks_gpu
+
+
+def _obstacle(request: Request, gfx: str) -> str:
+    return emulator.why_unsupported(gfx, request.settings.system) or emulator.processor_lack()
 
 
 def _with_version_checks(rocm: Rocm, steps: tuple[Step, ...]) -> tuple[Step, ...]:

@@ -81,6 +81,8 @@ def judge(
         found.reason = "no test ran, since the suite has no steps; return or yield at least one"
     elif found.outcome == "failed" and not (found.cases or any(map(_can_give_tests, cell.steps))):
         found.reason = "no test ran, since no command has a reader; use run_program, or pass read="
+    if found.outcome == "not-run" and cell.not_emulated:
+        found.reason += f", and {cell.not_emulated}"
     if reason := _why_not_served(cell, started):
         outcomes.set_aside(found, reason)
     if job.tests != job.settings.test:  # They were chosen for this cell alone.

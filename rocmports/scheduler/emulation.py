@@ -37,6 +37,8 @@ class EmulationRun(VirtualRun):
             outputs = step.test_outputs(output) if output else ()
             names = (case.name for case in verdict.cases)
             blame.apply(incidents.place(seen.incidents, outputs, names), verdict.cases)
+        if fault := next((each for each in seen.incidents if each.kind == "fault"), None):
+            verdict.notes["gpu_fault"] = fault.message  # A test may expect it, or hide it.
         proof = self._evidence(self.folder, self.activity.log)
         verdict.gpu_evidence = proof or verdict.gpu_evidence
         return verdict

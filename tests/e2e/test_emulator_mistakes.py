@@ -45,6 +45,7 @@ def names_the_marked_line(cell, kernel):
         ("unset_shared", "shared memory, which nothing wrote"),
         ("unset_shared_sum", "shared memory, which nothing wrote"),
         ("no_barrier", "a race .* shared memory"),
+        ("two_writers", "a race .* shared memory"),
     ],
 )
 def test_the_sanitizer_finds_a_mistake_and_its_line(warm_cli, program, kernel, finding):
@@ -52,6 +53,22 @@ def test_the_sanitizer_finds_a_mistake_and_its_line(warm_cli, program, kernel, f
         assert cell["outcome"] == "failed"
         assert re.search(finding, said(cell)) and f"kernel {kernel}, workgroup" in said(cell)
         assert names_the_marked_line(cell, kernel), said(cell)
+
+
+@pytest.mark.parametrize("kernel", ["common_flag", "padded_copy"])
+def test_the_sanitizer_accepts_what_is_right(warm_cli, program, kernel):
+    cells = emulate(warm_cli, program, kernel, "--sanitize", status=0)
+    assert [cell["outcome"] for cell in cells] == ["emulated", "emulated"]
+
+
+def test_the_sanitizer_sees_the_end_of_memory_from_a_pool(warm_cli, program):
+    for cell in emulate(warm_cli, program, "past_pooled_memory", "--sanitize", status=1):
+        assert "offset 252 of an allocation of 252 bytes" in said(cell)
+
+
+def test_unset_shared_memory_is_not_zero(warm_cli, program):
+    cells = emulate(warm_cli, program, "unset_shared_sum", status=1)
+    assert [cell["outcome"] for cell in cells] == ["failed", "failed"]
 
 
 def test_without_the_sanitizer_a_write_just_past_the_end_is_hidden_as_on_a_card(warm_cli, program):
@@ -82,8 +99,17 @@ def test_a_wild_pointer_is_the_programs_failure(warm_cli, program):
         assert cell["outcome"] == "failed"
         assert "kernel wild_pointer, workgroup 2,0,0" in said(cell)
         assert names_the_marked_line(cell, "wild_pointer"), said(cell)
+        assert "kernel wild_pointer" in cell["notes"]["gpu_fault"]
 
 
 def test_an_instruction_that_the_emulator_lacks_is_not_the_programs_failure(warm_cli, program):
     for cell in emulate(warm_cli, program, "unknown_instruction", status=3):
         assert cell["outcome"] == "infra" and "s_ttracedata" in said(cell)
+
+
+def test_a_program_that_polls_for_a_launch_that_was_given_up_is_ended(warm_cli, program):
+    flags = "--rocm=7.2-debian", "--gfx=gfx1100", "--timeout=300"
+    warm_cli("emulate", program, *flags, "--", "poll_for_unknown_instruction", status=3)
+    (cell,) = warm_cli.record()["cells"]
+    assert "s_ttracedata" in said(cell)
+    assert "seems to wait for a launch" in (warm_cli.record()["folder"] / cell["log"]).read_text()

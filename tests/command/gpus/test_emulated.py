@@ -90,7 +90,8 @@ def test_an_older_processor(mine, tmp_path):
     site = write(tmp_path / "site/sitecustomize.py", more).parent
     mine.env["PYTHONPATH"] = f"{site}:{REPOSITORY}"
     flags = "mine.test", "--suite=cpu,quick"
-    assert mine.cells(*flags)["quick"]["outcome"] == "not-run"
+    cell = mine.cells(*flags)["quick"]
+    assert cell["outcome"] == "not-run" and cell["reason"].endswith("this one lacks telepathy")
     assert "this one lacks telepathy" in mine(*flags, EMULATED, status=3).stderr
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from rocmports.results import bisection, diff, junit, junit_writer, outcomes, report
-from rocmports.results.model import Case, CellResult, Record
+from rocmports.results.model import SANITIZED, Case, CellResult, Record
 
 BLANK = CellResult(id="p/7.2/gfx942/gpu", outcome="not-run", needs_gpu=True)
 BLOCKED = replace(BLANK, outcome="blocked", status=1)
@@ -62,6 +62,12 @@ def test_other_kinds_are_not_compared(other, policy):
 )
 def test_two_emulations(new, summary):
     assert compared(ran(a="passed", b="expected_failure"), new).summary == summary
+
+
+def test_a_comparison_says_if_only_one_side_was_sanitized():
+    plain, watched = ran(a="passed"), replace(ran(a="failed"), notes=SANITIZED)
+    assert "Only one run had --sanitize" in compared(plain, watched).notes[0]
+    assert not compared(watched, watched).notes
 
 
 def test_auto_and_emulated_give_the_same_kind():

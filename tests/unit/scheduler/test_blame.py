@@ -55,6 +55,12 @@ def test_a_lack_that_is_logged_more_often_than_printed_voids_the_step():
     assert after == {"a": "infra", "b": "infra"}
 
 
+@pytest.mark.parametrize(("mistake", "printed"), [(FAULT, FAULTED), (FINDING, FOUND)])
+def test_a_hidden_lack_does_not_excuse_another_programs_own_mistake(mistake, printed):
+    after = outcomes_of({"quiet": "passed", "wrong": "failed"}, [LACK, mistake], wrong=printed)
+    assert after == {"quiet": "infra", "wrong": "failed"}
+
+
 def test_a_lack_with_no_test_at_all_is_still_told():
     assert outcomes_of({}, [LACK]) == {WHOLE_STEP: "infra"}
 

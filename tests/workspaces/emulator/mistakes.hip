@@ -1,6 +1,8 @@
 // Usage: mistakes KERNEL
 // Runs a kernel with a mistake, of which a card would hide many. Each is meant to leave 64 in
 // out[0], and `out` has 63 elements. A comment with the kernel's name marks the line to report.
+#include <unistd.h>
+
 #include <cassert>
 
 #include "checking.h"
@@ -52,6 +54,40 @@ __global__ void no_barrier(int *out) {
     if (threadIdx.x == 0) *out = cells[64];  // no_barrier
 }
 
+// The second store puts back the value that the cell had, and still races with the first.
+__global__ void two_writers(int *out) {
+    volatile __shared__ int cell;
+    if (threadIdx.x == 0) cell = 64;
+    __syncthreads();
+    cell = threadIdx.x < 64 ? 7 : 64;  // two_writers
+    __syncthreads();
+    *out = cell;
+}
+
+// These two are right. All waves set a flag, and a copy of a structure reads its padding.
+__global__ void common_flag(int *out) {
+    volatile __shared__ int flag;
+    if (threadIdx.x == 0) flag = 0;
+    __syncthreads();
+    flag = 64;
+    __syncthreads();
+    *out = flag;
+}
+
+__global__ void padded_copy(int *out) {
+    struct alignas(16) Pair {
+        double key;
+        int value;
+    };
+    __shared__ Pair pairs[128];
+    pairs[threadIdx.x].key = 1;
+    pairs[threadIdx.x].value = 64;
+    __syncthreads();
+    pairs[threadIdx.x + 64] = pairs[63 - threadIdx.x];
+    __syncthreads();
+    *out = pairs[127 - threadIdx.x].key * pairs[127 - threadIdx.x].value;
+}
+
 // The votes of lanes 32 to 63 do not fit in 32 bits.
 __global__ void wave_of_32(int *out) {
     const unsigned voters = __ballot(threadIdx.x >= 32);
@@ -92,12 +128,29 @@ int main(int count, char **words) {
         {"unset_shared", unset_shared},
         {"unset_shared_sum", unset_shared_sum},
         {"no_barrier", no_barrier, 1, 128},
+        {"two_writers", two_writers, 1, 128},
+        {"common_flag", common_flag, 1, 128},
+        {"padded_copy", padded_copy},
         {"wave_of_32", wave_of_32},
         {"wave_of_64", wave_of_64},
         {"asserts", asserts},
         {"wild_pointer", wild_pointer, 4},
         {"unknown_instruction", unknown_instruction},
     };
+    if (count == 2 && words[1] == std::string("past_pooled_memory")) {
+        int *pooled;
+        MUST(hipMallocAsync(&pooled, CELLS * sizeof(int), nullptr));
+        write_past_the_end<<<1, 64>>>(pooled);
+        return hipDeviceSynchronize();
+    }
+    if (count == 2 && words[1] == std::string("poll_for_unknown_instruction")) {
+        int *flag;
+        MUST(hipHostMalloc(&flag, sizeof *flag, hipHostMallocCoherent));
+        *flag = 0;
+        unknown_instruction<<<1, 1>>>(flag);
+        while (!__atomic_load_n(flag, __ATOMIC_ACQUIRE)) usleep(1000);
+        return 0;
+    }
     for (const auto &[name, kernel, workgroups, threads] : launches) {
         if (count != 2 || name != words[1]) continue;
         OnGpu<int> out(CELLS);
