@@ -17,7 +17,7 @@ TARGETS = (
 PROCESSOR_FEATURES = ("avx2", "bmi1", "bmi2", "f16c", "fma")
 """What it uses of x86-64-v3, by the names in /proc/cpuinfo."""
 _SEPARATE_ALLOCATIONS = {"HSA_DISABLE_FRAGMENT_ALLOCATOR": "1", "DEBUG_HIP_MEM_POOL_VMHEAP": "0"}
-"""ROCr and HIP would cut allocations from larger ones, which hides their ends from the sanitizer."""
+"""ROCr and HIP would cut allocations from larger ones, and the sanitizer miss their ends."""
 
 
 def wave_sizes(target: str) -> tuple[int, ...]:
