@@ -28,6 +28,8 @@ HIP_INFO = "".join(
     f"isIntegrated:{integrated:22}\r\ngcnArchName:{gfx:>29}\r\n"
     for number, (gfx, integrated) in enumerate([("gfx1151", 1), ("gfx1100", 0)])
 )
+WINE = ("setarch", "--addr-no-randomize", "wine")
+"""Debian's Wine has no preloader, so a randomly placed heap may take an address that it needs."""
 
 
 def on_z(path):
@@ -49,7 +51,7 @@ class Windows:
         }
         (top / "prefix").mkdir()
         self._on_linux("wineserver", "--persistent")
-        self._on_linux("wine", "winecfg", "-v", "win10")
+        self._on_linux(*WINE, "winecfg", "-v", "win10")
         self.libraries, self.forward = top / "sdk", top / "forward.exe"
         self._make_sdk()
 
@@ -66,12 +68,12 @@ class Windows:
 
     def zig(self, *argv):
         words = (on_z(word) if isinstance(word, Path) else word for word in argv)
-        self._on_linux("wine", ZIG, *words)
+        self._on_linux(*WINE, ZIG, *words)
 
     def cli(self, folder, **env):
         """Return the command, as Windows' Python runs it in `folder`."""
         cli = Cli(folder, **self.env, PYTHONPATH=on_z(REPOSITORY), **env)
-        cli.program = ["wine", PYTHON, "-m", "rocmports"]
+        cli.program = [*WINE, PYTHON, "-m", "rocmports"]
         return cli
 
     def _compile(self, name, *flags):
