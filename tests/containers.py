@@ -12,7 +12,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from tests import buildkit
-from tests.support import REPOSITORY, WORKSPACES, Cli, stand_in_rocm, write
+from tests.support import REPOSITORY, WORKSPACES, Cli, eventually, stand_in_rocm, write
 
 IMAGE = "localhost/rocmports-test-rocm:2"
 USER = "rocmports-test"
@@ -130,5 +130,7 @@ def site(kind, **env):
             env |= stack.enter_context(daemon)
         made = Site(kind, folder, **env)
         if made.rootless:
-            stack.callback(made, "system", "reset", "--force")
+            # It fails while the clean-up of the last container still writes its events.
+            reset = made.command("system", "reset", "--force")
+            stack.callback(eventually, lambda: subprocess.call(reset, cwd="/") == 0)
         yield made
