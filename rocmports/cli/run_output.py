@@ -13,7 +13,8 @@ from rocmports.cli.task import Invocation, print_json
 from rocmports.cli.terminal import Terminal, styled_outcome
 from rocmports.results import record as records
 from rocmports.results.diff import Comparison
-from rocmports.results.model import NEEDS_GPU, SANITIZED, CellResult, Record, split_id
+from rocmports.results.kinds import was_sanitized
+from rocmports.results.model import NEEDS_GPU, CellResult, Record, split_id
 from rocmports.results.page.sections import WRONG_RESULTS, function_names
 from rocmports.results.report import shell
 from rocmports.workflows import own_command, repeating
@@ -29,7 +30,7 @@ _COLOURS = {"regressed": "red", "fixed": "green", "faster": "green", "added": "b
 
 
 def _detail(cell: CellResult) -> str:
-    gpu = f"on an emulated GPU{' with the sanitizer' if _was_sanitized(cell) else ''}"
+    gpu = f"on an emulated GPU{' with the sanitizer' if was_sanitized(cell) else ''}"
     if cell.reason:
         is_untold = cell.gpu_kind == "emulated" and cell.outcome != "infra"
         return f"{gpu}: {cell.reason}" if is_untold else cell.reason
@@ -37,10 +38,6 @@ def _detail(cell: CellResult) -> str:
     parts = [text.counted(count, "test"), *([gpu] if cell.gpu_kind == "emulated" else [])]
     parts += [f"{m.name} {m.values[-1]:.4g} {m.unit}".strip() for m in cell.metrics[:2] if m.values]
     return ", ".join(parts)
-
-
-def _was_sanitized(cell: CellResult) -> bool:
-    return SANITIZED.items() <= cell.notes.items()
 
 
 def _rows(record: Record) -> Iterator[tuple[str, CellResult]]:

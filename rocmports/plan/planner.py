@@ -171,7 +171,7 @@ def _cells(
                     continue
                 id = "/".join(parts)
                 tests = request.tests.get(id, settings.test)
-                emulated = _emulates(request, suite, gfx)
+                emulated, obstacle = _emulation(request, suite, gfx)
                 try:
                     if settings.system == "windows" and port.not_on_windows:
                         raise Unsupported(port.not_on_windows)
@@ -195,9 +195,6 @@ def _cells(
                             snapshots=request.snapshots,
                         )
                         steps = _with_version_checks(rocm, _steps(suite, job))
-                    obstacle = (
-                        _obstacle(request, gfx) if _wants_emulation(request, suite, gfx) else ""
-                    )
                     yield Cell(
                         id=id,
                         release=release,
@@ -210,20 +207,15 @@ def _cells(
                     yield Cell(id=id, release=release, gpu=suite.gpu, unsupported=str(error))
 
 
-def _emulates(request: Request, suite: Suite, gfx: str) -> bool:
-    """Tell whether a cell's GPUs are emulated. Unasked, that is only where it can work."""
-    if request.settings.gpu_policy == "emulated":
-        return True
-    return _wants_emulation(request, suite, gfx) and not _obstacle(request, gfx)
-
-
-def _wants_emulation(request: Request, suite: Suite, gfx: str) -> bool:
-    lacks_gpu = not (request.machine.is_provisional or request.machine.matching(gfx))
-    return request.settings.gpu_policy == "auto" and suite.emulate and lacks_gpu
-
-
-def _obstacle(request: Request, gfx: str) -> str:
-    return emulator.why_unsupported(gfx, request.settings.system) or emulator.processor_lack()
+def _emulation(request: Request, suite: Suite, gfx: str) -> tuple[bool, str]:
+    """Return whether a cell's GPUs are emulated, and what stops `auto` from emulating them."""
+    settings, machine = request.settings, request.machine
+    if settings.gpu_policy != "auto":
+        return settings.gpu_policy == "emulated", ""
+    if not suite.emulate or machine.is_provisional or machine.matching(gfx):
+        return False, ""
+    obstacle = emulator.why_unsupported(gfx, settings.system) or emulator.processor_lack()
+    return not obstacle, obstacle
 
 
 def _with_version_checks(rocm: Rocm, steps: tuple[Step, ...]) -> tuple[Step, ...]:

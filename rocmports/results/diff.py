@@ -9,16 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from rocmports.results import kinds
-from rocmports.results.model import (
-    RAN,
-    SANITIZED,
-    WHOLE_STEP,
-    Case,
-    CellResult,
-    Metric,
-    Record,
-    split_id,
-)
+from rocmports.results.model import RAN, WHOLE_STEP, Case, CellResult, Metric, Record, split_id
 from rocmports.results.record import plain
 from rocmports.rocm import versions
 from rocmports.system import files, stored
@@ -116,10 +107,6 @@ def grouped(cells: Iterable[CellResult]) -> dict[tuple[str, str, str], list[Cell
     return {name: sorted(group, key=age) for name, group in groups.items()}
 
 
-def _is_sanitized(run: Record) -> bool:
-    return any(SANITIZED.items() <= cell.notes.items() for cell in run.cells)
-
-
 def compare(
     old: Record, new: Record, threshold: float = THRESHOLD, names: tuple[str, str] = ("old", "new")
 ) -> Comparison:
@@ -140,7 +127,7 @@ def compare(
             for cell in olds
             if cell.id not in used
         ]
-    if len({_is_sanitized(old), _is_sanitized(new)}) > 1:
+    if any(map(kinds.was_sanitized, old.cells)) != any(map(kinds.was_sanitized, new.cells)):
         comparison.notes.append("Only one run had --sanitize, whose findings fail tests.")
     was, now = ({gfx for _, gfx, _ in side} for side in (before, after))
     if was and now and not was & now:

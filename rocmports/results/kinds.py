@@ -1,6 +1,6 @@
 """Which cells may be compared: those that had the same kind of GPU, or would have had."""
 
-from rocmports.results.model import CellResult, Record
+from rocmports.results.model import SANITIZED, CellResult, Record
 
 _WITHOUT_A_CARD = {
     "virtual": "rehearsed it on a virtual GPU",
@@ -11,6 +11,10 @@ _WITHOUT_A_CARD = {
 
 def is_rehearsal(cell: CellResult | None) -> bool:
     return _kind(cell) == "virtual"
+
+
+def was_sanitized(cell: CellResult) -> bool:
+    return SANITIZED.items() <= cell.notes.items()
 
 
 def _kind(cell: CellResult | None) -> str:

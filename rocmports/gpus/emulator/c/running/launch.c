@@ -12,18 +12,16 @@ enum { SLICE_NS = 50000000, DEFAULT_MXCSR = 0x1f80 };
 /* No target has more compute units than this, nor a unit more waves or registers. */
 enum { MOST_UNITS = 304, WAVES_PER_UNIT = 40, REGISTER_BYTES_PER_UNIT = 512 << 10 };
 
-u64 clock_ns(void) {
+static u64 time_on(clockid_t clock) {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return now.tv_sec * 1000000000ull + now.tv_nsec;
 }
 
+u64 clock_ns(void) { return time_on(CLOCK_MONOTONIC); }
+
 /* Right to a few milliseconds, and cheap enough to read after each turn. */
-static u64 coarse_clock_ns(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-    return now.tv_sec * 1000000000ull + now.tv_nsec;
-}
+static u64 coarse_clock_ns(void) { return time_on(CLOCK_MONOTONIC_COARSE); }
 
 static void add_waiting(struct job *job, struct workgroup *group) {
     pthread_mutex_lock(&job->lock);
