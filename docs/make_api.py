@@ -26,7 +26,7 @@ GROUPS = {
     "Results": ("results.",),
     "Errors": ("errors",),
     "Options": ("config.options",),
-    "Running from Python": ("library", "workflows."),
+    "Running from Python": ("library", "run."),
     "Helpers": ("",),
 }
 Definition = tuple[ast.stmt, str]

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from rocmports.archive.writer import write as write_archive
     from rocmports.binary.forwarder import exported_functions, write_forwarder
     from rocmports.bundle import steps as bundle
-    from rocmports.bundle.libraries import audit_libraries, is_rocm_library, needed_libraries
+    from rocmports.bundle.audit.libraries import audit_libraries, is_rocm_library, needed_libraries
     from rocmports.config import options
     from rocmports.config.settings import Settings
     from rocmports.errors import BadInput, Error, Failed, Infra, Unsupported
@@ -53,10 +53,10 @@ if TYPE_CHECKING:
     from rocmports.rocm import versions
     from rocmports.rocm.releases import Release
     from rocmports.rocm.targets import members as family_members
+    from rocmports.run.run_folder import Run
     from rocmports.system.files import digest, keep_out_of_git, replacing, sha256, write_text
     from rocmports.text import MIB, hide_credentials, read_log, read_text, slug, tail, words
     from rocmports.text import clean as clean_text
-    from rocmports.workflows.run_folder import Run
     from rocmports.yamlfile import load as load_yaml
 else:
     from rocmports.lazy import importer

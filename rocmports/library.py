@@ -9,12 +9,12 @@ from rocmports.config import precedence
 from rocmports.errors import BadInput, unknown
 from rocmports.gpus.detection import with_native_targets
 from rocmports.plan.port import Entry, Port, Stage
+from rocmports.project import loading
+from rocmports.run.local import run_selection
+from rocmports.run.options import STAGE, run_options
+from rocmports.run.run_folder import Run
+from rocmports.run.selection import Selection, default_ports, ports_named
 from rocmports.scheduler.runner import Observer
-from rocmports.user_ports import loading
-from rocmports.workflows.options import STAGE, run_options
-from rocmports.workflows.run import run_selection
-from rocmports.workflows.run_folder import Run
-from rocmports.workflows.selection import Selection, default_ports, ports_named
 
 _Item = str | int | PathLike[str]
 Value = _Item | Sequence[_Item] | None

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path, PurePath
 
-from rocmports.bundle.gather import Contents
+from rocmports.bundle.pack.gather import Contents
 from rocmports.plan.steps import Arg, Command, join, parts
 from rocmports.text import hide_credentials
 

@@ -15,11 +15,12 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from rocmports.bundle import commands as wording
-from rocmports.bundle import manifest, options, policy, tensile
-from rocmports.bundle.order import USAGE, Order
+from rocmports.bundle import options
+from rocmports.bundle.contents import manifest, policy, tensile
+from rocmports.bundle.pack.order import USAGE, Order
+from rocmports.bundle.pack.unused import Usage
 from rocmports.bundle.rehearsal import difference
 from rocmports.bundle.unpacking import unpack_to
-from rocmports.bundle.unused import Usage
 from rocmports.config.settings import Settings
 from rocmports.errors import BadInput, Failed, Unsupported
 from rocmports.gpus.virtual.kind import OnWrongResults

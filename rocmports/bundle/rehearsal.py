@@ -8,7 +8,8 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from rocmports.binary import matching
-from rocmports.bundle import binary, manifest, options
+from rocmports.bundle import options
+from rocmports.bundle.contents import binary, manifest
 from rocmports.errors import Unsupported
 from rocmports.gpus.virtual.kind import OnWrongResults
 from rocmports.plan import select, windows

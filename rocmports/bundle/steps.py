@@ -5,13 +5,15 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from rocmports.bundle import audit as auditing
-from rocmports.bundle import checks, keep_used, manifest, options
-from rocmports.bundle.build_audit import audit_build
+from rocmports.bundle import keep_used, options
+from rocmports.bundle.audit import checks
+from rocmports.bundle.audit import paths as auditing
+from rocmports.bundle.audit.build import audit_build
 from rocmports.bundle.commands import as_built
-from rocmports.bundle.gather import Contents
-from rocmports.bundle.order import Order, Source
-from rocmports.bundle.order import labelled as labelled
+from rocmports.bundle.contents import manifest
+from rocmports.bundle.pack.gather import Contents
+from rocmports.bundle.pack.order import Order, Source
+from rocmports.bundle.pack.order import labelled as labelled
 from rocmports.bundle.rehearsal import rehearse
 from rocmports.bundle.trial import trial
 from rocmports.bundle.unpacking import unpack

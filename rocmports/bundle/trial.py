@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
-from rocmports.bundle import manifest
+from rocmports.bundle.contents import manifest
 from rocmports.plan.job import Job
 from rocmports.plan.steps import Command, Runtime, Step
 from rocmports.results.model import Verdict

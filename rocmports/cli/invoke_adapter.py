@@ -17,8 +17,8 @@ from rocmports.cli.task import Invocation, Task
 from rocmports.config.settings import Settings
 from rocmports.errors import BadInput, Unsupported, unknown
 from rocmports.plan.port import Entry
+from rocmports.project import loading
 from rocmports.rocm.targets import NATIVE
-from rocmports.user_ports import loading
 
 _REPEAT = "repeat"
 

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 from rocmports.cli.task import Invocation, print_json
 from rocmports.plan.steps import Clone, Download, Image, Layer, Step
 from rocmports.results.model import split_id
+from rocmports.run.preview import NOT_CLONED, Preview
 from rocmports.text import counted, hide_credentials
-from rocmports.workflows.preview import NOT_CLONED, Preview
 
 if TYPE_CHECKING:
-    from rocmports.workflows.matrix.planning import MatrixPreview
+    from rocmports.cluster.planning import MatrixPreview
 
 WIDTH = 100
 

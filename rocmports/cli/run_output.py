@@ -17,10 +17,10 @@ from rocmports.results.kinds import was_sanitized
 from rocmports.results.model import NEEDS_GPU, CellResult, Record, split_id
 from rocmports.results.page.sections import WRONG_RESULTS, function_names
 from rocmports.results.report import shell
-from rocmports.workflows import own_command, repeating
+from rocmports.run import own_command, repeating
 
 if TYPE_CHECKING:
-    from rocmports.workflows.run_folder import Run
+    from rocmports.run.run_folder import Run
 
 MAX_DETAILED = 20
 _SHOWN = 20

@@ -9,7 +9,7 @@ from rich.text import Text
 from rocmports import text
 from rocmports.cli.terminal import Terminal
 from rocmports.cluster.slurm import SlurmJobs
-from rocmports.workflows.matrix.submit import Submission
+from rocmports.cluster.submit import Submission
 
 
 def follow(terminal: Terminal, submission: Submission) -> None:

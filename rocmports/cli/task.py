@@ -18,7 +18,7 @@ from rocmports.text import hide_credentials, is_secret
 
 if TYPE_CHECKING:
     from rocmports.cli.terminal import Terminal
-    from rocmports.workflows.selection import Selection
+    from rocmports.run.selection import Selection
 
 
 @dataclass(frozen=True)
@@ -45,13 +45,13 @@ class Invocation:
         return Terminal(json=self.settings.json, verbose=said in ("true", "yes", "on", "1"))
 
     def select(self, ports: Sequence[Entry | Port], stage: Stage = "test") -> "Selection":
-        from rocmports.workflows.selection import Selection
+        from rocmports.run.selection import Selection
 
         return Selection(ports=ports, settings=self.settings, stage=stage, known=self.ports)
 
     def select_named(self, names: Sequence[str], stage: Stage = "test") -> "Selection":
         """Select the ports with these ids, or the default ports if none is named."""
-        from rocmports.workflows.selection import default_ports, ports_named
+        from rocmports.run.selection import default_ports, ports_named
 
         if names:
             return self.select(ports_named(names, self.ports), stage)
@@ -59,7 +59,7 @@ class Invocation:
 
     def select_own(self, port: Port, settings: Settings, stage: Stage = "test") -> "Selection":
         """Select a port that only this task knows, so that the task is what repeats a cell."""
-        from rocmports.workflows import repeating
+        from rocmports.run import repeating
 
         repeat = [repeating.PROGRAM, *map(_without_secret, self.words)]
         return replace(self.select([port], stage), settings=settings, repeat=repeat)

@@ -1,1 +1,1 @@
-"""Spreads cells over machines: Slurm and CI matrices."""
+"""Spreads a plan over Slurm or a CI system, and merges the parts' results."""

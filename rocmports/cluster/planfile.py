@@ -117,11 +117,6 @@ class Matrix:
         return self.releases | {name: own[name] for name in secret}
 
 
-def folder_of(path: Path) -> Path:
-    """Return the folder of a plan or run, whether the user named it or a file in it."""
-    return path.parent if path.is_file() else path
-
-
 def results(folder: Path, name: str) -> Path:
     return folder / "parts" / name
 

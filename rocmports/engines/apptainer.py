@@ -20,8 +20,8 @@ from rocmports.engines.oci import bind
 from rocmports.engines.options import REFRESH
 from rocmports.engines.stores import Folder, Registry
 from rocmports.errors import BadInput, Infra
+from rocmports.fetch.network import Network
 from rocmports.gpus.grant import Grant
-from rocmports.network import Network
 from rocmports.plan.steps import Image, Layer
 from rocmports.system import files, ownership, process
 from rocmports.system.activity import PROXY_VARIABLES, Activity

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from rocmports.config.settings import Settings
 from rocmports.engines import build_failures, host_files, labels
 from rocmports.errors import Infra
-from rocmports.network import Network
+from rocmports.fetch.network import Network
 from rocmports.plan import channels
 from rocmports.plan.steps import Image, Layer
 from rocmports.rocm import releases

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from rocmports.errors import BadInput
-from rocmports.network import Network
+from rocmports.fetch.network import Network
 from rocmports.plan.steps import DOCKER
 from rocmports.system import process
 from rocmports.text import hide_credentials

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from rocmports.engines import base_images, build_cache, build_failures, host_files, labels
 from rocmports.engines.options import REFRESH
 from rocmports.errors import Infra
-from rocmports.network import Network, is_loopback
+from rocmports.fetch.network import Network, is_loopback
 from rocmports.plan.channels import debian
 from rocmports.plan.steps import Download, Image, Layer, Step, product_of
 from rocmports.system import process

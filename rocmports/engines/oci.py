@@ -21,8 +21,8 @@ from rocmports.engines.base import Mount
 from rocmports.engines.container import Container
 from rocmports.engines.options import REFRESH
 from rocmports.errors import Infra
+from rocmports.fetch.network import Network
 from rocmports.gpus.grant import Grant
-from rocmports.network import Network
 from rocmports.plan.steps import Image, Layer
 from rocmports.system import files, process
 from rocmports.system.activity import PROXY_VARIABLES, Activity

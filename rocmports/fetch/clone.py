@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rocmports.errors import BadInput, Infra
-from rocmports.network import Network
+from rocmports.fetch.network import Network
 from rocmports.plan.steps import Clone
 from rocmports.system import files, process
 from rocmports.system.activity import Activity

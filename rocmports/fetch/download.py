@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from urllib.parse import unquote, urldefrag, urljoin
 
 from rocmports.errors import Infra
-from rocmports.network import Network, NotFound, Unanswered
+from rocmports.fetch.network import Network, NotFound, Unanswered
 from rocmports.plan.steps import Download
 from rocmports.system import files, locks, stored
 from rocmports.system.activity import Activity

@@ -6,7 +6,7 @@ from urllib.parse import unquote
 
 from rocmports.config.settings import Settings
 from rocmports.errors import BadInput, Infra
-from rocmports.network import Network, NotFound
+from rocmports.fetch.network import Network, NotFound
 from rocmports.rocm import locations, releases, targets, versions
 
 STREAMS = {"latest": "stable", "nightly": "nightly"}

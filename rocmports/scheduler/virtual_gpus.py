@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from rocmports.binary import matching
-from rocmports.bundle import binary, policy
+from rocmports.bundle.contents import binary, policy
 from rocmports.engines.base import Executor
 from rocmports.errors import Error, Infra
 from rocmports.gpus.virtual import code_object, trace

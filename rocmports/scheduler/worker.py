@@ -14,10 +14,10 @@ from rocmports.config.settings import Settings
 from rocmports.engines.pool import ContainerPool
 from rocmports.errors import Failed
 from rocmports.fetch import clone, download, private_copy
+from rocmports.fetch.network import Network
 from rocmports.gpus.detection import Machine
 from rocmports.gpus.grant import Grant
 from rocmports.gpus.leases import Leases
-from rocmports.network import Network
 from rocmports.plan.naming import NameImage
 from rocmports.plan.steps import (
     Arg,

@@ -22,7 +22,7 @@ def test_an_audit_loads_neither_yaml_nor_invokes_helper_for_tests(cli):
     program = [python, "-X", "importtime", "-m", "rocmports"]
     done = cli("bundle.audit", python, program=program, status=1)
     loaded = {line.rpartition("|")[2].strip() for line in done.text.splitlines()}
-    assert "rocmports.bundle.audit" in loaded
+    assert "rocmports.bundle.audit.paths" in loaded
     assert not loaded & {"yaml", "invoke.vendor.yaml", "unittest.mock", "asyncio"}
 
 

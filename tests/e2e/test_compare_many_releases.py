@@ -2,11 +2,11 @@
 
 import pytest
 
+from rocmports.compare import bisect
 from rocmports.config.settings import Settings
 from rocmports.errors import BadInput
 from rocmports.rocm import locations
 from rocmports.scheduler.runner import Observer
-from rocmports.workflows import bisect
 from tests.support import eventually, stand_in_rocm, write
 
 PORT = """

@@ -2,7 +2,7 @@
 
 import pytest
 
-from rocmports.bundle.audit import Demands, audit
+from rocmports.bundle.audit.paths import Demands, audit
 from tests.helpers import bundle_samples as samples
 
 

@@ -5,10 +5,11 @@ from dataclasses import asdict
 
 import pytest
 
-from rocmports.bundle import manifest
+from rocmports.bundle.contents import manifest
 from rocmports.cluster import handover, merge, planfile, slurm
+from rocmports.compare import bisection
 from rocmports.fetch.download import LockFile
-from rocmports.results import bisection, diff, expected, record, sides
+from rocmports.results import diff, expected, record, sides
 from rocmports.results.model import Case
 from tests.helpers.formats import FIRST
 

@@ -13,19 +13,21 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rocmports.bundle import audit, manifest
+from rocmports.bundle.audit import paths as audit
+from rocmports.bundle.contents import manifest
 from rocmports.cli import run_output
 from rocmports.cli.terminal import Terminal
 from rocmports.cluster import handover, merge, planfile, slurm
+from rocmports.compare import bisection
 from rocmports.config import precedence
 from rocmports.config.settings import SHARED, Settings
 from rocmports.errors import BadInput
 from rocmports.fetch.download import LockFile
-from rocmports.results import bisection, diff, expected, journal, junit, record, report, sides
+from rocmports.project import loading
+from rocmports.results import diff, expected, journal, junit, record, report, sides
 from rocmports.results.model import Case
 from rocmports.rocm import releases
-from rocmports.user_ports import loading
-from rocmports.workflows import beginning, run_folder
+from rocmports.run import beginning, run_folder
 from tests.helpers.formats import FIRST
 
 BUILD = "build-toy-7.2.4"

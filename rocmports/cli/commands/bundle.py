@@ -10,8 +10,8 @@ from rocmports.config import options as o
 from rocmports.config.settings import SHARED, Settings
 from rocmports.errors import BadInput
 from rocmports.rocm import targets
+from rocmports.run.options import VERBOSE
 from rocmports.text import printable
-from rocmports.workflows.options import VERBOSE
 
 if TYPE_CHECKING:
     from rocmports.gpus.virtual.kind import OnWrongResults
@@ -66,7 +66,7 @@ ONE_PROGRAM = [option for option in (*SHARED, VERBOSE) if option.name not in _OF
 )
 def audit(invocation: Invocation) -> int:
     """Show which GPUs a file, folder, archive or wheel has code for, and what would stop it."""
-    from rocmports.bundle import audit as auditing
+    from rocmports.bundle.audit import paths as auditing
 
     settings = invocation.settings
     gpus = dict.fromkeys(gfx for name in settings.gfx for gfx in targets.members(name))
@@ -93,8 +93,8 @@ def audit(invocation: Invocation) -> int:
 @task("bundle.make", PROGRAM, PLUGIN, DATA, *OPTIONS, ON_WRONG_RESULTS, *ONE_PROGRAM)
 def make(invocation: Invocation) -> int:
     """Pack any ROCm program or library to run with no ROCm. Arguments for --keep-used follow --."""
-    from rocmports.workflows import bundle_make
-    from rocmports.workflows.image_release import release_in_image
+    from rocmports.bundle import make as bundle_make
+    from rocmports.run.image_release import release_in_image
 
     settings = invocation.settings
     if settings.image and not settings.rocm and not settings.dry_run:
@@ -108,7 +108,7 @@ def make(invocation: Invocation) -> int:
 @task("bundle.smoke", ARCHIVE, *ONE_PROGRAM)
 def smoke(invocation: Invocation) -> int:
     """Load a bundle in an image with no ROCm, and run it on a GPU. A command may follow `--`."""
-    from rocmports.workflows import bundle_smoke
+    from rocmports.bundle import smoke as bundle_smoke
 
     settings = invocation.settings
     port, settings = bundle_smoke.port(settings, settings[ARCHIVE], invocation.remainder)

@@ -12,11 +12,11 @@ from rocmports.config.settings import Settings
 from rocmports.errors import BadInput
 from rocmports.plan.port import Entry
 from rocmports.rocm.versions import release_name
+from rocmports.run.options import run_options
 from rocmports.text import abridged, words
-from rocmports.workflows.options import run_options
 
 if TYPE_CHECKING:
-    from rocmports.workflows.search import Bisection
+    from rocmports.compare.search import Bisection
 
 PORT = o.positional("port", "The ports to run, such as tf (all).", lambda text: words(text.lower()))
 RECHECKS = o.value(
@@ -40,7 +40,7 @@ def tasks(ports: Sequence[Entry]) -> list[Task]:
     def qualify(invocation: Invocation) -> int:
         """Run one source on several releases, and say what changed: qualify PORT --rocm A,B."""
         from rocmports.cli.run_output import conclude
-        from rocmports.workflows.qualify import comparable, qualify
+        from rocmports.compare.qualify import comparable, qualify
 
         settings = invocation.settings
         selection = invocation.select_named(settings[PORT] or ())
@@ -70,7 +70,7 @@ def _refuse(settings: Settings, names: Sequence[str], ends: str) -> None:
 
 
 def _bisect_releases(invocation: Invocation) -> int:
-    from rocmports.workflows.bisect import between, bisect, candidates
+    from rocmports.compare.bisect import between, bisect, candidates
 
     settings, progress = invocation.settings, invocation.terminal.progress
     selection = invocation.select_named(settings[PORT] or ()).but(image=None, rocm_path=None)
@@ -83,7 +83,7 @@ def _bisect_releases(invocation: Invocation) -> int:
 
 
 def _bisect_commits(invocation: Invocation) -> int:
-    from rocmports.workflows.bisect_commits import at_bad_end, bisect_commits
+    from rocmports.compare.bisect_commits import at_bad_end, bisect_commits
 
     settings, progress = invocation.settings, invocation.terminal.progress
     good, bad = settings[GOOD_REF], settings[BAD_REF]

@@ -23,7 +23,8 @@ MAX_SIZE = o.flag_only(o.value("max-size", "Remove the oldest until this fits.",
 )
 def doctor(invocation: Invocation) -> int:
     """Check this machine, and give a remedy for each problem."""
-    from rocmports.workflows import doctor, run_folder
+    from rocmports.machine import doctor
+    from rocmports.run import run_folder
 
     settings = invocation.settings
     say = invocation.terminal.say
@@ -62,7 +63,7 @@ def _show(items: "list[Item]", settings: S, closing: str) -> None:
 @task("runner.du", S.engine, S.cache_dir, S.json)
 def disk_usage(invocation: Invocation) -> int:
     """Show this tool's images and cache entries, with their size and last use."""
-    from rocmports.workflows.clean import disk_usage
+    from rocmports.machine.clean import disk_usage
 
     settings = invocation.settings
     _show(disk_usage(settings), settings, "in all")
@@ -72,7 +73,7 @@ def disk_usage(invocation: Invocation) -> int:
 @task("runner.clean", OLDER_THAN, MAX_SIZE, S.dry_run, S.engine, S.cache_dir, S.json)
 def clean(invocation: Invocation) -> int:
     """Remove this tool's idle containers, images and cache entries."""
-    from rocmports.workflows.clean import clean
+    from rocmports.machine.clean import clean
 
     settings = invocation.settings
     items = clean(settings, settings[OLDER_THAN], settings[MAX_SIZE])

@@ -15,12 +15,12 @@ from rocmports.cli.task import (
     print_json,
     task,
 )
+from rocmports.cluster import options as m
 from rocmports.config import options as o
 from rocmports.config.settings import Settings
 from rocmports.errors import worst
 from rocmports.plan.port import Entry
-from rocmports.workflows.matrix import options as m
-from rocmports.workflows.options import COMPARISON, PORT, STAGE, run_options
+from rocmports.run.options import COMPARISON, PORT, STAGE, run_options
 
 PLAN = o.positional("plan", "The folder that holds plan.json.", o.existing)
 PART = o.listed("part", "The parts to run, as the plan names them.", str)
@@ -41,8 +41,7 @@ def tasks(ports: Sequence[Entry]) -> list[Task]:
 def _export(invocation: Invocation) -> int:
     """Write a plan, with a GitHub Actions matrix or a GitLab pipeline that runs it."""
     from rocmports.cli.plan_output import show_matrix
-    from rocmports.cluster import planfile
-    from rocmports.workflows.matrix import export
+    from rocmports.cluster import export, planfile
 
     settings, terminal = invocation.settings, invocation.terminal
     made = export.prepare(selected(invocation), terminal.progress)
@@ -64,8 +63,8 @@ def _export(invocation: Invocation) -> int:
 def _submit(invocation: Invocation) -> int:
     """Run the matrix on Slurm: each build once, then its suites on their GPUs."""
     from rocmports.cli import plan_output, slurm_output
-    from rocmports.workflows import own_command
-    from rocmports.workflows.matrix import submit
+    from rocmports.cluster import submit
+    from rocmports.run import own_command
 
     settings, terminal = invocation.settings, invocation.terminal
     if earlier := settings[m.RESUME]:
@@ -92,7 +91,7 @@ def _submit(invocation: Invocation) -> int:
 def _run(invocation: Invocation) -> int:
     """Run some parts of a plan, as each job of a matrix does."""
     from rocmports.cli.run_output import show_run
-    from rocmports.workflows.matrix.part import parts_named
+    from rocmports.cluster.part import parts_named
 
     settings, terminal, statuses = invocation.settings, invocation.terminal, []
     for part in parts_named(settings[PLAN], settings[PART], invocation.ports, settings):
@@ -105,13 +104,13 @@ def _run(invocation: Invocation) -> int:
 
 def _merge(invocation: Invocation) -> int:
     """Join the parts' results into one record and report. A missing cell fails it."""
-    from rocmports.cluster.planfile import folder_of
+    from rocmports.run.run_folder import folder_of
 
     return _print_merged(invocation, folder_of(invocation.settings[PLAN]), invocation.settings)
 
 
 def _print_merged(invocation: Invocation, folder: Path, settings: Settings) -> int:
     from rocmports.cli.run_output import conclude
-    from rocmports.workflows.matrix.merge import merge
+    from rocmports.cluster.finishing import merge
 
     return conclude(invocation, merge(folder, settings, invocation.terminal.progress))

@@ -12,8 +12,8 @@ from rocmports.engines.options import REFRESH
 from rocmports.errors import BadInput
 from rocmports.plan.port import Entry, Stage
 from rocmports.plan.port_tasks import QueryTask, RunTask
+from rocmports.run.options import SHELL, STAGE, TAG, run_options
 from rocmports.text import printable
-from rocmports.workflows.options import SHELL, STAGE, TAG, run_options
 
 _IMAGE = RunTask(name="image", help="Build the image of PORT, and check its ROCm.", stage="image")
 _BUILD = RunTask(name="build", help="Build PORT.", stage="build")
@@ -54,7 +54,7 @@ def tasks(entry: Entry) -> Iterator[Task]:
 def _run(entry: Entry, own: RunTask, invocation: Invocation) -> int:
     selection = invocation.select([entry], own.stage or cast(Stage, invocation.settings[STAGE]))
     if own is _IMAGE and invocation.settings[TAG]:
-        from rocmports.workflows.name_image import with_name
+        from rocmports.run.name_image import with_name
 
         selection = with_name(selection, entry)
     return run_and_print(invocation, replace(selection, settings=own.adjust(selection.settings)))
@@ -84,7 +84,7 @@ def _exec(entry: Entry, invocation: Invocation) -> int:
 
 def _enter(entry: Entry, invocation: Invocation, argv: Sequence[str]) -> int:
     from rocmports.cli.plan_output import show_plan
-    from rocmports.workflows import shell
+    from rocmports.run import shell
 
     command = shell.prepare(invocation.select([entry]), argv)
     if invocation.settings.dry_run:

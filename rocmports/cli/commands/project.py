@@ -15,8 +15,8 @@ RELEASE = o.flag_only(o.value("rocm", "The release to use (7.2-debian).", releas
 @task("init", CI, RELEASE, Settings.json)
 def init(invocation: Invocation) -> int:
     """Write a port for the project in this folder. Nothing is overwritten."""
-    from rocmports.workflows import own_command
-    from rocmports.workflows.init import writing
+    from rocmports.project.init import writing
+    from rocmports.run import own_command
 
     settings, say = invocation.settings, invocation.terminal.say
     taken = [
@@ -42,7 +42,7 @@ def init(invocation: Invocation) -> int:
 def schema(invocation: Invocation) -> int:
     """Print the JSON schema of rocm-ports.yaml, for editors."""
     from rocmports.cli.commands import every_task
-    from rocmports.user_ports.schema import of_settings
+    from rocmports.project.schema import of_settings
 
     tasks = every_task(invocation.ports)
     print_json(of_settings(option for each in tasks for option in each.options))

@@ -3,7 +3,7 @@
 from rocmports.cli.task import Invocation, print_json, task
 from rocmports.config import options as o
 from rocmports.config.settings import Settings
-from rocmports.workflows.options import COMPARISON, FAIL_ON, THRESHOLD
+from rocmports.run.options import COMPARISON, FAIL_ON, THRESHOLD
 
 _OLD = o.positional("old", "A run's folder, a JUnit file, or a folder of JUnit files.", o.existing)
 _NEW = o.positional("new", "The same, to compare with OLD.", o.existing)
@@ -17,8 +17,8 @@ _REPORT = o.value(
 @task("report.show", _RUN, _MARKDOWN, Settings.out, Settings.json, first_is_optional=True)
 def show(invocation: Invocation) -> int:
     """Print a run again: report.show [RUN]."""
+    from rocmports.compare import reports
     from rocmports.results import record, report
-    from rocmports.workflows import reports
 
     settings = invocation.settings
     run = reports.load(settings[_RUN], settings)
@@ -38,8 +38,8 @@ def show(invocation: Invocation) -> int:
 @task("report.diff", _OLD, _NEW, *COMPARISON, _REPORT, _MARKDOWN, Settings.json)
 def compare(invocation: Invocation) -> int:
     """Show what regressed, was fixed, vanished, was added or slowed between two sets of results."""
+    from rocmports.compare import reports
     from rocmports.results import report
-    from rocmports.workflows import reports
 
     settings = invocation.settings
     new = reports.compare(settings[_OLD], settings[_NEW], settings[THRESHOLD], settings[_REPORT])

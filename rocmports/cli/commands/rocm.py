@@ -1,8 +1,8 @@
 """Tasks that tell about releases and this machine's GPUs."""
 
 from rocmports.cli.task import Invocation, append_outputs, github_output_file, print_json, task
+from rocmports.cluster.options import GITHUB_OUTPUT
 from rocmports.config.settings import Settings as S
-from rocmports.workflows.matrix.options import GITHUB_OUTPUT
 
 
 def _print_table(rows: list[list[str]]) -> None:
@@ -35,7 +35,7 @@ def list_releases(invocation: Invocation) -> int:
 )
 def resolve(invocation: Invocation) -> int:
     """Print the version, channel and address of any release, or of latest or nightly."""
-    from rocmports.workflows.resolve import resolve
+    from rocmports.machine.resolve import resolve
 
     settings = invocation.settings
     answer = resolve(settings)

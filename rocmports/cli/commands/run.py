@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, cast
 from rocmports.cli.task import Invocation, Task, print_json, task
 from rocmports.config import options as o
 from rocmports.plan.port import Entry, Stage
-from rocmports.workflows.options import PORT, STAGE, run_options
+from rocmports.run.options import PORT, STAGE, run_options
 
 if TYPE_CHECKING:
-    from rocmports.workflows.selection import Selection
+    from rocmports.run.selection import Selection
 
 RESUME = o.value("resume", "Finish this run, keeping what it has done.", o.existing, None)
 RERUN = o.listed(
@@ -27,7 +27,7 @@ def selected(invocation: Invocation) -> "Selection":
 
 def print_plan(invocation: Invocation, selection: "Selection") -> int:
     from rocmports.cli.plan_output import show_plan
-    from rocmports.workflows import preview
+    from rocmports.run import preview
 
     show_plan(invocation, preview.of_selection(selection))
     return 0
@@ -38,14 +38,14 @@ def run_and_print(invocation: Invocation, selection: "Selection") -> int:
     if invocation.settings.dry_run:
         return print_plan(invocation, selection)
     from rocmports.cli.run_output import conclude
-    from rocmports.workflows.run import run_selection
+    from rocmports.run.local import run_selection
 
     return conclude(invocation, run_selection(selection, invocation.terminal.progress))
 
 
 def _resume(invocation: Invocation) -> int:
     from rocmports.cli.run_output import conclude
-    from rocmports.workflows import resume
+    from rocmports.run import resume
 
     settings = invocation.settings
     left = resume.remainder(invocation.select(invocation.ports), settings[RESUME], settings[RERUN])
@@ -65,7 +65,7 @@ def tasks(ports: Sequence[Entry]) -> list[Task]:
     @task("fetch", PORT, STAGE, *run_options(ports))
     def fetch(invocation: Invocation) -> int:
         """Fill the cache with a run's downloads, checkouts and images, for --offline."""
-        from rocmports.workflows.fetch import fetch
+        from rocmports.run.fetch import fetch
 
         if invocation.settings.dry_run:
             return print_plan(invocation, selected(invocation))

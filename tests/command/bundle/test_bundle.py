@@ -9,11 +9,11 @@ from pathlib import Path
 import pytest
 
 from rocmports.archive.extract import extract
-from rocmports.bundle import manifest
-from rocmports.bundle.audit import Demands, audit
+from rocmports.bundle import smoke as bundle_smoke
+from rocmports.bundle.audit.paths import Demands, audit
+from rocmports.bundle.contents import manifest
 from rocmports.plan.steps import Output
 from rocmports.system.root import Root
-from rocmports.workflows import bundle_smoke
 from tests.helpers.bundle_samples import build, tensile_part
 from tests.helpers.bundle_tasks import messages
 from tests.support import Cli, commit, git, stand_in_gpus, write

@@ -9,13 +9,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rocmports.cluster import ci, handover, merge, planfile, slurm
+from rocmports.cluster import ci, handover, merge, planfile, slurm, submit
 from rocmports.cluster.planfile import Part
 from rocmports.config.settings import Settings
 from rocmports.errors import BadInput
 from rocmports.results import record as records
 from rocmports.results.model import CellResult, Record
-from rocmports.workflows.matrix import submit
 from tests.cluster_support import checkout
 from tests.support import Cli
 

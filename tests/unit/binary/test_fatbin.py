@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from rocmports.binary import elf, fatbin, matching
 from rocmports.binary.blob import opened
-from rocmports.bundle import binary
+from rocmports.bundle.contents import binary
 from rocmports.errors import Failed
 from rocmports.system.root import Root
 from tests.helpers import bundle_samples as samples

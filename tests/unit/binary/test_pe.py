@@ -9,7 +9,7 @@ import pytest
 
 from rocmports.binary import pe
 from rocmports.binary.blob import Edit, edited, opened
-from rocmports.bundle import binary
+from rocmports.bundle.contents import binary
 from rocmports.errors import Failed
 from rocmports.system.root import Root
 from tests.helpers import bundle_samples, pe_samples

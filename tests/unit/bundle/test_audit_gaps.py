@@ -7,8 +7,8 @@ import zipfile
 import msgpack
 import pytest
 
-from rocmports.bundle.audit import Demands, audit
-from rocmports.bundle.libraries import is_rocm_library
+from rocmports.bundle.audit.libraries import is_rocm_library
+from rocmports.bundle.audit.paths import Demands, audit
 from tests.helpers import bundle_samples as samples
 from tests.helpers.bundle_samples import build, fat
 from tests.helpers.bundle_tasks import messages

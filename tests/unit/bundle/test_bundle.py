@@ -8,9 +8,9 @@ from pathlib import PurePosixPath
 import pytest
 
 from rocmports.archive.extract import extract
-from rocmports.bundle.gather import Contents, gather
-from rocmports.bundle.manifest import Label
-from rocmports.bundle.pack import pack
+from rocmports.bundle.contents.manifest import Label
+from rocmports.bundle.pack.gather import Contents, gather
+from rocmports.bundle.pack.writing import pack
 from rocmports.errors import Failed
 from rocmports.system.root import Root
 from tests.helpers import bundle_samples as samples

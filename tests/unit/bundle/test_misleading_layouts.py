@@ -8,11 +8,11 @@ import msgpack
 import pytest
 
 from rocmports.archive.extract import extract
-from rocmports.bundle.audit import Demands, audit
-from rocmports.bundle.gather import Contents, gather
-from rocmports.bundle.manifest import Label
-from rocmports.bundle.pack import pack
-from rocmports.bundle.unused import Usage
+from rocmports.bundle.audit.paths import Demands, audit
+from rocmports.bundle.contents.manifest import Label
+from rocmports.bundle.pack.gather import Contents, gather
+from rocmports.bundle.pack.unused import Usage
+from rocmports.bundle.pack.writing import pack
 from rocmports.errors import BadInput
 from rocmports.system.root import Root
 from tests.helpers import bundle_samples as samples

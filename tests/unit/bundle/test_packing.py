@@ -10,12 +10,14 @@ import pytest
 from rocmports.archive.extract import extract
 from rocmports.archive.spool import Spool
 from rocmports.binary import fatbin
-from rocmports.bundle import binary, checks, commands, keep_used, tensile
-from rocmports.bundle.gather import Contents, gather
-from rocmports.bundle.manifest import Label
-from rocmports.bundle.pack import pack
-from rocmports.bundle.siblings import Turn
-from rocmports.bundle.unused import Usage
+from rocmports.bundle import commands, keep_used
+from rocmports.bundle.audit import checks
+from rocmports.bundle.contents import binary, tensile
+from rocmports.bundle.contents.manifest import Label
+from rocmports.bundle.pack.gather import Contents, gather
+from rocmports.bundle.pack.siblings import Turn
+from rocmports.bundle.pack.unused import Usage
+from rocmports.bundle.pack.writing import pack
 from rocmports.gpus.virtual.code_object import KERNEL
 from rocmports.plan.steps import Command
 from rocmports.system.root import Root
@@ -168,7 +170,7 @@ def test_families_expand_each_bundle_once_and_get_the_bytes_that_they_would_alon
         yield from code(bundle, *arguments)
 
     monkeypatch.setattr(fatbin.Bundle, "code", counted)
-    monkeypatch.setattr("rocmports.bundle.thinning._LARGE", large)
+    monkeypatch.setattr("rocmports.bundle.pack.thinning._LARGE", large)
     with closing(Spool(tmp_path)) as spool:
         for number, gfx in enumerate(families):
             turn = Turn(spool, tuple((later,) for later in families[number + 1 :]))

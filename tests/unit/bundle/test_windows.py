@@ -10,11 +10,11 @@ import pefile
 import pytest
 
 from rocmports.archive.extract import extract
-from rocmports.bundle import policy
-from rocmports.bundle.audit import Demands, audit
-from rocmports.bundle.gather import Contents, gather
-from rocmports.bundle.manifest import Label
-from rocmports.bundle.pack import pack
+from rocmports.bundle.audit.paths import Demands, audit
+from rocmports.bundle.contents import policy
+from rocmports.bundle.contents.manifest import Label
+from rocmports.bundle.pack.gather import Contents, gather
+from rocmports.bundle.pack.writing import pack
 from rocmports.errors import Failed
 from rocmports.system.operating import native
 from rocmports.system.root import Root, rooted

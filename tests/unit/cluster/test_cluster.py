@@ -6,12 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rocmports.cluster import slurm
+from rocmports.cluster import options, slurm
 from rocmports.config.settings import Settings
 from rocmports.engines import stores
 from rocmports.errors import BadInput
 from rocmports.gpus import detection
-from rocmports.workflows.matrix import options
 from tests.support import stand_in_gpus
 
 

@@ -8,7 +8,7 @@ import pytest
 from rocmports.config.settings import Settings
 from rocmports.errors import Infra
 from rocmports.fetch import download
-from rocmports.network import Network
+from rocmports.fetch.network import Network
 from rocmports.plan import downloads
 from rocmports.system.activity import Activity
 from tests.helpers.downloads import DATA

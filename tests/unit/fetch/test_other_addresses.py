@@ -2,7 +2,7 @@
 
 from rocmports.config.settings import Settings
 from rocmports.fetch import clone, download
-from rocmports.network import PYPI, Network
+from rocmports.fetch.network import PYPI, Network
 from rocmports.plan import downloads
 from rocmports.plan.steps import Clone
 from rocmports.system.activity import Activity

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from rocmports.results import bisection, diff
+from rocmports.compare import bisection
+from rocmports.results import diff
 from rocmports.results.model import REHEARSAL, Case, CellResult, Metric, Record
 
 BLANK = CellResult(id="p/7.2/gfx942/gpu", outcome="not-run", needs_gpu=True)

@@ -7,12 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rocmports.cli import invoke_adapter
+from rocmports.compare import bisection, reports
 from rocmports.config.settings import Settings
 from rocmports.errors import BadInput
-from rocmports.results import bisection, diff, record, report, sides
+from rocmports.results import diff, record, report, sides
 from rocmports.results.model import WHOLE_STEP, Case, CellResult, Metric, Record
-from rocmports.workflows import baseline, options, reports
-from rocmports.workflows.run_folder import Run
+from rocmports.run import baseline, options
+from rocmports.run.run_folder import Run
 
 
 def cell(release, outcome=None, *, gfx="gfx942", suite="cc", status=None, metrics=(), **tests):

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from rocmports.results import bisection, diff, junit, junit_writer, outcomes, report
+from rocmports.compare import bisection
+from rocmports.results import diff, junit, junit_writer, outcomes, report
 from rocmports.results.model import SANITIZED, Case, CellResult, Record
 
 BLANK = CellResult(id="p/7.2/gfx942/gpu", outcome="not-run", needs_gpu=True)

@@ -9,8 +9,8 @@ import pytest
 from rocmports.config import file
 from rocmports.config.settings import Settings
 from rocmports.plan.windows import file_name
+from rocmports.run import repeating
 from rocmports.system import operating, process
-from rocmports.workflows import repeating
 from tests.support import write
 
 

@@ -1,0 +1,1 @@
+"""Checks, with no GPU, that programs and libraries would load on the wanted targets."""

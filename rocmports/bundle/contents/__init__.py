@@ -1,0 +1,1 @@
+"""What a program needs and holds: libraries, GPU code, kernel data and licences."""

@@ -1,0 +1,67 @@
+"""What binaries ask of the machine that runs them, and what a wheel's name promises of that."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from rocmports.bundle.contents import policy
+from rocmports.bundle.contents.binary import Binary
+
+_OLD_TAGS = {"manylinux1": (2, 5), "manylinux2010": (2, 12), "manylinux2014": (2, 17)}
+# auditwheel puts a hash after the name of each library that it grafts.
+_RUNTIME = re.compile(r"lib(?:amdhip64|hiprtc)(?:-[0-9a-f]+)?\.so\.([0-9]{1,3})(?:\.[0-9.]+)?")
+_RUNTIME_DLL = re.compile(r"amdhip64_([0-9]{1,3})\.dll")
+
+
+def floor(binaries: Iterable[Binary], library: str = "GLIBC") -> tuple[int, ...]:
+    """Return the newest symbol version of GLIBC or GLIBCXX that any of them asks for."""
+    versions = {name for item in binaries for name in item.elf.versions}
+    versions |= {"GLIBC_2.36"} if "GLIBC_ABI_DT_RELR" in versions else set()
+    found = (re.fullmatch(library + r"_([0-9]{1,9}(?:\.[0-9]{1,9})*)", name) for name in versions)
+    return max((tuple(map(int, match[1].split("."))) for match in found if match), default=())
+
+
+def dotted(version: Iterable[int]) -> str:
+    return ".".join(map(str, version))
+
+
+def rocm_major(binaries: Sequence[Binary]) -> int | None:
+    """Return the major version of the HIP runtime that they need and do not hold themselves."""
+    found = (_RUNTIME.fullmatch(name) or _RUNTIME_DLL.fullmatch(name) for name in _lacked(binaries))
+    return max((int(match[1]) for match in found if match), default=None)
+
+
+def redistributable(binaries: Sequence[Binary]) -> list[str]:
+    """Return the DLLs of the Visual C++ redistributable that they need and do not hold."""
+    return sorted(filter(policy.REDISTRIBUTABLE.fullmatch, _lacked(binaries)))
+
+
+def _lacked(binaries: Sequence[Binary]) -> set[str]:
+    needed = {name for item in binaries for name in item.elf.needed}
+    return needed - {item.elf.soname for item in binaries}
+
+
+def sentence(binaries: Sequence[Binary]) -> str:
+    """Return what the machine must have, or nothing if they ask for nothing."""
+    needs = []
+    if glibc := floor(binaries):
+        needs.append(f"glibc {dotted(glibc)} or later")
+    if glibcxx := floor(binaries, "GLIBCXX"):
+        needs.append(f"a libstdc++ with GLIBCXX_{dotted(glibcxx)}")
+    if names := redistributable(binaries):
+        needs.append(f"the Visual C++ redistributable ({', '.join(names)})")
+    if major := rocm_major(binaries):
+        needs.append(f"ROCm {major}")
+    listed = " and ".join(filter(None, [", ".join(needs[:-1]), *needs[-1:]]))
+    return f"Needs {listed}." if needs else ""
+
+
+def wheel_tags(name: str) -> dict[str, tuple[int, ...]]:
+    """Return the glibc that each manylinux tag in a wheel's file name promises to run on."""
+    found: dict[str, tuple[int, ...]] = {}
+    platforms = name.removesuffix(".whl").rpartition("-")[2] if name.endswith(".whl") else ""
+    for platform in platforms.split("."):
+        if tag := re.match(r"manylinux_([0-9]{1,3})_([0-9]{1,3})(?=_)", platform):
+            found[tag[0]] = int(tag[1]), int(tag[2])
+        elif (old := platform.partition("_")[0]) in _OLD_TAGS:
+            found[old] = _OLD_TAGS[old]
+    return found

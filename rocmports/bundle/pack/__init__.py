@@ -1,0 +1,1 @@
+"""Writes a program and all that it loads as one archive."""

@@ -1,0 +1,86 @@
+"""Where each file goes in a bundle for Linux.
+
+bin/NAME        a launcher for each program
+libexec/        the programs, and their plugins, which they look for beside themselves
+lib/            the libraries, and their kernel data where each library looks for it
+"""
+
+import posixpath
+import re
+import shlex
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path, PurePosixPath
+
+from rocmports.archive.members import File, Link, Member, Text
+from rocmports.binary.blob import Blob, Edit
+from rocmports.bundle.contents import policy
+from rocmports.bundle.contents.binary import Binary
+from rocmports.bundle.pack import relocation
+from rocmports.bundle.pack.layout import Layout
+from rocmports.errors import Failed
+
+
+def launcher(program: str, targets: tuple[str, ...], env: Mapping[str, str]) -> str:
+    lines = []
+    for name, value in env.items():
+        word = '"$bundle"'.join(part and shlex.quote(part) for part in value.split("$BUNDLE"))
+        lines.append(f'[ -n "${{{name}+1}}" ] || export {name}={word}\n')
+    fields = {
+        "@TARGETS@": " ".join(targets),
+        "@VARIABLES@\n": "".join(lines),
+        "@PROGRAM@": shlex.quote(program),
+    }
+    template = Path(__file__).with_name("launcher.sh").read_text()
+    return re.sub("|".join(fields), lambda match: fields[match[0]], template)
+
+
+class LinuxLayout(Layout):
+    def members(self) -> dict[str, Member]:
+        found = self.found
+        for name, item in found.programs.items():
+            self.binary(item, f"libexec/{name}", f"libexec/{name}")
+        for name, item in (*found.libraries.items(), *found.closure.libraries.items()):
+            if "/" in name:
+                raise Failed(f"{name} is linked by its path, so it cannot move. Give it a soname.")
+            # Programs also open ROCm by its unversioned names, and must not get the machine's.
+            bare = f"{item.stem}.so" if item.stem in policy.ROCM else ""
+            for alias in filter(None, (name, item.elf.soname, bare)):
+                self.binary(item, f"lib/{item.path.name}", f"lib/{alias}")
+        for name, item in found.plugins.items():
+            folder = "libexec" if found.programs else "lib"
+            self.binary(item, f"{folder}/{name}", f"{folder}/{name}")
+            self.binary(item, f"{folder}/{name}", f"lib/{name}")
+        for source, place in found.contents.data:
+            self.data(PurePosixPath(str(source)), place)
+        env = {**self.env, **dict(found.contents.env)}
+        for name in found.programs:
+            self.add(f"bin/{name}", Text(launcher(name, self.label.targets, env), executable=True))
+        return self.placed
+
+    def binary(self, item: Binary, home: str, name: str) -> None:
+        """Store a binary at `home`, unless it has one, and make `name` lead to it."""
+        if item not in self.homes:
+            self.homes[item] = home
+            self.add(home, File(self.root.host(item.path), partial(self.edits, item)))
+            self.kernel_files(item, posixpath.dirname(home))
+            if item.stem == "libdrm_amdgpu":
+                self.card_names(item)
+        if name != self.homes[item]:
+            self.add(name, Link(posixpath.relpath(self.homes[item], posixpath.dirname(name))))
+
+    def card_names(self, libdrm: Binary) -> None:
+        """Add libdrm's table of card names. The variable for it differs between versions."""
+        tables = (self.root.open(libdrm.path.parent / place) for place in policy.CARD_NAMES)
+        if table := next(filter(Path.is_file, tables), None):
+            self.placed.setdefault("share/libdrm/amdgpu.ids", File(table))
+            self.env["AMDGPU_ASIC_ID_TABLE_PATH"] = "$BUNDLE/share/libdrm/amdgpu.ids"
+            self.env["AMDGPU_ASIC_ID_TABLE_PATHS"] = "$BUNDLE/share/libdrm"
+
+    def edits(self, item: Binary, file: Blob) -> list[Edit]:
+        """Point a binary into the bundle, and thin it."""
+        home = self.homes[item]
+        edits = list(relocation.edits(self.found, item, file, in_lib=home.startswith("lib/")))
+        edits += self.thinned(item, file)
+        self.holes[home] = sum(edit.size - len(edit.data) for edit in edits)
+        return edits

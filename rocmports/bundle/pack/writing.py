@@ -1,0 +1,143 @@
+"""Writes gathered files as a self-contained bundle, with its licences, manifest and SBOM."""
+
+import json
+import re
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from rocmports import text
+from rocmports.archive import writer
+from rocmports.archive.members import File, Text
+from rocmports.bundle.contents import licences, manifest, policy, requirements, sizes
+from rocmports.bundle.contents.manifest import Label
+from rocmports.bundle.pack import unused
+from rocmports.bundle.pack.gather import Gathered
+from rocmports.bundle.pack.layout_linux import LinuxLayout
+from rocmports.bundle.pack.layout_windows import WindowsLayout
+from rocmports.bundle.pack.siblings import Turn
+from rocmports.errors import Failed
+from rocmports.system import files
+from rocmports.system.root import Root
+
+_MAJORS_OF_THEIR_OWN = ("5", "6")
+"""These ROCms have a HIP runtime of the same major version, which no other has. ROCm 10 has 7."""
+_STOPPED = "`{}` stopped early in its rehearsal, so --keep-used dropped what it would load later."
+_NEEDS_UNZIP = (
+    "Unpack it with unzip or bsdtar. Python's zipfile and many desktop tools lose its links and "
+    "modes, and it does not run without them."
+)
+
+
+def pack(
+    found: Gathered,
+    label: Label,
+    path: Path,
+    cores: int,
+    limit: int | None = None,
+    say: Callable[[str], None] = lambda line: None,
+    *,
+    own_licences: Mapping[str, str] | None = None,
+    usage: unused.Usage | None = None,
+    turn: Turn | None = None,
+) -> dict[str, Any]:
+    """Write the archive, with its checksum, manifest and SBOM beside it, and describe it.
+
+    `own_licences` has the texts of the source's licences, by their place. With `usage`, what it
+    leaves out is dropped from ROCm's libraries.
+    """
+    findings = list(found.findings(label.targets))
+    if problems := [finding.message for finding in findings if finding.fails]:
+        problems = list(dict.fromkeys(problems))
+        raise Failed("\n".join([*problems, f"So no bundle for {label.family} was made."]))
+    if not any(item.has_code or item.stem in policy.RUNTIMES for item in found.binaries):
+        raise Failed(
+            "there is no GPU code, and nothing loads ROCm. Was it built with ROCm enabled?"
+        )
+
+    turn = turn or Turn()
+    dropped = unused.choose(found, usage, label.targets) if usage else {}
+    kept_used = unused.describe(usage, dropped) if usage else None
+    kind = WindowsLayout if found.system == "windows" else LinuxLayout
+    layout = kind(found, label, cores, dropped, turn)
+    members = layout.members()
+    warnings = [*(_without_folders(each.message, found) for each in findings), *layout.warnings]
+    mislabelled = list(_other_release(found, label))
+    warnings += mislabelled
+    warnings += (_STOPPED.format(command) for command in (usage.stopped if usage else ()))
+    for warning in warnings:
+        say(f"warning: {warning}")
+    packages = licences.packages(found.root, (item.path for item in found.binaries), found.prefix)
+    if found.system == "windows":  # So that it does not matter where ROCm was unpacked.
+        packages.sort(key=lambda package: package.name)
+    for place, licence in (pair for package in packages for pair in package.licences.items()):
+        members.setdefault(f"share/licenses/{place}", File(found.root.host(licence)))
+    for place, content in (own_licences or {}).items():
+        members.setdefault(f"share/licenses/{place}", Text(content))
+    if own_licences or any(place.startswith("share/licenses") for _, place in found.contents.data):
+        for package in packages:
+            package.is_own = not package.version and all(map(found.is_built, package.files))
+    described = manifest.describe(
+        label, found.programs, found.binaries, packages, warnings, kept_used, found.plugins
+    )
+    described |= layout.described()
+    materials = manifest.bill_of_materials(label, packages, _distribution(found.root))
+    documents = {
+        manifest.MANIFEST: json.dumps(described, indent=2) + "\n",
+        manifest.SBOM: json.dumps(materials, indent=2) + "\n",
+    }
+    folders = {str(folder) for place in members for folder in PurePosixPath(place).parents}
+    if taken := members.keys() & {*folders, *documents}:
+        raise Failed(f"the bundle already has {min(taken)}. Give the data another place.")
+    members.update({name: Text(content) for name, content in documents.items()})
+
+    say(f"packing {len(members)} files for {', '.join(label.targets)}")
+    inside = {f"{label.name}/{name}": member for name, member in layout.finished(members).items()}
+    sha256 = writer.write(path, inside, cores, limit=limit, say=say, spool=turn.spool)
+    for name, content in documents.items():
+        files.write_text(path.with_name(f"{path.name}.{name}"), content)
+    say(f"{path}: {text.size(path.stat().st_size)}")
+    parts = layout.breakdown(has_holes=path.suffix != ".zip")
+    summary = [*sizes.lines(parts, path.stat().st_size), requirements.sentence(found.binaries)]
+    summary += [*layout.warnings, *(f"warning: {warning}" for warning in mislabelled)]
+    if path.suffix == ".zip" and found.system != "windows":
+        summary.append(_NEEDS_UNZIP)
+    if kept_used:
+        summary.append(manifest.risk(kept_used))
+    return {
+        "path": str(path),
+        "sha256": sha256,
+        "size": path.stat().st_size,
+        "targets": list(label.targets),
+        "glibc": described["glibc"],
+        "sizes": parts,
+        "summary": list(filter(None, summary)),
+        "manifest": f"{path}.{manifest.MANIFEST}",
+        "sbom": f"{path}.{manifest.SBOM}",
+    }
+
+
+def _other_release(found: Gathered, label: Label) -> Iterator[str]:
+    """Tell of a HIP runtime that is not the release's, where a machine has two of them."""
+    stated = label.rocm_version.partition(".")[0]
+    for item in found.binaries:
+        major = item.elf.soname.partition("libamdhip64.so.")[2]
+        both = {stated, major}
+        if "" not in both and len(both) > 1 and not both.isdisjoint(_MAJORS_OF_THEIR_OWN):
+            yield (
+                f"the bundle is labelled ROCm {label.rocm_version}, but holds {item.path.name} of "
+                "another release. Pack it where only that one is installed."
+            )
+
+
+def _without_folders(message: str, found: Gathered) -> str:
+    """Return a message that names files without the builder's folders."""
+    for item in found.binaries:
+        message = message.replace(str(item), item.path.name)
+    return message
+
+
+def _distribution(root: Root) -> str:
+    path = root.open("/etc/os-release")
+    match = path.is_file() and re.search(r'(?m)^ID="?([\w.-]+)', path.read_text(errors="replace"))
+    return match[1] if match else "debian"

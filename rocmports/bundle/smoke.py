@@ -1,0 +1,101 @@
+"""The port behind `bundle.smoke`: does an archive load with no ROCm, and does it use a GPU?"""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from rocmports.bundle.contents import manifest, policy
+from rocmports.bundle.make import UNVERSIONED
+from rocmports.bundle.users_archive import command_in, unpacking
+from rocmports.config.settings import Settings
+from rocmports.errors import BadInput, Unsupported
+from rocmports.gpus import kinds
+from rocmports.plan.emulation import on_emulated_gpus
+from rocmports.plan.job import Job
+from rocmports.plan.port import Offer, Port, Suite
+from rocmports.plan.steps import Arg, Command, Output, Step
+from rocmports.plan.virtual_gpus import with_compiler
+from rocmports.results.model import Case, Verdict
+
+SCRIPT = Path(__file__).with_name("smoke.sh")
+
+
+def port(settings: Settings, archive: Path, command: Sequence[str]) -> tuple[Port, Settings]:
+    """The release, whose base image is used, and the target come from the manifest."""
+    if not archive.is_file():
+        raise BadInput(f"{archive} is not an archive. Name the tar.gz, tar.zst or zip.")
+    described = manifest.of_archive(archive)
+    if described and Settings.rocm not in settings and described["release"] != UNVERSIONED:
+        settings = settings.but(rocm=described["release"])
+    if described and not settings.gfx:
+        own, covered = kinds.machine(settings).default_gfx, described["targets"]
+        settings = settings.but(gfx=own if own in covered else covered[:1])
+    programs = described.get("programs", [])
+    unpacked = unpacking(settings, archive, described.get("system", ""))
+    folder, home = unpacked.outputs[0], unpacked.workspace
+
+    def step(job: Job, name: str, argv: Sequence[Arg], **more: Any) -> list[Step]:
+        env = {**more.pop("env", {}), **dict(settings.env)}
+        return [
+            unpacked,
+            Command(
+                name=f"{job.label}/{name}",
+                argv=argv,
+                image=None if job.rocm.on_host else job.rocm.base,
+                env=env,
+                needs=(unpacked,),
+                workspace=home,
+                timeout=settings.timeout or 600,
+                failure_statuses=range(1, 129),
+                **more,
+            ),
+        ]
+
+    def loads(job: Job) -> list[Step]:
+        return step(job, "load", ["sh", SCRIPT], cwd=folder, read=read_loads)
+
+    def runs(job: Job) -> list[Step]:
+        return step(job, "run", command_in(folder, programs, command), read=read_run)
+
+    def on_gpu(job: Job) -> list[Step]:
+        if not command and not programs:
+            raise Unsupported("the archive names no program; give a command after --")
+        argv, name = command_in(folder, programs, command), f"{job.gfx}/run on the GPU"
+        first, run = step(job, name, argv, gpus=1, gfx=job.gfx, read=read_run)
+        if job.emulated:
+            assert isinstance(run, Command)
+            compiler = run.image and with_compiler(run.image)
+            run = on_emulated_gpus(run, job.rocm, [job.gfx], compiler=compiler)
+        return [first, run]
+
+    suites = {"loads": Suite(loads), **({"runs": Suite(runs)} if command else {})}
+    suites["runs-on-gpu"] = Suite(on_gpu, gpu=True)
+    return Port(id="smoke", suites=suites, offer=lambda _: Offer(prebuilt=archive.name)), settings
+
+
+def read_loads(output: Output) -> Verdict:
+    """Return a case for each file. Only the system's libraries may be outside the bundle."""
+    cases = []
+    for section in re.split(r"(?m)^== ", output.text)[1:]:
+        name, *lines = section.splitlines()
+        # A plugin may use the symbols of its program, which is not there when it is loaded alone.
+        excused = name.startswith("libexec/") and "undefined symbol" in section
+        faults = [line.strip() for line in lines if _is_fault(line, excused)]
+        cases.append(Case(name, "failed" if faults else "passed", message="\n".join(faults)))
+    return Verdict(cases=cases)
+
+
+def read_run(output: Output) -> Verdict:
+    message = f"exited with status {output.status}" if output.status else ""
+    return Verdict(
+        cases=[Case("run", "failed" if output.status else "passed", message=message)],
+    )
+
+
+def _is_fault(line: str, excused: bool) -> bool:
+    if outside := re.match(r"\s*(\S+) => (/.*) \(0x", line):
+        return policy.stem(Path(outside[1]).name) not in policy.SYSTEM and "/bundle/./" not in line
+    if re.search(r"not found|cannot be preloaded|error while loading", line):
+        return True
+    return not excused and bool(re.search(r"^failed: |undefined symbol", line))

@@ -1,0 +1,108 @@
+"""Divides a selection into the parts that a cluster's jobs run."""
+
+import json
+import uuid
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+
+from rocmports import __version__
+from rocmports.cluster import options, split
+from rocmports.cluster.planfile import Matrix
+from rocmports.config import file, precedence
+from rocmports.engines import stores
+from rocmports.errors import BadInput, Infra, Unsupported
+from rocmports.gpus.detection import Machine
+from rocmports.plan import planner
+from rocmports.plan.planner import Plan
+from rocmports.rocm.releases import DEFAULT_ON_WINDOWS
+from rocmports.run import run_folder
+from rocmports.run.preview import Preview
+from rocmports.run.selection import Selection
+from rocmports.scheduler import preflight
+from rocmports.scheduler.runner import Observer
+from rocmports.text import hide_credentials
+
+
+@dataclass(frozen=True)
+class MatrixPreview:
+    preview: Preview
+    matrix: Matrix
+    placement: Mapping[str, str]
+    """Where or how each part would run, by its name."""
+
+
+def joined(mappings: Iterable[Mapping[str, str]]) -> dict[str, str]:
+    return {key: value for mapping in mappings for key, value in mapping.items()}
+
+
+def make(
+    selection: Selection, lack: split.Lack, observer: Observer, *, shared: bool
+) -> tuple[Matrix, Plan]:
+    """Return the selected cells in parts. Every mistake is found now, and not in each job."""
+    if shared and selection.settings.system == "windows":
+        raise Unsupported("Slurm runs only Linux jobs. Use matrix.export for Windows runners.")
+    request = selection.request()
+    settings, default_gfx = request.settings, request.machine.default_gfx
+    unknown = Machine((), default_gfx, is_provisional=True)
+    plan = planner.plan(replace(request, machine=unknown))
+    selection.check_files(request)
+    for store in (settings.push, settings.pull):
+        stores.parse(store)
+
+    def hidden(gfx: str, count: int) -> str:
+        return request.machine.obstacle if settings.gpu_policy == "off" else lack(gfx, count)
+
+    if settings.system == "windows":
+        settings = settings.but(os="windows")  # So that it is stored, even where it is the default.
+        releases = list(dict.fromkeys(cell.release.name for cell in plan.cells))
+        if DEFAULT_ON_WINDOWS in releases:  # Unless it is named, a runner would take its HIP SDK.
+            settings = settings.but(rocm=releases)
+        parts, unplaced = split.divide_whole(plan.cells, hidden)
+    else:
+        parts, unplaced = split.divide(plan.cells, hidden, settings[options.GPUS])
+    if not parts:
+        raise BadInput(f"no selected cell is supported. {plan.cells[0].unsupported}")
+    if unplaced:  # As each job will, emulate what may be emulated where no node has the GPU.
+        known = Machine(split.expected_gpus(parts), default_gfx)
+        cells = planner.plan(replace(request, machine=known)).cells
+        emulated = {cell.id: cell for cell in cells if cell.is_emulated}
+        plan = replace(plan, cells=[emulated.get(cell.id, cell) for cell in plan.cells])
+        unplaced = {id: reason for id, reason in unplaced.items() if id not in emulated}
+    warnings = [*plan.warnings, *preflight.sanitizer(plan, settings)]
+    if unplaced and settings.gpu_policy == "required":
+        id, reason = next(iter(unplaced.items()))
+        raise Infra(f"{id} cannot run: {reason}. Or pass --gpu-policy auto to go on without it.")
+    for warning in () if settings.dry_run else warnings:
+        observer.warn(warning)
+    for reason in dict.fromkeys(unplaced.values()):
+        observer.warn(f"some GPU suites will not run: {reason}.")
+    stored = replace(selection, ports=selection.known).stored(settings)
+    if lost := precedence.without_credentials(stored) - {option.name for option in options.MACHINE}:
+        raise BadInput(
+            f"--{min(lost)} holds credentials, which a plan does not store. "
+            "Let the jobs find them in ~/.netrc."
+        )
+    for option in options.LOCAL:
+        if not shared:
+            stored.pop(option.name, None)
+    if shared:
+        stored |= {"cache-dir": [str(settings.cache)], "out": [str(settings.output)]}
+    matrix = Matrix(
+        id=uuid.uuid4().hex,
+        created=run_folder.now(),
+        tool_version=__version__,
+        shared=shared,
+        root=str(file.home()),
+        ports=[port.id for port in selection.ports],
+        stage=selection.stage,
+        settings=stored,
+        releases=json.loads(hide_credentials(json.dumps(settings.sections.get("releases") or {}))),
+        default_gfx=default_gfx,
+        cells=[cell.id for cell in plan.cells],
+        workspaces={cell.id: cell.job.workspace.name for cell in plan.cells if cell.job},
+        gpu_cells=[cell.id for cell in plan.cells if cell.gpu],
+        unsupported={cell.id: cell.unsupported for cell in plan.cells if not cell.job},
+        unplaced=unplaced,
+        parts=parts,
+    )
+    return matrix, plan

@@ -1,0 +1,1 @@
+"""Compares releases and commits: report.diff, qualify and bisect."""

@@ -1,0 +1,1 @@
+"""Looks after a machine: doctor, cleaning, and what a release's name stands for."""

@@ -1,0 +1,210 @@
+"""The doctor's checks."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from dataclasses import replace
+
+from rocmports.config.settings import Settings
+from rocmports.engines import choice
+from rocmports.engines.base import Engine
+from rocmports.engines.oci import Oci
+from rocmports.errors import BadInput, Error
+from rocmports.fetch import release_index
+from rocmports.fetch.network import Network, host_of
+from rocmports.gpus import detection, hip_info, kinds
+from rocmports.machine.diagnosis import Check, Status, closed_device, docker_setup, windows_setup
+from rocmports.plan import channels, planner
+from rocmports.plan.channels import debian
+from rocmports.plan.port import Offer, Port, Suite
+from rocmports.plan.release_choice import choose_release, first_release
+from rocmports.plan.steps import Download, Image, Step
+from rocmports.rocm import releases, targets
+from rocmports.run import fetch
+from rocmports.run.selection import Selection
+from rocmports.scheduler import preflight
+from rocmports.scheduler.runner import Observer
+from rocmports.system import resources, visual_studio
+from rocmports.system.activity import PROXY_VARIABLES
+from rocmports.system.operating import native
+from rocmports.text import hide_credentials, size
+
+LITTLE_MEMORY = 4 << 30
+_KERNEL = Port(
+    id="doctor",
+    offer=lambda release: Offer(prebuilt="a test kernel"),
+    suites={
+        "kernel": Suite(lambda job: [job.command("kernel", *job.rocm.idle_command, gpus=job.gpus)])
+    },
+)
+
+
+def _problem(name: str, status: Status, error: Error) -> Check:
+    """Split one of our messages into its cause and its remedy."""
+    detail, _, remedy = hide_credentials(str(error)).partition(". ")
+    return Check(name, status, detail, remedy)
+
+
+def checks(settings: Settings, observer: Observer) -> Iterator[Check]:
+    engine = None
+    if settings.system != native.NAME:
+        raise BadInput(f"doctor looks at this machine, which runs {native.NAME}. Leave out --os.")
+    if native.NAME == "windows":
+        first_release(settings)  # It refuses containers.
+        yield Check("engine", "ok", "the host")
+        yield from windows_setup()
+    elif settings.engine == "host" or settings.rocm_path:
+        yield Check("engine", "ok", "the host")
+    else:
+        try:
+            engine = choice.choose(settings)
+            yield Check("engine", "ok", engine.name)
+        except Error as error:
+            yield _docker_problem() or _problem("engine", "failed", error)
+    if isinstance(engine, Oci) and not engine.podman:
+        yield from docker_setup(engine.info, settings)
+    yield from _gpus(settings, engine, observer)
+    try:
+        preflight.disk(settings, engine)
+        yield Check(
+            "disk", "ok", f"{size(resources.free_space(settings.cache))} free for the cache"
+        )
+    except Error as error:
+        yield _problem("disk", "failed", error)
+    yield _memory()
+    yield _proxy()
+    yield from _channels(settings)
+
+
+def _docker_problem() -> Check | None:
+    """The Engine API tells a daemon that is closed to this user from one that is not there."""
+    import docker
+
+    try:
+        docker.from_env(timeout=5).close()
+    except docker.errors.DockerException as error:
+        if "Permission" in str(error):
+            remedy = "Join the group docker and log in again, or use rootless Podman."
+            return Check("engine", "failed", "Docker runs, but you may not use it", remedy)
+    return None
+
+
+def _gpus(settings: Settings, engine: Engine | None, observer: Observer) -> Iterator[Check]:
+    if settings.gpu_policy in ("emulated", "virtual"):  # These checks are of real GPUs.
+        settings = settings.but(gpu_policy=None)
+    absent: Status = "failed" if settings.gpu_policy == "required" else "warning"
+    found, machine = detection.visible(settings), kinds.machine(settings)
+    if native.NAME == "windows":
+        yield (
+            Check("driver", "ok", "AMD's, with its HIP runtime")
+            if hip_info.has_driver()
+            else Check("driver", absent, "System32 has no HIP runtime", "Install AMD's driver.")
+        )
+    elif installed := detection.installed():
+        yield Check("driver", "ok", "WSL's dxg" if installed[0].wsl else "amdgpu, with KFD")
+    else:
+        remedy = "Load amdgpu (`sudo modprobe amdgpu`); in a container, pass /dev/kfd and /dev/dri."
+        yield Check("driver", absent, "the kernel shows no AMD GPU", remedy)
+    if not machine.gpus:
+        remedy = "GPU suites are emulated or not run. Check the driver, the masks and --gpu-policy."
+        yield Check("gpus", absent, machine.obstacle, remedy)
+        for name in ("permissions", "kernel"):
+            yield Check(name, "warning", "not tried, as there is no GPU to use")
+        return
+    listed = ", ".join(f"{gpu.index}: {gpu.gfx or 'unknown'}" for gpu in found)
+    if unknown := detection.unknown_targets(found):
+        problem = _problem("gpus", "warning", Error(" ".join(unknown)))
+        yield replace(problem, detail=f"{listed}; {problem.detail}")
+    else:
+        yield Check("gpus", "ok", listed)
+    devices = sorted({path for gpu in found for path in gpu.devices})
+    if closed := [path for path in devices if not os.access(path, os.R_OK | os.W_OK)]:
+        rootful = isinstance(engine, Oci) and not engine.rootless
+        yield closed_device(closed[0], engine_adds_groups=rootful)
+    elif devices:
+        yield Check("permissions", "ok", f"all {len(devices)} device files can be opened")
+    known = [gpu.gfx for gpu in found if gpu.gfx in targets.TARGETS]
+    if settings.gfx or known:
+        yield _kernel(settings.but(gfx=settings.gfx or known), engine, observer)
+    elif unknown:
+        yield Check("kernel", "warning", "not tried, as no release serves this machine's GPU")
+    else:
+        yield Check("kernel", "warning", "not tried, as WSL hides the target", "Pass --gfx.")
+
+
+def _kernel(settings: Settings, engine: Engine | None, observer: Observer) -> Check:
+    try:
+        request = Selection(ports=[_KERNEL], settings=settings).request()
+        plan = planner.plan(request)
+        if not (tried := [cell.id for cell in plan.cells if cell.job and cell.job.gpus]):
+            reason = plan.cells[0].unsupported or "no GPU has that target"
+            return Check(
+                "kernel", "warning", f"not tried: {reason}", "Pass another --rocm or --gfx."
+            )
+        if not all(engine and engine.has(s) for s in plan.steps if isinstance(s, Image)):
+            remedy = f"Run `rocm-ports whisper.image --rocm {plan.cells[0].release.name}` once."
+            return Check("kernel", "warning", "not tried, as ROCm's image is not built", remedy)
+        if native.NAME == "windows" and not all(map(_is_downloaded, plan.steps)):
+            remedy = f"Run `rocm-ports whisper.image --rocm {plan.cells[0].release.name}` once."
+            return Check("kernel", "warning", "not tried, as ROCm is not downloaded", remedy)
+        if native.NAME == "windows" and visual_studio.lacking(with_cmake=False):
+            return Check("kernel", "warning", "not tried, as it cannot be compiled")
+        with fetch.unrecorded(request, plan, observer) as runner:
+            fetch.complete(runner, plan.steps)
+    except Error as error:
+        remedy = "Check that the driver suits this ROCm."
+        if native.NAME == "linux":
+            remedy += " `sudo dmesg | grep amdgpu` has its messages."
+        return Check(
+            "kernel", "failed", str(error).replace(" Run `rocm-ports doctor`.", ""), remedy
+        )
+    names = sorted({id.split("/")[2] for id in tried})
+    return Check("kernel", "ok", f"a test kernel computed rightly on every {', '.join(names)}")
+
+
+def _is_downloaded(step: Step) -> bool:
+    return not isinstance(step, Download) or step.path.exists()
+
+
+def _memory() -> Check:
+    available = resources.available_memory()
+    if available >= LITTLE_MEMORY:
+        return Check("memory", "ok", f"{size(available)} available")
+    remedy = "Source builds need about 2 GiB a job: free some, or pass --memory."
+    return Check("memory", "warning", f"only {size(available)} available", remedy)
+
+
+def _proxy() -> Check:
+    proxies = {name: os.environ[name] for name in PROXY_VARIABLES if os.environ.get(name)}
+    detail = ", ".join(
+        f"{name}={host_of(value) or host_of('//' + value)}" for name, value in proxies.items()
+    )
+    if shutil.which("apt-get") and "HTTP_PROXY" in proxies and "http_proxy" not in proxies:
+        return Check("proxy", "warning", detail, "apt reads only lower case: set http_proxy too.")
+    return Check("proxy", "ok", detail or "none is set")
+
+
+def _channels(settings: Settings) -> Iterator[Check]:
+    """A silent channel fails the check only for a release that was asked for."""
+    if settings.offline:
+        yield Check("channels", "ok", "not asked, because of --offline")
+        return
+    rows = releases.table(settings.sections)
+    settings = release_index.pinned(settings, None)
+    named = [choose_release(name, settings, rows) for name in settings.rocm]
+    network = Network(settings, named)
+    usual = [first_release(settings)] if native.NAME == "windows" else rows.values()
+    chosen = [row for row in named or usual if not row.supplied_by_user]
+    suites = [suite for row in chosen for suite in debian.suites_in_name(row.base)]
+    network = network.following_host_apt(list(dict.fromkeys(suites)))
+    system = settings.system
+    addresses = (channels.address(row, targets.members(row.gfx)[:1], system) for row in chosen)
+    urls = {host_of(network.mirrored(url)): url for url in addresses}
+    silent = network.silent(urls.values())
+    for host, url in urls.items():
+        if url in silent:
+            yield _problem("channels", "failed" if settings.rocm else "warning", silent[url])
+        else:
+            yield Check("channels", "ok", f"{host} answers")
+    if not urls:
+        yield Check("channels", "ok", "this ROCm needs no server")

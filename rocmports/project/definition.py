@@ -1,0 +1,366 @@
+"""What a port that is written in YAML may say. The checks and the JSON schema both follow this."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from rocmports.config import options
+from rocmports.errors import BadInput
+from rocmports.gpus.virtual.kind import OnWrongResults
+from rocmports.project import placeholders
+from rocmports.project.shapes import (
+    Shape,
+    key,
+    list_of,
+    list_or_mapping,
+    record,
+    scalar,
+    table_of,
+    under,
+    wrong,
+)
+from rocmports.rocm.releases import CHANNEL_NAMES
+
+BUILT_IN_SUITES = ("image", "build", "audit", "wheel", "bundle", "rehearse")
+_CMAKE_OPTION = r"\w[\w.+-]*(:[A-Z]+)?"
+
+
+def _matching(pattern: str, what: str) -> Shape:
+    def parse(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise BadInput(f"{text!r} is not {what}.")
+        return str(text)
+
+    return scalar(parse, pattern=f"^(?:{pattern})$")
+
+
+def _one_of(*names: str) -> Shape:
+    return scalar(options.choice(*names), enum=names)
+
+
+def _regular_expression(text: str) -> str:
+    try:
+        re.compile(text)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise BadInput(f"this is not a regular expression: {error}.") from None
+    return str(text)
+
+
+def _folder(text: str) -> Path:
+    if "://" in text:
+        raise BadInput("this takes a folder. Give a repository as url, with a ref.")
+    if not options.existing(text).is_dir():
+        raise BadInput(f"{text} is not a folder. Check the path.")
+    return options.path(text)
+
+
+def _patch(text: str) -> Path:
+    if (path := options.existing(text)).is_dir():
+        raise BadInput(f"{text} is a folder. Name each patch in it.")
+    return path
+
+
+def _cmake_option(text: str) -> str:
+    if text.startswith("-"):
+        raise BadInput(f"{text!r} is a flag. Write -DNAME=VALUE as NAME: VALUE.")
+    if not re.fullmatch(_CMAKE_OPTION, text):
+        raise BadInput(f"{text!r} is not an option's name.")
+    return str(text)
+
+
+def _command(example: str) -> Shape:
+    """Return the shape of one command. `example` shows how the key that holds it is written."""
+    words = list_of(WORD, example, least=1)
+
+    def read(value: Any, key: str) -> tuple[str, ...]:
+        command: tuple[str, ...] = words.read(value, key)
+        if not command[0] or (" " in command[0] and "/" not in command[0].split(" ")[0]):
+            problem = f"{command[0]!r} is no program. Give each word by itself, as in {example}."
+            raise wrong(key, problem, value[0])
+        return command
+
+    return Shape(read, words.schema)
+
+
+def _limit(text: str) -> float:
+    if not (seconds := options.duration(text)):
+        raise BadInput("a time limit cannot be 0. Write one such as 10m.")
+    return seconds
+
+
+def _for_all(read: Callable[[Any, str], Any], value: Any, key: str) -> dict[str, Any]:
+    return {"all": read(value, key)}
+
+
+TEXT = scalar()
+SWITCH = scalar(options.boolean)
+LIMIT = scalar(_limit)
+PATTERN = scalar(_regular_expression)
+WORD = scalar(placeholders.checked)
+EARLY_WORD = scalar(partial(placeholders.checked, allowed=placeholders.BEFORE_THE_BUILD))
+COMMAND = _command('["{build}/program", --size, "64"]')
+_BUILD_COMMANDS = '[[make, "ARCH={targets}"], [make, tests]]'
+_REHEARSED = "[[program, --quick]]"
+FILES = list_of(WORD, "[program, libmine.so]")
+VARIABLE = _matching(r"[A-Za-z_][A-Za-z0-9_]*", "a variable's name")
+BELOW = _matching(r"(?!/)(?!(.*/)?\.\.(/|$)).*", "a relative path without ..")
+REACTION = _one_of("exits", "aborts", "waits")
+_PACKAGES = list_of(_matching(r"[a-z0-9][\w.+:~=-]+", "a package's name"), "[libnuma-dev]")
+_RELEASES = _matching(
+    rf"all|amd|{'|'.join(CHANNEL_NAMES)}|[0-9]+\.[0-9]+(-debian)?",
+    "all, amd, a channel such as debian, or a release such as 7.2",
+)
+PACKAGES = list_or_mapping(
+    Shape(partial(_for_all, _PACKAGES.read), _PACKAGES.schema),
+    table_of(_PACKAGES, "{debian: [librocrand-dev], amd-apt: [rocrand-dev]}", _RELEASES),
+)
+_ON_WRONG_RESULTS = "What the program does in a rehearsal, where results are wrong."
+
+
+def _the_one_given(definition: object, *names: str) -> str:
+    given = [name for name in names if getattr(definition, name) is not None]
+    if len(given) != 1:
+        raise BadInput(f"give exactly one of the keys {', '.join(names)}.")
+    return given[0]
+
+
+def _only_with(definition: object, kind: str, **owners: str) -> None:
+    """Refuse a key that belongs to another kind of build or suite, and would be ignored."""
+    for name, owner in owners.items():
+        if getattr(definition, name) and kind not in owner.split(" or "):
+            raise BadInput(f"{name.replace('_', '-')} goes with {owner}, not {kind}. Remove it.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class BuildDefinition:
+    cmake: Mapping[str, str] | None = key(
+        table_of(
+            EARLY_WORD, "{MODEL: hip}", scalar(_cmake_option, pattern=f"^(?:{_CMAKE_OPTION})$")
+        ),
+        "Build with CMake, with these options.",
+        None,
+    )
+    run: tuple[tuple[str, ...], ...] | None = key(
+        list_of(_command(_BUILD_COMMANDS), _BUILD_COMMANDS, least=1),
+        "Build with these commands, in a fresh copy of the source.",
+        None,
+    )
+    pip: tuple[str, ...] | None = key(
+        list_of(WORD, '["{source}"]', least=1), "Build wheels with these arguments of pip.", None
+    )
+    folder: str = key(BELOW, "The source's folder that holds CMakeLists.txt.", "")
+    target: str = key(TEXT, "The CMake target to build (all).", "")
+    python: tuple[str, ...] = key(
+        list_of(_matching(r"3\.[0-9]{1,2}", "a version such as 3.12"), "[3.12, 3.13]"),
+        "The Python versions to build for (the image's own).",
+        (),
+    )
+    requires: tuple[str, ...] = key(
+        list_of(_matching(r"[A-Za-z0-9].*", "a requirement"), "[numpy]"),
+        "Python packages to install before the build, and again before the tests.",
+        (),
+    )
+    system_packages: bool = key(SWITCH, "Also use the image's own Python packages.", False)
+    keep_wheels: bool = key(SWITCH, "Put the wheels in dist/.", False)
+    timeout: float | None = key(LIMIT, "The time limit of each command (6h).", None)
+
+    def __post_init__(self) -> None:
+        kind = _the_one_given(self, "cmake", "run", "pip")
+        _only_with(self, kind, folder="cmake", target="cmake", python="pip", requires="pip")
+        _only_with(self, kind, system_packages="pip", keep_wheels="pip")
+        if self.python and self.system_packages:
+            raise BadInput("the image's packages serve only its own Python. Remove python.")
+
+    @property
+    def words(self) -> list[str]:
+        commands = (word for command in self.run or () for word in command)
+        return [*(self.cmake or {}).values(), *commands, *(self.pip or ())]
+
+
+@dataclass(frozen=True, kw_only=True)
+class CtestDefinition:
+    arguments: tuple[str, ...] = key(list_of(WORD, "[-L, quick]"), "CTest's own arguments.", ())
+    skip_gpu_tests: bool = key(SWITCH, "Report each test that looks for a GPU as skipped.", False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class MetricDefinition:
+    pattern: str = key(PATTERN, "A regular expression whose one group is the number.")
+    better: str = key(_one_of("higher", "lower"), "Whether higher or lower is better.")
+    unit: str = key(TEXT, "The unit, such as MB/s.", "")
+
+    def __post_init__(self) -> None:
+        if re.compile(self.pattern).groups != 1:
+            raise BadInput("the pattern needs exactly one group, around the number: '([0-9.]+) s'.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class SuiteDefinition:
+    ctest: CtestDefinition | None = key(record(CtestDefinition), "Run CTest's tests.", None)
+    gtest: tuple[str, ...] | None = key(
+        list_of(WORD, "[unit_tests, 'test_*']", least=1), "Run these gtest programs.", None
+    )
+    pytest: tuple[str, ...] | None = key(
+        list_of(WORD, "[tests]"), "Run pytest in the source, with these arguments.", None
+    )
+    run: tuple[str, ...] | None = key(COMMAND, "Run this command as one test.", None)
+    gpu: bool = key(SWITCH, "It needs a GPU, and passes only if it launches a kernel.", False)
+    emulate: bool = key(SWITCH, "With no such GPU here, run it on an emulated one.", False)
+    expect: str = key(PATTERN, "A regular expression that the output must match.", "")
+    metrics: Mapping[str, MetricDefinition] = key(
+        table_of(record(MetricDefinition), "{time: {pattern: '([0-9.]+) s', better: lower}}"),
+        "Numbers to read from the output.",
+        {},
+    )
+    evidence_run: tuple[str, ...] = key(
+        COMMAND, "A shorter command to log for GPU evidence, if there are metrics.", ()
+    )
+    filter: str = key(TEXT, "The tests to run, as in --gtest_filter.", "")
+    cwd: str = key(WORD, "The folder to run in ({build}).", "")
+    env: Mapping[str, str] = key(table_of(WORD, "{SIZE: small}", VARIABLE), "Its variables.", {})
+    timeout: float | None = key(LIMIT, "Its time limit (1h).", None)
+    on_wrong_results: OnWrongResults = key(REACTION, _ON_WRONG_RESULTS, "exits")
+    default: bool = key(SWITCH, "With false, it runs only when --suite names it.", True)
+
+    def __post_init__(self) -> None:
+        kind = _the_one_given(self, "ctest", "gtest", "pytest", "run")
+        _only_with(self, kind, expect="run", metrics="run", evidence_run="run", filter="gtest")
+        _only_with(self, kind, cwd="run or pytest")
+        if self.gpu and self.ctest and self.ctest.skip_gpu_tests:
+            raise BadInput("skip-gpu-tests would leave a GPU suite nothing. Remove it, or gpu.")
+        if self.emulate and not self.gpu:
+            raise BadInput("emulate is for a GPU suite. Add 'gpu: true', or remove it.")
+        if self.evidence_run and not (self.gpu and self.metrics):
+            raise BadInput("evidence-run goes with gpu and metrics. Remove it, or add those.")
+
+    @property
+    def words(self) -> list[str]:
+        lists = self.gtest, self.pytest, self.run, self.ctest and self.ctest.arguments
+        words = (word for each in lists for word in each or ())
+        return [*words, *self.evidence_run, self.cwd, *self.env.values()]
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuditDefinition:
+    files: tuple[str, ...] = key(FILES, "The programs and libraries (all that are built).", ())
+    kernels: tuple[str, ...] = key(
+        list_of(PATTERN, "[saxpy]"), "Regular expressions that some kernel must match.", ()
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class BundleDefinition:
+    programs: tuple[str, ...] = key(FILES, "The programs, each with a launcher in bin/.", ())
+    libraries: tuple[str, ...] = key(FILES, "Libraries for users to link.", ())
+    plugins: tuple[str, ...] = key(FILES, "Libraries that the programs open by name.", ())
+    data: Mapping[str, str] = key(
+        table_of(WORD, '{share/models: "{source}/models"}', BELOW),
+        "Places in the archive, each with the file or folder to put there.",
+        {},
+    )
+    commands: tuple[tuple[str, ...], ...] = key(
+        list_of(list_of(WORD, _REHEARSED, least=1), _REHEARSED),
+        "What to rehearse, and what --keep-used keeps code for (the GPU suites that run a program, "
+        "or else the first program).",
+        (),
+    )
+    on_wrong_results: OnWrongResults = key(REACTION, _ON_WRONG_RESULTS, "exits")
+
+    def __post_init__(self) -> None:
+        if not self.programs and not self.libraries:
+            raise BadInput("a bundle needs programs or libraries. Name some: programs: [mine].")
+        for program, *_ in self.commands:
+            if not self.holds(program):
+                raise BadInput(f"the command {program} is none of the programs. Add it to them.")
+
+    def holds(self, program: str) -> bool:
+        return Path(program).name in (Path(own).name for own in self.programs)
+
+    @property
+    def words(self) -> list[str]:
+        commands = (word for command in self.commands for word in command)
+        return [*self.programs, *self.libraries, *self.plugins, *self.data.values(), *commands]
+
+
+@dataclass(frozen=True, kw_only=True)
+class PortDefinition:
+    id: str = key(TEXT, "The port's name in tasks and reports, such as my-port.")
+    source: Path | None = key(scalar(_folder), "The source's folder, from this file's.", None)
+    url: str = key(scalar(options.address), "The source's git repository, in its place.", "")
+    ref: str = key(_matching(r"[^-\s]\S*", "a ref"), "The branch, tag or commit of url.", "")
+    patches: tuple[Path, ...] = key(
+        list_of(scalar(_patch), "[fix.patch]"), "Patches for a copy of the source.", ()
+    )
+    packages: Mapping[str, tuple[str, ...]] = key(
+        PACKAGES, "Packages for apt: a list, or a list for each channel or release.", {}
+    )
+    env: Mapping[str, str] = key(
+        table_of(EARLY_WORD, "{HIPFLAGS: -O2}", VARIABLE), "Variables for every step.", {}
+    )
+    build: BuildDefinition | None = key(record(BuildDefinition), "How it is built.", None)
+    suites: Mapping[str, SuiteDefinition] = key(
+        table_of(
+            record(SuiteDefinition),
+            "{unit: {ctest: {}}}",
+            _matching(r"[a-z0-9][a-z0-9_.-]*", "a name in lower case"),
+        ),
+        "How it is tested.",
+        {},
+    )
+    audit: AuditDefinition | None = key(record(AuditDefinition), "What is audited.", None)
+    bundle: BundleDefinition | None = key(record(BundleDefinition), "What is bundled.", None)
+
+    def __post_init__(self) -> None:
+        if (self.source and self.url) or (self.ref and not self.url):
+            raise BadInput("give either source, or url and ref.")
+        if not (self.build or self.suites or self.audit or self.bundle):
+            raise BadInput("the port does nothing. Give it a build or suites.")
+        if self.needs_source and not (self.source or self.url):
+            raise BadInput("the port has no source. Add 'source: .', or url and ref.")
+        if not self.build and "build" in placeholders.used_in(*self._words):
+            raise BadInput("the port uses {build}, but has no build. Add one.")
+        if self.audit and not self.audit.files and not (self.build or self.bundle):
+            raise BadInput("nothing is built, so audit needs files. Name them.")
+        if self.builds_wheels and (self.bundle or (self.audit and self.audit.files)):
+            raise BadInput("a pip build gives wheels. Remove bundle and audit.files.")
+        for name, suite in self.suites.items():
+            if name in BUILT_IN_SUITES:
+                raise BadInput(f"the suite {name} is built in. Give yours another name.")
+            if suite.ctest and not (self.build and self.build.cmake is not None):
+                raise BadInput(f"the suite {name} uses ctest, which needs a cmake build.")
+
+    @property
+    def _words(self) -> list[str]:
+        audited = self.audit.files if self.audit else ()
+        bundled = self.bundle.words if self.bundle else ()
+        of_suites = (word for suite in self.suites.values() for word in suite.words)
+        return [*self.env.values(), *audited, *bundled, *of_suites]
+
+    @property
+    def needs_source(self) -> bool:
+        uses_pytest = any(suite.pytest is not None for suite in self.suites.values())
+        named = "source" in placeholders.used_in(*self._words)
+        return bool(self.build or self.patches or uses_pytest or named)
+
+    @property
+    def builds_wheels(self) -> bool:
+        return bool(self.build and self.build.pip)
+
+    @property
+    def bundles(self) -> bool:
+        return bool(self.bundle or (self.build and self.build.keep_wheels))
+
+
+PORT = record(PortDefinition)
+
+
+def read(mapping: Any, key: str) -> PortDefinition:
+    """Return the checked port. `key` is the settings file's own key `ports`."""
+    if isinstance(mapping, dict) and mapping:
+        name = mapping.get("id")
+        key = under(key, name) if isinstance(name, str) else next(iter(mapping)).part(key)
+    port: PortDefinition = PORT.read(mapping, key)
+    return port

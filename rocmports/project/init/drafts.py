@@ -1,0 +1,107 @@
+"""The text of a first port, for each kind of project."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from rocmports.errors import BadInput
+from rocmports.project.init import cmake_project
+
+_ABORTS = re.compile(r"(?<!static_)\bassert\s*\(|\babort\s*\(|\bthrow\b")
+
+
+@dataclass(frozen=True)
+class Draft:
+    kind: str
+    name: str
+    lines: list[str]
+    """What follows the port's id and source."""
+
+
+def of(folder: Path) -> Draft:
+    has_cmake = (folder / "CMakeLists.txt").is_file()
+    if _is_python_package(folder):
+        return Draft("Python", folder.name, list(_python(folder)))
+    if has_cmake:
+        project = cmake_project.read(folder)
+        return Draft("CMake", project.name or folder.name, list(_cmake(project)))
+    if makefile := next(
+        (p for p in folder.iterdir() if re.fullmatch("(GNUm|[Mm])akefile", p.name)), None
+    ):
+        return Draft("make", folder.name, list(_make(makefile)))
+    if sources := sorted(path.name for path in folder.glob("*.hip")):
+        return Draft("HIP", folder.name, list(_loose_files(sources[0])))
+    raise BadInput(
+        f"{folder} has no CMakeLists.txt, pyproject.toml, setup.py, Makefile or .hip file. "
+        "Run init at the top of your project."
+    )
+
+
+def _is_python_package(folder: Path) -> bool:
+    """A pyproject.toml may only hold the settings of a linter."""
+    described = folder / "pyproject.toml"
+    text = described.read_text("utf-8", errors="replace") if described.is_file() else ""
+    return "[build-system]" in text or (folder / "setup.py").is_file()
+
+
+def _quoted(word: str) -> str:
+    """Return a word as YAML, in which no brace is taken for a placeholder."""
+    word = re.sub(r"(?<!\$)\{[A-Za-z_]+\}", r"{\g<0>}", word)
+    plain = re.fullmatch(r"(?:--?)?\w[\w.=/+-]*", word) and word.lower() != "null"
+    return word if plain else json.dumps(word, ensure_ascii=False)
+
+
+def _listed(words: Iterable[str]) -> str:
+    return f"[{', '.join(map(_quoted, words))}]"
+
+
+def _cmake(project: cmake_project.CMakeProject) -> Iterator[str]:
+    programs = project.programs()
+    aborts = any(project.mentions(t, _ABORTS) for t in project.targets.values() if t.is_program)
+    switches = ", ".join(f"{name}: {value}" for name, value in project.switches.items())
+    yield f"build: {{cmake: {{{switches}}}}}  # Options. ROCm's are set for you."
+    if project.has_tests:
+        reaction = ", on-wrong-results: aborts" if aborts else ""
+        yield "suites:"
+        yield "  cpu: {ctest: {skip-gpu-tests: true}}  # The tests that need no GPU."
+        yield f"  gpu: {{ctest: {{}}, gpu: true{reaction}}}  # All tests, if there is a GPU."
+    else:
+        yield '# suites: {smoke: {run: ["{build}/PROGRAM"], gpu: true, expect: "PASSED"}}'
+    if not programs:
+        yield "# bundle: {programs: [PROGRAM]}  # A tarball that needs no ROCm."
+        return
+    yield "bundle:  # A tarball in dist/ that needs no ROCm."
+    yield f"  programs: {_listed(program.name for program in programs)}"
+    command = [programs[0].name, *project.arguments_for(programs[0])]
+    yield f"  commands: [{_listed(command)}]  # Rehearsed, so it must launch a kernel."
+    if project.mentions(programs[0], _ABORTS):
+        yield "  on-wrong-results: aborts  # A virtual GPU computes nothing."
+
+
+def _python(folder: Path) -> Iterator[str]:
+    yield 'build: {pip: ["{source}"], keep-wheels: true}  # The wheels go to dist/.'
+    if tests := next((name for name in ("tests", "test") if (folder / name).is_dir()), None):
+        yield "suites:  # They run after a clean install of the wheels."
+        yield f"  gpu: {{pytest: [{tests}], gpu: true}}  # With no GPU, it is not run."
+    else:
+        yield "# suites: {gpu: {pytest: [tests], gpu: true}}"
+
+
+def _make(makefile: Path) -> Iterator[str]:
+    yield "build: {run: [[make]]}  # hipcc gets the targets by itself. {targets} lists them."
+    if rule := re.search(r"(?m)^(test|check)\s*:", makefile.read_text("utf-8", errors="replace")):
+        yield "suites:"
+        yield f"  gpu: {{run: [make, {rule[1]}], gpu: true}}  # With no GPU, it is not run."
+    else:
+        yield '# suites: {smoke: {run: ["{build}/PROGRAM"], gpu: true, expect: "PASSED"}}'
+    yield "# bundle: {programs: [PROGRAM]}  # A tarball that needs no ROCm."
+
+
+def _loose_files(source: str) -> Iterator[str]:
+    program = source.removesuffix(".hip")
+    yield f"build: {{run: [{_listed(['hipcc', f'./{source}', '-o', program])}]}}"
+    yield "suites:"
+    yield f"  gpu: {{run: {_listed([f'./{program}'])}, gpu: true}}  # With no GPU, it is not run."
+    yield f"bundle: {{programs: {_listed([program])}}}  # A tarball in dist/ that needs no ROCm."

@@ -1,0 +1,162 @@
+"""The audit, the bundle, its trials and the wheels of a port that is written in YAML."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from rocmports.bundle import steps as bundle
+from rocmports.errors import Unsupported
+from rocmports.gpus.virtual.kind import OnWrongResults
+from rocmports.plan.steps import OUT, Arg, Command, Step
+from rocmports.project import testing
+from rocmports.project.building import Project
+from rocmports.project.definition import (
+    AuditDefinition,
+    BundleDefinition,
+    PortDefinition,
+    SuiteDefinition,
+)
+from rocmports.recipes.publish import publish
+from rocmports.text import slug
+
+
+def _defined(project: Project) -> BundleDefinition:
+    assert project.port.bundle
+    return project.port.bundle
+
+
+def _contents(project: Project) -> tuple[bundle.Contents, list[Step]]:
+    defined = _defined(project)
+    places, needs = project.files([*defined.programs, *defined.libraries], defined.plugins)
+    data = []
+    for place, text in defined.data.items():
+        start = "" if text.startswith("{") or Path(text).root else "{source}/"
+        data.append((project.word(start + text), place))
+    contents = bundle.Contents(
+        programs=tuple(places[text] for text in defined.programs),
+        libraries=tuple(places[text] for text in defined.libraries),
+        plugins=tuple(places[text] for text in defined.plugins),
+        data=tuple(data),
+    )
+    return contents, needs
+
+
+def audit(project: Project) -> Iterator[Step]:
+    job, defined = project.job, project.port.audit or AuditDefinition()
+    if wheels := project.wheels:
+        yield bundle.audit_archive(job, wheels.wheels, needs=project.steps, kernels=defined.kernels)
+    elif defined.files:
+        places, needs = project.files(defined.files)
+        contents = bundle.Contents(programs=tuple(places.values()))
+        yield bundle.audit(job, contents, needs=needs, kernels=defined.kernels)
+    elif project.port.bundle:
+        contents, needs = _contents(project)
+        yield bundle.audit(job, contents, needs=needs, kernels=defined.kernels)
+    else:
+        assert project.build
+        folder = project.build.folder
+        yield bundle.audit_build(job, folder, needs=project.steps, kernels=defined.kernels)
+
+
+def keep_wheels(project: Project) -> Iterator[Step]:
+    """Put the wheels in dist/, once they have passed the audit and have been installed."""
+    job, wheels = project.job, project.wheels
+    assert wheels
+    folder = job.settings.output / "dist"
+    if job.one_of_several_releases:  # A wheel's name says nothing of ROCm or the GPU.
+        folder /= slug(job.release.name)
+    if project.is_built_for_each_target and len(job.targets) > 1:
+        folder /= job.gfx
+    pattern = f"{wheels.wheels.relative_to(job.workspace)}/*.whl"
+    checks = (*audit(project), wheels.installed)
+    yield publish(job, wheels.build.step, pattern, folder / "*.whl", needs=checks)
+
+
+def _trials(project: Project) -> list[tuple[tuple[str, ...], OnWrongResults]]:
+    """Return the commands to rehearse, each with what it does on wrong results."""
+    defined = _defined(project)
+    of_suites = [
+        (command, suite.on_wrong_results)
+        for suite in project.port.suites.values()
+        if suite.gpu and suite.default and (command := suite.evidence_run or suite.run)
+        if defined.holds(command[0])
+    ]
+    if of_suites and not defined.commands:
+        return list(dict.fromkeys(of_suites))
+    commands = defined.commands or [(program,) for program in defined.programs[:1]]
+    return [(command, defined.on_wrong_results) for command in commands]
+
+
+def _command(project: Project, program: Arg, words: Sequence[str], needs: list[Step]) -> Command:
+    return project.job.command(
+        "run",
+        *(program, *project.words(words[1:])),
+        needs=needs,
+        env=project.env(),
+        workspace=project.job.workspace,
+        cwd=project.build.folder if project.build else OUT,
+    )
+
+
+def _as_built(project: Project, words: Sequence[str]) -> Command:
+    contents, needs = _contents(project)
+    name = Path(words[0]).name
+    named = dict(zip(_defined(project).programs, contents.programs, strict=True))
+    program = next(place for text, place in named.items() if Path(text).name == name)
+    return _command(project, program, words, needs)
+
+
+def _packed(project: Project) -> Step:
+    job = project.job
+    if project.is_built_for_each_target and len(job.family_targets) > 1:
+        raise Unsupported("a family's archive needs one build for all; use {targets}, not {gfx}")
+    contents, needs = _contents(project)
+    commands = [(_as_built(project, words), reaction) for words, reaction in _trials(project)]
+    return bundle.pack(job, contents, needs=needs, commands=commands)
+
+
+def pack(project: Project) -> Iterator[Step]:
+    yield _packed(project)
+
+
+def _launcher(project: Project, unpacked: Step, program: str) -> Path:
+    return unpacked.outputs[0] / "bin" / str(project.word(Path(program).name))
+
+
+def quick_suites(port: PortDefinition) -> dict[str, SuiteDefinition]:
+    """Return the suites that may be emulated, and that run a program of the bundle."""
+    return {
+        name: suite
+        for name, suite in port.suites.items()
+        if suite.emulate and suite.default and suite.run
+        if port.bundle and port.bundle.holds(suite.run[0])
+    }
+
+
+def try_on_gpu(project: Project) -> Iterator[Step]:
+    """Run each quick suite from the archive, as a test that has the suite's name."""
+    job, packed = project.job, _packed(project)
+    unpacked = bundle.unpack(job, packed)
+    for name, suite in quick_suites(project.port).items():
+        assert suite.run
+        if not job.tests or name in job.tests:
+            named = replace(project, job=replace(job, suite=name))
+            bundled = _launcher(project, unpacked, suite.run[0]), unpacked
+            command = testing.program(replace(suite, metrics={}, evidence_run=()), named, bundled)
+            command = replace(command, name=f"{command.name} from the bundle")
+            yield bundle.trial(job, packed, command)
+
+
+def rehearse(project: Project) -> Iterator[Step]:
+    packed = _packed(project)
+    unpacked = bundle.unpack(project.job, packed)
+    for words, reaction in _trials(project):
+        program = _launcher(project, unpacked, words[0])
+        yield from bundle.rehearse(
+            project.job,
+            packed,
+            unpacked,
+            original=_as_built(project, words),
+            bundled=_command(project, program, words, [unpacked]),
+            on_wrong_results=reaction,
+        )

@@ -1,0 +1,1 @@
+"""A run on this machine: selecting cells, executing them, recording them and resuming."""

@@ -1,0 +1,37 @@
+"""Compares a finished run with the one that --baseline names."""
+
+from dataclasses import replace
+
+from rocmports.config.settings import Settings
+from rocmports.results import diff, report, sides
+from rocmports.run.options import FAIL_ON, THRESHOLD
+from rocmports.run.run_folder import Run
+from rocmports.text import hide_credentials
+
+
+def compared(run: Run, settings: Settings) -> Run:
+    """Return `run` with its comparison against the baseline, if there is one."""
+    if not settings.baseline:
+        return run
+    return with_comparison(run, comparison(run, settings), settings)
+
+
+def with_comparison(run: Run, changes: diff.Comparison, settings: Settings) -> Run:
+    """Return `run` with a comparison, which also goes into its reports."""
+    report.write(run.folder, run.record, changes)
+    return replace(run, comparison=changes, comparison_status=changes.status(settings[FAIL_ON]))
+
+
+def comparison(run: Run, settings: Settings) -> diff.Comparison:
+    """Compare with the baseline, less the suites and tests that this run did not ask for."""
+    assert settings.baseline
+    old, new = sides.records(sides.read(settings.baseline), run.record)
+    asked = {diff.key(cell.id) for cell in new.every_cell}
+    cells = [cell for cell in old.every_cell if diff.key(cell.id) in asked] or old.every_cell
+    if tests := set(map(hide_credentials, settings.test)):
+        cells = [replace(c, cases=[case for case in c.cases if case.name in tests]) for c in cells]
+    names = sides.label(settings.baseline), sides.label(run.folder)
+    changes = diff.compare(replace(old, cells=cells, planned=[]), new, settings[THRESHOLD], names)
+    if left := len(old.every_cell) - len(cells):
+        changes.notes.append(f"{left} of the baseline's cells are outside this run's selection.")
+    return changes

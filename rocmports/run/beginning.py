@@ -1,0 +1,91 @@
+"""What a run began with, beyond its record's settings. `--resume` holds the run to it."""
+
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from rocmports.config import file, options
+from rocmports.config.settings import Settings
+from rocmports.results import expected
+from rocmports.results.model import split_id
+from rocmports.rocm import releases
+from rocmports.run.options import run_options
+from rocmports.run.selection import Selection
+from rocmports.system import files, stored
+from rocmports.text import MIB, hide_credentials
+
+FORMAT = 1
+NAME = "beginning.json"
+MAY_CHANGE = frozenset(
+    {
+        *("jobs", "memory", "min-free", "timeout", "devices", "gpu-wait", "cache-dir", "out"),
+        *("engine", "engine-arg", "push", "pull", "mirror", "ca-bundle", "offline"),
+        *("json", "dry-run", "verbose", "baseline", "threshold", "fail-on"),
+    }
+)
+"""The options that concern only the machine or the output, and not what is built and tested."""
+_LARGEST_READ = 4 * MIB
+
+
+@dataclass(frozen=True, kw_only=True)
+class Beginning:
+    unflagged: list[str] = field(default_factory=list)
+    """The options that variables or the settings file gave."""
+    tests: dict[str, list[str]] = field(default_factory=dict)
+    """The tests that single cells were narrowed to."""
+    inputs: dict[str, str] | None = None
+    """A digest of each file and row that decides results, by the words that name it."""
+
+
+def save(folder: Path, selection: Selection, cell_ids: Iterable[str]) -> None:
+    settings = selection.settings
+    beginning = Beginning(
+        unflagged=sorted(settings.texts.keys() - settings.flags.keys()),
+        tests={id: list(names) for id, names in selection.tests.items()},
+        inputs=inputs(selection, cell_ids),
+    )
+    files.write_json(folder / NAME, {"version": FORMAT, **asdict(beginning)})
+
+
+def load(folder: Path) -> Beginning:
+    """Return what the run began with. Runs of earlier versions did not keep it."""
+    if not (folder / NAME).exists():
+        return Beginning()
+    document = files.read_json(folder / NAME, "run's beginning", FORMAT)
+    with stored.checking(folder / NAME, "Start a new run."):
+        return stored.typed(document, Beginning)
+
+
+def inputs(selection: Selection, cell_ids: Iterable[str]) -> dict[str, str]:
+    settings = selection.settings
+    found = dict(_named_files(selection))
+    if path := settings.expected_failures or file.find(expected.FILE):
+        found["the expected failures"] = _digest(path)
+    rows = releases.table(settings.sections)
+    for name in {split_id(id)[1] for id in cell_ids} & rows.keys():
+        found[f"the release {name}"] = files.digest(hide_credentials(repr(rows[name])))
+    if ports := settings.sections.get("ports"):
+        items = ports if isinstance(ports, list) else [ports]
+        paths = (options.path(item) for item in items if isinstance(item, str))
+        code = [_digest(path) for path in paths if path.is_file()]
+        found["the settings file's ports"] = files.digest(hide_credentials(json.dumps(ports)), code)
+    return found
+
+
+def _named_files(selection: Selection) -> Iterator[tuple[str, str]]:
+    """Yield a digest of each file that an option names, such as a patch or a model."""
+    apart = {*MAY_CHANGE, Settings.lock_file.name, Settings.expected_failures.name}
+    for option in run_options(selection.ports):
+        value = None if option.name in apart else selection.settings[option]
+        for path in value if isinstance(value, tuple) else [value]:
+            if isinstance(path, Path) and path.is_file():
+                yield f"--{option.name} {path}", _digest(path)
+
+
+def _digest(path: Path) -> str:
+    """Stand for a file's content. A large one is not read, since every run would wait for that."""
+    status = path.stat()
+    if status.st_size > _LARGEST_READ:
+        return files.digest(status.st_size, status.st_mtime_ns)
+    return files.digest(files.sha256(path))

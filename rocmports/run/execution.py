@@ -1,0 +1,157 @@
+"""The one path from a request to recorded cells. A local run and a cluster's job both take it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from rocmports import __version__
+from rocmports.cache import usage
+from rocmports.engines import choice
+from rocmports.engines.base import Layout
+from rocmports.engines.pool import ContainerPool
+from rocmports.gpus import detection, kinds
+from rocmports.plan import planner
+from rocmports.plan.planner import Cell, Plan, Request
+from rocmports.plan.steps import Clone, Image
+from rocmports.results import expected, outcomes
+from rocmports.results import record as records
+from rocmports.results.model import STAND_INS_WARNING, Record
+from rocmports.results.redaction import Redactor
+from rocmports.run import beginning, own_command, repeating, run_folder
+from rocmports.run.recorder import Recorder
+from rocmports.run.run_folder import Run
+from rocmports.run.selection import Selection
+from rocmports.scheduler import preflight
+from rocmports.scheduler.runner import Observer, Runner
+
+
+class Share:
+    """The part of a plan that this process runs. A local run has all of it.
+
+    A cluster's jobs override these methods, which are called in the order that they stand in.
+    """
+
+    is_whole_run = True
+
+    @property
+    def runs_gpu_steps(self) -> bool:
+        return True
+
+    def plan(self, request: Request) -> Plan:
+        return planner.plan(request)
+
+    def own(self, plan: Plan) -> Plan:
+        """Return the cells whose needs are checked before anything starts."""
+        return plan
+
+    def repeated(self, stored: dict[str, list[str]]) -> dict[str, list[str]]:
+        """Return the settings for the commands that repeat a cell, given this process's own."""
+        return stored
+
+    def before_cloning(self, run: Run, runner: Runner, plan: Plan) -> None:
+        """Prepare the runner, which has not run anything yet."""
+
+    def cells_to_record(self, run: Run, runner: Runner, plan: Plan) -> Sequence[Cell]:
+        return plan.cells
+
+    def after_recording(self, run: Run, runner: Runner, plan: Plan) -> None:
+        """Finish while what the plan made is still safe from cleaning."""
+
+
+@contextmanager
+def open_runner(
+    request: Request, plan: Plan, folder: Callable[[], Path], observer: Observer
+) -> Iterator[Runner]:
+    """Check the machine, and yield a runner. `folder` is called only once the checks pass."""
+    settings = request.settings
+    contained = any(isinstance(step, Image) for step in plan.steps)
+    engine = choice.choose(settings) if contained else None
+    preflight.disk(settings, engine)
+    preflight.channels(plan, settings, engine)
+    with ExitStack() as stack:
+        stack.enter_context(usage.using(settings.cache, plan.steps))
+        pool = ContainerPool(engine, Layout(settings.cache, folder()))
+        stack.callback(pool.close)
+        yield stack.enter_context(closing(Runner(settings, request.machine, pool, observer)))
+
+
+def plan_after_cloning(runner: Runner, request: Request, plan: Plan, share: Share) -> Plan:
+    """Fetch the checkouts, and plan again from what they really hold."""
+    if not (clones := [step for step in plan.steps if isinstance(step, Clone)]):
+        return plan
+    runner.run(clones)
+    keys = frozenset(step.key for step in clones if runner.results[step.key].ok)
+    return share.plan(replace(request, cloned=keys))
+
+
+def with_rocms_gpus(runner: Runner, request: Request, plan: Plan) -> Request:
+    """Fetch ROCm, and have its own tool list the GPUs. The default target stays as planned."""
+    runner.run([need for cell in plan.cells if cell.job for need in cell.job.rocm.check.needs])
+    found = kinds.machine(request.settings)
+    runner.machine = replace(found, default_gfx=request.machine.default_gfx)
+    return replace(request, machine=runner.machine)
+
+
+def execute(
+    selection: Selection, request: Request, observer: Observer, share: Share, earlier: Run | None
+) -> Run:
+    """Run a share of the request in a new folder, or in that of an `earlier` run."""
+    settings, plan = request.settings, share.plan(request)
+    selection.check_files(request)
+    preflight.system(share.own(plan), settings)
+    if share.runs_gpu_steps and not request.machine.is_provisional:
+        preflight.gpus(share.own(plan), settings, request.machine)
+    preflight.processor(share.own(plan))
+    warnings = [
+        *plan.warnings,
+        *(preflight.sanitizer(plan, settings) if share.is_whole_run else ()),
+    ]
+    stored = selection.stored(settings)
+    record = earlier.record if earlier else Record(started=run_folder.now(), settings=stored)
+    record.started_in = repeating.folder()
+    record.planned = record.planned or [cell.id for cell in plan.cells]
+    record.tool_version, record.finished, record.warnings = __version__, "", warnings
+    if detection.stand_ins():
+        record.warnings.append(STAND_INS_WARNING)
+
+    def folder() -> Path:
+        return earlier.folder if earlier else run_folder.new_folder(settings)
+
+    flags = repeating.flags(selection.ports, share.repeated(stored))
+
+    def repeat(cell_id: str) -> list[str]:
+        return [*selection.repeat] or [repeating.PROGRAM, "run", "--select", cell_id, *flags]
+
+    expectations = expected.load(settings.expected_failures)
+    with (
+        open_runner(request, share.own(plan), folder, observer) as runner,
+        run_folder.sole_use(runner.folder),
+    ):
+        run = Run(runner.folder, record)
+        if not earlier:
+            beginning.save(run.folder, replace(selection, settings=settings), record.planned)
+        records.save(run.folder, record)
+        try:
+            share.before_cloning(run, runner, plan)
+            if request.machine.is_provisional:
+                request = with_rocms_gpus(runner, request, plan)
+                plan = share.plan(request)
+                preflight.gpus(share.own(plan), settings, request.machine)
+            plan = plan_after_cloning(runner, request, plan, share)
+            with usage.using(settings.cache, plan.steps):
+                cells = share.cells_to_record(run, runner, plan)
+                Recorder(run, runner, Plan(cells), repeat, expectations).run()
+                share.after_recording(run, runner, plan)
+            if share.is_whole_run and not request.tests:
+                outcomes.require_tests_of_run(record)
+            if share.is_whole_run and not settings.test and not request.tests:
+                record.warnings += expectations.unmatched(record.cells)
+        except KeyboardInterrupt:
+            if share.is_whole_run and not selection.repeat:  # `run` knows only the named ports.
+                observer.note(f"To carry on: {own_command.for_shell()} run --resume {run.folder}")
+            raise
+        finally:
+            record.warnings = list(map(Redactor.of(settings).text, record.warnings))
+            run_folder.finish(run)
+    return run

@@ -1,0 +1,77 @@
+"""Describes a plan as plain data: the very steps that a run would execute."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from rocmports.config.settings import Settings
+from rocmports.engines.base import Layout
+from rocmports.plan import planner
+from rocmports.plan.planner import Cell, Plan
+from rocmports.plan.steps import Call, Clone, Command, Copy, Download, Image, Layer, Step
+from rocmports.run.selection import Selection
+from rocmports.scheduler import preflight
+from rocmports.scheduler.command import resolved
+from rocmports.scheduler.runner import Names
+from rocmports.text import is_secret
+
+NOT_CLONED = " (not cloned; planned from this ref's default facts)"
+
+
+@dataclass(frozen=True)
+class Preview:
+    plan: Plan
+    cells: list[dict[str, Any]]
+    steps: list[dict[str, Any]]
+
+
+def of_selection(selection: Selection) -> Preview:
+    request = selection.request()
+    plan = planner.plan(request)
+    preflight.sanitizer(plan, request.settings)
+    return of_plan(plan, request.settings)
+
+
+def of_plan(plan: Plan, settings: Settings) -> Preview:
+    layout, names = Layout(settings.cache, settings.output / "runs" / "RUN"), Names()
+    steps = [_step(step, layout, names) for step in plan.steps]
+    return Preview(plan, [_cell(cell, names) for cell in plan.cells], steps)
+
+
+def _cell(cell: Cell, names: Names) -> dict[str, Any]:
+    about = {"id": cell.id, "channel": cell.release.channel, "version": cell.release.version}
+    if cell.job is None:
+        return about | {"outcome": "unsupported", "reason": cell.unsupported}
+    origin = cell.job.described_origin
+    if cell.job.clone and not cell.job.tree:
+        origin += NOT_CLONED
+    return about | {"origin": origin, "gpu": cell.gpu, "steps": list(map(names, cell.steps))}
+
+
+def _step(step: Step, layout: Layout, names: Names) -> dict[str, Any]:
+    about: dict[str, Any] = {
+        "id": names(step),
+        "name": step.name,
+        "kind": "image" if isinstance(step, Image) else type(step).__name__.lower(),
+        "needs": list(dict.fromkeys(map(names, step.prerequisites))),
+        "outputs": step.outputs,
+        "timeout": step.timeout,
+    }
+    if isinstance(step, Command):
+        argv, env, cwd = resolved(step, layout, layout.run / "steps" / names(step))
+        env |= {name: "***" for name in env if is_secret(name)}
+        about |= {"argv": argv, "env": env, "cwd": cwd, "gpus": step.gpus}
+        if step.rehearsal:
+            about["virtual_gpus"] = step.rehearsal.targets
+        if step.emulation:
+            about["emulated_gpus"] = step.emulation.targets
+    if isinstance(step, Command | Call):
+        about["image"] = step.image and step.image.tag
+    if isinstance(step, Download | Clone):
+        about |= {"url": step.url, "path": step.path}
+    if isinstance(step, Copy):
+        about |= {"tree": step.tree, "path": step.path, "patches": step.patches}
+    if isinstance(step, Image):
+        about["tag"] = step.tag
+    if isinstance(step, Layer):
+        about |= {"dockerfile": step.dockerfile, "build_args": dict(step.args)}
+    return about

@@ -1,1 +1,0 @@
-"""The ports that a settings file names or spells out."""

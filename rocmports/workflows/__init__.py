@@ -1,1 +1,0 @@
-"""Whole operations, such as a run or a bisection. Each returns data, and prints nothing."""

@@ -1,1 +1,0 @@
-"""Spreads a plan over many machines: those of Slurm, or of a CI system."""
