@@ -50,20 +50,35 @@ def unit(session: nox.Session) -> None:
 
 
 @nox.session(default=False)
-def e2e(session: nox.Session) -> None:
-    """Test this project with real ROCm images, BuildKit, Podman, Slurm, Apptainer and Chromium."""
-    if session.posargs:
-        python(session, "pytest", *session.posargs)
-        return
+def engines(session: nox.Session) -> None:
+    """Run the tests of containers with BuildKit and Podman, and as an ordinary user."""
+    others = "--engines=buildkit-containerd,podman,podman-user,docker-user"
+    python(session, "pytest", "-n", "auto", "--dist=loadgroup", "tests/engine", others)
+    python(session, "pytest", "tests/engine", "--engines=buildkit", "-k", "build_cache")
+
+
+def end_to_end(session: nox.Session, *selection: str) -> None:
     # The test files run side by side, and would otherwise each build these images for themselves.
     shared = "saxpy/5.7-debian,whisper/6.4-debian,superbench/6.4-debian,superbench/7.2-debian"
     with tempfile.TemporaryDirectory() as out, session.chdir("examples/saxpy"):
         python(session, "rocmports", "run", "--stage=image", "--select", shared, "--out", out)
     side_by_side = "-n", "3", "--dist=loadfile", "--no-loadscope-reorder"
-    python(session, "pytest", "--durations=25", *side_by_side, "tests/e2e")
-    engines = "--engines=buildkit-containerd,podman,podman-user,docker-user"
-    python(session, "pytest", "-n", "auto", "--dist=loadgroup", "tests/engine", engines)
-    python(session, "pytest", "tests/engine", "--engines=buildkit", "-k", "build_cache")
+    python(session, "pytest", "--durations=25", *side_by_side, *selection, "tests/e2e")
+
+
+@nox.session(default=False)
+def e2e(session: nox.Session) -> None:
+    """Test the main paths on real ROCm: tests/e2e, less the tests marked `extended`."""
+    if session.posargs:
+        python(session, "pytest", *session.posargs)
+    else:
+        end_to_end(session, "-m", "not extended")
+
+
+@nox.session(name="e2e-all", default=False)
+def e2e_all(session: nox.Session) -> None:
+    """Run all of tests/e2e, with Wine, Slurm, Apptainer, Podman and the slow variants."""
+    end_to_end(session)
 
 
 @nox.session(default=False)

@@ -13,9 +13,16 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import unquote
 
+import pytest
+
 REPOSITORY = Path(__file__).parents[1]
 WORKSPACES = REPOSITORY / "tests" / "workspaces"
 BIN = Path(sys.executable).parent
+
+
+def extended(*values):
+    """Values of a test's parameter that only `.ci/run --all` tries."""
+    return [pytest.param(value, marks=pytest.mark.extended) for value in values]
 
 
 def write(path, text="", *, executable=False):

@@ -15,7 +15,7 @@ concurrency:
 jobs:
   tests:
     runs-on: ubuntu-latest
-    timeout-minutes: 90
+    timeout-minutes: 120
     # The tests want a Debian machine to themselves: they start Docker and Slurm, as root.
     container:
       image: debian:bookworm
@@ -33,4 +33,4 @@ jobs:
       - uses: actions/checkout@v4
         with: {persist-credentials: false}
       - name: Lint, test on three Pythons, and test with real engines
-        run: .ci/run
+        run: .ci/run --all

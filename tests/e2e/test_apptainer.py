@@ -12,6 +12,8 @@ from tests.cluster_support import checkout
 from tests.e2e.small_image import SmallImage, docker, registry
 from tests.support import REPOSITORY, Cli, eventually, outcomes, stand_in_gpus, write
 
+pytestmark = pytest.mark.extended
+
 NOBODY = 65534
 
 

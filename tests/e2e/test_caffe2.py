@@ -28,6 +28,7 @@ def logs(cli, pattern):
     return "".join(path.read_text() for path in cli.record()["folder"].glob(f"logs/{pattern}"))
 
 
+@pytest.mark.extended
 def test_todays_tree(cli):
     tree = checkout(cli, "caffe2-today")
     flags = "caffe2.test", *DEBIAN, "--source", tree
@@ -79,6 +80,7 @@ def test_todays_tree(cli):
     assert cases(cli.cells(*flags)["c10-hip"]) == good
 
 
+@pytest.mark.extended
 def test_programs_whose_sources_cmake_ignores_do_not_pass_silently(trial):
     tree = checkout(trial, "caffe2-today")
     flags = "trial.test", *DEBIAN, "--source", tree, "--suite", "torch-hip"
@@ -113,6 +115,7 @@ def test_the_tree_of_2018(trial):
     assert git(tree, "status", "--porcelain", "--ignored") == ""
 
 
+@pytest.mark.extended
 def test_pytorchs_own_programs_run_through_the_runner(trial):
     """Debian's CPU build: this tests the runner, and is no ROCm result."""
     flags = "--rocm", "6.4-debian", "--suite", "libtorch", "--source", WORKSPACES / "caffe2-ports"

@@ -14,6 +14,8 @@ import pytest
 from tests.helpers.apt_archive import package, publish, signer
 from tests.support import WORKSPACES, Cli, Server, outcomes, stand_in_rocm, write
 
+pytestmark = pytest.mark.extended
+
 TARBALLS = "/rocm/core/tarball/"
 TARBALL = f"{TARBALLS}therock-dist-linux-gfx110X-all-10.0.0.tar.gz"
 SETTINGS = """

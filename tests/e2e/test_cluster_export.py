@@ -188,6 +188,7 @@ WORKFLOWS = [
 ]
 
 
+@pytest.mark.extended
 def test_actionlint_accepts_the_workflows(tmp_path):
     (tmp_path / ".git").mkdir()
     for path in WORKFLOWS:

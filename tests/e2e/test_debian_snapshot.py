@@ -12,6 +12,8 @@ import pytest
 from tests.helpers.apt_archive import apt_that_reads, package, publish, signer
 from tests.support import Cli, write
 
+pytestmark = pytest.mark.extended
+
 LIVE = "/live/debian"
 MOMENT = "20261030T120000Z"
 SNAPSHOT = f"/past/archive/debian/{MOMENT}"

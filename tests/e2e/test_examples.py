@@ -2,6 +2,8 @@
 
 import shutil
 
+import pytest
+
 from tests.support import REPOSITORY, outcomes
 
 
@@ -16,6 +18,7 @@ def test_one_of_amds_gtest_programs(warm_cli):
     assert len(cells["conjugate"]["cases"]) > 1 and cells["conjugate"]["gpu_evidence"]
 
 
+@pytest.mark.extended
 def test_a_python_package_with_a_hip_extension(warm_cli):
     cells = example(warm_cli, "hip-extension").cells("doubler.test", "--rocm=7.2-debian")
     assert outcomes(cells) == {

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.support import REPOSITORY, Cli, commit, write
+from tests.support import REPOSITORY, Cli, commit, extended, write
 
 USERS_PORT = """
     from frameworks import NAME
@@ -17,7 +17,7 @@ USERS_PORT = """
 """
 
 
-@pytest.mark.parametrize("form", ["wheel", "git"])
+@pytest.mark.parametrize("form", ["wheel", *extended("git")])
 def test_installed(cli, tmp_path, form):
     copy, venv = tmp_path / "repository", tmp_path / "venv"
     for name in ("rocmports", "frameworks", "docker"):

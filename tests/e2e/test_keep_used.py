@@ -11,6 +11,8 @@ from rocmports.archive.extract import extract
 from tests.helpers.rehearsal import with_trial_port
 from tests.support import WORKSPACES, Cli
 
+pytestmark = pytest.mark.extended
+
 ROCM = "--rocm=7.2-debian"
 END = "reached the end"
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import REPOSITORY, WORKSPACES, commit, eventually, git, outcomes
+from tests.support import REPOSITORY, WORKSPACES, commit, eventually, extended, git, outcomes
 
 NOX = [REPOSITORY / "ci/nox.sh"]
 RELEASE = "--rocm", "6.4-debian"
@@ -61,7 +61,7 @@ def test_the_main_job_on_rocm_7_2(warm_cli):
     assert all(cell["rocm_version"].startswith("7.2.") for cell in cells)
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("number", [signal.SIGINT, *extended(signal.SIGTERM, signal.SIGKILL)])
 def test_interrupted_packing_leaves_no_archive(warm_cli, number):
     with warm_cli.start("whisper.bundle", *RELEASE) as child:
         eventually(lambda: list(warm_cli.cwd.glob("dist/.*.partial")), 900)

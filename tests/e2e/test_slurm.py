@@ -15,6 +15,8 @@ from tests.cluster_support import by_id, checkout, expected, upstream
 from tests.e2e.slurm_cluster import Cluster
 from tests.support import Cli, eventually, stand_in_rocm, write
 
+pytestmark = pytest.mark.extended
+
 SITE = "gres: [gfx942=mi300x]\npartition: gpus\ncpu-partition: cpus\n"
 
 

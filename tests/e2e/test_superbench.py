@@ -47,6 +47,7 @@ def upstream(tmp_path_factory):
     return cli, (*DEBIAN, *mirror, "--source", tree), tree
 
 
+@pytest.mark.extended
 def test_a_checkout_is_built_audited_and_tested(upstream):
     cli, flags, tree = upstream
     cells = cli.cells("superbench.test", *flags)
@@ -83,6 +84,7 @@ def in_image(upstream):
     subprocess.run(["docker", "rmi", name, *(images() - before)], check=True, capture_output=True)
 
 
+@pytest.mark.extended
 def test_the_named_image_stands_alone(in_image):
     assert in_image("sb", "version") == "0.12.0\n"
     programs = "kernel_launch_overhead gpu_copy dist_inference all_reduce_perf reduce_scatter_perf"
@@ -92,11 +94,13 @@ def test_the_named_image_stands_alone(in_image):
     assert "not found" not in in_image("bash", "-lec", script, "bash", *programs.split())
 
 
+@pytest.mark.extended
 def test_the_named_image_has_the_module_that_the_monitor_imports(in_image):
     code = "import amdsmi; print(amdsmi.amdsmi_get_processor_handles.__name__)"
     assert in_image("python3", "-c", code) == "amdsmi_get_processor_handles\n"
 
 
+@pytest.mark.extended
 def test_sb_finds_the_built_benchmarks_in_the_named_image(in_image):
     config = "superbench: {enable: kernel-launch, monitor: {enable: no}, "
     config += "benchmarks: {kernel-launch: {enable: yes}}}"
@@ -104,6 +108,7 @@ def test_sb_finds_the_built_benchmarks_in_the_named_image(in_image):
     assert '"return_code": 0' in in_image("sh", "-ec", script, "sh", config)
 
 
+@pytest.mark.extended
 def test_the_named_image_has_an_ssh_server_and_no_secret(in_image):
     secrets = "find /etc/ssh /root -name 'ssh_host_*' -o -name 'id_*' -o -name authorized_keys"
     assert in_image("sh", "-c", secrets) == ""

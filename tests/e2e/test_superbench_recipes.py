@@ -9,6 +9,8 @@ import pytest
 from tests.helpers.superbench_upstream import small_lock
 from tests.support import WORKSPACES, commit, git, write
 
+pytestmark = pytest.mark.extended
+
 MAIN = '#include <cstdio>\nint main() { std::puts("%s"); }\n'
 CLIENT = """
     argument_model cblas_interface efficiency_monitor hipblaslt_arguments singletons

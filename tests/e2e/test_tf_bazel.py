@@ -91,6 +91,7 @@ def links(cli, archive):
     return cli(*argv).stdout == "toy\n"
 
 
+@pytest.mark.extended
 def test_each_suite_runs_exactly_its_tests_and_tells_every_verdict(clang):
     found = emulated(clang).json(
         *("tf.test", "--suite", "cc,py,xla,conv,multi-gpu", "--retries", "1"),
@@ -129,6 +130,7 @@ def test_each_suite_runs_exactly_its_tests_and_tells_every_verdict(clang):
     assert git(clang.cwd, "status", "--porcelain") == ""
 
 
+@pytest.mark.extended
 def test_an_edit_recompiles_only_its_file_and_with_no_gpu_nothing_is_run(clang):
     def compiled():
         flags = "--target=//tensorflow/core/...", "--bazel-arg=--subcommands"
@@ -145,6 +147,7 @@ def test_an_edit_recompiles_only_its_file_and_with_no_gpu_nothing_is_run(clang):
     assert git(clang.cwd, "status", "--porcelain") == " M tensorflow/core/good.c\n"
 
 
+@pytest.mark.extended
 def test_results_are_never_cached_and_the_cpu_is_no_gpu(clang, top):
     argv = "tf.test", "--suite=cc", "--test", "//tensorflow/core:sharded::Toy.B", "--repeat=2"
     flags = "--env", "TOY_FALLS_BACK=1", "--disk-cache", top / "disk, cache"
@@ -158,11 +161,13 @@ def test_results_are_never_cached_and_the_cpu_is_no_gpu(clang, top):
     assert list((top / "disk, cache").iterdir())
 
 
+@pytest.mark.extended
 def test_a_filter_that_matches_nothing_fails(clang):
     cell = clang.cells("tf.test", "--suite=py", "--tags=-gpu,absent", status=1)["py"]
     assert (cell["outcome"], cell["reason"][:15]) == ("failed", "no test matches")
 
 
+@pytest.mark.extended
 def test_a_test_that_does_not_build_fails_even_with_no_gpu(clang):
     name = "//tensorflow/troubled:broken::Toy.Case"
     assert cases(clang.cells("tf.test", "--suite=cc", "--test", name, status=1)["cc"]) == {
@@ -170,6 +175,7 @@ def test_a_test_that_does_not_build_fails_even_with_no_gpu(clang):
     }
 
 
+@pytest.mark.extended
 def test_missing_headers_stop_the_build_at_once(clang, top):
     tree = shutil.copytree(clang.cwd, top / "needy", ignore=shutil.ignore_patterns("runs"))
     write(tree / "third_party/gpus/find_rocm_config.py", "def _find_miopen_config(): ...")
@@ -177,6 +183,7 @@ def test_missing_headers_stop_the_build_at_once(clang, top):
     assert "miopen/miopen.h" in cell["reason"]
 
 
+@pytest.mark.extended
 def test_the_four_parts_and_the_new_wheel(clang):
     (made,) = clang.json(program=[REPOSITORY / "ci/libtensorflow_rocm.sh"])["archives"]
     assert made["path"] == str(clang.cwd / "lib_package/libtensorflow-rocm-linux-x86_64.tar.gz")
@@ -194,6 +201,7 @@ def test_the_four_parts_and_the_new_wheel(clang):
     subprocess.run(["docker", "rmi", tag], check=True)
 
 
+@pytest.mark.extended
 def test_the_classic_tree(classic):
     suites = "--suite=cc,xla,libtensorflow,wheel"
     found = emulated(classic).json("tf.test", suites, CALM)
@@ -223,6 +231,7 @@ def test_the_classic_tree(classic):
     assert git(classic.cwd, "status", "--porcelain", "--ignored", "--", "tensorflow", ".tf*") == ""
 
 
+@pytest.mark.extended
 def test_the_pywrap_tree_gives_a_library_and_leaves_out_what_upstream_does(pywrap):
     found = emulated(pywrap).json("tf.test", "--suite=conv,cc,libtensorflow", CALM)
     cells = {cell["id"].rpartition("/")[2]: cell for cell in found["cells"]}
@@ -248,6 +257,7 @@ def test_the_pywrap_tree_gives_a_library_and_leaves_out_what_upstream_does(pywra
     assert order == [*["analyse"] * 3, "compile-one", *["build"] * 3]
 
 
+@pytest.mark.extended
 def test_a_missing_target_or_a_broken_gpu_file_stops_before_the_build(pywrap):
     def attempt(*flags):
         cell = pywrap.cells("tf.test", "--suite=cc", *flags, status=1)["cc"]
@@ -262,6 +272,7 @@ def test_a_missing_target_or_a_broken_gpu_file_stops_before_the_build(pywrap):
     git(pywrap.cwd, "checkout", ".")
 
 
+@pytest.mark.extended
 def test_bazels_downloads_follow_the_mirror_and_its_authority_and_can_be_fetched(top):
     user = inside(top / "mirrored", "clang")
     user.env["ROCMPORTS_CACHE_DIR"] = top / "cache"
@@ -302,6 +313,7 @@ def test_the_newest_tree_through_its_script(newest):
     assert cases(cell) == passing("@xla//xla", "gpu", "requires-gpu-amd")
 
 
+@pytest.mark.extended
 def test_the_cpus_suites_and_library(newest):
     cells = newest.cells("--suite=cc-cpu", program=[REPOSITORY / "ci/libtensorflow_cpu.sh"])
     assert cases(cells["cc-cpu"]) == passing("//tensorflow/core/kernels", "conv_ops_test")
@@ -312,6 +324,7 @@ def test_the_cpus_suites_and_library(newest):
     assert cell["reason"].startswith("no test ran")
 
 
+@pytest.mark.extended
 def test_a_suites_script_inside_a_container_with_no_engine(newest):
     """With no GPU in there, the policy is lowered so that the tests are built."""
     inner = "/tool/ci/run_py3_core.sh", "--gpu-policy=auto", "--gfx=gfx1100", "--json"

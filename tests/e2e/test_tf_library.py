@@ -15,6 +15,8 @@ import pytest
 from frameworks.tensorflow.data import CHECKS
 from tests.support import outcomes, write
 
+pytestmark = pytest.mark.extended
+
 RELEASE = "--rocm", "5.7-debian"
 
 

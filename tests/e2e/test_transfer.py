@@ -10,6 +10,8 @@ from tests.e2e.slurm_cluster import free_port
 from tests.e2e.small_image import SmallImage, docker, registry
 from tests.support import write
 
+pytestmark = pytest.mark.extended
+
 
 @pytest.fixture
 def image(cli, tmp_path):

@@ -16,7 +16,7 @@ from rocmports.rocm.targets import TARGETS
 from tests import containers
 from tests.e2e.small_image import docker, root_folder
 from tests.helpers import virtual_gpu_library as helpers
-from tests.support import REPOSITORY, WORKSPACES, Cli, write
+from tests.support import REPOSITORY, WORKSPACES, Cli, extended, write
 
 ROWS = "5.7-debian", "6.4-debian", "7.2-debian"
 NOBODY = 65534
@@ -231,7 +231,7 @@ def test_it_loads_on_the_host(public, user):
     assert trace.read(log).opened
 
 
-@pytest.mark.parametrize("kind", ["docker", "docker-user", "podman", "podman-user"])
+@pytest.mark.parametrize("kind", ["docker", *extended("docker-user", "podman", "podman-user")])
 def test_it_loads_in_an_image_with_no_rocm(public, kind):
     command, log = probe(public, "/mnt")
     mounts = f"--volume={public}:/mnt", f"--volume={public}/machine:/mnt/machine:ro"
@@ -242,6 +242,7 @@ def test_it_loads_in_an_image_with_no_rocm(public, kind):
     assert trace.read(log).opened
 
 
+@pytest.mark.extended
 def test_it_loads_under_apptainer(public):
     command, log = probe(public, "/mnt")
     root = root_folder(public / "root")

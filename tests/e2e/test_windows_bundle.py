@@ -12,6 +12,8 @@ import pytest
 
 from tests.support import WORKSPACES, Cli, write
 
+pytestmark = pytest.mark.extended
+
 TARGETS = "gfx1100", "gfx1151"
 ID = "hipv4-amdgcn-amd-amdhsa--"
 

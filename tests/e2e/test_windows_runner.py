@@ -16,6 +16,8 @@ import pytest
 from tests.helpers.windows import PYTHON, SOURCES, TARBALL, Windows, on_z
 from tests.support import Cli, Server, eventually, outcomes, write
 
+pytestmark = pytest.mark.extended
+
 AMD = "https://stable.repo.amd.com/rocm/core/tarball"
 ZIP = "whisper-rocm-10.0-gfx1100-windows-x86_64"
 
