@@ -90,7 +90,7 @@ def conformance(session: nox.Session) -> None:
 @nox.session
 def lint(session: nox.Session) -> None:
     """Check style, types and layers, and compile the emulator with warnings as errors."""
-    from rocmports.gpus.emulator import library as emulator
+    from rocmports.gpus.virtual.emulator import emulation
     from rocmports.plan.steps import parts
 
     python(session, "ruff", "check")
@@ -102,7 +102,7 @@ def lint(session: nox.Session) -> None:
     session.run("clang-format-19", "--dry-run", "--Werror", *c_files, external=True, log=False)
     with tempfile.TemporaryDirectory() as folder:
         for lanes in (32, 64):
-            words = emulator.compile_arguments(lanes, Path(folder, "emulator.so"))
+            words = emulation.compile_arguments(lanes, Path(folder, "emulator.so"))
             argv = ["".join(map(str, parts(word))) for word in words]
             session.run(*argv, *C_WARNINGS, external=True)
 

@@ -19,15 +19,15 @@ from rocmports.bundle import options
 from rocmports.bundle.contents import manifest, policy, tensile
 from rocmports.bundle.pack.order import USAGE, Order
 from rocmports.bundle.pack.unused import Usage
-from rocmports.bundle.rehearsal import difference
+from rocmports.bundle.trials import difference
 from rocmports.bundle.unpacking import unpack_to
 from rocmports.config.settings import Settings
 from rocmports.errors import BadInput, Failed, Unsupported
 from rocmports.gpus.virtual.kind import OnWrongResults
 from rocmports.plan.environment import WARNING
 from rocmports.plan.job import Job
-from rocmports.plan.rehearsal import on_virtual_gpus
 from rocmports.plan.steps import Call, Command, Runtime, Step, join
+from rocmports.plan.virtual_gpus import on_virtual_gpus
 from rocmports.plan.windows import NO_REHEARSALS
 from rocmports.results.model import Case, Verdict
 from rocmports.system import files
@@ -81,7 +81,7 @@ def steps(
                 )
                 assert step.rehearsal
                 rehearsal = replace(step.rehearsal, checks_runtime=first, reported=False)
-                made.append(replace(step, rehearsal=rehearsal))
+                made.append(replace(step, virtual_gpus=rehearsal))
         return made
 
     built = [replace(command, needs=(*command.needs, *needs)) for command, _ in trials]

@@ -11,11 +11,10 @@ from rocmports.bundle.users_archive import command_in, unpacking
 from rocmports.config.settings import Settings
 from rocmports.errors import BadInput, Unsupported
 from rocmports.gpus import kinds
-from rocmports.plan.emulation import on_emulated_gpus
 from rocmports.plan.job import Job
 from rocmports.plan.port import Offer, Port, Suite
 from rocmports.plan.steps import Arg, Command, Output, Step
-from rocmports.plan.virtual_gpus import with_compiler
+from rocmports.plan.virtual_gpus import on_emulated_gpus, with_compiler
 from rocmports.results.model import Case, Verdict
 
 SCRIPT = Path(__file__).with_name("smoke.sh")

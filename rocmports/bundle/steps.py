@@ -14,8 +14,7 @@ from rocmports.bundle.contents import manifest
 from rocmports.bundle.pack.gather import Contents
 from rocmports.bundle.pack.order import Order, Source
 from rocmports.bundle.pack.order import labelled as labelled
-from rocmports.bundle.rehearsal import rehearse
-from rocmports.bundle.trial import trial
+from rocmports.bundle.trials import rehearse, trial
 from rocmports.bundle.unpacking import unpack
 from rocmports.bundle.unpacking import unpack_to as unpack_to
 from rocmports.errors import BadInput, Failed

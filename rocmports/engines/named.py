@@ -1,15 +1,19 @@
-"""Makes and publishes an image under the user's own name. Cleaning never removes such an image."""
+"""--image-tag: makes and publishes an image under the user's name. Cleaning never removes it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 from rocmports.engines import labels, stores, transfer
 from rocmports.engines.base import Engine
 from rocmports.engines.oci import Oci
 from rocmports.engines.stores import Folder, Registry, Store
 from rocmports.errors import BadInput
-from rocmports.plan.naming import NameImage
-from rocmports.system import process
+from rocmports.plan.steps import HOUR, Clone, Image, Step
+from rocmports.results.model import Verdict
+from rocmports.system import process, provenance
 from rocmports.system.activity import Activity
+from rocmports.system.provenance import Provenance
 from rocmports.system.scratch import scratch_folder
 
 NEEDS_A_BUILDER = (
@@ -18,13 +22,70 @@ NEEDS_A_BUILDER = (
 )
 
 
-def builder(engine: Engine | None) -> Oci:
+@dataclass(frozen=True, kw_only=True, eq=False)
+class NameImage(Step):
+    """Label `image` with its source and its ROCm, call it `tag`, and publish it if asked to."""
+
+    image: Image
+    tag: str
+    port: str
+    release: str
+    targets: tuple[str, ...]
+    rocm_check: Step
+    """The step that reads ROCm's version."""
+    source: Path | Clone | None
+    """The folder or repository that the image is made for. None means that it has none."""
+    patched: bool = False
+    push: str | None = None
+    """The registry or folder to publish it in, as --push has it."""
+    timeout: float = 6 * HOUR
+
+    @property
+    def prerequisites(self) -> tuple[Step, ...]:
+        return (self.image, self.rocm_check, *self.needs)
+
+    def recipe(self) -> object:
+        return self.tag
+
+
+def name_image(
+    step: NameImage,
+    engine: Engine | None,
+    verdict_of: Callable[[Step], Verdict],
+    activity: Activity,
+) -> Verdict:
+    """Return a verdict whose notes hold the image's name and id, and where it was published."""
     if not isinstance(engine, Oci):
         raise BadInput(NEEDS_A_BUILDER)
-    return engine
+    source = _source(step, verdict_of)
+    if step.patched:
+        source = replace(source, modified=True)
+    # An unknown value is set to nothing, or the image would inherit that of its base.
+    about = {
+        "org.opencontainers.image.source": source.url,
+        "org.opencontainers.image.revision": source.commit,
+        "rocm-ports.port": step.port,
+        "rocm-ports.source.modified": {True: "true", False: "false", None: ""}[source.modified],
+        "rocm-ports.rocm.version": verdict_of(step.rocm_check).notes["rocm_version"],
+        "rocm-ports.rocm.release": step.release,
+        "rocm-ports.rocm.targets": ",".join(step.targets),
+    }
+    notes = {"image": step.tag, "image_id": _make(engine, step, about, activity)}
+    if published := _publish(engine, step, activity):
+        notes["published"] = published
+    return Verdict(notes=notes)
 
 
-def make(engine: Oci, step: NameImage, about: Mapping[str, str], activity: Activity) -> str:
+def _source(step: NameImage, verdict_of: Callable[[Step], Verdict]) -> Provenance:
+    if isinstance(step.source, Path):
+        return provenance.of_folder(step.source)
+    if isinstance(step.source, Clone):
+        commit = verdict_of(step.source).notes["source"]
+        return Provenance(provenance.public_url(step.source.url), commit, modified=False)
+    return Provenance()
+
+
+def _make(engine: Oci, step: NameImage, about: Mapping[str, str], activity: Activity) -> str:
     """Give the step's image its name and the labels in `about`, and return the new id."""
     argv = [engine.name, "build", "--force-rm", f"--tag={step.tag}"]
     argv += [f"--label={name}={value}" for name, value in {**about, labels.KIND: "named"}.items()]
@@ -44,7 +105,7 @@ def store_for(name: str, push: str | None) -> Store | None:
     return Registry(host) if host and push == name else stores.parse(push)
 
 
-def publish(engine: Oci, step: NameImage, activity: Activity) -> str:
+def _publish(engine: Oci, step: NameImage, activity: Activity) -> str:
     """Send the image to the step's store, if it has one. Return its reference or its file there."""
     store = store_for(step.tag, step.push)
     if isinstance(store, Folder):

@@ -5,9 +5,9 @@ from typing import Protocol
 
 from rocmports.config.settings import Settings
 from rocmports.gpus.detection import Gpu, Machine
-from rocmports.gpus.emulator.kind import Emulated
 from rocmports.gpus.grant import Grant
 from rocmports.gpus.hardware import Hardware
+from rocmports.gpus.virtual.emulator.emulation import Emulated
 from rocmports.gpus.virtual.kind import Virtual
 
 

@@ -9,13 +9,11 @@ from pathlib import Path
 
 from rocmports.config import file
 from rocmports.config.settings import Settings
-from rocmports.gpus.emulator.kind import SLOWDOWN
+from rocmports.gpus.virtual.emulator.emulation import SLOWDOWN
 from rocmports.gpus.virtual.kind import OnWrongResults
 from rocmports.plan import downloads, environment, select, variables
 from rocmports.plan.describe import Context, described
-from rocmports.plan.emulation import on_emulated_gpus
 from rocmports.plan.port import Offer, Origin, Port
-from rocmports.plan.rehearsal import on_virtual_gpus
 from rocmports.plan.steps import (
     DOCKER,
     HOUR,
@@ -35,6 +33,7 @@ from rocmports.plan.steps import (
     Step,
     join,
 )
+from rocmports.plan.virtual_gpus import on_emulated_gpus, on_virtual_gpus
 from rocmports.results.model import Verdict
 from rocmports.rocm import targets
 from rocmports.rocm.releases import Release

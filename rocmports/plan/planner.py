@@ -8,7 +8,7 @@ from pathlib import Path
 from rocmports.config.settings import Settings
 from rocmports.errors import BadInput, Unsupported, unknown
 from rocmports.gpus.detection import Machine, unknown_targets
-from rocmports.gpus.emulator import kind as emulator
+from rocmports.gpus.virtual.emulator import emulation
 from rocmports.plan import channels, port_errors, select
 from rocmports.plan.environment import Rocm
 from rocmports.plan.job import Job
@@ -214,7 +214,7 @@ def _emulation(request: Request, suite: Suite, gfx: str) -> tuple[bool, str]:
         return settings.gpu_policy == "emulated", ""
     if not suite.emulate or machine.is_provisional or machine.matching(gfx):
         return False, ""
-    obstacle = emulator.why_unsupported(gfx, settings.system) or emulator.processor_lack()
+    obstacle = emulation.why_unsupported(gfx, settings.system) or emulation.processor_lack()
     return not obstacle, obstacle
 
 

@@ -12,7 +12,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Protocol
 
-from rocmports.gpus.emulator.kind import Emulation
+from rocmports.gpus.virtual.emulator.emulation import Emulation
 from rocmports.gpus.virtual.kind import Rehearsal, VirtualGpus
 from rocmports.plan.describe import Keyed
 from rocmports.plan.describe import described as described
@@ -267,10 +267,8 @@ class Command(Step):
     gfx: str = ""
     probe: Path | None = None
     """A program that must pass on those GPUs first."""
-    rehearsal: Rehearsal | None = None
-    """Its virtual GPUs, if it is a rehearsal. It then leases no real one, and has no reader."""
-    emulation: Emulation | None = None
-    """Its emulated GPUs, if it has some. It then leases no real one."""
+    virtual_gpus: VirtualGpus | None = None
+    """Its virtual or emulated GPUs, if it has some. It then leases no real one."""
     test_outputs: Callable[[Output], Iterable[tuple[str, str]]] = _one_output
     """For a test runner, yields the name and the whole output of each program that it started.
 
@@ -285,8 +283,6 @@ class Command(Step):
     """The exit statuses that a failed test accounts for. Any other but 0 is a failure itself."""
     review: Callable[[Output, Verdict], Verdict] | None = None
     """May change the verdict, once the exit status has been accounted for."""
-    then: Callable[["Runtime", Verdict], None] | None = None
-    """Is told the final verdict, with its evidence, even if a test has failed."""
     around: Callable[[], AbstractContextManager[object]] | None = None
     """Surrounds the command on the host, each time that it really runs."""
     file_list: Path | None = None
@@ -302,9 +298,14 @@ class Command(Step):
         return (*filter(None, [self.image]), *self.needs)
 
     @property
-    def virtual_gpus(self) -> VirtualGpus | None:
-        """Its GPUs, if they are no real ones."""
-        return self.rehearsal or self.emulation
+    def rehearsal(self) -> Rehearsal | None:
+        """Its virtual GPUs, if it is a rehearsal. It then has no reader."""
+        return self.virtual_gpus if isinstance(self.virtual_gpus, Rehearsal) else None
+
+    @property
+    def emulation(self) -> Emulation | None:
+        """Its emulated GPUs, if it has some."""
+        return self.virtual_gpus if isinstance(self.virtual_gpus, Emulation) else None
 
     @property
     def computes_on_gpus(self) -> bool:

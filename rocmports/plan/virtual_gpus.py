@@ -1,23 +1,103 @@
-"""The steps that make a command's virtual GPUs, for a rehearsal or for the emulator."""
+"""Puts a command on virtual or emulated GPUs, and adds the steps that build those."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
 from rocmports.config.settings import Settings
-from rocmports.gpus.virtual import library
-from rocmports.gpus.virtual.kind import VirtualGpus
+from rocmports.errors import Unsupported
+from rocmports.gpus.virtual import driver
+from rocmports.gpus.virtual.emulator import emulation
+from rocmports.gpus.virtual.emulator.emulation import SLOWDOWN, Emulation, why_unsupported
+from rocmports.gpus.virtual.kind import OnWrongResults, Rehearsal, VirtualGpus
+from rocmports.plan import windows
+from rocmports.plan.environment import Rocm
 from rocmports.plan.steps import DOCKER, Arg, Call, Command, Image, Layer, Runtime, Step, content
 from rocmports.system import files
 
-_CHECKER = library.SOURCES.with_name("checker.c")
+WAITING_LIMIT = 60.0
+"""Seconds for a program that waits on results, and so would never end."""
+_CHECKER = driver.SOURCES.with_name("checker.c")
 
 
-def make(
+def on_virtual_gpus(
+    command: Command,
+    rocm: Rocm,
+    targets: Sequence[str],
+    *,
+    compiler: Image | None,
+    on_wrong_results: OnWrongResults = "exits",
+) -> Command:
+    """Return `command` as a rehearsal on one virtual GPU for each of `targets`.
+
+    The library is built in the image `compiler`, which must share the command's C library.
+    """
+    if rocm.on_windows:
+        raise Unsupported(windows.NO_REHEARSALS)
+    gpus, needs = _make(rocm.settings, targets, compiler)
+    timeout = command.timeout
+    if on_wrong_results == "waits":
+        timeout = rocm.settings.timeout or min(timeout, WAITING_LIMIT)
+    return replace(
+        command,
+        needs=(*command.needs, *needs),
+        virtual_gpus=Rehearsal(**vars(gpus), on_wrong_results=on_wrong_results),
+        gpus=0,
+        gfx=targets[0],
+        probe=None,
+        evidence_run=(),
+        read=None,
+        outputs=(),
+        timeout=timeout,
+    )
+
+
+def on_emulated_gpus(
+    command: Command, rocm: Rocm, targets: Sequence[str], *, compiler: Image | None
+) -> Command:
+    """Return `command` on one emulated GPU for each of `targets`.
+
+    The emulator is built in the image `compiler`, which must share the command's C library.
+    """
+    settings = rocm.settings
+    for gfx in targets:
+        if reason := why_unsupported(gfx, settings.system):
+            raise Unsupported(reason)
+    gpus, needs = _make(settings, targets, compiler)
+    # It includes the headers of the virtual GPU's library, whose folder is named by them.
+    name = files.digest(gpus.library.parent.name, _emulator_sources())
+    emulators = {}
+    for lanes in sorted({lanes for gfx in targets for lanes in emulation.wave_sizes(gfx)}):
+        # A folder is locked while it is written, so with one each they are built side by side.
+        path = settings.cache / "builds" / f"emulator-{lanes}-{name}" / "libemulator.so"
+        argv = emulation.compile_arguments(lanes, path)
+        needs.append(_compiling(f"emulator for wave{lanes}", argv, path, compiler))
+        emulators[lanes] = path
+    emulated = Emulation(
+        **vars(replace(gpus, optional=settings.gpu_policy != "emulated")),
+        emulators=emulators,
+        threads=settings.cores,
+        sanitize=settings.sanitize,
+    )
+    return replace(
+        command,
+        needs=(*command.needs, *needs),
+        virtual_gpus=emulated,
+        gpus=0,
+        gfx=targets[0],
+        probe=None,
+        evidence_run=(),  # Nothing is measured, so the command itself is logged.
+        heavy=True,
+        timeout=settings.timeout or command.timeout * SLOWDOWN,
+    )
+
+
+def _make(
     settings: Settings, targets: Sequence[str], compiler: Image | None
 ) -> tuple[VirtualGpus, list[Step]]:
     """Return one GPU for each of `targets`, and the steps that make them in `compiler`."""
-    builds, made_of = settings.cache / "builds", _sources()
+    builds, made_of = settings.cache / "builds", _driver_sources()
     place = compiler.tag if compiler else "host"
     folder = builds / f"virtual-gpu-{files.digest(place, made_of)}"
     machine = builds / f"virtual-gpus-{files.digest(targets, made_of)}" / "machine"
@@ -29,8 +109,8 @@ def make(
     )
     checker: list[Arg] = ["cc", "-O1", _CHECKER, "-o", gpus.checker, "-ldl"]
     return gpus, [
-        compiling("library", library.compile_arguments(gpus.library), gpus.library, compiler),
-        compiling("checker", checker, gpus.checker, compiler),
+        _compiling("library", driver.compile_arguments(gpus.library), gpus.library, compiler),
+        _compiling("checker", checker, gpus.checker, compiler),
         Call(
             name=f"virtual GPU/describe {'+'.join(targets)}",
             function=partial(_write_machine, tuple(targets), machine, gpus.test_kernel.name),
@@ -41,7 +121,7 @@ def make(
     ]
 
 
-def compiling(name: str, argv: Sequence[Arg], output: Path, image: Image | None) -> Command:
+def _compiling(name: str, argv: Sequence[Arg], output: Path, image: Image | None) -> Command:
     return Command(
         name=f"virtual GPU/compile the {name}",
         argv=argv,
@@ -64,8 +144,14 @@ def with_compiler(base: Image) -> Layer:
 
 
 @cache
-def _sources() -> object:
-    return content(library.SOURCES.parent)
+def _driver_sources() -> object:
+    python = (_CHECKER.with_name(name) for name in ("topology.py", "code_object.py"))
+    return [content(path) for path in (driver.SOURCES, _CHECKER, *python)]
+
+
+@cache
+def _emulator_sources() -> object:
+    return content(emulation.SOURCES)
 
 
 def _write_machine(targets: Sequence[str], folder: Path, kernel: str, runtime: Runtime) -> None:

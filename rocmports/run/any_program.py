@@ -15,12 +15,10 @@ from rocmports.bundle.users_archive import command_in, unpacking
 from rocmports.config.settings import Settings
 from rocmports.errors import BadInput
 from rocmports.gpus.virtual.kind import OnWrongResults
-from rocmports.plan.emulation import on_emulated_gpus
 from rocmports.plan.job import Job
 from rocmports.plan.port import Offer, Port, Suite
-from rocmports.plan.rehearsal import on_virtual_gpus
 from rocmports.plan.steps import OUT, Arg, Command, Step
-from rocmports.plan.virtual_gpus import with_compiler
+from rocmports.plan.virtual_gpus import on_emulated_gpus, on_virtual_gpus, with_compiler
 from rocmports.recipes import program
 from rocmports.run.image_release import release_in_image
 from rocmports.scheduler.runner import Observer

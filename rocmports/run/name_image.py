@@ -5,11 +5,11 @@ from functools import partial
 from pathlib import Path
 
 from rocmports.engines import named
+from rocmports.engines.named import NameImage
 from rocmports.engines.stores import Registry
 from rocmports.errors import BadInput
 from rocmports.plan import planner
 from rocmports.plan.job import Job
-from rocmports.plan.naming import NameImage
 from rocmports.plan.port import Entry
 from rocmports.plan.steps import Clone, Step, walk
 from rocmports.run import repeating

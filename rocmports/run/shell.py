@@ -16,19 +16,19 @@ from rocmports.errors import BadInput, Infra, Unsupported
 from rocmports.gpus import kinds
 from rocmports.gpus.leases import Leases
 from rocmports.gpus.virtual import trace
+from rocmports.gpus.virtual.emulator import blame
 from rocmports.plan import planner
-from rocmports.plan.emulation import on_emulated_gpus
 from rocmports.plan.job import Job
 from rocmports.plan.planner import Cell, Plan, Request
-from rocmports.plan.rehearsal import on_virtual_gpus
 from rocmports.plan.steps import Command, Layer
+from rocmports.plan.virtual_gpus import on_emulated_gpus, on_virtual_gpus
 from rocmports.run import fetch, preview
 from rocmports.run.options import DEBUG, DOCKERFILE, MOUNT, TAG, WORKDIR
 from rocmports.run.selection import Selection
-from rocmports.scheduler import blame, preflight
+from rocmports.scheduler import preflight
 from rocmports.scheduler.command import TRACE, resolved
 from rocmports.scheduler.runner import Observer
-from rocmports.scheduler.virtual_gpus import preloadable
+from rocmports.scheduler.virtual_runs import preloadable
 from rocmports.system import process
 from rocmports.system.activity import Activity
 from rocmports.system.operating import native
@@ -87,7 +87,7 @@ def _command(job: Job, argv: Sequence[str]) -> tuple[Command, list[Mount]]:
     elif job.emulated:
         command = on_emulated_gpus(command, job.rocm, job.targets, compiler=job.rocm.image)
         assert command.emulation
-        command = replace(command, emulation=replace(command.emulation, judged=False))
+        command = replace(command, virtual_gpus=replace(command.emulation, judged=False))
     return command, mounts
 
 

@@ -22,7 +22,7 @@ from rocmports.results.model import (
     CellResult,
 )
 from rocmports.scheduler.runner import StepResult
-from rocmports.scheduler.virtual_gpus import NOT_SERVED
+from rocmports.scheduler.virtual_runs import NOT_SERVED
 
 Expect = Callable[[str, str, list[Case]], list[Case]]
 """Marks the expected failures among a cell's tests, given the cell's id and its ROCm version."""

@@ -12,9 +12,7 @@ from rocmports.engines.pool import ContainerPool
 from rocmports.errors import BadInput, Failed, Infra
 from rocmports.gpus import evidence, kinds
 from rocmports.gpus.detection import Gpu, Machine
-from rocmports.gpus.emulator import library as emulator
 from rocmports.gpus.leases import Leases
-from rocmports.gpus.virtual import library
 from rocmports.plan.steps import OUT, Arg, Command, Output, join
 from rocmports.results.model import WHOLE_STEP, Case, Verdict
 from rocmports.system import process
@@ -34,11 +32,9 @@ def resolved(step: Command, layout: Layout, folder: Path) -> tuple[list[str], di
 
     env = dict(step.env)
     if gpus := step.virtual_gpus:
-        env |= library.variables(gpus.library, gpus.machine, OUT / TRACE)
+        env |= gpus.variables(OUT / TRACE)
         if preloaded := step.env.get("LD_PRELOAD"):
             env["LD_PRELOAD"] = join(gpus.library, ":", preloaded)
-    if gpus := step.emulation:
-        env |= emulator.variables(gpus.emulators, sanitize=gpus.sanitize, threads=gpus.threads)
     if step.computes_on_gpus and not step.evidence_run and not _sets_own_logging(step):
         env |= {**evidence.LOG_VARIABLES, evidence.LOG_FILE_VARIABLE: OUT / evidence.LOG_NAME}
     return [*map(word, step.argv)], {name: word(arg) for name, arg in env.items()}, word(step.cwd)

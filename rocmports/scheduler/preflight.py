@@ -7,7 +7,7 @@ from rocmports.engines.base import Engine
 from rocmports.errors import BadInput, Infra, Unsupported
 from rocmports.fetch.network import Network
 from rocmports.gpus.detection import Machine
-from rocmports.gpus.emulator.kind import processor_lack
+from rocmports.gpus.virtual.emulator.emulation import processor_lack
 from rocmports.plan.channels import debian
 from rocmports.plan.planner import Plan
 from rocmports.plan.steps import Command, Download, Layer, Step, walk

@@ -11,6 +11,7 @@ from rocmports.cache.claims import Claims
 from rocmports.cache.edits import Edits
 from rocmports.cache.stamps import Stamps
 from rocmports.config.settings import Settings
+from rocmports.engines.named import NameImage, name_image
 from rocmports.engines.pool import ContainerPool
 from rocmports.errors import Failed
 from rocmports.fetch import clone, download, private_copy
@@ -18,7 +19,6 @@ from rocmports.fetch.network import Network
 from rocmports.gpus.detection import Machine
 from rocmports.gpus.grant import Grant
 from rocmports.gpus.leases import Leases
-from rocmports.plan.naming import NameImage
 from rocmports.plan.steps import (
     Arg,
     Call,
@@ -36,9 +36,7 @@ from rocmports.plan.steps import (
 from rocmports.results.model import Verdict
 from rocmports.scheduler import port_code
 from rocmports.scheduler.command import CommandRun
-from rocmports.scheduler.emulation import EmulationRun
-from rocmports.scheduler.naming import name_image
-from rocmports.scheduler.rehearsal import RehearsalRun
+from rocmports.scheduler.virtual_runs import EmulationRun, RehearsalRun
 from rocmports.system import files, locks
 from rocmports.system.activity import Activity
 from rocmports.system.root import Root
@@ -204,10 +202,7 @@ class Worker:
                 RehearsalRun if step.rehearsal else EmulationRun if step.emulation else CommandRun
             )
             run = kind(step, self.folder, self.activity, self.pool, self.machine, self.leases)
-            verdict = run.perform()
-        if step.then:
-            step.then(self, verdict)
-        return verdict
+            return run.perform()
 
     def _read(self, reader: Callable[[Output], Verdict], output: Output) -> Verdict:
         self.activity.limit(self.step.timeout)

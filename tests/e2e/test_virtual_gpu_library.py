@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import pytest
 
-from rocmports.gpus.virtual import library, topology, trace
+from rocmports.gpus.virtual import driver, topology, trace
 from rocmports.gpus.virtual.trace import Launch
 from rocmports.rocm.targets import TARGETS
 from tests import containers
@@ -88,7 +88,7 @@ def rows():
         if name not in started:
             folder = top / name
             image = image_of(name, folder)
-            inputs = (f"--volume={path}:{path}:ro" for path in (library.SOURCES, WORKSPACES))
+            inputs = (f"--volume={path}:{path}:ro" for path in (driver.SOURCES, WORKSPACES))
             options = "--rm", "--detach", "--init", "--network=none", f"--volume={folder}:{folder}"
             names.append(docker("run", *options, *inputs, image, "sleep", "3000"))
             started[name] = Row(name, folder, names[-1])

@@ -3,7 +3,7 @@
 import subprocess
 from pathlib import Path
 
-from rocmports.gpus.virtual import library
+from rocmports.gpus.virtual import driver
 
 
 def text(word):
@@ -11,7 +11,7 @@ def text(word):
 
 
 def compile_command(output):
-    return [text(word) for word in library.compile_arguments(Path(output))]
+    return [text(word) for word in driver.compile_arguments(Path(output))]
 
 
 def build(output, *more_flags):
@@ -20,4 +20,4 @@ def build(output, *more_flags):
 
 
 def variables(built, machine, log):
-    return {name: text(word) for name, word in library.variables(built, machine, log).items()}
+    return {name: text(word) for name, word in driver.variables(built, machine, log).items()}

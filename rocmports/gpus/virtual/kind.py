@@ -9,6 +9,7 @@ from rocmports.config.settings import Settings
 from rocmports.gpus import detection
 from rocmports.gpus.detection import Gpu, Machine
 from rocmports.gpus.grant import Grant
+from rocmports.gpus.virtual import driver
 from rocmports.rocm.targets import TARGETS
 
 OnWrongResults = Literal["exits", "aborts", "waits"]
@@ -37,6 +38,10 @@ class VirtualGpus:
     def tools(self) -> tuple[Path, ...]:
         """What is compiled for them."""
         return self.library, self.checker
+
+    def variables(self, log: Path) -> dict[str, driver.Word]:
+        """Return the variables that put a program on these GPUs."""
+        return driver.variables(self.library, self.machine, log)
 
 
 @dataclass(frozen=True, kw_only=True)

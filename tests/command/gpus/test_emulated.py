@@ -84,8 +84,8 @@ def test_where_the_emulator_cannot_be_built_only_asking_for_it_is_an_error(mine,
 
 def test_an_older_processor(mine, tmp_path):
     more = """
-        from rocmports.gpus.emulator import library
-        library.PROCESSOR_FEATURES += ("telepathy",)
+        from rocmports.gpus.virtual.emulator import emulation
+        emulation.PROCESSOR_FEATURES += ("telepathy",)
     """
     site = write(tmp_path / "site/sitecustomize.py", more).parent
     mine.env["PYTHONPATH"] = f"{site}:{REPOSITORY}"

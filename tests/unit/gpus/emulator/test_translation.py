@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from rocmports.gpus.emulator import library
+from rocmports.gpus.virtual.emulator import emulation
 from tests.helpers.virtual_gpu_library import text
 from tests.support import WORKSPACES
 
@@ -43,7 +43,7 @@ REFUSED = {
 def translate(tmp_path_factory):
     """The emulator as a program, which stops at an index out of bounds."""
     program = tmp_path_factory.mktemp("emulator") / "translate"
-    words = [text(word) for word in library.compile_arguments(32, program) if word != "-shared"]
+    words = [text(word) for word in emulation.compile_arguments(32, program) if word != "-shared"]
     checks = "-O0", "-fsanitize=bounds,null,unreachable", "-fsanitize-undefined-trap-on-error"
     subprocess.run([*words, *checks, WORKSPACES / "emulator/translate.c"], check=True)
 

@@ -6,7 +6,7 @@ import subprocess
 import msgpack
 import pytest
 
-from rocmports.gpus.virtual import library
+from rocmports.gpus.virtual import driver
 from tests.support import WORKSPACES
 
 PAGE = 4096
@@ -41,7 +41,7 @@ def damage(tmp_path_factory):
     folder = tmp_path_factory.mktemp("damage")
     sanitizers = "-fsanitize=address,undefined", "-fno-sanitize-recover=all"
     source = WORKSPACES / "virtual-gpu/damage.c"
-    subprocess.run(["cc", *sanitizers, f"-I{library.SOURCES}", source], cwd=folder, check=True)
+    subprocess.run(["cc", *sanitizers, f"-I{driver.SOURCES}", source], cwd=folder, check=True)
 
     def run(content, offset, rounds=0):
         (folder / "memory").write_bytes(content)

@@ -9,7 +9,7 @@ import textwrap
 import pytest
 from elftools.elf.elffile import ELFFile
 
-from rocmports.gpus.virtual import library, topology, trace
+from rocmports.gpus.virtual import driver, topology, trace
 from tests.helpers import virtual_gpu_library as helpers
 from tests.support import write
 
@@ -72,7 +72,7 @@ def test_it_asks_for_no_library_and_nothing_newer_than_glibc_2_17(built):
 
 
 def test_it_includes_no_header_of_the_kernel_or_rocm():
-    sources = "".join(path.read_text() for path in library.SOURCES.iterdir())
+    sources = "".join(path.read_text() for path in driver.SOURCES.iterdir())
     assert set(re.findall(r"#include <(\w+)/", sources)) == {"sys"}
 
 

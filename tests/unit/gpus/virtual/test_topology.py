@@ -6,7 +6,7 @@ import re
 import pytest
 
 from rocmports.errors import BadInput
-from rocmports.gpus.virtual import library, topology
+from rocmports.gpus.virtual import driver, topology
 from rocmports.rocm.targets import TARGETS
 
 
@@ -53,7 +53,7 @@ def test_an_unknown_target_is_refused_before_anything_is_written(tmp_path):
 
 
 def test_no_more_gpus_are_made_than_the_library_holds(tmp_path):
-    header = (library.SOURCES / "virtual_gpu.h").read_text()
+    header = (driver.SOURCES / "virtual_gpu.h").read_text()
     limit = int(re.search(r"MAX_GPUS = (\d+)", header)[1])
     with pytest.raises(BadInput, match=f"at most {limit} GPUs"):
         topology.write(tmp_path, ["gfx1100"] * (limit + 1))

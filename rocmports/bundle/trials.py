@@ -1,4 +1,4 @@
-"""Rehearses a finished archive, and writes down in its manifest that it was rehearsed."""
+"""Tries a finished archive where there is no ROCm, and records that in its manifest."""
 
 import os
 from collections.abc import Mapping
@@ -23,6 +23,10 @@ from rocmports.text import counted
 _LIST = "list"
 _LOAD_EVERYTHING = {"HIP_ENABLE_DEFERRED_LOADING": "0"}
 """With this, the runtime loads all of a library's GPU code at once, and not as it is launched."""
+_SHOWS = (
+    "on an emulated GPU, which computes on the CPU, and with no ROCm installed, it gave the right "
+    "result in these tests"
+)
 
 
 def rehearse(
@@ -54,7 +58,7 @@ def rehearse(
         rehearsal = replace(
             command.rehearsal, optional=optional, checks_runtime=first, reported=reported
         )
-        return replace(command, rehearsal=rehearsal)
+        return replace(command, virtual_gpus=rehearsal)
 
     original = rehearsed(original, "rehearse as built", first=True, reported=False)
     # Loading everything reaches what --keep-used has dropped, which stops the program.
@@ -168,3 +172,34 @@ def _compare_and_record(
             "launched what the unbundled program launches, and all of its GPU code loaded",
         )
     return Verdict()
+
+
+def trial(job: Job, packed: Step, command: Command) -> Command:
+    """Return `command`, which runs a program of the archive `packed`, where there is no ROCm.
+
+    If it passes on an emulated GPU, the manifest beside the archive says so under `emulated`.
+    """
+    command = job.without_rocm(command)
+    if not command.emulation:
+        return command
+    record = partial(_record, packed.outputs[0], job.gfx, command.name.rpartition("/")[2])
+    return replace(command, virtual_gpus=replace(command.emulation, on_verdict=record))
+
+
+def _record(archive: Path, gfx: str, name: str, verdict: Verdict) -> None:
+    """Note the tests of the trial `name`. One that goes wrong takes back its earlier note."""
+    ran = [case for case in verdict.cases if case.outcome != "skipped"]
+    with manifest.amending(archive) as described:
+        targets = described.pop("emulated", {})
+        trials = targets.pop(gfx, {}).get("tests", {})
+        trials.pop(name, None)
+        if ran and verdict.gpu_evidence and all(case.outcome == "passed" for case in ran):
+            trials[name] = [case.name for case in ran]
+        if trials:
+            targets[gfx] = {
+                "archive_sha256": files.sha256(archive),
+                "tests": trials,
+                "shows": _SHOWS,
+            }
+        if targets:
+            described["emulated"] = targets

@@ -2,11 +2,10 @@
 
 import pytest
 
-from rocmports.gpus.emulator import incidents
 from rocmports.gpus.virtual import trace
+from rocmports.gpus.virtual.emulator import blame, incidents
 from rocmports.gpus.virtual.trace import Incident
 from rocmports.results.model import WHOLE_STEP, Case
-from rocmports.scheduler import blame
 
 LACK, LACKED = (
     Incident("unsupported", "no `image_load`"),

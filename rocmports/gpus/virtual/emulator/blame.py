@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from rocmports.gpus.emulator.incidents import Place, Placed
+from rocmports.gpus.virtual.emulator.incidents import Place, Placed
 from rocmports.results.model import WHOLE_STEP, Case
 
 LACKS = "the emulator cannot run this, so there is no result"

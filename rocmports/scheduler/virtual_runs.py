@@ -1,0 +1,230 @@
+"""Runs a command on virtual or emulated GPUs, and tells our faults from the program's."""
+
+import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from rocmports.binary import matching
+from rocmports.bundle.contents import binary, policy
+from rocmports.engines.base import Executor
+from rocmports.errors import Error, Failed, Infra
+from rocmports.gpus.virtual import code_object, kind, trace
+from rocmports.gpus.virtual.diagnosis import Ending
+from rocmports.gpus.virtual.emulator import blame, incidents
+from rocmports.gpus.virtual.emulator.emulation import Emulation
+from rocmports.gpus.virtual.kind import Rehearsal
+from rocmports.gpus.virtual.trace import Trace
+from rocmports.plan.steps import Command, Output, join
+from rocmports.results.model import REHEARSAL, WHOLE_STEP, Case, Verdict
+from rocmports.scheduler.command import TRACE, CommandRun
+from rocmports.system import files
+from rocmports.system.activity import Activity, TimedOut
+from rocmports.text import read_log, tail
+
+NOT_SERVED = "not_served"
+"""The key of `Verdict.rehearsal` that says why optional virtual GPUs could not be had."""
+_CHECK_LIMIT = 120.0
+_RUNTIME_DOES_NOT_LOAD = 2
+
+
+@contextmanager
+def preloadable(step: Command) -> Iterator[Command]:
+    """Yield `step` with a path to its library that holds no space or colon, as the loader needs."""
+    gpus = step.virtual_gpus
+    if not gpus or step.image or not re.search(r"[\s:]", str(gpus.library)):
+        yield step
+        return
+    with tempfile.TemporaryDirectory(prefix="rocmports-", dir="/tmp") as folder:
+        link = Path(folder, gpus.library.name)
+        link.symlink_to(gpus.library)
+        yield replace(step, virtual_gpus=replace(gpus, library=link))
+
+
+class VirtualRun(CommandRun):
+    def _not_served(self, shortfall: str, *, optional: bool) -> Verdict:
+        """End a command for which the virtual GPU fell short: as `infra`, or else as not run."""
+        step = self.step
+        gpu = f"{'emulated' if step.emulation else 'virtual'} {step.gfx}"
+        reason = f"the {gpu} does not serve this ROCm or program: {shortfall}"
+        if not optional:
+            raise Infra(f"{reason}. Try another release, or a real GPU.")
+        return Verdict(rehearsal={NOT_SERVED: reason})
+
+    def _check_runtime(self, executor: Executor, step: Command, seen: Trace) -> str:
+        """Try our own program on the runtime that was used. Return what goes wrong, if anything."""
+        gpus = step.virtual_gpus
+        assert gpus
+        runtime = next((path for path in seen.files if _stem(path) == "libamdhip64"), None)
+        if not runtime or not seen.opened or _lacks_part_of_the_runtime(seen):
+            return ""  # The virtual GPU had no part in it.
+        beside = str(PurePosixPath(runtime).parent)
+        search = step.env.get("LD_LIBRARY_PATH")
+        check = replace(
+            step,
+            virtual_gpus=Rehearsal(
+                targets=gpus.targets,
+                library=gpus.library,
+                checker=gpus.checker,
+                machine=gpus.machine,
+            ),
+            argv=[gpus.checker, runtime, gpus.test_kernel],
+            env={**step.env, "LD_LIBRARY_PATH": join(beside, ":", search) if search else beside},
+        )
+        folder = self.folder / "check"
+        folder.mkdir(exist_ok=True)
+        with Activity("check", folder / "output.log", self.activity.cancel) as activity:
+            activity.limit(_CHECK_LIMIT)
+            try:
+                status = self._run(executor, check, folder, activity).status
+            except TimedOut:
+                return f"a test kernel of our own hung for {_CHECK_LIMIT:g} s"
+        launched = code_object.KERNEL in trace.read(folder / TRACE).kernels
+        if status == _RUNTIME_DOES_NOT_LOAD or (launched and not status):
+            return ""
+        complaint = re.search(r"^checker: (.*)", tail(activity.log), re.M)
+        said = complaint[1] if complaint else f"status {status}"
+        return f"copies and a launch of our own fail too ({said})"
+
+
+def _stem(path: str) -> str:
+    return policy.stem(PurePosixPath(path).name)
+
+
+def _lacks_part_of_the_runtime(seen: Trace) -> bool:
+    """Tell whether HIP looked in vain for a library that it needs on any GPU."""
+    return bool(policy.ESSENTIAL & {*map(_stem, seen.missed)} - {*map(_stem, seen.files)})
+
+
+def _built_for_others(executor: Executor, seen: Trace, gfx: str) -> Iterator[tuple[str, list[str]]]:
+    """Yield each file that was used and has GPU code, but none for `gfx`, with its targets."""
+    root = executor.root()
+    for path in map(PurePosixPath, seen.files):
+        with suppress(Error, OSError):
+            found = binary.load(root, path)
+            if not found or not found.targets or found.stem in policy.OPTIONAL_FOR:
+                continue
+            if not any(matching.serves(target, gfx) for target in found.targets):
+                yield path.name, found.targets
+
+
+class RehearsalRun(VirtualRun):
+    """A rehearsal is judged by what it loads and launches."""
+
+    def perform(self) -> Verdict:
+        assert self.step.rehearsal
+        rehearsal, gpus = self.step.rehearsal, kind.gpus_of(self.step.rehearsal.targets)
+        with preloadable(self.step) as step, self._executor(gpus) as executor:
+            ending = self._rehearse(executor, step)
+            failure, shortfall = ending.failure(), next(iter(ending.trace.shortfalls), "")
+            if failure and not shortfall and rehearsal.checks_runtime:
+                shortfall = self._check_runtime(executor, step, ending.trace)
+        if shortfall:
+            return self._not_served(shortfall, optional=rehearsal.optional)
+        seen = _summary(ending.trace) | {"ending": "" if failure else ending.shortcoming()}
+        cases = [Case(REHEARSAL, "failed", message=failure)] if failure else []
+        return Verdict(cases=cases, rehearsal=seen)
+
+    def _rehearse(self, executor: Executor, step: Command) -> Ending:
+        assert step.rehearsal
+        self.activity.limit(step.timeout)
+        try:
+            output = self._run(executor, step, self.folder, self.activity)
+            status, printed = output.status, output.printed
+        except TimedOut:
+            status, printed = None, read_log(self.activity.log)
+        self.activity.limit(float("inf"))
+        seen = trace.read(self.folder / TRACE)
+        ending = Ending(
+            gfx=step.gfx,
+            trace=seen,
+            status=status,
+            printed=printed,
+            other_targets={},
+            on_wrong_results=step.rehearsal.on_wrong_results,
+        )
+        if not ending.failure():
+            return ending
+        return replace(ending, other_targets=dict(_built_for_others(executor, seen, step.gfx)))
+
+
+def _summary(seen: Trace) -> dict[str, Any]:
+    return {
+        "kernels": list(seen.kernels),
+        "launches": len(seen.launches),
+        # Threads may launch in any order, so the order does not count.
+        "launch_digest": files.digest(sorted(map(tuple, seen.launches))),
+        "code_objects": seen.code_objects,
+        "files": seen.files,
+    }
+
+
+class EmulationRun(VirtualRun):
+    """An emulated command is judged as on a card, and then by what the emulator reports."""
+
+    def perform(self) -> Verdict:
+        emulation = self.step.emulation
+        assert emulation
+        verdict = self._judge(emulation)
+        if emulation.on_verdict:
+            emulation.on_verdict(verdict)
+        return verdict
+
+    def _judge(self, emulation: Emulation) -> Verdict:
+        gpus = kind.gpus_of(emulation.targets)
+        with preloadable(self.step) as step, self._executor(gpus) as executor:
+            output, verdict = self._emulate(executor, step)
+            seen = trace.read(self.folder / TRACE)
+            has_failed = any(case.outcome == "failed" for case in verdict.cases)
+            shortfall = next(iter(seen.shortfalls), "")
+            if not shortfall and not seen.incidents and (has_failed or not seen.launches):
+                shortfall = self._check_runtime(executor, step, seen)
+                if output and not shortfall:
+                    self._explain(executor, output, seen, verdict)
+        if shortfall:
+            is_served = bool(seen.launches and seen.shortfalls)  # It only lacks something.
+            return self._not_served(shortfall, optional=emulation.optional and not is_served)
+        if seen.incidents:
+            outputs = step.test_outputs(output) if output else ()
+            names = (case.name for case in verdict.cases)
+            blame.apply(incidents.place(seen.incidents, outputs, names), verdict.cases)
+        if fault := next((each for each in seen.incidents if each.kind == "fault"), None):
+            verdict.notes["gpu_fault"] = fault.message  # A test may expect it, or hide it.
+        proof = self._evidence(self.folder, self.activity.log)
+        verdict.gpu_evidence = proof or verdict.gpu_evidence
+        return verdict
+
+    def _emulate(self, executor: Executor, step: Command) -> tuple[Output | None, Verdict]:
+        """Run and read the command. A failure becomes a case, since it may turn out to be ours."""
+        output = None
+        try:
+            self.activity.limit(step.timeout)
+            output = self._run_to_the_end(executor, step)
+            return output, self._read(output)
+        except (Failed, TimedOut) as error:
+            return output, Verdict(cases=[Case(WHOLE_STEP, "failed", message=str(error))])
+        finally:
+            self.activity.limit(float("inf"))
+
+    def _explain(self, executor: Executor, output: Output, seen: Trace, verdict: Verdict) -> None:
+        """Add what the virtual GPU saw go wrong, such as that there is no code for the target."""
+        gfx = self.step.gfx
+        ending = Ending(
+            gfx=gfx,
+            trace=seen,
+            status=output.status,
+            printed=read_log(output.log),
+            other_targets=dict(_built_for_others(executor, seen, gfx)),
+        )
+        failures = [case for case in verdict.cases if case.outcome == "failed"]
+        if not failures:  # It launched nothing, and took no notice.
+            if not verdict.gpu_evidence and (cause := ending.load_failure()):
+                verdict.cases.append(Case(WHOLE_STEP, "failed", message=cause))
+        elif len(verdict.cases) == 1 or not seen.launches:  # Else it may be another test's cause.
+            # On GPUs that compute, an abort needs no explaining: it is how many tests fail.
+            cause = ending.load_failure() or replace(ending, on_wrong_results="aborts").crash()
+            for case in failures if cause else ():
+                case.message = f"{cause}\n{case.message}".rstrip()
