@@ -1,23 +1,18 @@
 """Runs cells from Python, with no command line and no terminal."""
 
-from collections.abc import Sequence
-from os import PathLike, fspath
-
 from rocmports import shipped
 from rocmports.cli import commands
 from rocmports.config import precedence
+from rocmports.config.settings import Value, as_texts
 from rocmports.errors import BadInput, unknown
 from rocmports.gpus.detection import with_native_targets
 from rocmports.plan.port import Entry, Port, Stage
 from rocmports.project import loading
-from rocmports.run.local import run_selection
-from rocmports.run.options import STAGE, run_options
+from rocmports.run.execution import run_selection
+from rocmports.run.flags import STAGE, run_options
 from rocmports.run.run_folder import Run
 from rocmports.run.selection import Selection, default_ports, ports_named
 from rocmports.scheduler.runner import Observer
-
-_Item = str | int | PathLike[str]
-Value = _Item | Sequence[_Item] | None
 
 
 def run(*ports: str | Port, stage: Stage = "test", **flags: Value) -> Run:
@@ -40,7 +35,7 @@ def run(*ports: str | Port, stage: Stage = "test", **flags: Value) -> Run:
         if name not in names:
             raise unknown("setting", name, names)
         if value is not None:
-            texts[name] = _texts(keyword, value)
+            texts[name] = as_texts(keyword, value)
     keys = commands.settings_keys(commands.every_task(known)) | set(names)
     settings = with_native_targets(precedence.load(texts, options, keys))
     if settings.dry_run:
@@ -50,14 +45,3 @@ def run(*ports: str | Port, stage: Stage = "test", **flags: Value) -> Run:
         chosen = [*default_ports(known, settings)]
     selection = Selection(ports=chosen, settings=settings, stage=stage, known=known)
     return run_selection(selection, Observer())
-
-
-def _texts(keyword: str, value: object) -> list[str]:
-    if isinstance(value, str | PathLike):
-        return [fspath(value)]
-    if isinstance(value, int):
-        return [str(value)]
-    if isinstance(value, Sequence):
-        return [text for item in value for text in _texts(keyword, item)]
-    # A float is refused too: 7.10 would be read as 7.1.
-    raise BadInput(f"{keyword} is {value!r}. Give it as text, such as {str(value)!r}.")

@@ -21,7 +21,7 @@ def _library_suites(settings: Settings) -> Settings:
     if settings.prebuilt and not settings[WHEEL]:
         raise BadInput("AMD's wheel is not for the CPU. Pass --rocm, or name another with --wheel.")
     if settings[WHEEL] and not (settings.source or settings.ref):
-        settings = settings.but(prebuilt="true")
+        settings = settings.but(prebuilt=True)
     suites = ["capi-cpu" if suite == "capi" else suite for suite in settings.suite]
     return settings.but(suite=["libtensorflow-cpu", *suites])
 

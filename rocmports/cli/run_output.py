@@ -17,7 +17,7 @@ from rocmports.results.kinds import was_sanitized
 from rocmports.results.model import NEEDS_GPU, CellResult, Record, split_id
 from rocmports.results.page.sections import WRONG_RESULTS, function_names
 from rocmports.results.report import shell
-from rocmports.run import own_command, repeating
+from rocmports.run import command_lines
 
 if TYPE_CHECKING:
     from rocmports.run.run_folder import Run
@@ -131,8 +131,8 @@ def show_run(terminal: Terminal, folder: Path, record: Record) -> None:
 def _where_to_repeat(record: Record) -> str:
     """Return what a repeat command leaves unsaid, so that it suits any checkout and machine."""
     sentence = record.where_to_repeat
-    if (program := own_command.for_shell()) != repeating.PROGRAM:
-        sentence += f" Here, {repeating.PROGRAM} is {program}."
+    if (program := command_lines.for_shell()) != command_lines.PROGRAM:
+        sentence += f" Here, {command_lines.PROGRAM} is {program}."
     if cache := record.settings.get("cache-dir"):
         sentence += f" To reuse this run's builds, add {shlex.quote(f'--cache-dir={cache[0]}')}."
     return sentence

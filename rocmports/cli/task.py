@@ -59,9 +59,9 @@ class Invocation:
 
     def select_own(self, port: Port, settings: Settings, stage: Stage = "test") -> "Selection":
         """Select a port that only this task knows, so that the task is what repeats a cell."""
-        from rocmports.run import repeating
+        from rocmports.run import command_lines
 
-        repeat = [repeating.PROGRAM, *map(_without_secret, self.words)]
+        repeat = [command_lines.PROGRAM, *map(_without_secret, self.words)]
         return replace(self.select([port], stage), settings=settings, repeat=repeat)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from rocmports.cluster import ci, options, planfile, planning
+from rocmports.cluster import ci, flags, planfile, planning
 from rocmports.cluster.planfile import Matrix
 from rocmports.config import file
 from rocmports.config.settings import Settings
@@ -59,9 +59,9 @@ def prepare(selection: Selection, observer: Observer) -> Export:
     settings = selection.settings
     every = {
         target: [label.strip() for label in labels.split(",") if label.strip()]
-        for target, labels in planning.joined(settings[options.RUNNER]).items()
+        for target, labels in planning.joined(settings[flags.RUNNER]).items()
     }
-    start = options.WINDOWS if settings.system == "windows" else ""
+    start = flags.WINDOWS if settings.system == "windows" else ""
     runners = {key[len(start) :]: labels for key, labels in every.items() if key.startswith(start)}
 
     def lack(gfx: str, count: int) -> str:
@@ -70,11 +70,11 @@ def prepare(selection: Selection, observer: Observer) -> Export:
 
     matrix, plan = planning.make(selection, lack, observer, shared=False)
     minutes = ci.time_limits(matrix, plan, settings.gpu_wait)
-    folder = settings[options.FOLDER] or file.here() / "runs" / "matrix"
-    if settings[options.CI] == "github":
+    folder = settings[flags.FOLDER] or file.here() / "runs" / "matrix"
+    if settings[flags.CI] == "github":
         jobs = ci.github(matrix, runners, minutes)
         path, text = folder / "github.json", json.dumps(jobs, indent=2) + "\n"
-    elif file.here() not in folder.parents or settings[options.GITHUB_OUTPUT]:
+    elif file.here() not in folder.parents or settings[flags.GITHUB_OUTPUT]:
         raise BadInput("GitLab needs a --folder below the current one, and no --github-output.")
     else:
         below = folder.relative_to(file.here())

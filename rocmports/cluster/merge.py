@@ -3,31 +3,29 @@
 import posixpath
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from contextlib import suppress
 from pathlib import Path
 
 from rocmports import __version__
-from rocmports.cluster import handover, planfile
+from rocmports.cluster import handover, planfile, slurm
 from rocmports.cluster.planfile import Matrix, Part
-from rocmports.errors import BadInput
+from rocmports.cluster.slurm import Ending
+from rocmports.config import precedence
+from rocmports.config.settings import Settings
+from rocmports.errors import BadInput, Error
+from rocmports.results import expected, outcomes
 from rocmports.results import record as records
 from rocmports.results.model import CellResult, Record, StepRecord
+from rocmports.run import baseline, command_lines, run_folder
+from rocmports.run.run_folder import Run
+from rocmports.scheduler.runner import Observer
 from rocmports.system import files, stored
 
 FORMAT = 1
 MARK = "part.json"
 OUT = "out"
 """In a part's folder, what it made under --out, if the machines share no folder."""
-
-
-@dataclass(frozen=True)
-class Ending:
-    """What a scheduler knows of a job that did not end well."""
-
-    reason: str
-    log: str = ""
-    spoils: bool = False
-    """The job's failures are not the code's."""
+_COMPARING = ("baseline", "threshold", "fail-on")
 
 
 def mark(folder: Path, matrix: Matrix, out: Path) -> None:
@@ -134,3 +132,22 @@ def _lost(matrix: Matrix, id: str, ending: Ending) -> CellResult:
         log=ending.log,
         needs_gpu=id in matrix.gpu_cells,
     )
+
+
+def merge(folder: Path, settings: Settings, observer: Observer) -> Run:
+    matrix, jobs = planfile.load(folder), slurm.SlurmJobs.load(folder)
+    with suppress(Error):  # The results may have been copied away from the cluster.
+        jobs.refresh()
+    record = merged(folder, matrix, jobs.endings(), settings.output)
+    planned = Settings(matrix.stored)
+    if "test" not in matrix.settings:
+        with suppress(BadInput):  # A job that only merges need not have the checkout.
+            record.warnings += expected.load(planned.expected_failures).unmatched(record.cells)
+    outcomes.require_tests_of_run(record)
+    run = Run(folder, record)
+    run_folder.finish(run)
+    if matrix.shared and any(cell.outcome == "infra" for cell in record.cells) and not jobs.active:
+        program = command_lines.for_shell()
+        observer.note(f"To submit what was lost: {program} matrix.submit --resume {folder}")
+    comparing = {name: texts for name, texts in planned.texts.items() if name in _COMPARING}
+    return baseline.compared(run, precedence.with_fallbacks(settings, comparing))

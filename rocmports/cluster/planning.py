@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from rocmports import __version__
-from rocmports.cluster import options, split
+from rocmports.cluster import flags, split
 from rocmports.cluster.planfile import Matrix
 from rocmports.config import file, precedence
 from rocmports.engines import stores
@@ -59,7 +59,7 @@ def make(
             settings = settings.but(rocm=releases)
         parts, unplaced = split.divide_whole(plan.cells, hidden)
     else:
-        parts, unplaced = split.divide(plan.cells, hidden, settings[options.GPUS])
+        parts, unplaced = split.divide(plan.cells, hidden, settings[flags.GPUS])
     if not parts:
         raise BadInput(f"no selected cell is supported. {plan.cells[0].unsupported}")
     if unplaced:  # As each job will, emulate what may be emulated where no node has the GPU.
@@ -77,12 +77,12 @@ def make(
     for reason in dict.fromkeys(unplaced.values()):
         observer.warn(f"some GPU suites will not run: {reason}.")
     stored = replace(selection, ports=selection.known).stored(settings)
-    if lost := precedence.without_credentials(stored) - {option.name for option in options.MACHINE}:
+    if lost := precedence.without_credentials(stored) - {option.name for option in flags.MACHINE}:
         raise BadInput(
             f"--{min(lost)} holds credentials, which a plan does not store. "
             "Let the jobs find them in ~/.netrc."
         )
-    for option in options.LOCAL:
+    for option in flags.LOCAL:
         if not shared:
             stored.pop(option.name, None)
     if shared:

@@ -9,7 +9,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from rocmports.cluster.merge import Ending
 from rocmports.errors import BadInput, Infra, unknown
 from rocmports.gpus import detection
 from rocmports.system import files, stored
@@ -99,6 +98,16 @@ def resources(nodes: Iterable[str]) -> dict[str, int]:
                     counts[name] = counts.get(name, 0) + int(match[3])
         most |= {name: max(count, most.get(name, 0)) for name, count in counts.items()}
     return dict(sorted(most.items()))
+
+
+@dataclass(frozen=True)
+class Ending:
+    """What a scheduler knows of a job that did not end well."""
+
+    reason: str
+    log: str = ""
+    spoils: bool = False
+    """The job's failures are not the code's."""
 
 
 @dataclass

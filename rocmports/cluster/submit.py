@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rocmports import text
-from rocmports.cluster import options, planfile, planning
+from rocmports.cluster import flags, planfile, planning
 from rocmports.cluster.merge import merged
 from rocmports.cluster.planfile import Matrix, Part
 from rocmports.cluster.slurm import Site, SlurmJobs
@@ -17,8 +17,8 @@ from rocmports.config import precedence
 from rocmports.config.settings import Settings
 from rocmports.errors import BadInput, Infra
 from rocmports.plan.port import Entry
-from rocmports.run import own_command, preview, run_folder, same_run
-from rocmports.run.options import run_options
+from rocmports.run import command_lines, preview, resume, run_folder
+from rocmports.run.flags import run_options
 from rocmports.run.run_folder import folder_of
 from rocmports.run.selection import Selection
 from rocmports.scheduler.runner import Observer
@@ -38,13 +38,11 @@ class Scheduling:
         self._sites: dict[str | None, Site] = {}
 
     def partition(self, gpus: int) -> str | None:
-        return (not gpus and self.settings[options.CPU_PARTITION]) or self.settings[
-            options.PARTITION
-        ]
+        return (not gpus and self.settings[flags.CPU_PARTITION]) or self.settings[flags.PARTITION]
 
     def site(self, gpus: int) -> Site:
         if (partition := self.partition(gpus)) not in self._sites:
-            names = planning.joined(self.settings[options.GRES])
+            names = planning.joined(self.settings[flags.GRES])
             self._sites[partition] = Site.read(partition, names)
         return self._sites[partition]
 
@@ -55,13 +53,13 @@ class Scheduling:
         settings = self.settings
         cores = CORES_PER_GPU * part.gpus or CPU_JOB_CORES
         # A dry run asks Slurm nothing.
-        names = planning.joined(settings[options.GRES])
+        names = planning.joined(settings[flags.GRES])
         site = Site(cores, {}, names) if settings.dry_run else self.site(part.gpus)
         values = {
             "chdir": matrix.root,
             "partition": self.partition(part.gpus),
-            "account": settings[options.ACCOUNT],
-            "time": settings[options.TIME],
+            "account": settings[flags.ACCOUNT],
+            "time": settings[flags.TIME],
             "cpus-per-task": settings.jobs or min(cores, site.cores),
             "mem": settings.memory and f"{-(-settings.memory // text.MIB)}M",
             "gres": part.gpus and f"{site.gres(part.gfx)}:{part.gpus}",
@@ -69,7 +67,7 @@ class Scheduling:
             "kill-on-invalid-dep": after and "yes",
         }
         given = [f"--{name}={value}" for name, value in values.items() if value]
-        return ["--nodes=1", "--export=ALL", "--no-requeue", *given, *settings[options.SBATCH_ARG]]
+        return ["--nodes=1", "--export=ALL", "--no-requeue", *given, *settings[flags.SBATCH_ARG]]
 
 
 @dataclass(frozen=True)
@@ -89,12 +87,12 @@ class Submission:
     def submit(self, observer: Observer) -> None:
         """Submit all of the parts, or none."""
         jobs, submitted = self.jobs, []
-        jobs.asked = self.settings.stored(options.SCHEDULING)
+        jobs.asked = self.settings.stored(flags.SCHEDULING)
         planfile.save(jobs.folder, self.matrix)
         try:
             for part in self.parts:
                 after = part.build and jobs.by_part[part.build].id
-                command = [*own_command.for_job(), "matrix.run", str(jobs.folder)]
+                command = [*command_lines.for_job(), "matrix.run", str(jobs.folder)]
                 if part.build:
                     files.remove(planfile.results(jobs.folder, part.name))
                 arguments = self.scheduling.arguments(self.matrix, part, after)
@@ -135,7 +133,7 @@ class Submission:
 
     def _resume_command(self) -> str:
         words = ["matrix.submit", "--resume", str(self.jobs.folder), "--wait"]
-        return shlex.join([own_command.for_shell(), *words])
+        return shlex.join([command_lines.for_shell(), *words])
 
 
 def _scheduling_of(settings: Settings) -> Scheduling:
@@ -170,17 +168,17 @@ def prepare_again(path: Path, today: Settings, ports: Sequence[Entry]) -> Submis
     matrix = planfile.load(jobs.folder)
     if not matrix.shared or today.dry_run:
         raise BadInput("--resume takes a run that matrix.submit began, and has no dry run.")
-    same_run.check_flags(run_options(ports), today, matrix.settings)
+    resume.check_flags(run_options(ports), today, matrix.settings)
     matrix.settings.update(today.stored([Settings.jobs, Settings.memory]))
     stored = matrix.settings | jobs.asked
     stored.pop("env", None)  # Its secrets are taken from this process's variables.
     settings = precedence.with_stored(today, stored, "run")
     jobs.refresh()
-    if jobs.active and not today[options.WAIT]:
+    if jobs.active and not today[flags.WAIT]:
         raise BadInput(f"{jobs.folder} still has jobs. Add --wait to follow them.")
     record = merged(jobs.folder, matrix, jobs.endings())
     lost = set() if jobs.active else {cell.id for cell in record.cells if cell.outcome == "infra"}
-    if not lost and not today[options.WAIT]:
+    if not lost and not today[flags.WAIT]:
         raise BadInput(f"{jobs.folder} has lost nothing. `matrix.merge` gives its results.")
     # A build goes with its suites: it costs nothing if the cache still holds what it made.
     parts = [part for part in matrix.parts if lost.intersection(part.cells)]

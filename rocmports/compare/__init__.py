@@ -1,1 +1,1 @@
-"""Compares releases and commits: report.diff, qualify and bisect."""
+"""Runs the same cells on several releases or commits: qualify and bisect."""

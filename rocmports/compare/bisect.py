@@ -1,94 +1,215 @@
-"""Finds the first ROCm release on which a test fails."""
+"""The search for the first bad release or commit. Each result is saved, so it can resume."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
-from packaging.version import Version
-
-from rocmports.compare import bisection
-from rocmports.compare.search import Bisection, Search
-from rocmports.compare.snapshot import on_one_target, snapshot
-from rocmports.config.settings import Settings
-from rocmports.errors import BadInput, Error
-from rocmports.fetch import release_index
-from rocmports.plan import select
-from rocmports.rocm import releases, versions
+from rocmports.compare import bisect_trials
+from rocmports.compare.bisect_trials import Answer, Trial
+from rocmports.errors import BadInput, Infra
+from rocmports.run.flags import THRESHOLD
 from rocmports.run.run_folder import Run
 from rocmports.run.selection import Selection
 from rocmports.scheduler.runner import Observer
+from rocmports.system import files
+
+Ask = Callable[[str], Answer]
 
 
-def between(selection: Selection, good: str, bad: str) -> Selection:
-    """Return the selection for the two ends of a search."""
-    if not good or not bad or good == bad:
-        raise BadInput(
-            "bisect needs two releases, as in --good 6.4 --bad 7.2, "
-            "or two commits, as in --good-ref v1.0 --bad-ref main."
-        )
-    return on_one_target(_on_releases(selection, [good, bad]))
+@dataclass(frozen=True)
+class Bisection:
+    last_good: str
+    suspects: Sequence[str]
+    """The first bad one is among these. There are several if some could not be tested."""
+    trials: Mapping[str, Trial]
+
+    @property
+    def first_bad(self) -> str | None:
+        return self.suspects[0] if len(self.suspects) == 1 else None
+
+    @property
+    def status(self) -> int:
+        if any(self.trials[name].infra for name in self.suspects):
+            return Infra.status
+        return 0 if self.first_bad else 1
 
 
-def _on_releases(selection: Selection, names: list[str]) -> Selection:
-    """Return the same cells on other releases, whichever release their patterns name."""
-    patterns = []
-    for text in selection.settings.select:
-        parts = enumerate(select.Pattern(text).parts)
-        patterns.append("/".join("*" if place == select.RELEASE else part for place, part in parts))
-    return selection.but(rocm=names, select=patterns or None)
+class Search:
+    """One bisection. The same command finds its answers again, and carries on."""
 
-
-def bisect(
-    selection: Selection, names: Sequence[str], observer: Observer, metric: str = ""
-) -> Bisection:
-    """Search the releases `names`, whose first is good and whose last is bad."""
-    with snapshot(selection) as source:
-
-        def run_on(release: str, narrowed: Selection) -> Run:
-            return source.run(_on_releases(narrowed, [release]), observer)
-
-        search = Search(selection, observer, run_on, source.digest, metric)
-        return search.carry_out(names[0], names[-1], lambda ask: bisection.search(names, ask))
-
-
-def candidates(
-    settings: Settings, among: Sequence[str], nightlies: bool, observer: Observer
-) -> list[str]:
-    """Return the ends of --rocm and the releases between, oldest first and each version once."""
-    rows = releases.table(settings.sections)
-    good, bad = (releases.lookup(name, rows) for name in (settings.rocm[0], settings.rocm[-1]))
-    first, last = versions.order(good.version), versions.order(bad.version)
-    if first > last:
-        raise BadInput(f"--good {good.name} is later than --bad {bad.name}. Swap them.")
-    names = list(among)
-    if not among:
-        if not (good.distribution and bad.distribution):
-            nightlies = nightlies or first.is_prerelease or last.is_prerelease
-            names = [name for name, row in rows.items() if not row.distribution]
-            names += releases.APT_VERSIONS
-            names += _published(settings, bad.version, nightlies, observer)
-        # A Debian row states no patch number, so it stands only for a version that AMD lacks.
-        if good.distribution or bad.distribution:
-            names += [name for name, row in rows.items() if row.distribution]
-    between: dict[Version, str] = {}
-    for name in names:
-        if first < (version := versions.order(releases.lookup(name, rows).version)) < last:
-            between.setdefault(version, name)
-        elif among and name not in (good.name, bad.name):
-            raise BadInput(f"--among: {name} is not between {good.name} and {bad.name}. Remove it.")
-    return [good.name, *(between[version] for version in sorted(between)), bad.name]
-
-
-def _published(settings: Settings, bad: str, nightlies: bool, observer: Observer) -> list[str]:
-    if settings.dry_run or not (nightlies or versions.at_least(bad, releases.FIRST_THEROCK)):
-        return []
-    try:
-        streams = ["stable", "nightly"] if nightlies else ["stable"]
-        return [
-            name
-            for stream in streams
-            for name in release_index.published(settings, stream, settings.gfx[0])
+    def __init__(
+        self,
+        selection: Selection,
+        observer: Observer,
+        run_on: Callable[[str, Selection], Run],
+        sources: str,
+        metric: str,
+        flag_ending: str = "",
+    ) -> None:
+        """`run_on` runs cells on a release or commit. `sources` stands for all that is built."""
+        self.selection, self.observer, self.run_on = selection, observer, run_on
+        self.metric, self.flag_ending = metric, flag_ending
+        settings = selection.settings
+        if len(settings.test) + bool(metric) > 1:
+            raise BadInput("bisect follows one test or metric. Pass --test or --metric, once.")
+        self.test = next(iter(settings.test), "")
+        patches = [files.sha256(patch) for patch in settings.patch]
+        about = [
+            [port.id for port in selection.ports],
+            selection.stored(settings),
+            sources,
+            patches,
         ]
-    except Error as error:
-        if nightlies:
+        ports = settings.sections.get("ports")
+        if metric or any(getattr(port, "make", None) for port in selection.ports):
+            about += [metric, repr(ports)]
+        self.path = settings.output / "runs" / f"bisect-{files.digest(*about)}.json"
+        self.trials = bisect_trials.load(self.path)
+        for name, trial in self.trials.items():
+            observer.note(f"{name} is {trial.answer} ({trial.reason}), from {trial.run_dir}")
+
+    def carry_out(
+        self, good: str, bad: str, narrow: Callable[[Ask], tuple[str, list[str]]]
+    ) -> Bisection:
+        """Check both ends, and then let `narrow` ask about what lies between."""
+        try:
+            if self.metric:
+                self._measure_ends(good, bad)
+            else:
+                self._check_end(good, "good")
+                self._check_end(bad, "bad", self.trials[good].cells)
+            ends = self.trials[good], self.trials[bad]
+            found = Bisection(*narrow(lambda name: self._ask(name, *ends)), self.trials)
+        except BadInput:
+            files.remove(self.path)
             raise
-        observer.warn(f"searching only the known releases, because {error}")
-        return []
+        except KeyboardInterrupt:
+            self.observer.note("To carry on, give the same command again.")
+            raise
+        if found.status != Infra.status:
+            files.remove(self.path)
+        return found
+
+    def _run(self, name: str, cells: Sequence[str] = ()) -> list[Trial]:
+        """Run `cells` on a release or commit. With none, run every cell that the user selected."""
+        selection = self.selection.but(select=list(cells)) if cells else self.selection
+        run, policy = self.run_on(name, selection), selection.settings.gpu_policy
+        if self.metric:
+            return [
+                bisect_trials.measure(cell, self.metric, run.folder) for cell in run.record.cells
+            ]
+        return [
+            bisect_trials.judge(cell, self.test, run.folder, policy) for cell in run.record.cells
+        ]
+
+    def _keep(self, name: str, trial: Trial) -> None:
+        self.trials[name] = trial
+        bisect_trials.save(self.path, self.trials)
+        self.observer.note(f"{name} is {trial.answer} ({trial.reason})")
+
+    def _check_end(self, name: str, answer: Answer, cells: Sequence[str] = ()) -> None:
+        if name in self.trials:
+            return
+        trials = self._run(name, cells)
+        if not (right := [trial for trial in trials if trial.answer == answer]):
+            raise self._wrong_end(name, answer, trials)
+        self._keep(name, replace(right[0], cells=[trial.cells[0] for trial in right]))
+
+    def _measure_ends(self, good: str, bad: str) -> None:
+        ends: tuple[tuple[str, Answer], ...] = (good, "good"), (bad, "bad")
+        for name, answer in ends:
+            if name in self.trials:
+                continue
+            trials = self._run(name, self.trials[good].cells if name == bad else ())
+            measured = [trial for trial in trials if trial.value is not None]
+            if not measured:
+                raise self._wrong_end(name, answer, trials)
+            if len(measured) > 1:
+                cells = " and ".join(trial.cells[0] for trial in measured[:2])
+                raise BadInput(f"both {cells} have the metric {self.metric}. Pass --select.")
+            if name == bad:
+                self._require_a_difference(self.trials[good], measured[0])
+            self._keep(name, replace(measured[0], answer=answer))
+
+    def _require_a_difference(self, good: Trial, bad: Trial) -> None:
+        assert good.value is not None and bad.value is not None
+        threshold = self.selection.settings[THRESHOLD]
+        loss = good.value - bad.value if good.higher_is_better else bad.value - good.value
+        if loss <= abs(good.value) * threshold:
+            raise BadInput(
+                f"{self.metric} is {good.reason} at the good end and {bad.reason} at the bad one, "
+                f"which is not {threshold:.0%} worse. Check the ends, or lower --threshold."
+            )
+
+    def _wrong_end(self, name: str, answer: Answer, trials: Sequence[Trial]) -> Exception:
+        trial = min(trials, key=_irrelevance)
+        flag, followed = f"--{answer}{self.flag_ending}", "--metric" if self.metric else "--test"
+        problem = (
+            f"{flag} {name} is not {answer}: {self.test or 'the suite'} in {trial.cells[0]} "
+            f"is {trial.reason.rstrip('.')}. See {trial.run_dir}/report.html"
+        )
+        if trial.infra:
+            return Infra(f"{problem}, and then give the same command again.")
+        if answer == "bad" and trial.reason.startswith("blocked"):
+            return BadInput(f"{problem}. To find what broke the build, pass --suite build.")
+        return BadInput(f"{problem}, and check {flag} and {followed}.")
+
+    def _ask(self, name: str, good: Trial, bad: Trial) -> Answer:
+        if name not in self.trials:
+            trial = self._run(name, bad.cells[:1])[0]
+            if good.value is not None and bad.value is not None:
+                trial = bisect_trials.nearer_end(trial, good.value, bad.value)
+            self._keep(name, trial)
+        return self.trials[name].answer
+
+
+def _irrelevance(trial: Trial) -> tuple[bool, ...]:
+    """Order the cells of a wrong end, with the one that explains it best first."""
+    has_other_metrics = "(it has " in trial.reason and "(it has none)" not in trial.reason
+    return trial.answer == "unknown", not trial.infra, not has_other_metrics
+
+
+def halve_releases(releases: Sequence[str], ask: Callable[[str], Answer]) -> tuple[str, list[str]]:
+    """Return the last good release and the candidates for the first bad one, usually one.
+
+    The first of `releases` is good and the last is bad.
+    """
+    good, bad = 0, len(releases) - 1
+    unknown: set[int] = set()
+    while untried := [index for index in range(good + 1, bad) if index not in unknown]:
+        index = untried[len(untried) // 2]
+        if (index - 1 in unknown or index + 1 in unknown) and len(untried) > 4:
+            index = untried[len(untried) // 4]  # Builds break in stretches: leave this one.
+        answer = ask(releases[index])
+        if answer == "good":
+            good = index
+        elif answer == "bad":
+            bad = index
+        else:
+            unknown.add(index)
+    return releases[good], list(releases[good + 1 : bad + 1])
+
+
+def halve_commits(
+    good: str,
+    bad: str,
+    between: Callable[[Sequence[str], str], list[str]],
+    ask: Callable[[str], Answer],
+) -> tuple[str, list[str]]:
+    """Do as `halve_releases` does, in a history that may branch and merge.
+
+    `between` lists the commits that lead to a bad one and to none of the good ones, with those
+    first that halve them best.
+    """
+    goods, unknown, misses = [good], set[str](), 0
+    while untried := [c for c in between(goods, bad) if c != bad and c not in unknown]:
+        # Builds break in stretches, so each miss in a row moves further from the middle.
+        commit = untried[len(untried) * misses // (misses + 2)]
+        answer = ask(commit)
+        misses = misses + 1 if answer == "unknown" else 0
+        if answer == "good":
+            goods.append(commit)
+        elif answer == "bad":
+            bad = commit
+        else:
+            unknown.add(commit)
+    return goods[-1], [*(commit for commit in between(goods, bad) if commit != bad), bad]

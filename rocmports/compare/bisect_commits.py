@@ -1,24 +1,103 @@
 """Finds the first commit of a source at which a test fails, on one release."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from rocmports.compare import bisection
-from rocmports.compare.history import History
-from rocmports.compare.search import Bisection, Search
+from rocmports.compare.bisect import Bisection, Search, halve_commits
 from rocmports.compare.snapshot import reserved, sources_of
 from rocmports.errors import BadInput
+from rocmports.fetch import clone
 from rocmports.fetch.network import Network
 from rocmports.plan import planner
-from rocmports.run.local import run_cells
+from rocmports.plan.steps import Clone
+from rocmports.run.execution import run_cells
 from rocmports.run.run_folder import Run
 from rocmports.run.selection import Selection
 from rocmports.scheduler.runner import Observer
-from rocmports.system import files
+from rocmports.system import files, process
 from rocmports.system.activity import Activity
 from rocmports.text import counted, hide_credentials
+
+_EVERY_REF = (
+    "+refs/heads/*:refs/remotes/origin/*",
+    "+refs/tags/*:refs/tags/*",
+    "+HEAD:refs/remotes/origin/HEAD",
+)
+
+
+class History:
+    """A private clone with the source's whole history, in which commits are checked out."""
+
+    def __init__(self, url: str, path: Path, network: Network, activity: Activity) -> None:
+        self.url, self.path, self.network, self.activity = url, path, network, activity
+        self._git = clone.Repository(self._step("HEAD"), network, activity, lambda: None)
+
+    def _step(self, ref: str) -> Clone:
+        return Clone(name="clone", url=self.url, ref=ref, path=self.path)
+
+    def fetch_between(self, good: str, bad: str) -> tuple[str, str]:
+        """Fetch the history, and return the commits that two refs name."""
+        if self.path.exists() and self._git.ask("fsck", "--connectivity-only") is None:
+            files.remove(self.path)
+        self._git.prepare()
+        if Path(self.url).is_dir():  # Names such as HEAD~9 mean what they do in the user's folder.
+            first, last = (self._in_users_folder(ref) for ref in (good, bad))
+            self._fetch(f"+{first}:refs/ends/good", f"+{last}:refs/ends/bad")
+        else:
+            if self._git.is_local or not self.network.offline:
+                self._fetch(*_EVERY_REF)
+            first, last = (self._in_clone(ref) for ref in (good, bad))
+        if first == last:
+            raise BadInput(f"{good} and {bad} are the same commit. Name an earlier --good-ref.")
+        if self._is_ancestor(last, first):
+            raise BadInput(f"--good-ref {good} is later than --bad-ref {bad}. Swap them.")
+        if not self._is_ancestor(first, last):
+            base = self._git.ask("merge-base", first, last)
+            remedy = f"They part at {base}; try that." if base else "A shallow clone needs more."
+            raise BadInput(f"--good-ref {good} does not lead to --bad-ref {bad}. {remedy}")
+        return first, last
+
+    def _fetch(self, *refs: str) -> None:
+        problem = f"git could not fetch the history of {self.url}. Check --source and --mirror."
+        flags = "--quiet", "--prune", "--update-shallow"
+        self._git.do("fetch", *flags, "--", self._git.url, *refs, problem=problem)
+
+    def _in_users_folder(self, ref: str) -> str:
+        git = *clone.GIT, "-C", self.url, "rev-parse"
+        if process.ask(*git, "--show-prefix") != "":
+            raise BadInput(
+                f"{self.url} is not the top of a git repository. Name that as the source."
+            )
+        return self._found(ref, process.ask(*git, "--verify", f"{ref}^{{commit}}"))
+
+    def _in_clone(self, ref: str) -> str:
+        names = (f"{name}^{{commit}}" for name in (f"refs/remotes/origin/{ref}", ref))
+        commits = (self._git.ask("rev-parse", "--verify", name) for name in names)
+        return self._found(ref, next(filter(None, commits), None))
+
+    def _found(self, ref: str, commit: str | None) -> str:
+        if not commit:
+            raise BadInput(f"{self.url} has no branch, tag or commit {ref}. Check its name.")
+        return commit
+
+    def _is_ancestor(self, earlier: str, later: str) -> bool:
+        return self._git.ask("merge-base", "--is-ancestor", earlier, later) is not None
+
+    def between(self, goods: Sequence[str], bad: str) -> list[str]:
+        """Return the commits that may be the first bad one, with those first that halve them."""
+        listed = self._git.ask("rev-list", "--bisect-all", bad, "--not", *goods)
+        assert listed, "the bad commit itself is always among them"
+        return [line.split()[0] for line in listed.splitlines()]
+
+    def check_out(self, commit: str) -> Path:
+        """Return the clone's folder, with the files and submodules of `commit`."""
+        clone.clone(self._step(commit), self.network, self.activity, lambda: None)
+        return self.path
+
+    def subject(self, commit: str) -> str:
+        return self._git.ask("log", "-1", "--format=%s", commit) or ""
 
 
 @dataclass(frozen=True)
@@ -59,7 +138,7 @@ def bisect_commits(
 
         search = Search(selection.but(ref=None), observer, run_on, first + last, metric, "-ref")
         found = search.carry_out(
-            first, last, lambda ask: bisection.search_history(first, last, history.between, ask)
+            first, last, lambda ask: halve_commits(first, last, history.between, ask)
         )
         subject = history.subject(found.suspects[-1])
         return CommitBisection(found.last_good, found.suspects, found.trials, subject)

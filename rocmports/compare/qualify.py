@@ -6,7 +6,7 @@ from rocmports.compare.snapshot import on_one_target, snapshot
 from rocmports.errors import BadInput
 from rocmports.results import diff, outcomes, record
 from rocmports.run import baseline
-from rocmports.run.options import THRESHOLD
+from rocmports.run.flags import THRESHOLD
 from rocmports.run.run_folder import Run
 from rocmports.run.selection import Selection
 from rocmports.scheduler.runner import Observer

@@ -12,7 +12,7 @@ from rocmports.plan import planner
 from rocmports.plan.steps import Step
 from rocmports.results.model import split_id
 from rocmports.rocm import releases, versions
-from rocmports.run.local import run_cells
+from rocmports.run.execution import run_cells
 from rocmports.run.run_folder import Run
 from rocmports.run.selection import Selection
 from rocmports.scheduler.runner import Observer

@@ -1,17 +1,15 @@
-"""An option is one flag, with its variable and settings key; these parsers read their text."""
+"""The type `Option`, which is a flag with its variable and settings key, and its parsers."""
 
 import os
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar, overload
+from typing import Any, Generic, Literal, Protocol, TypeVar, overload
 from urllib.parse import urlsplit
 
 from rocmports.errors import BadInput, unknown
 from rocmports.text import words
-
-if TYPE_CHECKING:
-    from rocmports.config.settings import Settings
+from rocmports.yamlfile import Scalar
 
 __all__ = [
     "Option",
@@ -31,7 +29,13 @@ __all__ = [
 ]
 
 T = TypeVar("T")
+D = TypeVar("D")
+Name = TypeVar("Name", bound=str)
 Shape = Literal["value", "switch", "repeated", "optional", "positional"]
+
+
+class _Values(Protocol):
+    def __getitem__(self, option: "Option[T]") -> T: ...
 
 
 class Option(Generic[T]):
@@ -48,12 +52,9 @@ class Option(Generic[T]):
     @overload
     def __get__(self, settings: None, owner: type) -> "Option[T]": ...
     @overload
-    def __get__(self, settings: "Settings", owner: type) -> T: ...
-    def __get__(self, settings: "Settings | None", owner: type) -> Any:
+    def __get__(self, settings: _Values, owner: type) -> T: ...
+    def __get__(self, settings: _Values | None, owner: type) -> "Option[T] | T":
         return self if settings is None else settings[self]
-
-
-D = TypeVar("D")
 
 
 def value(name: str, help: str, parse: Callable[[str], T], default: D) -> Option[T | D]:
@@ -110,13 +111,14 @@ def boolean(text: str) -> bool:
     return text.lower() in ("true", "yes", "on", "1")
 
 
-def choice(*names: str) -> Callable[[str], str]:
+def choice(*names: Name) -> Callable[[str], Name]:
     """Return a parser that accepts only `names`, in any case."""
 
-    def parse(text: str) -> str:
-        if text.lower() not in names:
-            raise unknown("value", text, names)
-        return text.lower()
+    def parse(text: str) -> Name:
+        for name in names:
+            if name == text.lower():
+                return name
+        raise unknown("value", text, names)
 
     return parse
 
@@ -131,14 +133,19 @@ def count(text: str, least: int = 1) -> int:
 def path(text: str) -> Path:
     """Return an absolute path. One that a YAML file gave starts from that file's folder."""
     try:
-        return (getattr(text, "folder", Path()) / Path(text).expanduser()).resolve()
+        return (folder_of(text) / Path(text).expanduser()).resolve()
     except (RuntimeError, ValueError):
         raise BadInput(f"{text!r} is not a usable path. Check its ~ and its links.") from None
 
 
+def folder_of(text: str) -> Path:
+    """Return the folder that a relative path starts from: its YAML file's, or the current one."""
+    return text.folder if isinstance(text, Scalar) else Path()
+
+
 def part_of(text: str, part: str) -> str:
     """Return `part` of `text`, such that a path in it still starts from the same folder."""
-    return text.part(part) if hasattr(text, "part") else part
+    return text.part(part) if isinstance(text, Scalar) else part
 
 
 def address(text: str) -> str:

@@ -16,7 +16,7 @@ from typing import Any
 from rocmports import yamlfile
 from rocmports.config import file
 from rocmports.config.options import Option
-from rocmports.config.settings import HIDDEN, Settings
+from rocmports.config.settings import HIDDEN, Settings, origin
 from rocmports.errors import BadInput, unknown
 from rocmports.text import hide_credentials
 
@@ -25,9 +25,10 @@ _NEXT_ASSIGNMENT = {
     "env": re.compile(r"[,;]\s+(?=[A-Za-z_]\w*=)"),
     "mirror": re.compile(r"[,;]?\s+(?=\S+=)"),
 }
-"""What parts one assignment from the next, where a line or a variable holds several."""
+"""The separator between assignments, where one line or variable holds several."""
 _RIVALS = [({"prebuilt"}, {"source", "ref", "patch"}), ({"image"}, {"rocm-path"})]
-"""A flag from one side of a pair sets aside what variables and the file say for the other."""
+"""Pairs that exclude each other. A flag of one side makes us ignore variables and the file for
+the other side."""
 
 
 def variable_of(name: str) -> str:
@@ -55,17 +56,17 @@ def remarks(settings: Settings) -> Iterator[str]:
         is_plain = isinstance(text, yamlfile.Scalar) and not text.quoted
         if is_plain and (other := re.search(r"[,;\s]([A-Z_][A-Z0-9_]*)=", text)):
             yield (
-                f"warning: {getattr(text, 'where', '')}: {other[1]}= is read as part of "
+                f"warning: {origin(text)}: {other[1]}= is read as part of "
                 f"{text.partition('=')[0]}. Put a comma and a space between variables, or quote "
                 "the text."
             )
     for name in sorted(_NEXT_ASSIGNMENT.keys() & settings.texts.keys()):
         in_force = {text.partition("=")[0] for text in settings.texts[name]}
-        winner = getattr(next(iter(settings.texts[name]), None), "where", f"--{name}")
+        winner = origin(next(iter(settings.texts[name]), "")) or f"--{name}"
         for text in (*_from_variable(name), *_from_file(name, file.read())):
             if (key := text.partition("=")[0]) not in in_force:
                 yield (
-                    f"warning: {getattr(text, 'where', '')}: {hide_credentials(key)} is left out, "
+                    f"warning: {origin(text)}: {hide_credentials(key)} is left out, "
                     f"as {winner} replaces the whole list. To keep it, give it there too."
                 )
 
@@ -81,7 +82,7 @@ def load(flags: Texts, options: Sequence[Option[Any]], keys: Iterable[str]) -> S
     for option in options:
         if option.name in flags:
             texts[option.name] = flags[option.name]
-        # A bare --rocm has no text, and so looks further.
+        # --rocm without a value takes that of the variable or the file.
         if not texts.get(option.name) and option.settable and option.name not in overruled:
             found = _from_variable(option.name) or _from_file(option.name, data)
             if found:
@@ -94,7 +95,7 @@ def load(flags: Texts, options: Sequence[Option[Any]], keys: Iterable[str]) -> S
 
 
 def overruled_by(flags: Texts) -> set[str]:
-    """Return the options for which `flags` set variables and the file aside."""
+    """Return the options whose variables and settings keys are ignored because of `flags`."""
     overruled: set[str] = set()
     for one, other in _RIVALS:
         if flags.keys() & one:

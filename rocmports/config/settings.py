@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar, get_args
 
 from rocmports.config import file
 from rocmports.config import options as o
@@ -15,8 +15,14 @@ from rocmports.rocm import targets, versions
 from rocmports.system import resources
 from rocmports.system.operating import native
 from rocmports.text import hide_credentials, is_secret
+from rocmports.yamlfile import Scalar
 
 T = TypeVar("T")
+_Item = str | int | os.PathLike[str]
+Value = _Item | Sequence[_Item] | Mapping[str, _Item] | None
+"""What Python gives an option: True for a switch, a list for several values, a dict for --env."""
+EngineName = Literal["auto", "docker", "podman", "apptainer", "host"]
+GpuPolicy = Literal["auto", "required", "off", "emulated", "virtual"]
 HIDDEN = re.compile(r"\*\*\*@|=\*\*\*")
 """Matches a stored text from which a password or token was removed."""
 LOCK_FILE = "rocm-ports.lock"
@@ -55,9 +61,28 @@ def _variable(text: str) -> tuple[str, str]:
 
 def _store(text: str) -> str:
     """Return a registry as it is, and a folder that the settings file names as an absolute path."""
-    elsewhere = getattr(text, "folder", Path()).resolve() != file.here()
+    elsewhere = o.folder_of(text).resolve() != file.here()
     is_registry = re.match(r"localhost(/|$)|[^./][^/]*[.:]", text) and not o.path(text).is_dir()
     return str(o.path(text)) if elsewhere and not is_registry else text
+
+
+def as_texts(keyword: str, value: object) -> list[str]:
+    """Return a `Value` as it would be typed, which is how settings are checked and stored."""
+    if isinstance(value, str | os.PathLike):
+        return [os.fspath(value)]
+    if isinstance(value, int):
+        return [str(value).lower()]
+    if isinstance(value, Mapping):
+        return [f"{key}={text}" for key, item in value.items() for text in as_texts(keyword, item)]
+    if isinstance(value, Sequence):
+        return [text for item in value for text in as_texts(keyword, item)]
+    # A float is refused too: 7.10 would be read as 7.1.
+    raise BadInput(f"{keyword} is {value!r}. Give it as text, such as {str(value)!r}.")
+
+
+def origin(text: str) -> str:
+    """Return the `file:line` or the variable that gave a text. For a flag it is empty."""
+    return text.where if isinstance(text, Scalar) else ""
 
 
 class Settings:
@@ -99,19 +124,19 @@ class Settings:
     system = o.value(
         "os", "linux or windows (this machine's).", o.choice("linux", "windows"), native.NAME
     )
-    engine = o.value(
+    engine: Option[EngineName] = o.value(
         "engine",
         "auto, docker, podman, apptainer or host.",
-        o.choice("auto", "docker", "podman", "apptainer", "host"),
+        o.choice(*get_args(EngineName)),
         "auto",
     )
     engine_arg = o.repeated("engine-arg", "An argument for the engine's run command.", str)
     push = o.value("push", "Send built images to this registry or folder.", _store, None)
     pull = o.value("pull", "Take images from this registry or folder.", _store, None)
-    gpu_policy = o.value(
+    gpu_policy: Option[GpuPolicy] = o.value(
         "gpu-policy",
         "auto, required (a real GPU), emulated, virtual (to rehearse) or off.",
-        o.choice("auto", "required", "off", "emulated", "virtual"),
+        o.choice(*get_args(GpuPolicy)),
         "auto",
     )
     sanitize = o.switch("sanitize", "Find emulated kernels' bad reads, bad writes and races.")
@@ -149,7 +174,7 @@ class Settings:
             try:
                 self._values[option] = option.default if texts is None else option.parse(texts)
             except BadInput as error:
-                where = getattr(texts[0], "where", None) if texts else None
+                where = origin(texts[0]) if texts else ""
                 label = f"{where}: {option.name}" if where else f"--{option.name}"
                 raise BadInput(f"{label}: {error}") from None
         value: T = self._values[option]
@@ -161,19 +186,19 @@ class Settings:
     @property
     def flags(self) -> dict[str, Sequence[str]]:
         """The texts that came from the command line, and not from a variable or a file."""
-        return {k: t for k, t in self.texts.items() if t and not hasattr(t[0], "where")}
+        return {name: texts for name, texts in self.texts.items() if texts and not origin(texts[0])}
 
-    def but(self, **changes: str | Sequence[str] | None) -> "Settings":
-        """Return a copy with other texts for some options. None unsets an option."""
+    def but(self, **changes: Value) -> "Settings":
+        """Return a copy with other values, as in `but(prebuilt=True, jobs=4)`. None unsets one."""
         known = {*self.names, *self.texts, *(option.name for option in SHARED)}
         texts = dict(self.texts)
-        for key, text in changes.items():
+        for key, value in changes.items():
             name = key.replace("_", "-")
             if name not in known:
                 raise unknown("setting", name, known)
             texts.pop(name, None)
-            if text is not None:
-                texts[name] = [text] if isinstance(text, str) else text
+            if value is not None:
+                texts[name] = as_texts(key, value)
         return Settings(texts, self.sections, self.names)
 
     def stored(self, options: Iterable[Option[Any]]) -> dict[str, list[str]]:
@@ -217,3 +242,7 @@ class Settings:
 SHARED: tuple[Option[Any], ...] = tuple(
     option for option in vars(Settings).values() if isinstance(option, Option)
 )
+
+
+REFRESH = o.flag_only(o.switch("refresh", "Build the layers again, with today's packages."))
+"""Only `PORT.image` takes this flag. The engines read it."""

@@ -5,8 +5,8 @@ import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from rocmports.config.settings import REFRESH
 from rocmports.engines import base_images, build_cache, build_failures, host_files, labels
-from rocmports.engines.options import REFRESH
 from rocmports.errors import Infra
 from rocmports.fetch.network import Network, is_loopback
 from rocmports.plan.channels import debian

@@ -15,11 +15,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from rocmports.config.settings import Settings
+from rocmports.config.settings import REFRESH, Settings
 from rocmports.engines import host_files, images, labels
 from rocmports.engines.base import Mount
 from rocmports.engines.container import Container
-from rocmports.engines.options import REFRESH
 from rocmports.errors import Infra
 from rocmports.fetch.network import Network
 from rocmports.gpus.grant import Grant

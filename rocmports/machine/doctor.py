@@ -20,7 +20,7 @@ from rocmports.plan.port import Offer, Port, Suite
 from rocmports.plan.release_choice import choose_release, first_release
 from rocmports.plan.steps import Download, Image, Step
 from rocmports.rocm import releases, targets
-from rocmports.run import fetch
+from rocmports.run import unrecorded
 from rocmports.run.selection import Selection
 from rocmports.scheduler import preflight
 from rocmports.scheduler.runner import Observer
@@ -149,8 +149,8 @@ def _kernel(settings: Settings, engine: Engine | None, observer: Observer) -> Ch
             return Check("kernel", "warning", "not tried, as ROCm is not downloaded", remedy)
         if native.NAME == "windows" and visual_studio.lacking(with_cmake=False):
             return Check("kernel", "warning", "not tried, as it cannot be compiled")
-        with fetch.unrecorded(request, plan, observer) as runner:
-            fetch.complete(runner, plan.steps)
+        with unrecorded.unrecorded(request, plan, observer) as runner:
+            unrecorded.complete(runner, plan.steps)
     except Error as error:
         remedy = "Check that the driver suits this ROCm."
         if native.NAME == "linux":

@@ -20,7 +20,7 @@ from rocmports.plan.port import Offer, Port, Suite
 from rocmports.plan.steps import OUT, Arg, Command, Step
 from rocmports.plan.virtual_gpus import on_emulated_gpus, on_virtual_gpus, with_compiler
 from rocmports.recipes import program
-from rocmports.run.image_release import release_in_image
+from rocmports.run.unrecorded import release_in_image
 from rocmports.scheduler.runner import Observer
 
 _SYSTEM_FOLDERS = ("usr", "opt", "bin", "sbin")

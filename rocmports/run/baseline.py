@@ -1,10 +1,12 @@
-"""Compares a finished run with the one that --baseline names."""
+"""Compares a run with an earlier one, for --baseline and report.diff."""
 
 from dataclasses import replace
+from pathlib import Path
 
 from rocmports.config.settings import Settings
+from rocmports.errors import BadInput
 from rocmports.results import diff, report, sides
-from rocmports.run.options import FAIL_ON, THRESHOLD
+from rocmports.run.flags import FAIL_ON, THRESHOLD
 from rocmports.run.run_folder import Run
 from rocmports.text import hide_credentials
 
@@ -35,3 +37,17 @@ def comparison(run: Run, settings: Settings) -> diff.Comparison:
     if left := len(old.every_cell) - len(cells):
         changes.notes.append(f"{left} of the baseline's cells are outside this run's selection.")
     return changes
+
+
+def compare_paths(old: Path, new: Path, threshold: float, report_folder: Path | None = None) -> Run:
+    """Return the newer side with its comparison. Each side is a run, or JUnit XML."""
+    if report_folder and (
+        report_folder.is_file()
+        or report_folder == old
+        or report_folder / report.JUNIT in (old, new)
+    ):
+        raise BadInput(f"--report {report_folder} would overwrite your files. Name a new folder.")
+    run = Run(new if new.is_dir() else new.parent, *sides.compare(old, new, threshold))
+    if report_folder:
+        report.write(report_folder, run.record, run.comparison, run.folder)
+    return run

@@ -18,7 +18,7 @@ from rocmports.results import expected, outcomes
 from rocmports.results import record as records
 from rocmports.results.model import STAND_INS_WARNING, Record
 from rocmports.results.redaction import Redactor
-from rocmports.run import beginning, own_command, repeating, run_folder
+from rocmports.run import baseline, command_lines, execution, resume_state, run_folder
 from rocmports.run.recorder import Recorder
 from rocmports.run.run_folder import Run
 from rocmports.run.selection import Selection
@@ -109,7 +109,7 @@ def execute(
     ]
     stored = selection.stored(settings)
     record = earlier.record if earlier else Record(started=run_folder.now(), settings=stored)
-    record.started_in = repeating.folder()
+    record.started_in = command_lines.folder()
     record.planned = record.planned or [cell.id for cell in plan.cells]
     record.tool_version, record.finished, record.warnings = __version__, "", warnings
     if detection.stand_ins():
@@ -118,10 +118,10 @@ def execute(
     def folder() -> Path:
         return earlier.folder if earlier else run_folder.new_folder(settings)
 
-    flags = repeating.flags(selection.ports, share.repeated(stored))
+    flags = command_lines.flags(selection.ports, share.repeated(stored))
 
     def repeat(cell_id: str) -> list[str]:
-        return [*selection.repeat] or [repeating.PROGRAM, "run", "--select", cell_id, *flags]
+        return [*selection.repeat] or [command_lines.PROGRAM, "run", "--select", cell_id, *flags]
 
     expectations = expected.load(settings.expected_failures)
     with (
@@ -130,7 +130,7 @@ def execute(
     ):
         run = Run(runner.folder, record)
         if not earlier:
-            beginning.save(run.folder, replace(selection, settings=settings), record.planned)
+            resume_state.save(run.folder, replace(selection, settings=settings), record.planned)
         records.save(run.folder, record)
         try:
             share.before_cloning(run, runner, plan)
@@ -149,9 +149,19 @@ def execute(
                 record.warnings += expectations.unmatched(record.cells)
         except KeyboardInterrupt:
             if share.is_whole_run and not selection.repeat:  # `run` knows only the named ports.
-                observer.note(f"To carry on: {own_command.for_shell()} run --resume {run.folder}")
+                observer.note(f"To carry on: {command_lines.for_shell()} run --resume {run.folder}")
             raise
         finally:
             record.warnings = list(map(Redactor.of(settings).text, record.warnings))
             run_folder.finish(run)
     return run
+
+
+def run_cells(selection: Selection, observer: Observer, earlier: Run | None = None) -> Run:
+    """Run the selected cells in a new folder, or finish an `earlier` run in its own."""
+    return execution.execute(selection, selection.request(), observer, execution.Share(), earlier)
+
+
+def run_selection(selection: Selection, observer: Observer, earlier: Run | None = None) -> Run:
+    """Run the selected cells, and compare them with the baseline if the settings name one."""
+    return baseline.compared(run_cells(selection, observer, earlier), selection.settings)

@@ -12,8 +12,8 @@ from rocmports.plan import planner
 from rocmports.plan.job import Job
 from rocmports.plan.port import Entry
 from rocmports.plan.steps import Clone, Step, walk
-from rocmports.run import repeating
-from rocmports.run.options import TAG
+from rocmports.run import command_lines
+from rocmports.run.flags import TAG
 from rocmports.run.selection import Selection
 
 _ON_THE_HOST = (
@@ -53,8 +53,8 @@ def with_name(selection: Selection, entry: Entry) -> Selection:
             f"--image-tag names one image, and these targets need several on {releases[0]}. "
             "Run it once for each --gfx, with a name of its own."
         )
-    flags = repeating.flags(selection.ports, selection.stored(settings))
-    repeat = [repeating.PROGRAM, f"{port.id}.image", f"--rocm={releases[0]}", *flags]
+    flags = command_lines.flags(selection.ports, selection.stored(settings))
+    repeat = [command_lines.PROGRAM, f"{port.id}.image", f"--rocm={releases[0]}", *flags]
     return replace(selection, repeat=repeat)
 
 

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from rocmports.config.settings import Settings
 from rocmports.errors import BadInput, worst
+from rocmports.results import diff, report
 from rocmports.results import record as records
-from rocmports.results import report
 from rocmports.results.diff import Comparison
 from rocmports.results.model import Record
 from rocmports.system import files, locks
@@ -81,3 +81,10 @@ def finish(run: Run) -> None:
 def folder_of(path: Path) -> Path:
     """Return the folder of a plan or run, whether the user named it or a file in it."""
     return path.parent if path.is_file() else path
+
+
+def load(path: Path | None, settings: Settings) -> Run:
+    """Return the run at `path`, or else the latest one."""
+    path = path or records.latest(settings.output)
+    folder = folder_of(path)
+    return Run(folder, records.load(path), diff.load(folder))

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from rocmports.config.settings import Settings
+from rocmports.config.settings import Settings, Value
 from rocmports.errors import unknown
 from rocmports.fetch import release_index
 from rocmports.gpus import kinds
@@ -12,7 +12,7 @@ from rocmports.plan import planner, select
 from rocmports.plan.planner import Request
 from rocmports.plan.port import Entry, Port, Stage
 from rocmports.results import expected, redaction, sides
-from rocmports.run.options import VERBOSE, run_options
+from rocmports.run.flags import VERBOSE, run_options
 
 _NOT_STORED = (Settings.json, Settings.dry_run, VERBOSE)
 
@@ -61,7 +61,7 @@ class Selection:
     snapshots: Mapping[str, Path] = field(default_factory=dict)
     """Folders that are read in place of sources, by each source's path or URL."""
 
-    def but(self, **changes: str | Sequence[str] | None) -> "Selection":
+    def but(self, **changes: Value) -> "Selection":
         """Return a copy with other settings."""
         return replace(self, settings=self.settings.but(**changes))
 

@@ -22,8 +22,8 @@ from rocmports.plan.job import Job
 from rocmports.plan.planner import Cell, Plan, Request
 from rocmports.plan.steps import Command, Layer
 from rocmports.plan.virtual_gpus import on_emulated_gpus, on_virtual_gpus
-from rocmports.run import fetch, preview
-from rocmports.run.options import DEBUG, DOCKERFILE, MOUNT, TAG, WORKDIR
+from rocmports.run import preview, unrecorded
+from rocmports.run.flags import DEBUG, DOCKERFILE, MOUNT, TAG, WORKDIR
 from rocmports.run.selection import Selection
 from rocmports.scheduler import preflight
 from rocmports.scheduler.command import TRACE, resolved
@@ -130,8 +130,8 @@ def run(prepared: UserCommand, observer: Observer) -> int:
     gpus = list(dict.fromkeys(gpu for gfx in job.targets for gpu in request.machine.matching(gfx)))
     if settings.gpu_policy == "required" and not gpus:
         raise Infra(f"{request.machine.lack(job.gfx, 1)}. {preflight.GPU_REMEDY}")
-    with fetch.unrecorded(request, prepared.plan, observer) as runner, ExitStack() as stack:
-        fetch.complete(runner, command.prerequisites)
+    with unrecorded.unrecorded(request, prepared.plan, observer) as runner, ExitStack() as stack:
+        unrecorded.complete(runner, command.prerequisites)
         layout, engine = runner.pool.layout, runner.pool.engine
         activity = stack.enter_context(Activity("command", runner.folder / "start.log"))
         once = cache(lambda: observer.warn("Waiting for busy GPUs; --devices takes fewer."))

@@ -2,7 +2,7 @@
 
 import pytest
 
-from rocmports.compare import bisect
+from rocmports.compare import bisect_releases
 from rocmports.config.settings import Settings
 from rocmports.errors import BadInput
 from rocmports.rocm import locations
@@ -95,7 +95,7 @@ def test_qualify_passes_when_a_crash_does_not_come_again(project, tmp_path):
 
 
 def candidates(good, bad, among=(), **texts):
-    return bisect.candidates(
+    return bisect_releases.candidates(
         Settings({"rocm": [good, bad], "gfx": ["gfx942"], **texts}), among, False, Observer()
     )
 

@@ -7,7 +7,7 @@ import pytest
 
 from rocmports.bundle.contents import manifest
 from rocmports.cluster import handover, merge, planfile, slurm
-from rocmports.compare import bisection
+from rocmports.compare import bisect_trials
 from rocmports.fetch.download import LockFile
 from rocmports.results import diff, expected, record, sides
 from rocmports.results.model import Case
@@ -70,7 +70,7 @@ def test_merged_junit_files():
 
 def test_a_bisection():
     name = "bisect-0123456789abcdef.json"
-    trials = {release: asdict(trial) for release, trial in bisection.load(FIRST / name).items()}
+    trials = {release: asdict(trial) for release, trial in bisect_trials.load(FIRST / name).items()}
     assert holds(trials, stored(name)["trials"])
 
 

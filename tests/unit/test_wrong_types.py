@@ -18,7 +18,7 @@ from rocmports.bundle.contents import manifest
 from rocmports.cli import run_output
 from rocmports.cli.terminal import Terminal
 from rocmports.cluster import handover, merge, planfile, slurm
-from rocmports.compare import bisection
+from rocmports.compare import bisect_trials
 from rocmports.config import precedence
 from rocmports.config.settings import SHARED, Settings
 from rocmports.errors import BadInput
@@ -27,7 +27,7 @@ from rocmports.project import loading
 from rocmports.results import diff, expected, journal, junit, record, report, sides
 from rocmports.results.model import Case
 from rocmports.rocm import releases
-from rocmports.run import beginning, run_folder
+from rocmports.run import resume_state, run_folder
 from tests.helpers.formats import FIRST
 
 BUILD = "build-toy-7.2.4"
@@ -47,7 +47,7 @@ def use_comparison(folder):
 
 
 def use_bisection(folder):
-    for trial in bisection.load(folder / "bisect-0123456789abcdef.json").values():
+    for trial in bisect_trials.load(folder / "bisect-0123456789abcdef.json").values():
         assert report.shell([trial.cells[0], *trial.command])
 
 
@@ -90,7 +90,7 @@ def use_junit_cell(folder):
 USES = {
     "run/run.json": use_run,
     f"run/{journal.NAME}": use_run,
-    beginning.NAME: beginning.load,
+    resume_state.NAME: resume_state.load,
     "cell.json": use_junit_cell,
     "compared/comparison.json": use_comparison,
     "bisect-0123456789abcdef.json": use_bisection,
@@ -123,7 +123,7 @@ def samples(tmp_path, monkeypatch):
     }
     (folder / "run" / journal.NAME).write_text(json.dumps(line) + "\n")
     began = {"version": 1, "unflagged": ["gfx"], "tests": {"a": ["b"]}, "inputs": {"c": "d"}}
-    (folder / beginning.NAME).write_text(json.dumps(began))
+    (folder / resume_state.NAME).write_text(json.dumps(began))
     with (folder / "rocm-ports.yaml").open("a") as file:
         file.write("ports: []\nsource: .\nmirror: [a=b]\npush: images\n")
     monkeypatch.chdir(folder)

@@ -32,7 +32,7 @@ def rehearse(invocation: Invocation) -> int:
 def _run(invocation: Invocation, gpu_policy: str, reaction: "OnWrongResults" = "exits") -> int:
     from rocmports.cli.run_output import conclude, show_emulations, show_rehearsals
     from rocmports.run import any_program
-    from rocmports.run.local import run_selection
+    from rocmports.run.execution import run_selection
 
     settings, progress = (
         invocation.settings.but(gpu_policy=gpu_policy),

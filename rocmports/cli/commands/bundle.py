@@ -10,7 +10,7 @@ from rocmports.config import options as o
 from rocmports.config.settings import SHARED, Settings
 from rocmports.errors import BadInput
 from rocmports.rocm import targets
-from rocmports.run.options import VERBOSE
+from rocmports.run.flags import VERBOSE
 from rocmports.text import printable
 
 if TYPE_CHECKING:
@@ -94,7 +94,7 @@ def audit(invocation: Invocation) -> int:
 def make(invocation: Invocation) -> int:
     """Pack any ROCm program or library to run with no ROCm. Arguments for --keep-used follow --."""
     from rocmports.bundle import make as bundle_make
-    from rocmports.run.image_release import release_in_image
+    from rocmports.run.unrecorded import release_in_image
 
     settings = invocation.settings
     if settings.image and not settings.rocm and not settings.dry_run:

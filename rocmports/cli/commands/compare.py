@@ -12,11 +12,11 @@ from rocmports.config.settings import Settings
 from rocmports.errors import BadInput
 from rocmports.plan.port import Entry
 from rocmports.rocm.versions import release_name
-from rocmports.run.options import run_options
+from rocmports.run.flags import run_options
 from rocmports.text import abridged, words
 
 if TYPE_CHECKING:
-    from rocmports.compare.search import Bisection
+    from rocmports.compare.bisect import Bisection
 
 PORT = o.positional("port", "The ports to run, such as tf (all).", lambda text: words(text.lower()))
 RECHECKS = o.value(
@@ -70,7 +70,7 @@ def _refuse(settings: Settings, names: Sequence[str], ends: str) -> None:
 
 
 def _bisect_releases(invocation: Invocation) -> int:
-    from rocmports.compare.bisect import between, bisect, candidates
+    from rocmports.compare.bisect_releases import between, bisect, candidates
 
     settings, progress = invocation.settings, invocation.terminal.progress
     selection = invocation.select_named(settings[PORT] or ()).but(image=None, rocm_path=None)

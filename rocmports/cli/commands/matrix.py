@@ -15,12 +15,12 @@ from rocmports.cli.task import (
     print_json,
     task,
 )
-from rocmports.cluster import options as m
+from rocmports.cluster import flags as m
 from rocmports.config import options as o
 from rocmports.config.settings import Settings
 from rocmports.errors import worst
 from rocmports.plan.port import Entry
-from rocmports.run.options import COMPARISON, PORT, STAGE, run_options
+from rocmports.run.flags import COMPARISON, PORT, STAGE, run_options
 
 PLAN = o.positional("plan", "The folder that holds plan.json.", o.existing)
 PART = o.listed("part", "The parts to run, as the plan names them.", str)
@@ -64,7 +64,7 @@ def _submit(invocation: Invocation) -> int:
     """Run the matrix on Slurm: each build once, then its suites on their GPUs."""
     from rocmports.cli import plan_output, slurm_output
     from rocmports.cluster import submit
-    from rocmports.run import own_command
+    from rocmports.run import command_lines
 
     settings, terminal = invocation.settings, invocation.terminal
     if earlier := settings[m.RESUME]:
@@ -81,7 +81,7 @@ def _submit(invocation: Invocation) -> int:
             slurm_output.follow(terminal, submission)
     if settings[m.WAIT]:
         return _print_merged(invocation, jobs.folder, submission.settings)
-    terminal.say(f"When they have ended: {own_command.for_shell()} matrix.merge {jobs.folder}")
+    terminal.say(f"When they have ended: {command_lines.for_shell()} matrix.merge {jobs.folder}")
     if settings.json:
         listed = [{"part": p.name, "id": jobs.by_part[p.name].id} for p in submission.parts]
         print_json({"run_dir": jobs.folder, "jobs": listed})
@@ -111,6 +111,6 @@ def _merge(invocation: Invocation) -> int:
 
 def _print_merged(invocation: Invocation, folder: Path, settings: Settings) -> int:
     from rocmports.cli.run_output import conclude
-    from rocmports.cluster.finishing import merge
+    from rocmports.cluster.merge import merge
 
     return conclude(invocation, merge(folder, settings, invocation.terminal.progress))

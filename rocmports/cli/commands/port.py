@@ -3,16 +3,14 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import cast
 
 from rocmports.cli.commands.run import run_and_print
 from rocmports.cli.task import Invocation, Task, print_json
-from rocmports.config.settings import Settings
-from rocmports.engines.options import REFRESH
+from rocmports.config.settings import REFRESH, Settings
 from rocmports.errors import BadInput
-from rocmports.plan.port import Entry, Stage
+from rocmports.plan.port import Entry
 from rocmports.plan.port_tasks import QueryTask, RunTask
-from rocmports.run.options import SHELL, STAGE, TAG, run_options
+from rocmports.run.flags import SHELL, STAGE, TAG, run_options
 from rocmports.text import printable
 
 _IMAGE = RunTask(name="image", help="Build the image of PORT, and check its ROCm.", stage="image")
@@ -52,7 +50,7 @@ def tasks(entry: Entry) -> Iterator[Task]:
 
 
 def _run(entry: Entry, own: RunTask, invocation: Invocation) -> int:
-    selection = invocation.select([entry], own.stage or cast(Stage, invocation.settings[STAGE]))
+    selection = invocation.select([entry], own.stage or invocation.settings[STAGE])
     if own is _IMAGE and invocation.settings[TAG]:
         from rocmports.run.name_image import with_name
 

@@ -16,7 +16,7 @@ RELEASE = o.flag_only(o.value("rocm", "The release to use (7.2-debian).", releas
 def init(invocation: Invocation) -> int:
     """Write a port for the project in this folder. Nothing is overwritten."""
     from rocmports.project.init import writing
-    from rocmports.run import own_command
+    from rocmports.run import command_lines
 
     settings, say = invocation.settings, invocation.terminal.say
     taken = [
@@ -24,7 +24,7 @@ def init(invocation: Invocation) -> int:
         *(each.name for each in (*TASKS, *any_program.TASKS)),
     ]
     written = writing.init(settings[RELEASE] or writing.RELEASE, settings[CI], taken)
-    command = [own_command.for_shell(), f"{written.port}.test" if written.port else "run"]
+    command = [command_lines.for_shell(), f"{written.port}.test" if written.port else "run"]
     if written.port:
         say(f"This is a {written.kind} project, and its port is called {written.port}.")
     for path in written.files:

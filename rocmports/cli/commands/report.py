@@ -3,7 +3,7 @@
 from rocmports.cli.task import Invocation, print_json, task
 from rocmports.config import options as o
 from rocmports.config.settings import Settings
-from rocmports.run.options import COMPARISON, FAIL_ON, THRESHOLD
+from rocmports.run.flags import COMPARISON, FAIL_ON, THRESHOLD
 
 _OLD = o.positional("old", "A run's folder, a JUnit file, or a folder of JUnit files.", o.existing)
 _NEW = o.positional("new", "The same, to compare with OLD.", o.existing)
@@ -17,11 +17,11 @@ _REPORT = o.value(
 @task("report.show", _RUN, _MARKDOWN, Settings.out, Settings.json, first_is_optional=True)
 def show(invocation: Invocation) -> int:
     """Print a run again: report.show [RUN]."""
-    from rocmports.compare import reports
     from rocmports.results import record, report
+    from rocmports.run import run_folder
 
     settings = invocation.settings
-    run = reports.load(settings[_RUN], settings)
+    run = run_folder.load(settings[_RUN], settings)
     if settings.json:
         changes = run.comparison.plain() if run.comparison else {}
         found = {"run_dir": run.folder, "status": run.record.status, **record.plain(run.record)}
@@ -38,11 +38,13 @@ def show(invocation: Invocation) -> int:
 @task("report.diff", _OLD, _NEW, *COMPARISON, _REPORT, _MARKDOWN, Settings.json)
 def compare(invocation: Invocation) -> int:
     """Show what regressed, was fixed, vanished, was added or slowed between two sets of results."""
-    from rocmports.compare import reports
     from rocmports.results import report
+    from rocmports.run import baseline
 
     settings = invocation.settings
-    new = reports.compare(settings[_OLD], settings[_NEW], settings[THRESHOLD], settings[_REPORT])
+    new = baseline.compare_paths(
+        settings[_OLD], settings[_NEW], settings[THRESHOLD], settings[_REPORT]
+    )
     assert new.comparison
     if settings.json:
         print_json(new.comparison.plain())

@@ -1,7 +1,7 @@
 """Tasks that tell about releases and this machine's GPUs."""
 
 from rocmports.cli.task import Invocation, append_outputs, github_output_file, print_json, task
-from rocmports.cluster.options import GITHUB_OUTPUT
+from rocmports.cluster.flags import GITHUB_OUTPUT
 from rocmports.config.settings import Settings as S
 
 

@@ -1,12 +1,12 @@
 """The tasks that work on any part of the matrix: run and fetch."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 from rocmports.cli.task import Invocation, Task, print_json, task
 from rocmports.config import options as o
-from rocmports.plan.port import Entry, Stage
-from rocmports.run.options import PORT, STAGE, run_options
+from rocmports.plan.port import Entry
+from rocmports.run.flags import PORT, STAGE, run_options
 
 if TYPE_CHECKING:
     from rocmports.run.selection import Selection
@@ -22,7 +22,7 @@ RERUN = o.listed(
 def selected(invocation: Invocation) -> "Selection":
     """Return what --port and --stage select."""
     settings = invocation.settings
-    return invocation.select_named(settings[PORT], cast(Stage, settings[STAGE]))
+    return invocation.select_named(settings[PORT], settings[STAGE])
 
 
 def print_plan(invocation: Invocation, selection: "Selection") -> int:
@@ -38,7 +38,7 @@ def run_and_print(invocation: Invocation, selection: "Selection") -> int:
     if invocation.settings.dry_run:
         return print_plan(invocation, selection)
     from rocmports.cli.run_output import conclude
-    from rocmports.run.local import run_selection
+    from rocmports.run.execution import run_selection
 
     return conclude(invocation, run_selection(selection, invocation.terminal.progress))
 
@@ -65,7 +65,7 @@ def tasks(ports: Sequence[Entry]) -> list[Task]:
     @task("fetch", PORT, STAGE, *run_options(ports))
     def fetch(invocation: Invocation) -> int:
         """Fill the cache with a run's downloads, checkouts and images, for --offline."""
-        from rocmports.run.fetch import fetch
+        from rocmports.run.unrecorded import fetch
 
         if invocation.settings.dry_run:
             return print_plan(invocation, selected(invocation))

@@ -7,7 +7,7 @@ import tarfile
 
 import pytest
 
-from rocmports.run import beginning
+from rocmports.run import resume_state
 from tests.helpers.formats import FIRST
 from tests.support import eventually, write
 
@@ -122,7 +122,7 @@ def test_a_rerun_is_resumed_with_only_its_tests(toy):
 
 def test_a_run_of_an_earlier_version_is_resumed(toy):
     folder = unfinished(toy, "toy.test", *SHOWS_VARIABLES, "--env", "A=1")
-    (folder / beginning.NAME).unlink()
+    (folder / resume_state.NAME).unlink()
     assert "--env makes it A=2" in refusal(toy, folder, "--env", "A=2")
     toy("run", "--resume", folder)
     assert names(toy) == [["A=1,B="]] * 2

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rocmports.cluster import options, slurm
+from rocmports.cluster import flags, slurm
 from rocmports.config.settings import Settings
 from rocmports.engines import stores
 from rocmports.errors import BadInput
@@ -54,7 +54,7 @@ def test_a_job_keeps_to_its_cores_and_memory(monkeypatch):
     ("typed", "passed"), [("90", "90"), ("2h", "120"), ("61s", "2"), ("1-04:00:00", "1-04:00:00")]
 )
 def test_time_limits(typed, passed):
-    assert options.TIME.parse([typed]) == passed
+    assert flags.TIME.parse([typed]) == passed
 
 
 @pytest.mark.parametrize("text", ["ghcr.io/team/x", "localhost:5000", "10.0.0.1:5000/a", "hub:443"])

@@ -7,12 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rocmports.cli import invoke_adapter
-from rocmports.compare import bisection, reports
+from rocmports.compare import bisect, bisect_trials
 from rocmports.config.settings import Settings
 from rocmports.errors import BadInput
 from rocmports.results import diff, record, report, sides
 from rocmports.results.model import WHOLE_STEP, Case, CellResult, Metric, Record
-from rocmports.run import baseline, options
+from rocmports.run import baseline, flags
 from rocmports.run.run_folder import Run
 
 
@@ -210,7 +210,7 @@ def test_the_task_s_status_and_json(runs, capsys, flags, status):
 def test_a_report_does_not_overwrite_what_it_compares(runs, side, place):
     before = [(folder / "junit.xml").read_bytes() for folder in runs]
     with pytest.raises(BadInput, match="would overwrite"):
-        reports.compare(runs[0], runs[1] / "junit.xml", 0.05, runs[side] / place)
+        baseline.compare_paths(runs[0], runs[1] / "junit.xml", 0.05, runs[side] / place)
     assert [(folder / "junit.xml").read_bytes() for folder in runs] == before
 
 
@@ -228,7 +228,7 @@ def test_a_plan_that_is_not_merged_is_not_read_as_loose_junit(runs, tmp_path):
 
 def test_a_threshold_that_could_be_a_fraction_is_refused():
     with pytest.raises(BadInput, match=r"Write 10% or 0\.1%"):
-        options.THRESHOLD.parse(["0.1"])
+        flags.THRESHOLD.parse(["0.1"])
 
 
 def test_a_baseline_is_cut_to_what_the_run_asked_for(runs, tmp_path):
@@ -251,7 +251,7 @@ def test_bisection_names_every_release_that_could_be_the_first_bad(count, data):
         asked.append(name)
         return "unknown" if int(name) in broken else "bad" if int(name) >= first_bad else "good"
 
-    good, suspects = bisection.search([str(index) for index in range(count)], ask)
+    good, suspects = bisect.halve_releases([str(index) for index in range(count)], ask)
     assert int(good) == max(set(range(first_bad)) - broken)
     assert int(suspects[-1]) == min(set(range(first_bad, count)) - broken)
     assert str(first_bad) in suspects
@@ -273,4 +273,4 @@ def test_bisection_names_every_release_that_could_be_the_first_bad(count, data):
     ],
 )
 def test_what_a_cell_tells_a_bisection(tmp_path, result, test, answer):
-    assert bisection.judge(result, test, tmp_path).answer == answer
+    assert bisect_trials.judge(result, test, tmp_path).answer == answer

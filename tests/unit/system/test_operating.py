@@ -9,7 +9,7 @@ import pytest
 from rocmports.config import file
 from rocmports.config.settings import Settings
 from rocmports.plan.windows import file_name
-from rocmports.run import repeating
+from rocmports.run import command_lines
 from rocmports.system import operating, process
 from tests.support import write
 
@@ -55,4 +55,4 @@ def test_the_current_folder_may_have_a_second_name_as_on_a_mapped_drive(tmp_path
     monkeypatch.chdir(real)
     monkeypatch.setattr(os, "getcwd", lambda: str(tmp_path / "mapped"))
     assert file.find(start=real) == Path(file.NAME)
-    assert (repeating.folder(), Settings().output) == (".", real)
+    assert (command_lines.folder(), Settings().output) == (".", real)

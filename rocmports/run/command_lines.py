@@ -1,14 +1,18 @@
-"""The command that runs a cell again, also for a colleague with another checkout."""
+"""Command lines that start this tool again: to repeat a cell, or in a cluster's job."""
 
 import os
+import shutil
+import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from rocmports.config import file
 from rocmports.plan.port import Entry, Port
-from rocmports.run.options import run_options
+from rocmports.run.flags import run_options
+from rocmports.system.operating import native
 
 PROGRAM = "rocm-ports"
+_BESIDE_PYTHON = Path(sys.executable).with_name(PROGRAM)
 OF_THIS_MACHINE = (
     *("cache-dir", "out", "jobs", "memory", "min-free", "devices", "gpu-wait"),
     *("ca-bundle", "offline", "push"),
@@ -41,3 +45,17 @@ def _portable(text: str) -> str:
 def folder() -> str:
     """Return where such a command must start, from the top of the checkout."""
     return Path(os.path.relpath(file.here(), file.top())).as_posix()
+
+
+def for_shell() -> str:
+    """Return the word that starts the tool, for a command that the user is to type."""
+    if shutil.which("rocm-ports"):
+        return "rocm-ports"
+    return native.find_program(str(_BESIDE_PYTHON), None) or "invoke"
+
+
+def for_job() -> list[str]:
+    """Return the words that start this very installation, whatever the job's PATH holds."""
+    if _BESIDE_PYTHON.exists():
+        return [str(_BESIDE_PYTHON)]
+    return [sys.executable, "-m", "rocmports"]

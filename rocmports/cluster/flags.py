@@ -1,4 +1,4 @@
-"""The options of the matrix workflows."""
+"""The flags of the `matrix.*` tasks."""
 
 import re
 

@@ -1,6 +1,6 @@
-"""The search for the first bad release or commit, and the file from which it resumes."""
+"""Judges one step of a bisection as good, bad or unknown, and stores the results so far."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from statistics import median
@@ -83,53 +83,6 @@ def nearer_end(trial: Trial, good: float, bad: float) -> Trial:
         return trial
     is_good = abs(trial.value - good) < abs(trial.value - bad)
     return replace(trial, answer="good" if is_good else "bad")
-
-
-def search_history(
-    good: str,
-    bad: str,
-    between: Callable[[Sequence[str], str], list[str]],
-    ask: Callable[[str], Answer],
-) -> tuple[str, list[str]]:
-    """Do as `search` does, in a history that may branch and merge.
-
-    `between` lists the commits that lead to a bad one and to none of the good ones, with those
-    first that halve them best.
-    """
-    goods, unknown, misses = [good], set[str](), 0
-    while untried := [c for c in between(goods, bad) if c != bad and c not in unknown]:
-        # Builds break in stretches, so each miss in a row moves further from the middle.
-        commit = untried[len(untried) * misses // (misses + 2)]
-        answer = ask(commit)
-        misses = misses + 1 if answer == "unknown" else 0
-        if answer == "good":
-            goods.append(commit)
-        elif answer == "bad":
-            bad = commit
-        else:
-            unknown.add(commit)
-    return goods[-1], [*(commit for commit in between(goods, bad) if commit != bad), bad]
-
-
-def search(releases: Sequence[str], ask: Callable[[str], Answer]) -> tuple[str, list[str]]:
-    """Return the last good release and the candidates for the first bad one, usually one.
-
-    The first of `releases` is good and the last is bad.
-    """
-    good, bad = 0, len(releases) - 1
-    unknown: set[int] = set()
-    while untried := [index for index in range(good + 1, bad) if index not in unknown]:
-        index = untried[len(untried) // 2]
-        if (index - 1 in unknown or index + 1 in unknown) and len(untried) > 4:
-            index = untried[len(untried) // 4]  # Builds break in stretches: leave this one.
-        answer = ask(releases[index])
-        if answer == "good":
-            good = index
-        elif answer == "bad":
-            bad = index
-        else:
-            unknown.add(index)
-    return releases[good], list(releases[good + 1 : bad + 1])
 
 
 def save(path: Path, trials: Mapping[str, Trial]) -> None:

@@ -1,4 +1,4 @@
-"""What a run began with, beyond its record's settings. `--resume` holds the run to it."""
+"""beginning.json: what `--resume` needs to know of a run beside its record."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -10,7 +10,7 @@ from rocmports.config.settings import Settings
 from rocmports.results import expected
 from rocmports.results.model import split_id
 from rocmports.rocm import releases
-from rocmports.run.options import run_options
+from rocmports.run.flags import run_options
 from rocmports.run.selection import Selection
 from rocmports.system import files, stored
 from rocmports.text import MIB, hide_credentials

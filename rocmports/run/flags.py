@@ -1,4 +1,4 @@
-"""The options that workflows read beside the shared ones. Listing tasks imports this module."""
+"""The flags that runs take beside the shared ones. Keep its imports light, for task listing."""
 
 import re
 from collections.abc import Sequence
@@ -51,7 +51,7 @@ TAG = o.value("image-tag", "Also give the image this name.", _tag, None)
 SHELL = (MOUNT, WORKDIR, DEBUG, DOCKERFILE, TAG)
 
 PORT = o.listed("port", "Only these ports.", str.lower)
-STAGE = o.value(
+STAGE: Option[Stage] = o.value(
     "stage", "image, build, test (default) or bundle.", o.choice(*get_args(Stage)), "test"
 )
 
