@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from rocmports.cache import entries, image_sizes, usage
-from rocmports.engines import build_cache, labels
+from rocmports.engines.client import KEY_LABEL, KIND_LABEL
 from rocmports.engines.oci import Oci
 from rocmports.system import files, ownership, process
 from rocmports.system.operating import native
@@ -39,17 +39,17 @@ def _size(path: Path) -> int:
 
 def _is_ours(tag: str, found: dict[str, str]) -> bool:
     """Tell from its labels whether we made an image. A user's image may inherit them."""
-    if found.get(labels.KIND) != "image":
+    if found.get(KIND_LABEL) != "image":
         return False
     if tag.startswith("debian:"):
-        return labels.KEY not in found
+        return KEY_LABEL not in found
     return re.fullmatch(r"rocmports/[^/]+:[0-9a-f]{16}", tag) is not None
 
 
 def _images(engine: Oci, cache: Path, claimed: set[Path]) -> Iterator[Item]:
     """Yield the images that this tool made and this cache has used, as yet with no size."""
     for tag, marker in usage.markers(cache).items():
-        if (about := engine.inspect(tag)) and _is_ours(tag, labels.of(about)):
+        if (about := engine.inspect(tag)) and _is_ours(tag, about.labels):
             running = process.ask(engine.name, "ps", "--quiet", f"--filter=ancestor={tag}")
             yield Item(
                 kind="image",
@@ -58,13 +58,13 @@ def _images(engine: Oci, cache: Path, claimed: set[Path]) -> Iterator[Item]:
                 used=marker.stat().st_mtime,
                 busy=marker in claimed or bool(running),
                 path=marker,
-                depth=len(about["RootFS"].get("Layers", [])),
+                depth=len(about.layers),
             )
 
 
 def _containers(engine: Oci) -> Iterator[Item]:
     """Yield those that an engine's crash left behind. A running one always has a live runner."""
-    filters = f"--filter=label={labels.KIND}=container", "--filter=status=exited"
+    filters = f"--filter=label={KIND_LABEL}=container", "--filter=status=exited"
     listed = process.ask(engine.name, "ps", "--all", "--format={{.Names}}", *filters)
     for name in (listed or "").split():
         if name.startswith("rocmports-"):
@@ -113,7 +113,7 @@ def remove(item: Item, engine: Oci | None) -> bool:
     assert item.path
     if item.kind == "image":
         assert engine
-        if not build_cache.remove_image(engine, item.name):
+        if not engine.remove_image(item.name):
             return False
         item.path.unlink(missing_ok=True)
         return True

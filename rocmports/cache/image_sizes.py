@@ -1,9 +1,9 @@
 """Works out how much space removing some images frees. Images share layers, so sizes do not add."""
 
 import json
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
+from rocmports.engines.client import ImageInfo
 from rocmports.engines.oci import Oci
 from rocmports.system import files, process
 
@@ -12,14 +12,14 @@ def freed_by(engine: Oci, tags: Sequence[str]) -> dict[str, int]:
     """Return the bytes that each image frees if they go in this order, and all others stay."""
     going = {tag: about for tag in tags if (about := engine.inspect(tag))}
     bottoms = {_bottom(about) for about in going.values()}
-    ids = {about["Id"] for about in going.values()}
+    ids = {about.id for about in going.values()}
     counted: set[str] = set()
     for about in _every_image(engine) if going else ():
-        names = {name.removeprefix("localhost/") for name in about.get("RepoTags") or ()}
+        names = {name.removeprefix("localhost/") for name in about.tags}
         names = {name.removeprefix("docker.io/library/") for name in names}
-        stays = about["Id"] not in ids or bool(names - going.keys())
+        stays = about.id not in ids or bool(names - going.keys())
         if stays and _bottom(about) in bottoms:
-            counted.update(_layers(engine, about["Id"]))
+            counted.update(_layers(engine, about.id))
     freed = dict.fromkeys(tags, 0)
     for tag in reversed(going):  # A layer goes with the last image that uses it.
         layers = _layers(engine, tag)
@@ -28,14 +28,14 @@ def freed_by(engine: Oci, tags: Sequence[str]) -> dict[str, int]:
     return freed
 
 
-def _bottom(about: Mapping[str, Any]) -> tuple[str, ...]:
-    return tuple(about["RootFS"].get("Layers", [])[:1])
+def _bottom(about: ImageInfo) -> tuple[str, ...]:
+    return tuple(about.layers[:1])
 
 
-def _every_image(engine: Oci) -> list[dict[str, Any]]:
+def _every_image(engine: Oci) -> list[ImageInfo]:
     ids = set((process.ask(engine.name, "images", "--quiet", "--no-trunc") or "").split())
     if found := process.ask(engine.name, "image", "inspect", *ids):
-        return list(json.loads(found))
+        return ImageInfo.parse(found)
     return list(filter(None, map(engine.inspect, ids)))  # One was removed meanwhile.
 
 

@@ -14,8 +14,8 @@ from pathlib import Path
 from rocmports.config.settings import REFRESH, Settings
 from rocmports.engines import stores
 from rocmports.engines.base import Launch, Mount
-from rocmports.engines.base_images import base_of, is_users
 from rocmports.engines.host_files import CA_BUNDLE
+from rocmports.engines.images import base_of, is_users
 from rocmports.engines.oci import bind
 from rocmports.engines.stores import Folder, Registry
 from rocmports.errors import BadInput, Infra

@@ -1,31 +1,70 @@
-"""Finds or builds an image with Docker or Podman."""
+"""Finds or builds an image with Docker or Podman.
+
+A layer is built from its Dockerfile. A base is made by mmdebstrap, or pulled from a registry.
+"""
 
 import os
+import re
 import shutil
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from rocmports.config.settings import REFRESH
-from rocmports.engines import base_images, build_cache, build_failures, host_files, labels
+from rocmports.config.settings import REFRESH, Settings
+from rocmports.engines import host_files
+from rocmports.engines.client import KEY_LABEL, KIND_LABEL, Client
 from rocmports.errors import Infra
 from rocmports.fetch.network import Network, is_loopback
+from rocmports.plan import channels
 from rocmports.plan.channels import debian
 from rocmports.plan.steps import Download, Image, Layer, Step, product_of
+from rocmports.rocm import releases
+from rocmports.rocm.locations import DEBIAN
 from rocmports.system import process
 from rocmports.system.activity import PROXY_VARIABLES, Activity
 from rocmports.system.scratch import scratch_folder
+from rocmports.text import read_log
 
-if TYPE_CHECKING:
-    from rocmports.engines.oci import Oci
+_CAUSES = {
+    r"NO_PUBKEY|is not signed|Missing key|EXPKEYSIG|BADSIG": (
+        "a repository is not signed by the expected key. Check the key's address and --mirror."
+    ),
+    r"No space left on device": "the engine's disk is full. Run `rocm-ports runner.clean`.",
+    r"Certificate verification failed|CERTIFICATE_VERIFY_FAILED": (
+        "a certificate is not trusted. Name its authority with --ca-bundle."
+    ),
+    r"Unable to locate package|has no installation candidate": (
+        "the release's repositories lack a package. Check the release row's packages."
+    ),
+    r"(?s)Using \S+/archive/debian/.*Failed to fetch": (
+        "Debian's archive no longer has this ROCm, and its snapshot could not be read. "
+        "Try again later, or pass --mirror snapshot.debian.org=URL."
+    ),
+    r"Failed to fetch|Could not resolve|does not have a Release file": (
+        "a repository could not be read. Check the version, the network and --mirror."
+    ),
+}
+"""What a failed build's log may hold, and what to tell the user then."""
 
 
-def provide(engine: "Oci", image: Image, key: str, activity: Activity) -> tuple[str, bool]:
+def base_of(image: Image) -> Image:
+    """Return the image at the bottom of a stack of layers."""
+    return base_of(image.parent) if isinstance(image, Layer) and image.parent else image
+
+
+def is_users(image: Image, settings: Settings) -> bool:
+    """Tell whether the user named this image, with --image or in a row of the channel `image`."""
+    rows = releases.table(settings.sections).values()
+    bases = (row.base for row in rows if channels.of(row).base_holds_rocm)
+    return image.tag in {settings.image, *bases}
+
+
+def provide(engine: Client, image: Image, key: str, activity: Activity) -> tuple[str, bool]:
     """Return the image's id, and whether it was there. A layer must have been built under `key`."""
 
     def present() -> str:
-        found = engine.inspect(image.tag) or {}
-        current = not isinstance(image, Layer) or labels.of(found).get(labels.KEY) == key
-        return str(found.get("Id", "")).removeprefix("sha256:") if current else ""
+        found = engine.inspect(image.tag)
+        if not found or (isinstance(image, Layer) and found.labels.get(KEY_LABEL) != key):
+            return ""
+        return found.id.removeprefix("sha256:")
 
     def waiting() -> None:
         activity.waiting("another run is making this image")
@@ -39,17 +78,19 @@ def provide(engine: "Oci", image: Image, key: str, activity: Activity) -> tuple[
             return found, True
         Network(engine.settings).need(f"the image {image.tag}")
         if isinstance(image, Layer):
-            outdated = (engine.inspect(image.tag) or {}).get("Id")
+            previous = engine.image_id(image.tag)
             _build(engine, image, key, folder, activity)
-            # The engine keeps an image that anything still uses, but not one that has a name.
-            if outdated and not (engine.inspect(outdated) or {}).get("RepoTags"):
-                build_cache.remove_image(engine, outdated)
+            # The engine refuses to remove an image that is in use, but not one that has a name.
+            if previous and (outdated := engine.inspect(previous)) and not outdated.tags:
+                engine.remove_image(previous)
+        elif image.tag.startswith("debian:") and shutil.which("mmdebstrap"):
+            _bootstrap(engine, image.tag, folder, activity)
         else:
-            base_images.obtain(engine, image.tag, folder, activity)
+            _pull(engine, image.tag, activity)
     return present(), False
 
 
-def _build(engine: "Oci", layer: Layer, key: str, folder: Path, activity: Activity) -> None:
+def _build(engine: Client, layer: Layer, key: str, folder: Path, activity: Activity) -> None:
     network = Network(engine.settings).following_host_apt(debian.suites_of(layer))
     for url in layer.urls:
         host_files.without_credentials(network.mirrored(url))
@@ -70,11 +111,53 @@ def _build(engine: "Oci", layer: Layer, key: str, folder: Path, activity: Activi
         argv.append("--layers=false")
     if engine.settings[REFRESH]:
         argv.append("--no-cache")
-    argv += [f"--label={labels.KIND}=image", f"--label={labels.KEY}={key}"]
+    argv += [f"--label={KIND_LABEL}=image", f"--label={KEY_LABEL}={key}"]
     argv += [f"--build-arg={name}={value}" for name, value in args.items()]
     # Both engines keep these particular arguments out of an image's history.
     argv += [f"--build-arg={name}" for name in PROXY_VARIABLES if name in os.environ]
     try:
         process.check([*argv, "."], activity, "", cwd=folder)
     except Infra:
-        raise Infra(build_failures.explain(layer.tag, activity)) from None
+        raise Infra(_failure(layer.tag, activity)) from None
+
+
+def _bootstrap(engine: Client, tag: str, folder: Path, activity: Activity) -> None:
+    suite, tarball = tag.removeprefix("debian:"), folder / "root.tar"
+    network = Network(engine.settings).following_host_apt([suite])
+    mirror = host_files.without_credentials(network.mirrored(DEBIAN))
+    argv = [
+        "mmdebstrap",
+        "--variant=apt",
+        *(f"--aptopt={line}" for line in host_files.apt_settings()),
+    ]
+    # The image names Debian's own archive, whichever mirror it was made from.
+    argv += [f'--customize-hook=echo "deb {DEBIAN} $SUITE main" >"$1/etc/apt/sources.list"']
+    try:
+        process.check(
+            [*argv, "--", suite, tarball, mirror], activity, "", env={**os.environ, "SUITE": suite}
+        )
+    except Infra:
+        activity.say("mmdebstrap failed, so the image is pulled.")
+        _pull(engine, tag, activity)
+    else:
+        label = f"--change=LABEL {KIND_LABEL}=image"
+        argv = [engine.name, "import", label, str(tarball), tag]
+        process.check(argv, activity, _failure(tag, activity))
+
+
+def _pull(engine: Client, tag: str, activity: Activity) -> None:
+    source = Network(engine.settings).mirrored(tag)
+    registry = source.split("/")[0]
+    if engine.podman and not ("/" in source and re.search(r"[.:]|^localhost$", registry)):
+        source = f"docker.io/{source}"
+    problem = (
+        f"could not pull {source}. Check the name and your login, or pass --mirror {tag}=IMAGE."
+    )
+    process.check([engine.name, "pull", "--", source], activity, problem)
+    process.check([engine.name, "tag", source, tag], activity, problem)
+
+
+def _failure(tag: str, activity: Activity) -> str:
+    log = read_log(activity.log, 1 << 16)
+    causes = (cause for pattern, cause in _CAUSES.items() if re.search(pattern, log))
+    return f"could not build {tag}: {next(causes, 'see the log.')}"

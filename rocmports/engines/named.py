@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from rocmports.engines import labels, stores, transfer
+from rocmports.engines import stores, transfer
 from rocmports.engines.base import Engine
-from rocmports.engines.oci import Oci
+from rocmports.engines.client import KIND_LABEL, Client
 from rocmports.engines.stores import Folder, Registry, Store
 from rocmports.errors import BadInput
 from rocmports.plan.steps import HOUR, Clone, Image, Step
@@ -55,7 +55,7 @@ def name_image(
     activity: Activity,
 ) -> Verdict:
     """Return a verdict whose notes hold the image's name and id, and where it was published."""
-    if not isinstance(engine, Oci):
+    if not isinstance(engine, Client):
         raise BadInput(NEEDS_A_BUILDER)
     source = _source(step, verdict_of)
     if step.patched:
@@ -85,10 +85,10 @@ def _source(step: NameImage, verdict_of: Callable[[Step], Verdict]) -> Provenanc
     return Provenance()
 
 
-def _make(engine: Oci, step: NameImage, about: Mapping[str, str], activity: Activity) -> str:
+def _make(engine: Client, step: NameImage, about: Mapping[str, str], activity: Activity) -> str:
     """Give the step's image its name and the labels in `about`, and return the new id."""
     argv = [engine.name, "build", "--force-rm", f"--tag={step.tag}"]
-    argv += [f"--label={name}={value}" for name, value in {**about, labels.KIND: "named"}.items()]
+    argv += [f"--label={name}={value}" for name, value in {**about, KIND_LABEL: "named"}.items()]
     if engine.podman:
         argv.append("--layers=false")
     subject = engine.name, step.tag
@@ -96,7 +96,7 @@ def _make(engine: Oci, step: NameImage, about: Mapping[str, str], activity: Acti
         (folder / "Dockerfile").write_text(f"FROM {step.image.tag}\n")
         problem = f"{engine.name} could not name the image {step.tag}; see the log."
         process.check([*argv, "."], activity, problem, cwd=folder)
-    return str((engine.inspect(step.tag) or {})["Id"])
+    return engine.image_id(step.tag)
 
 
 def store_for(name: str, push: str | None) -> Store | None:
@@ -105,7 +105,7 @@ def store_for(name: str, push: str | None) -> Store | None:
     return Registry(host) if host and push == name else stores.parse(push)
 
 
-def _publish(engine: Oci, step: NameImage, activity: Activity) -> str:
+def _publish(engine: Client, step: NameImage, activity: Activity) -> str:
     """Send the image to the step's store, if it has one. Return its reference or its file there."""
     store = store_for(step.tag, step.push)
     if isinstance(store, Folder):

@@ -1,29 +1,23 @@
-"""Docker and Podman, driven through their command lines."""
+"""Docker and Podman as an `Engine`: the flags with which they start a container."""
 
 import csv
 import getpass
 import io
-import json
 import os
-import re
 import select
 import subprocess
 import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any
 
-from rocmports.config.settings import REFRESH, Settings
-from rocmports.engines import host_files, images, labels
+from rocmports.engines import host_files, images
 from rocmports.engines.base import Mount
+from rocmports.engines.client import KIND_LABEL, Client
 from rocmports.engines.container import Container
 from rocmports.errors import Infra
 from rocmports.fetch.network import Network
 from rocmports.gpus.grant import Grant
-from rocmports.plan.steps import Image, Layer
-from rocmports.system import files, process
+from rocmports.plan.steps import Image
+from rocmports.system import files
 from rocmports.system.activity import PROXY_VARIABLES, Activity
 
 # Process 1 ends when the runner's end of its input closes, as it does even on SIGKILL, and takes
@@ -41,63 +35,9 @@ def bind(mount: Mount) -> str:
     return "--mount=" + row.getvalue().removesuffix("\r\n")
 
 
-@dataclass
-class Oci:
-    name: str
-    settings: Settings
-    info: dict[str, Any] = field(repr=False)
-
-    @classmethod
-    def connect(cls, name: str, settings: Settings) -> "Oci":
-        """Return the engine, or raise `process.NoAnswer` with the reason."""
-        printed = process.answer(name, "info", "--format", "{{json .}}", timeout=30)
-        with suppress(ValueError, AttributeError):
-            info = json.loads(printed)
-            if info.get("ServerVersion") or "host" in info:
-                return cls(name, settings, info)
-            if errors := info.get("ServerErrors"):  # Docker 20.10 exits with 0 all the same.
-                raise process.NoAnswer(errors[0])
-        raise process.NoAnswer(f"`{name} info` does not describe an engine")
-
-    @property
-    def podman(self) -> bool:
-        """Whether this is Podman, which may also answer to the name `docker`."""
-        return "host" in self.info
-
-    @property
-    def rootless(self) -> bool:
-        if self.podman:
-            return bool(self.info["host"]["security"]["rootless"])
-        return "name=rootless" in (self.info.get("SecurityOptions") or ())
-
-    @property
-    def store(self) -> Path | None:
-        path = self.info["store"]["graphRoot"] if self.podman else self.info["DockerRootDir"]
-        return Path(path) if os.access(path, os.F_OK) else None
-
-    @property
-    def network(self) -> list[str]:
-        """The flag for the host's network, if there is no bridge or a server is on loopback."""
-        if "bridged" not in self.info:
-            used = [os.environ.get(name, "") for name in PROXY_VARIABLES if name[0] not in "nN"]
-            used += [mirror for _, mirror in self.settings.mirror]
-            self.info["bridged"] = not (
-                self.podman
-                or re.search(r"localhost|127\.\d|\[::1\]", " ".join(used))
-                or process.ask(self.name, "network", "inspect", "bridge") is None
-            )
-        return [] if self.info["bridged"] else ["--network=host"]
-
-    def inspect(self, tag: str) -> dict[str, Any] | None:
-        found = process.ask(self.name, "image", "inspect", "--", tag)
-        return json.loads(found)[0] if found else None
-
+class Oci(Client):
     def has(self, image: Image) -> bool:
         return not self.refreshes(image) and self.inspect(image.tag) is not None
-
-    def refreshes(self, image: Image) -> bool:
-        """Tell whether --refresh asks for this image to be built again."""
-        return self.settings[REFRESH] and isinstance(image, Layer)
 
     def provide(self, image: Image, key: str, activity: Activity) -> tuple[str, bool]:
         return images.provide(self, image, key, activity)
@@ -107,7 +47,7 @@ class Oci:
     ) -> Iterator[str]:
         settings = self.settings
         yield from ["--network=none"] if settings.offline or not network else self.network
-        yield from (f"--label={labels.KIND}=container", "--shm-size=8g")
+        yield from (f"--label={KIND_LABEL}=container", "--shm-size=8g")
         if self.podman:
             yield "--security-opt=label=disable"
         if self.rootless and self.podman:

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from rocmports.engines import base_images, labels, stores
+from rocmports.engines import images, stores
+from rocmports.engines.client import Client
 from rocmports.engines.oci import Oci
 from rocmports.engines.stores import Folder, Registry, Store
 from rocmports.errors import Infra
@@ -26,7 +27,7 @@ class OciWithImageStore(Oci):
         # An image that is not ours, and is here, stays as it is.
         wanted = isinstance(image, Layer) or not before
         if source and wanted and self._pull(source, image, before, activity) and self._fits(image):
-            found = str((self.inspect(image.tag) or {})["Id"]).removeprefix("sha256:")
+            found = self.image_id(image.tag).removeprefix("sha256:")
             reused = self._identity(image) == before
             target = None if target == source else target
         else:
@@ -42,20 +43,19 @@ class OciWithImageStore(Oci):
 
     def _fits(self, image: Image) -> bool:
         """Tell whether a pulled layer lies on the user's image as that is now."""
-        base = base_images.base_of(image)
-        if not base_images.is_users(base, self.settings):
+        base = images.base_of(image)
+        if not images.is_users(base, self.settings):
             return True
         below = self._layers(base)
         return self._layers(image)[: len(below)] == below
 
     def _layers(self, image: Image) -> list[str]:
         found = self.inspect(image.tag)
-        return list(found["RootFS"]["Layers"]) if found else []
+        return found.layers if found else []
 
     def _identity(self, image: Image) -> str:
-        if not (found := self.inspect(image.tag)):
-            return ""
-        return stores.identity(found["RootFS"]["Layers"], labels.of(found))
+        found = self.inspect(image.tag)
+        return stores.identity(found.layers, found.labels) if found else ""
 
     def _pull(self, store: Store, image: Image, local: str, activity: Activity) -> bool:
         """Bring the image here under its own tag, and return whether the store has it."""
@@ -65,7 +65,7 @@ class OciWithImageStore(Oci):
             argv = [self.name, "pull", *_plain_http(self, store), "--", name]
             if not process.run(argv, activity):
                 process.check([self.name, "tag", name, image.tag], activity, problem)
-                process.ask(self.name, "rmi", name)
+                self.ask("rmi", name)
                 return True
             store.check_absent(image, activity)
         elif archive := store.find(image):
@@ -74,7 +74,7 @@ class OciWithImageStore(Oci):
                 process.check(argv, activity, problem, cwd=archive.path.parent)
                 process.check([self.name, "tag", archive.name, image.tag], activity, problem)
                 if not self.podman and archive.name == f"localhost/{image.tag}":  # Podman's name
-                    process.ask(self.name, "rmi", archive.name)
+                    self.ask("rmi", archive.name)
             return True
         activity.say(f"{store} does not offer {image.tag}.")
         return False
@@ -90,7 +90,7 @@ class OciWithImageStore(Oci):
             push(self, image.tag, store, store.reference(image), activity)
 
 
-def save(engine: Oci, tag: str, path: Path, activity: Activity) -> None:
+def save(engine: Client, tag: str, path: Path, activity: Activity) -> None:
     """Write an image to an archive that `docker load` reads."""
     with files.replacing(path) as partial:
         problem = f"could not save {tag} in {path.parent}. Check the free space."
@@ -100,7 +100,7 @@ def save(engine: Oci, tag: str, path: Path, activity: Activity) -> None:
         partial.chmod(0o644)  # Docker leaves it to its owner alone.
 
 
-def push(engine: Oci, tag: str, registry: Registry, reference: str, activity: Activity) -> None:
+def push(engine: Client, tag: str, registry: Registry, reference: str, activity: Activity) -> None:
     """Send an image to a registry as `reference`. No new name for it is left on this machine."""
     problem = f"could not push {reference}. Check --push, and run `{engine.name} login`."
     was_here = engine.inspect(reference) is not None
@@ -110,10 +110,10 @@ def push(engine: Oci, tag: str, registry: Registry, reference: str, activity: Ac
         process.check(argv, activity, problem)
     finally:
         if not was_here:
-            process.ask(engine.name, "rmi", reference)
+            engine.ask("rmi", reference)
 
 
-def _plain_http(engine: Oci, registry: Registry) -> list[str]:
+def _plain_http(engine: Client, registry: Registry) -> list[str]:
     return ["--tls-verify=false"] if engine.podman and registry.loopback else []
 
 
