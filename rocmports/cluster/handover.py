@@ -25,7 +25,7 @@ from rocmports.results.redaction import Redactor
 from rocmports.scheduler.runner import Names, StepResult
 from rocmports.scheduler.worker import Product
 from rocmports.system import files, stored
-from rocmports.system.scratch import scratch_folder
+from rocmports.system.ownership import scratch_folder
 
 FORMAT = 1
 NAME = "build.json"

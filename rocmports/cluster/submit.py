@@ -23,7 +23,7 @@ from rocmports.run.run_folder import folder_of
 from rocmports.run.selection import Selection
 from rocmports.scheduler.runner import Observer
 from rocmports.system import files
-from rocmports.system.signals import Terminated
+from rocmports.system.activity import Terminated
 
 CPU_JOB_CORES, CORES_PER_GPU = 16, 4
 SILENCE_LIMIT = 600.0

@@ -26,8 +26,6 @@ GpuPolicy = Literal["auto", "required", "off", "emulated", "virtual"]
 HIDDEN = re.compile(r"\*\*\*@|=\*\*\*")
 """Matches a stored text from which a password or token was removed."""
 LOCK_FILE = "rocm-ports.lock"
-REFRESH = o.flag_only(o.switch("refresh", "Build the layers again, with today's packages."))
-"""An option of `PORT.image` alone, which the engines read."""
 
 
 def _source(text: str) -> Path | str:

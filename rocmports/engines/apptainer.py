@@ -24,8 +24,8 @@ from rocmports.gpus.grant import Grant
 from rocmports.plan.steps import Image, Layer
 from rocmports.system import files, ownership, process
 from rocmports.system.activity import PROXY_VARIABLES, Activity
+from rocmports.system.ownership import scratch_folder
 from rocmports.system.root import Root
-from rocmports.system.scratch import scratch_folder
 
 _PASSED = "APPTAINERENV_"
 

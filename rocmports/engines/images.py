@@ -20,7 +20,7 @@ from rocmports.rocm import releases
 from rocmports.rocm.locations import DEBIAN
 from rocmports.system import process
 from rocmports.system.activity import PROXY_VARIABLES, Activity
-from rocmports.system.scratch import scratch_folder
+from rocmports.system.ownership import scratch_folder
 from rocmports.text import read_log
 
 _CAUSES = {

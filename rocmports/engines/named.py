@@ -13,8 +13,8 @@ from rocmports.plan.steps import HOUR, Clone, Image, Step
 from rocmports.results.model import Verdict
 from rocmports.system import process, provenance
 from rocmports.system.activity import Activity
+from rocmports.system.ownership import scratch_folder
 from rocmports.system.provenance import Provenance
-from rocmports.system.scratch import scratch_folder
 
 NEEDS_A_BUILDER = (
     "--image-tag needs Docker or Podman, since Apptainer builds no images. Name the image where "

@@ -13,10 +13,9 @@ from urllib.parse import urlsplit
 
 from rocmports.config.settings import Settings
 from rocmports.errors import Infra
-from rocmports.mirrors import Mirrors
 from rocmports.rocm import releases
 from rocmports.rocm.locations import DEBIAN
-from rocmports.system import repositories
+from rocmports.system.mirrors import Mirrors, debian_archives, pip_setting
 from rocmports.text import MIB, hide_credentials
 
 if TYPE_CHECKING:
@@ -74,7 +73,7 @@ class Network:
         """
         if not suites or self.mirrored(DEBIAN) != DEBIAN:
             return self
-        for archive in repositories.debian_archives():
+        for archive in debian_archives():
             if archive == DEBIAN:
                 break
             indexes = (f"{archive}/dists/{suite}/InRelease" for suite in suites)
@@ -88,7 +87,7 @@ class Network:
         """Return a page of PyPI's as the host's own index has it, and any other `url` as it is."""
         if not url.startswith(f"{PYPI}/") or self.mirrored(url) != url:
             return url
-        index = repositories.pip_setting("index-url").rstrip("/")
+        index = pip_setting("index-url").rstrip("/")
         own = index + url.removeprefix(PYPI)
         return own if index not in ("", PYPI) and self._has(own) else url
 
@@ -99,12 +98,12 @@ class Network:
         """
         index = self.mirrored(PYPI)
         if index == PYPI:
-            index = repositories.pip_setting("index-url").rstrip("/")
+            index = pip_setting("index-url").rstrip("/")
         usable = index.startswith(("http://", "https://")) and not is_loopback(index)
         if index == PYPI or not usable or hide_credentials(index) != index:
             return ""
         lines = ["[global]", f"index-url = {index}"]
-        if trusted := repositories.pip_setting("trusted-host").split():
+        if trusted := pip_setting("trusted-host").split():
             lines.append(f"trusted-host = {' '.join(trusted)}")
         return "\n".join(lines) + "\n"
 

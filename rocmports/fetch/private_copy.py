@@ -21,7 +21,7 @@ from typing import Any
 
 from rocmports.errors import BadInput, Infra
 from rocmports.fetch.clone import GIT
-from rocmports.system import files, memory, process
+from rocmports.system import files, process, resources
 from rocmports.system.activity import Activity
 
 FORMAT = 2
@@ -83,7 +83,7 @@ class Synced:
         return files.digest(self.digest, self.generation)
 
 
-@memory.uncollected()
+@resources.uncollected()
 def sync(
     tree: Path,
     path: Path,

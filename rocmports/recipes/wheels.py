@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from rocmports.errors import Infra, Unsupported
-from rocmports.mirrors import Mirrors
 from rocmports.plan.job import Job
 from rocmports.plan.steps import HOUR, Arg, Command, Step
 from rocmports.recipes.builds import Build
 from rocmports.recipes.commands import BUILD, command_build
 from rocmports.system import files
+from rocmports.system.mirrors import Mirrors
 
 CONDA_FORGE = "https://conda.anaconda.org/conda-forge"
 _WHEELS = ".wheels"

@@ -8,7 +8,7 @@ from rocmports.errors import BadInput
 from rocmports.results import diff, junit, junit_folder, record
 from rocmports.results.model import Case, CellResult, Record
 from rocmports.results.redaction import Redactor
-from rocmports.system import memory
+from rocmports.system import resources
 
 Side = Record | list[junit.Suite]
 
@@ -88,7 +88,7 @@ def compare(
     old: Path, new: Path, threshold: float = diff.THRESHOLD
 ) -> tuple[Record, diff.Comparison]:
     """Return the new side as a record, and what changed from the old one."""
-    with memory.uncollected():
+    with resources.uncollected():
         before, after = records(read(old), read(new))
         if not any(cell.id or cell.cases for cell in (*before.every_cell, *after.every_cell)):
             raise BadInput(f"neither {old} nor {new} holds a test. Check that the tests ran.")

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import threading
 import time
 from collections.abc import Iterable
@@ -25,6 +26,17 @@ PROXY_VARIABLES = tuple(
 
 class Cancelled(BaseException):
     """The run is being interrupted. It is no `Exception`, so that no port's handler stops it."""
+
+
+class Terminated(KeyboardInterrupt):
+    """SIGTERM or SIGHUP arrived. It is cleaned up after like Ctrl-C."""
+
+    def __init__(self, number: int) -> None:
+        self.number = number
+
+    @property
+    def hung_up(self) -> bool:
+        return signal.Signals(self.number).name == "SIGHUP"
 
 
 class TimedOut(Error):

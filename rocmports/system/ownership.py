@@ -3,7 +3,11 @@
 An entry is `CACHE/AREA/NAME`. Its mark lies apart from it, since entries are replaced whole.
 """
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+
+from rocmports.system import files, locks
 
 
 def _mark_of(entry: Path) -> Path:
@@ -23,3 +27,25 @@ def unmark(entry: Path) -> None:
 
 def is_marked(entry: Path) -> bool:
     return _mark_of(entry).exists()
+
+
+@contextmanager
+def scratch_folder(
+    cache: Path, kind: str, subject: object, waiting: Callable[[], None] | None = None
+) -> Iterator[Path]:
+    """Yield an empty folder in the cache, and remove it afterwards.
+
+    Processes with the same `kind` and `subject` take turns, and each clears what a killed one
+    left. `waiting` is called until it is this one's turn.
+    """
+    folder = cache / "scratch" / f"{kind}-{files.digest(subject)}"
+    lock = folder.with_name(f".{folder.name}.lock")
+    with locks.locked(lock, waiting=waiting, delete=True):
+        try:
+            mark(folder)
+            files.remove(folder)
+            folder.mkdir()
+            yield folder
+        finally:
+            files.remove(folder)
+            unmark(folder)

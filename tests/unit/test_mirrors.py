@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rocmports.mirrors import Mirrors
+from rocmports.system.mirrors import Mirrors
 
 TO = "https://mirror.example/to"
 
