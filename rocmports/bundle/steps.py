@@ -13,10 +13,8 @@ from rocmports.bundle.commands import as_built
 from rocmports.bundle.contents import manifest
 from rocmports.bundle.pack.gather import Contents
 from rocmports.bundle.pack.order import Order, Source
-from rocmports.bundle.pack.order import labelled as labelled
 from rocmports.bundle.trials import rehearse, trial
 from rocmports.bundle.unpacking import unpack
-from rocmports.bundle.unpacking import unpack_to as unpack_to
 from rocmports.errors import BadInput, Failed
 from rocmports.gpus.virtual.kind import OnWrongResults
 from rocmports.plan.job import Job
@@ -100,18 +98,6 @@ def pack(
             heavy=True,
         )
     return replace(step, amended=(Path(f"{order.path}.{manifest.MANIFEST}"),))  # By its trials.
-
-
-def write(
-    source: Source,
-    check: Step | None,
-    label: manifest.Label,
-    path: Path,
-    limit: int | None,
-    runtime: Runtime,
-) -> Verdict:
-    """Pack, with the ROCm version that `check` read. Ports of earlier versions call this."""
-    return Order(source=source, label=label, path=path, limit=limit, check=check).write(runtime)
 
 
 def _audit(

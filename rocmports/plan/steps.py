@@ -14,8 +14,7 @@ from typing import TYPE_CHECKING, Literal, Protocol
 
 from rocmports.gpus.virtual.emulator.emulation import Emulation
 from rocmports.gpus.virtual.kind import Rehearsal, VirtualGpus
-from rocmports.plan.describe import Keyed
-from rocmports.plan.describe import described as described
+from rocmports.plan.describe import Keyed, described
 from rocmports.results.model import Case, Verdict
 from rocmports.system import files
 from rocmports.system.whole_log import read_whole_log

@@ -2,14 +2,13 @@
 
 import json
 import shutil
-import sys
 
 import pytest
 
 from rocmports import api
-from tests.support import BIN, REPOSITORY, WORKSPACES, outcomes, stand_in_gpus, write
+from tests.support import BIN, REPOSITORY, WORKSPACES, outcomes, write
 
-RELEASED = WORKSPACES / "released/f1979c1"
+RELEASED = WORKSPACES / "released/a37dc49"
 TASKS = """
     from dataclasses import replace
     from rocmports.api import Answer, QueryTask, RunTask, options
@@ -85,16 +84,13 @@ def test_a_users_package_called_frameworks_does_no_harm(toy):
     assert ports == {"whisper", "tf", "caffe2", "superbench", "toy"}
 
 
-def test_the_released_toy_port_still_runs(toy, tmp_path):
-    shutil.copy(RELEASED / "toy.py", toy.cwd)
-    toy.env |= stand_in_gpus(tmp_path, "gfx942")
-    write(toy.cwd / "source/build.sh", "echo case made passed >$1")
-    flags = "--source=source", "--suite=gpu,built", "--script=echo case a passed; echo evidence"
-    assert outcomes(toy.cells("toy.test", *flags)) == {"gpu": "passed", "built": "passed"}
+def test_the_released_example_port_is_still_planned(cli):
+    shutil.copytree(RELEASED / "saxpy", cli.cwd, dirs_exist_ok=True)
+    assert {*cli.cells("saxpy.test", "--source=source", "--dry-run")} == {"cpu", "gpu"}
+    assert {*cli.cells("saxpy.bundle", "--source=source", "--dry-run")} == {"bundle"}
 
 
-def test_the_released_sessions_and_module_are_still_there(cli):
+def test_the_released_sessions_are_still_there(cli):
     released = json.loads((RELEASED / "interface.json").read_text())["sessions"].split()
     listed = cli("-f", REPOSITORY / "noxfile.py", "-l", program=[BIN / "nox"]).stdout.split()
     assert set(released) <= set(listed)
-    assert "whisper.test" in cli("--list", program=[sys.executable, "-m", "frameworks"]).stdout

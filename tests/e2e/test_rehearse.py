@@ -21,7 +21,7 @@ def rehearse(cli, *words, flags=(), status=0):
     return cell
 
 
-@pytest.mark.parametrize("port", [REPOSITORY / "examples", WORKSPACES / "released/f1979c1"])
+@pytest.mark.parametrize("port", [REPOSITORY / "examples", WORKSPACES / "released/a37dc49"])
 def test_saxpy_is_rehearsed_and_never_passes(warm_cli, port):
     shutil.copytree(port / "saxpy", warm_cli.cwd, dirs_exist_ok=True)
     rows = list(ROWS) if port.name == "examples" else [ROW]

@@ -1,30 +1,36 @@
-"""What was written against a released version keeps working: its names, tasks and flags."""
+"""What a released manual showed is still there, or CHANGELOG.md says how to do without it."""
 
 import dataclasses
 import json
-from importlib import import_module
+import re
+from functools import reduce
 
 import pytest
 
 from frameworks import PORTS
+from rocmports import api
+from rocmports.cli import help
 from rocmports.cli.commands import every_task
-from tests.support import WORKSPACES
+from tests.support import REPOSITORY, WORKSPACES
 
-RELEASED = json.loads((WORKSPACES / "released/f1979c1/interface.json").read_text())
+RELEASED = json.loads((WORKSPACES / "released/a37dc49/interface.json").read_text())
+UPGRADING = (REPOSITORY / "CHANGELOG.md").read_text().partition("### Upgrading")[2]
+EXPLAINED = set(re.findall(r"\w+", " ".join(re.findall(r"`([^`]+)`", UPGRADING))))
 
 
-@pytest.mark.parametrize("module", RELEASED["names"])
-def test_public_names(module):
-    for name in RELEASED["names"][module].split():
-        top, _, member = name.partition(".")
-        found = getattr(import_module(module), top)
-        fields = dataclasses.fields(found) if dataclasses.is_dataclass(found) else ()
-        members = {*dir(found), *getattr(found, "__annotations__", ()), *(f.name for f in fields)}
-        assert not member or member in members, name
+@pytest.mark.parametrize("name", RELEASED["api"])
+def test_a_name_of_the_api_and_its_members(name):
+    found = reduce(lambda owner, part: getattr(owner, part, None), name.split("."), api)
+    if found is None:
+        assert name.rpartition(".")[2] in EXPLAINED
+        return
+    fields = dataclasses.fields(found) if dataclasses.is_dataclass(found) else ()
+    members = {*dir(found), *getattr(found, "__annotations__", ()), *(f.name for f in fields)}
+    assert set(RELEASED["api"][name].split()) - members <= EXPLAINED
 
 
 @pytest.mark.parametrize("name", RELEASED["tasks"])
-def test_tasks_and_their_flags(name):
+def test_a_task_and_its_flags(name):
     (task,) = (task for task in every_task(PORTS) if task.name == name)
-    flags = {f"{option.name}:{option.shape}" for option in task.options}
+    flags = {help.spelled(option).split()[0] for option in task.options}
     assert set(RELEASED["tasks"][name].split()) <= flags

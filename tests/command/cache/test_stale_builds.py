@@ -7,7 +7,7 @@ import pytest
 from rocmports.results.model import WHOLE_STEP
 from tests.helpers import cmake_project
 from tests.helpers.cmake_project import FEATURES, lay_out, verdict
-from tests.support import WORKSPACES, write
+from tests.support import write
 
 
 @pytest.fixture
@@ -70,15 +70,6 @@ def test_a_run_after_qualify_builds_nothing(toy, tmp_path):
     toy("toy.test", *flags)
     steps = {step["name"].rpartition("/")[2]: step["outcome"] for step in toy.record()["steps"]}
     assert steps["build"] == "reused"
-
-
-def test_the_released_toy_port_builds_and_runs(toy, tmp_path):
-    shutil.copy(WORKSPACES / "released/f1979c1/toy.py", toy.cwd)
-    for word in ("one", "two"):
-        source = write(tmp_path / "source/build.sh", f'echo case {word} passed >"$1"').parent
-        cells = toy.cells("toy.test", "--suite", "cpu,built", "--source", source)
-        assert cells["cpu"]["outcome"] == "passed"
-        assert [case["name"] for case in cells["built"]["cases"]] == [word]
 
 
 def test_a_relative_link_does_not_leave_the_private_copy(small, tmp_path):

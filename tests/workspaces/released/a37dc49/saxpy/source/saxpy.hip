@@ -16,7 +16,6 @@ int main(int argc, char** argv) {
     if (hipMalloc(&on_gpu, sizeof y) || hipMemcpy(on_gpu, &y, sizeof y, hipMemcpyDefault)) return 1;
     kernel<<<1, 1>>>(on_gpu);
     if (hipGetLastError() || hipMemcpy(&y, on_gpu, sizeof y, hipMemcpyDefault)) return 1;
-    std::puts("computed on the GPU");
   }
   std::printf("y = %g\n", y);
 }
