@@ -24,7 +24,6 @@ from rocmports.bundle.unpacking import unpack_to
 from rocmports.config.settings import Settings
 from rocmports.errors import BadInput, Failed, Unsupported
 from rocmports.gpus.virtual.kind import OnWrongResults
-from rocmports.plan.environment import WARNING
 from rocmports.plan.job import Job
 from rocmports.plan.steps import Call, Command, Runtime, Step, join
 from rocmports.plan.virtual_gpus import on_virtual_gpus
@@ -134,22 +133,23 @@ def _sum_up(rehearsals: Sequence[Command], reusable: bool, runtime: Runtime) -> 
     stopped = (step for step, each in zip(rehearsals, seen, strict=True) if each["ending"])
     usage = replace(usage, stopped=sorted(set(map(wording.published, stopped))))
     notes = {USAGE: json.dumps(asdict(usage))}
+    warning = ""
     for step, each in zip(rehearsals, seen, strict=True):
         if each["ending"]:
-            notes[WARNING] = (
+            warning = (
                 f"--keep-used knows only what `{wording.published(step)}` loaded before it "
                 f"stopped ({each['ending']}). What it would load later is dropped."
             )
     if not reusable:
         notes["run"] = uuid.uuid4().hex  # Notes are part of the keys of the steps that follow.
-    return Verdict(notes=notes)
+    return Verdict(notes=notes, warning=warning)
 
 
 def _write_draft(draft: Order, runtime: Runtime) -> Verdict:
     """Write the archive, but keep it out of the verdict, which the user sees."""
     verdict = draft.write(runtime)
     files.write_json(draft.path.with_name(_ACCOUNT), verdict.archives[0])
-    return Verdict(notes=verdict.notes)
+    return Verdict(warning=verdict.warning)
 
 
 def _compare(

@@ -1,11 +1,9 @@
 """Tries a finished archive where there is no ROCm, and records that in its manifest."""
 
 import os
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import Any
 
 from rocmports.binary import matching
 from rocmports.bundle import options
@@ -15,7 +13,7 @@ from rocmports.gpus.virtual.kind import OnWrongResults
 from rocmports.plan import select, windows
 from rocmports.plan.job import Job
 from rocmports.plan.steps import Command, Runtime, Step
-from rocmports.results.model import REHEARSAL, Case, Verdict
+from rocmports.results.model import REHEARSAL, Case, Rehearsed, Verdict
 from rocmports.system import files
 from rocmports.system.root import Root
 from rocmports.text import counted
@@ -132,12 +130,12 @@ def _list_unused_code(
     runtime.say(f"{len(entries)} files of GPU code are left to load")
 
 
-def _launches(rehearsal: Mapping[str, Any]) -> str:
+def _launches(rehearsal: Rehearsed) -> str:
     launches = "1 launch" if rehearsal["launches"] == 1 else f"{rehearsal['launches']} launches"
     return f"{launches} of {counted(len(rehearsal['kernels']), 'kernel')}"
 
 
-def difference(before: Mapping[str, Any], after: Mapping[str, Any]) -> str:
+def difference(before: Rehearsed, after: Rehearsed) -> str:
     """Return how a bundle's launches differ from those made as built, if they do."""
     if before["launch_digest"] == after["launch_digest"]:
         return ""

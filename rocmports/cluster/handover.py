@@ -84,7 +84,7 @@ class Handover:
                     verdict=redactor.data(records.plain(result.product.verdict)),
                     outputs=paths[0],
                     fetched=paths[1],
-                    content=result.product.verdict.notes["source"] if is_copy else "",
+                    content=result.product.verdict.digest if is_copy else "",
                 )
                 if _in_place(made, settings):
                     steps[name] = made

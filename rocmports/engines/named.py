@@ -66,21 +66,22 @@ def name_image(
         "org.opencontainers.image.revision": source.commit,
         "rocm-ports.port": step.port,
         "rocm-ports.source.modified": {True: "true", False: "false", None: ""}[source.modified],
-        "rocm-ports.rocm.version": verdict_of(step.rocm_check).notes["rocm_version"],
+        "rocm-ports.rocm.version": verdict_of(step.rocm_check).rocm_version,
         "rocm-ports.rocm.release": step.release,
         "rocm-ports.rocm.targets": ",".join(step.targets),
     }
-    notes = {"image": step.tag, "image_id": _make(engine, step, about, activity)}
+    image_id = _make(engine, step, about, activity)
+    notes = {"image": step.tag, "image_id": image_id}
     if published := _publish(engine, step, activity):
         notes["published"] = published
-    return Verdict(notes=notes)
+    return Verdict(notes=notes, digest=image_id)
 
 
 def _source(step: NameImage, verdict_of: Callable[[Step], Verdict]) -> Provenance:
     if isinstance(step.source, Path):
         return provenance.of_folder(step.source)
     if isinstance(step.source, Clone):
-        commit = verdict_of(step.source).notes["source"]
+        commit = verdict_of(step.source).digest
         return Provenance(provenance.public_url(step.source.url), commit, modified=False)
     return Provenance()
 

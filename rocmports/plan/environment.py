@@ -30,8 +30,6 @@ from rocmports.system import files
 from rocmports.system.operating import native
 from rocmports.system.root import Root
 
-WARNING = "warning"
-"""The key of a step's note that the run repeats among its warnings."""
 PROBE = Path(__file__).with_name("probe.hip")
 
 
@@ -244,10 +242,10 @@ def _check_version(wanted: str, prefix: Arg, runtime: Runtime) -> Verdict:
             f"this environment holds ROCm {found}, not {wanted}. "
             f"Pass --rocm {found} if that is the one to test, or correct the image or mirror."
         )
-    notes = {"rocm_version": found}
+    verdict = Verdict(rocm_version=found)
     if snapshot := installed.snapshot_in(root):
-        notes[WARNING] = (
+        verdict.warning = (
             f"Debian's archive no longer has ROCm {wanted}, so packages come from {snapshot}."
         )
-        runtime.say(notes[WARNING])
-    return Verdict(notes=notes)
+        runtime.say(verdict.warning)
+    return verdict

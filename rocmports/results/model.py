@@ -1,7 +1,7 @@
 """What a run found: tests and metrics, in cells, in a record."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict
 
 from rocmports.errors import worst
 from rocmports.text import counted
@@ -62,6 +62,21 @@ class Metric:
     higher_is_better: bool
 
 
+class Rehearsed(TypedDict, total=False):
+    """What a virtual GPU saw of a command, or of all the commands of a cell."""
+
+    kernels: list[str]
+    launches: int
+    launch_digest: str
+    """Equal for commands that launch the same kernels with the same grids, in any order."""
+    code_objects: list[str]
+    files: list[str]
+    ending: str
+    """How the program stopped, if it did not exit with status 0."""
+    not_served: str
+    """Why the virtual GPU could not run it, where that is no error."""
+
+
 @dataclass(kw_only=True)
 class Verdict:
     """What a port read from a step's output. The core applies the rules of truth to it."""
@@ -73,8 +88,16 @@ class Verdict:
     archives: list[dict[str, Any]] = field(default_factory=list)
     """Files made for the user, each with at least `path` and `sha256`."""
     notes: dict[str, str] = field(default_factory=dict)
-    rehearsal: dict[str, Any] = field(default_factory=dict)
+    """Facts for people to read in the report."""
+    rehearsal: Rehearsed = field(default_factory=Rehearsed)
     """What a virtual GPU saw: `kernels`, `launches`, `code_objects` and `files`."""
+    rocm_version: str = ""
+    """As read from the environment that ran."""
+    digest: str = ""
+    """Identifies what a step found, such as a clone's commit. A `Call` that needs the step is
+    not reused once this changes."""
+    warning: str = ""
+    """A sentence for the run's list of warnings."""
 
 
 @dataclass(kw_only=True)
@@ -93,8 +116,6 @@ class CellResult(Verdict):
     kernels: int = 0
     """How many distinct kernels of the program's own a rehearsal launched."""
     origin: str = ""
-    rocm_version: str = ""
-    """As read from the environment that ran."""
     seconds: float = 0.0
     log: str = ""
     """The log that explains the outcome, relative to the run folder."""

@@ -28,6 +28,8 @@ def plain(value: Any) -> dict[str, Any]:
     if isinstance(value, Record):
         document |= {key: list(map(plain, document[key])) for key in ("cells", "steps")}
     elif isinstance(value, Verdict):
+        if isinstance(value, CellResult):  # Only steps have these.
+            del document["digest"], document["warning"]
         document["metrics"] = list(map(plain, value.metrics))
         document["cases"] = [
             {"name": c.name, "outcome": c.outcome, "seconds": c.seconds, "message": c.message}
@@ -54,6 +56,10 @@ def verdict_from(document: dict[str, Any], kind: type[V]) -> V:
     verdict = stored.typed(strict, kind)
     verdict.notes = stored.typed(loose.get("notes", {}), dict[str, Any])
     verdict.gpu_evidence = str(loose.get("gpu_evidence") or "")
+    if kind is Verdict and "digest" not in document:  # A matrix's builds had these as notes.
+        verdict.digest, verdict.rocm_version, verdict.warning = (
+            str(verdict.notes.get(key, "")) for key in ("source", "rocm_version", "warning")
+        )
     for path in (document.get("log", ""), *(made.get("path") for made in verdict.archives)):
         _check_path(path)
     return verdict

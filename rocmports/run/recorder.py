@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 from rocmports.errors import BadInput
-from rocmports.plan.environment import WARNING
 from rocmports.plan.planner import Cell, Plan
 from rocmports.plan.steps import Clone, Copy, Image
 from rocmports.results import expected
@@ -50,12 +49,12 @@ class Recorder:
     def _note(self, result: StepResult) -> None:
         step, log = result.step, result.log and result.log.relative_to(self.folder).as_posix()
         if isinstance(step, Copy | Clone) and result.ok:
-            digest = result.product.verdict.notes["source"]
+            digest = result.product.verdict.digest
             if self.record.sources.setdefault(step.name, digest) != digest:
                 raise BadInput("the source has changed since this run began. Start a new run.")
         if isinstance(step, Image) and step.tag in self.users_images and result.ok:
             self._note_image(step.tag, result.product.fingerprint)
-        warning = result.product.verdict.notes.get(WARNING)
+        warning = result.product.verdict.warning
         if warning and warning not in self.record.warnings:
             self.record.warnings.append(warning)
         noted = StepRecord(

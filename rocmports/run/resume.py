@@ -190,7 +190,7 @@ def check_sources(run: Run, whole: Selection) -> None:
             runner.to_follow = list(plan.steps)
             runner.run(steps)
     results = [runner.results[step.key] for step in steps]
-    now = {r.step.name: r.product.verdict.notes["source"] for r in results if r.ok}
+    now = {r.step.name: r.product.verdict.digest for r in results if r.ok}
     for name, digest in recorded.items():
         # Another version may have named the step otherwise, and then any step may stand for it.
         if digest in (now.values() if name in renamed else [now.get(name)]):

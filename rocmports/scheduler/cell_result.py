@@ -1,13 +1,14 @@
 """Gathers the results of a cell's steps into the cell's own result."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import get_args
 
 from rocmports.errors import worst
 from rocmports.gpus import detection
-from rocmports.gpus.virtual.kind import Rehearsal
 from rocmports.plan.job import Job
 from rocmports.plan.planner import Cell
 from rocmports.plan.steps import Command, Step, walk
@@ -22,40 +23,65 @@ from rocmports.results.model import (
     CellResult,
 )
 from rocmports.scheduler.runner import StepResult
-from rocmports.scheduler.virtual_runs import NOT_SERVED
 
 Expect = Callable[[str, str, list[Case]], list[Case]]
 """Marks the expected failures among a cell's tests, given the cell's id and its ROCm version."""
 _CASE_OUTCOMES = frozenset(get_args(CaseOutcome))
-_WITHOUT_TESTS = ("image", "build")
 _NOTHING_READ = "its reader found no test"
 
 
 def judge(
     cell: Cell, results: Mapping[str, StepResult], folder: Path, expect: Expect
 ) -> CellResult:
+    """Apply the rules below in this order. Each sees what the earlier ones have decided."""
     found = CellResult(id=cell.id, outcome="unsupported", needs_gpu=cell.gpu)
     if (job := cell.job) is None:
         found.reason = cell.unsupported
         return found
     own = [results[key] for key in dict.fromkeys(step.key for step in cell.steps)]
-    found.origin, found.seconds = job.described_origin, sum(result.seconds for result in own)
-    checks = [job.rocm.check, *job.rocm.layer_checks(cell.steps)]
-    if checked := results.get(checks[-1].key):
-        found.rocm_version = checked.product.verdict.notes.get("rocm_version", "")
-    version = found.rocm_version or job.release.version
+    started = [r for step in walk(cell.steps) if (r := results.get(step.key)) and r.log]
+    found.origin, found.rocm_version = job.described_origin, _rocm_version(cell, job, results)
+    mark_expected = partial(expect, cell.id, found.rocm_version or job.release.version)
 
     for result in own:
-        verdict = result.product.verdict
-        cases = expect(cell.id, version, _cases(result, job))
-        if cell.gpu and _uses_gpus(result.step) and not verdict.gpu_evidence:
-            outcomes.withdraw_passes(cases)  # One command's kernel says nothing of another.
-        found.cases += cases
-        found.metrics += verdict.metrics
-        found.archives += verdict.archives
-        found.notes |= verdict.notes
-        found.gpu_evidence = found.gpu_evidence or verdict.gpu_evidence
-    started = [r for step in walk(cell.steps) if (r := results.get(step.key)) and r.log]
+        _add_step(found, result, mark_expected(_cases(result, job)))
+    _set_kind_of_gpu(found, started)
+    _add_rehearsals(found, started)
+    if _is_a_good_build(found, job, own):
+        found.cases = mark_expected([Case(job.suite, "passed", found.seconds)])
+    explains = _decide(found, own)
+    _show_empty_readers(found, job, own)
+    _say_why_no_test_ran(found, cell)
+    _excuse_optional_gpus(found, cell, started)
+    if job.tests != job.settings.test:  # They were chosen for this cell alone.
+        outcomes.require_named_tests([found], job.tests)
+    if explains and (log := (explains.cause or explains).log):
+        found.log = log.relative_to(folder).as_posix()
+    return found
+
+
+def _rocm_version(cell: Cell, job: Job, results: Mapping[str, StepResult]) -> str:
+    """Return the version in the last image that the cell uses, since a layer may change ROCm."""
+    *_, check = job.rocm.check, *job.rocm.layer_checks(cell.steps)
+    return results[check.key].product.verdict.rocm_version if check.key in results else ""
+
+
+def _add_step(found: CellResult, result: StepResult, cases: list[Case]) -> None:
+    """Add a step's tests and findings. Each GPU command must give its own evidence."""
+    step, verdict = result.step, result.product.verdict
+    uses_gpus = isinstance(step, Command) and step.computes_on_gpus
+    if found.needs_gpu and uses_gpus and not verdict.gpu_evidence:
+        outcomes.withdraw_passes(cases)
+    found.seconds += result.seconds
+    found.cases += cases
+    found.metrics += verdict.metrics
+    found.archives += verdict.archives
+    found.notes |= verdict.notes
+    found.gpu_evidence = found.gpu_evidence or verdict.gpu_evidence
+
+
+def _set_kind_of_gpu(found: CellResult, started: Sequence[StepResult]) -> None:
+    """An emulated GPU gives no metrics, and with no GPU a reader's evidence does not count."""
     commands = [result.step for result in started if isinstance(result.step, Command)]
     if emulations := [step.emulation for step in commands if step.emulation]:
         found.gpu_kind, found.metrics = "emulated", []
@@ -66,78 +92,75 @@ def judge(
         if detection.stand_ins():
             found.notes |= STAND_IN
     else:
-        found.gpu_evidence = ""  # No step was given a GPU, whatever its reader says.
-    if rehearsals := [r for r in started if (each := _rehearsal_of(r.step)) and each.reported]:
-        _gather_rehearsals(found, rehearsals)
-    if job.suite in _WITHOUT_TESTS and not found.cases and own and all(r.ok for r in own):
-        found.cases = expect(cell.id, version, [Case(job.suite, "passed", found.seconds)])
-
-    explains = _decide(found, own)
-    if found.ran and found.cases and not job.tests:
-        for name in (result.step.name for result in own if _read_nothing(result)):
-            found.cases.append(Case(name, "skipped", message=_NOTHING_READ))
-            found.reason = found.reason or f"{name}: {_NOTHING_READ}"
-    if found.outcome == "failed" and not cell.steps:
-        found.reason = "no test ran, since the suite has no steps; return or yield at least one"
-    elif found.outcome == "failed" and not (found.cases or any(map(_can_give_tests, cell.steps))):
-        found.reason = "no test ran, since no command has a reader; use run_program, or pass read="
-    if found.outcome == "not-run" and cell.not_emulated:
-        found.reason += f", and {cell.not_emulated}"
-    if reason := _why_not_served(cell, started):
-        outcomes.set_aside(found, reason)
-    if job.tests != job.settings.test:  # They were chosen for this cell alone.
-        outcomes.require_named_tests([found], job.tests)
-    if explains and (log := (explains.cause or explains).log):
-        found.log = log.relative_to(folder).as_posix()
-    return found
+        found.gpu_evidence = ""
 
 
-def _can_give_tests(step: Step) -> bool:
-    return not isinstance(step, Command) or step.read is not None
-
-
-def _read_nothing(result: StepResult) -> bool:
-    """Tell whether a test's reader came back empty, which another step's tests would hide.
-
-    That is shown and does not fail, since a reader may only be there to raise on a fault.
-    """
-    step, verdict = result.step, result.product.verdict
-    has_reader = isinstance(step, Command) and step.read is not None and not step.outputs
-    return has_reader and result.ok and not (verdict.cases or verdict.metrics or verdict.notes)
-
-
-def _uses_gpus(step: Step) -> bool:
-    return isinstance(step, Command) and step.computes_on_gpus
-
-
-def _rehearsal_of(step: Step) -> Rehearsal | None:
-    return step.rehearsal if isinstance(step, Command) else None
-
-
-def _gather_rehearsals(found: CellResult, results: Sequence[StepResult]) -> None:
+def _add_rehearsals(found: CellResult, started: Sequence[StepResult]) -> None:
     """Put together what the cell's rehearsals launched, loaded and read."""
-    seen = [result.product.verdict.rehearsal for result in results]
+    seen = [result.product.verdict.rehearsal for result in started if _is_reported(result.step)]
+    if not seen:
+        return
     found.rehearsal = {
-        key: list(dict.fromkeys(item for each in seen for item in each.get(key, ())))
-        for key in ("kernels", "code_objects", "files")
+        "kernels": _union(each.get("kernels", []) for each in seen),
+        "code_objects": _union(each.get("code_objects", []) for each in seen),
+        "files": _union(each.get("files", []) for each in seen),
+        "launches": sum(each.get("launches", 0) for each in seen),
+        "ending": next(filter(None, (each.get("ending") for each in seen)), ""),
     }
-    found.rehearsal["launches"] = sum(each.get("launches", 0) for each in seen)
-    found.rehearsal["ending"] = next(filter(None, (each.get("ending") for each in seen)), "")
     found.gpu_kind, found.kernels = "virtual", len(found.rehearsal["kernels"])
 
 
-def _why_not_served(cell: Cell, started: Sequence[StepResult]) -> str:
-    """Return why virtual or emulated GPUs that nobody asked for could not be had, if that is so."""
+def _is_reported(step: Step) -> bool:
+    return isinstance(step, Command) and step.rehearsal is not None and step.rehearsal.reported
+
+
+def _union(lists: Iterable[list[str]]) -> list[str]:
+    return list(dict.fromkeys(chain.from_iterable(lists)))
+
+
+def _is_a_good_build(found: CellResult, job: Job, own: Sequence[StepResult]) -> bool:
+    """A build or an image has no tests, so its success counts as one."""
+    succeeded = bool(own) and all(result.ok for result in own)
+    return job.suite in ("image", "build") and succeeded and not found.cases
+
+
+def _show_empty_readers(found: CellResult, job: Job, own: Sequence[StepResult]) -> None:
+    """Add a skipped test for each reader that found nothing, which other steps' tests would hide.
+
+    That is no failure, since a reader may only be there to raise an error.
+    """
+    if not found.ran or not found.cases or job.tests:
+        return
+    for result in own:
+        step, verdict = result.step, result.product.verdict
+        has_reader = isinstance(step, Command) and step.read is not None and not step.outputs
+        if has_reader and result.ok and not (verdict.cases or verdict.metrics or verdict.notes):
+            found.cases.append(Case(step.name, "skipped", message=_NOTHING_READ))
+            found.reason = found.reason or f"{step.name}: {_NOTHING_READ}"
+
+
+def _say_why_no_test_ran(found: CellResult, cell: Cell) -> None:
+    lacks_readers = all(isinstance(step, Command) and not step.read for step in cell.steps)
+    if found.outcome == "failed" and not cell.steps:
+        found.reason = "no test ran, since the suite has no steps; return or yield at least one"
+    elif found.outcome == "failed" and lacks_readers and not found.cases:
+        found.reason = "no test ran, since no command has a reader; use run_program, or pass read="
+    elif found.outcome == "not-run" and cell.not_emulated:
+        found.reason += f", and {cell.not_emulated}"
+
+
+def _excuse_optional_gpus(found: CellResult, cell: Cell, started: Sequence[StepResult]) -> None:
+    """If virtual GPUs that the user did not ask for do not work here, the cell is `not-run`."""
     every = (step.virtual_gpus for step in walk(cell.steps) if isinstance(step, Command))
-    optional = [gpus for gpus in every if gpus and gpus.optional]
-    tools = {path for gpus in optional for path in gpus.tools}
-    for result in started if optional else ():
+    tools = {path for gpus in every if gpus and gpus.optional for path in gpus.tools}
+    for result in started if tools else ():
+        reason = result.product.verdict.rehearsal.get("not_served")
         if result.status and tools.intersection(result.step.outputs):
             kind = "emulated" if cell.is_emulated else "virtual"
-            return f"the {kind} GPU could not be built here: {result.reason}"
-        if reason := result.product.verdict.rehearsal.get(NOT_SERVED):
-            return str(reason)
-    return ""
+            reason = f"the {kind} GPU could not be built here: {result.reason}"
+        if reason:
+            outcomes.set_aside(found, reason)
+            return
 
 
 def _cases(result: StepResult, job: Job) -> list[Case]:
@@ -156,7 +179,7 @@ def _decide(found: CellResult, own: Sequence[StepResult]) -> StepResult | None:
     """Set the outcome, and return the result that explains it."""
     if not outcomes.has_failure(found):
         stopped = [result for result in own if result.outcome in ("infra", "blocked")]
-        if stopped := [result for result in stopped if not _cases_tell_why(result)]:
+        if stopped := [result for result in stopped if not _has_infra_tests(result)]:
             result = min(stopped, key=lambda result: result.status)
             found.outcome = "infra" if result.status == 3 else "blocked"
             found.status, found.reason = result.status, result.reason
@@ -165,13 +188,13 @@ def _decide(found: CellResult, own: Sequence[StepResult]) -> StepResult | None:
             found.outcome, found.reason, found.cases = "not-run", idle[0].reason, []
             return None
     failures = [result for result in own if result.outcome == "failed"]
-    lacking = [result for result in own if _cases_tell_why(result)]
+    lacking = [result for result in own if _has_infra_tests(result)]
     outcomes.decide(found)
     if found.outcome == "failed" and failures:
         found.status = worst(result.status for result in failures)  # Bad input is status 2.
     return next(iter(failures or lacking or own[::-1]), None)
 
 
-def _cases_tell_why(result: StepResult) -> bool:
-    """Tell whether a step ran to its end, and only some of its tests were stopped."""
+def _has_infra_tests(result: StepResult) -> bool:
+    """Tell whether a step ran to its end, with tests that the emulator could not run."""
     return any(case.outcome == "infra" for case in result.product.verdict.cases)

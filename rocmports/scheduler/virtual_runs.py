@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
-from typing import Any
 
 from rocmports.binary import matching
 from rocmports.bundle.contents import binary, policy
@@ -19,14 +18,12 @@ from rocmports.gpus.virtual.emulator.emulation import Emulation
 from rocmports.gpus.virtual.kind import Rehearsal
 from rocmports.gpus.virtual.trace import Trace
 from rocmports.plan.steps import Command, Output, join
-from rocmports.results.model import REHEARSAL, WHOLE_STEP, Case, Verdict
+from rocmports.results.model import REHEARSAL, WHOLE_STEP, Case, Rehearsed, Verdict
 from rocmports.scheduler.command import TRACE, CommandRun
 from rocmports.system import files
 from rocmports.system.activity import Activity, TimedOut
 from rocmports.text import read_log, tail
 
-NOT_SERVED = "not_served"
-"""The key of `Verdict.rehearsal` that says why optional virtual GPUs could not be had."""
 _CHECK_LIMIT = 120.0
 _RUNTIME_DOES_NOT_LOAD = 2
 
@@ -52,7 +49,7 @@ class VirtualRun(CommandRun):
         reason = f"the {gpu} does not serve this ROCm or program: {shortfall}"
         if not optional:
             raise Infra(f"{reason}. Try another release, or a real GPU.")
-        return Verdict(rehearsal={NOT_SERVED: reason})
+        return Verdict(rehearsal={"not_served": reason})
 
     def _check_runtime(self, executor: Executor, step: Command, seen: Trace) -> str:
         """Try our own program on the runtime that was used. Return what goes wrong, if anything."""
@@ -124,7 +121,7 @@ class RehearsalRun(VirtualRun):
                 shortfall = self._check_runtime(executor, step, ending.trace)
         if shortfall:
             return self._not_served(shortfall, optional=rehearsal.optional)
-        seen = _summary(ending.trace) | {"ending": "" if failure else ending.shortcoming()}
+        seen = _summary(ending.trace, "" if failure else ending.shortcoming())
         cases = [Case(REHEARSAL, "failed", message=failure)] if failure else []
         return Verdict(cases=cases, rehearsal=seen)
 
@@ -151,14 +148,14 @@ class RehearsalRun(VirtualRun):
         return replace(ending, other_targets=dict(_built_for_others(executor, seen, step.gfx)))
 
 
-def _summary(seen: Trace) -> dict[str, Any]:
+def _summary(seen: Trace, ending: str) -> Rehearsed:
     return {
         "kernels": list(seen.kernels),
         "launches": len(seen.launches),
-        # Threads may launch in any order, so the order does not count.
         "launch_digest": files.digest(sorted(map(tuple, seen.launches))),
         "code_objects": seen.code_objects,
         "files": seen.files,
+        "ending": ending,
     }
 
 

@@ -88,14 +88,14 @@ class Worker:
                 return Product(*download.fetch(step, Network(settings), lock, activity))
             if isinstance(step, Clone):
                 commit, reused = clone.clone(step, Network(settings), activity, self._lock)
-                return Product(commit, reused, Verdict(notes={"source": commit}))
+                return Product(commit, reused, Verdict(digest=commit))
             if isinstance(step, Copy):
                 copy = private_copy.sync(
                     *(step.tree, step.path, step.patches, activity, settings.written),
                     before_writing=self._lock,
                     planned_writers=self._planned_writers,
                 )
-                verdict = Verdict(notes={"source": copy.digest})
+                verdict = Verdict(digest=copy.digest)
                 return Product(copy.fingerprint, copy.unchanged, verdict)
             if isinstance(step, Image):
                 assert self.pool.engine
@@ -103,7 +103,7 @@ class Worker:
                 return Product(*self.pool.engine.provide(step, files.digest(made_from), activity))
             if isinstance(step, NameImage):
                 named = name_image(step, self.pool.engine, self.verdict, activity)
-                return Product(named.notes["image_id"], verdict=named)
+                return Product(named.digest, verdict=named)
             assert isinstance(step, Command | Call)
             return self._make(step)
 
@@ -154,7 +154,7 @@ class Worker:
     def _content(self, need: Step) -> str:
         """Return what stands for a need in an image's key, which other machines must match."""
         product = self.needs[need.key]
-        return product.verdict.notes["source"] if isinstance(need, Copy) else product.fingerprint
+        return product.verdict.digest if isinstance(need, Copy) else product.fingerprint
 
     def _fingerprint(self, need: Step) -> str:
         """Return what stands for a need in this step's key. A function can read its verdict."""
@@ -162,7 +162,8 @@ class Worker:
         if not isinstance(self.step, Call) or products_of(need):
             return product.fingerprint
         cases = [(case.name, case.outcome) for case in product.verdict.cases]
-        return files.digest(product.fingerprint, sorted(product.verdict.notes.items()), cases)
+        found = product.verdict.digest, product.verdict.rocm_version, product.verdict.notes
+        return files.digest(product.fingerprint, found, cases)
 
     def _remake(self, step: Command | Call, given: inputs.Inputs, stamps: Stamps) -> Product:
         earlier = (need for need in walk(step.prerequisites) if need.key in self.needs)

@@ -15,7 +15,6 @@ from rocmports.bundle.pack.siblings import Siblings
 from rocmports.bundle.pack.unused import Usage
 from rocmports.bundle.pack.writing import pack
 from rocmports.errors import BadInput
-from rocmports.plan.environment import WARNING
 from rocmports.plan.job import Job
 from rocmports.plan.steps import Arg, Runtime, Step
 from rocmports.results.model import Case, Verdict
@@ -102,9 +101,9 @@ class Order:
         return self.path, *(Path(f"{self.path}.{end}") for end in ends)
 
     def write(self, runtime: Runtime) -> Verdict:
-        label, licences, notes, usage = self.label, {}, {}, None
+        label, licences, warning, usage = self.label, {}, "", None
         if self.check:
-            version = runtime.verdict(self.check).notes.get("rocm_version", "")
+            version = runtime.verdict(self.check).rocm_version
             label = replace(label, rocm_version=version)
         places = (place for _, place in self.source.contents.data)
         if self.inspection:
@@ -113,9 +112,7 @@ class Order:
             texts = origin.licence_texts(runtime.verdict(self.inspection))
             licences = {f"{self.project}/{name}": text for name, text in texts.items()}
             if not licences:
-                notes[WARNING] = (
-                    f"the source of {self.project} has no LICENSE, so its bundle has none."
-                )
+                warning = f"the source of {self.project} has no LICENSE, so its bundle has none."
         if self.usage:
             usage = Usage(**json.loads(runtime.verdict(self.usage).notes[USAGE]))
         found = self.source.gather(runtime)
@@ -126,7 +123,7 @@ class Order:
                 usage=usage,
                 turn=turn,
             )
-        return Verdict(cases=[Case("pack", "passed")], archives=[made], notes=notes)
+        return Verdict(cases=[Case("pack", "passed")], archives=[made], warning=warning)
 
 
 def labelled(job: Job, stem: str, folder: Path) -> tuple[manifest.Label, Path]:

@@ -34,7 +34,7 @@ def inspection(job: Job) -> Call | None:
 
 def _inspect(source: Clone | Path, tree: str, patched: bool, runtime: Runtime) -> Verdict:
     if isinstance(source, Clone):
-        url, commit = provenance.public_url(source.url), runtime.verdict(source).notes["source"]
+        url, commit = provenance.public_url(source.url), runtime.verdict(source).digest
         found = provenance.Provenance(url, commit, modified=False)
         about = f"{url or 'a local repository'} at {source.ref}"
     else:

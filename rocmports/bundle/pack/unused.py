@@ -20,6 +20,7 @@ from rocmports.bundle.contents import policy, tensile
 from rocmports.bundle.contents.binary import FATBIN, Binary
 from rocmports.bundle.pack.gather import Gathered
 from rocmports.gpus.virtual.code_object import with_empty_kernel
+from rocmports.results.model import Rehearsed
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Usage:
     """Those of the commands that stopped early."""
 
     @staticmethod
-    def of(commands: Iterable[str], rehearsals: Sequence[dict[str, Any]]) -> "Usage":
+    def of(commands: Iterable[str], rehearsals: Sequence[Rehearsed]) -> "Usage":
         loads = (name for seen in rehearsals for name in seen["code_objects"])
         sizes = {int(found[1]) for name in loads if (found := re.search(r"size=(\d+)$", name))}
         names = (PurePosixPath(path).name for seen in rehearsals for path in seen["files"])
