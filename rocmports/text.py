@@ -1,6 +1,6 @@
 """Text as people and tools save it: any BOM or line ending, colour codes, CI timestamps."""
 
-import codecs
+import json
 import os
 import re
 from collections.abc import Sequence
@@ -10,12 +10,6 @@ from rocmports.errors import BadInput
 
 MIB = 1 << 20
 """A mebibyte in bytes."""
-_BOMS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _COLOUR = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _SECRET = "token|secret|password|passwd|passphrase|credentials?|key|apikey|signature"
@@ -27,16 +21,9 @@ _TIMESTAMP = re.compile(
 )
 
 
-def encoding_of(data: bytes) -> str:
-    """Return the encoding that the first bytes show."""
-    for bom, encoding in _BOMS:
-        if data.startswith(bom):
-            return encoding
-    if len(data) >= 4 and data[1] == data[3] == 0 and data[0]:
-        return "utf-16-le"
-    if len(data) >= 4 and data[0] == data[2] == 0 and data[1]:
-        return "utf-16-be"
-    return "utf-8-sig"
+def decoded(data: bytes, errors: str = "replace") -> str:
+    """Decode UTF-8, UTF-16 or UTF-32, with or without a BOM, and `clean` the result."""
+    return clean(data.decode(json.detect_encoding(data), errors))
 
 
 def clean(text: str) -> str:
@@ -62,7 +49,7 @@ def read_text(path: Path, limit: int = 256 * MIB, *, strict: bool = False) -> st
     """Read a user's file as clean text. Bad bytes are replaced, or with `strict` refused."""
     data = read_bytes(path, limit)
     try:
-        return clean(data.decode(encoding_of(data), "strict" if strict else "replace"))
+        return decoded(data, "strict" if strict else "replace")
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise BadInput(f"{path}:{line}: this is not UTF-8 text. Save it as UTF-8.") from None

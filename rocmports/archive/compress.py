@@ -1,17 +1,20 @@
 """gzip and zstd on several cores. The bytes that come out do not depend on how many."""
 
+import os
+import tempfile
+import threading
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
+from pathlib import Path
 from typing import TypeVar
 
 import deflate
 import zstandard
 
-from rocmports.archive.spool import Spool
 from rocmports.binary.blob import Blob
 from rocmports.text import MIB
 
@@ -31,6 +34,35 @@ class Compressed:
 
 
 Piece = bytes | Blob | Compressed
+
+
+class Spool:
+    """Compressed blocks by key, kept in a temporary file for the other archives of one run."""
+
+    def __init__(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115 - `close` closes it.
+        self._places: dict[Hashable, tuple[int, int]] = {}
+        self._lock = threading.Lock()
+
+    def __contains__(self, key: Hashable) -> bool:
+        return key in self._places
+
+    def __getitem__(self, key: Hashable) -> bytes:
+        size, offset = self._places[key]
+        with self._lock:
+            self._file.seek(offset)
+            return self._file.read(size)
+
+    def __setitem__(self, key: Hashable, data: bytes) -> None:
+        with self._lock:
+            offset = self._file.seek(0, os.SEEK_END)
+            self._file.write(data)
+            self._places[key] = len(data), offset
+
+    def close(self) -> None:
+        self._places.clear()
+        self._file.close()
 
 
 def in_order(
@@ -68,7 +100,7 @@ def _gzip_jobs(pieces: Iterable[Piece], spool: Spool | None) -> Iterator[Callabl
     for kind, group in groupby(pieces, _kind):
         if kind != "file":
             level = 0 if kind == "compressed" else GZIP_LEVEL
-            yield from (partial(member, block, level) for block in blocks(group, GZIP_BLOCK))
+            yield from (partial(member, block, level) for block in _blocks(group, GZIP_BLOCK))
             continue
         for piece in group:
             assert isinstance(piece, Blob)
@@ -100,7 +132,7 @@ def zstd(pieces: Iterable[Piece], cores: int, spool: Spool | None = None) -> Ite
         threads=min(cores, ZSTD_THREADS),
     )
     encoder = zstandard.ZstdCompressor(compression_params=parameters).compressobj()
-    yield from map(encoder.compress, blocks(pieces, MIB))
+    yield from map(encoder.compress, _blocks(pieces, MIB))
     yield encoder.flush()
 
 
@@ -112,7 +144,7 @@ def _chunks(pieces: Iterable[Piece]) -> Iterator[bytes]:
             yield piece.data if isinstance(piece, Compressed) else piece
 
 
-def blocks(content: Iterable[Piece], size: int) -> Iterator[bytes]:
+def _blocks(content: Iterable[Piece], size: int) -> Iterator[bytes]:
     pieces: list[memoryview] = []
     room = size
     for chunk in _chunks(content):

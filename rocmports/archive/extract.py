@@ -1,4 +1,8 @@
-"""Unpacks anyone's tarball, zip file or wheel, within limits, and only inside one folder."""
+"""Unpacks an untrusted tarball, zip file or wheel, within limits, and only inside one folder.
+
+Debian 12's Python lacks tarfile's extraction filters, and `zipfile` drops links and modes. So the
+two libraries only read the members, and `_Folder` checks and writes them.
+"""
 
 import bz2
 import gzip
@@ -19,7 +23,7 @@ from typing import IO, Any
 import zstandard
 
 from rocmports import text
-from rocmports.archive.names import fits_windows
+from rocmports.archive.members import fits_windows
 from rocmports.errors import BadInput
 from rocmports.system.operating import native
 from rocmports.system.root import MAX_LINKS

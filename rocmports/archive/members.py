@@ -1,11 +1,15 @@
-"""What an archive is written from, and the order in which it is stored."""
+"""The members of an archive: their kinds, their order, and the names that Windows allows."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from rocmports.binary.blob import Blob, Edit
 from rocmports.errors import BadInput, Failed
+
+_DEVICE = r"(?i:con|prn|aux|nul|conin\$|conout\$|(?:com|lpt)[1-9¹²³]) *(?:\..*)?"
+_UNFIT = re.compile(rf'(?s).*[<>:"|?*\\\0-\x1f].*|.*[. ]|{_DEVICE}')
 
 
 @dataclass(frozen=True)
@@ -67,3 +71,8 @@ def listing(members: Mapping[str, Member]) -> dict[PurePosixPath, File | Text | 
             raise Failed(f"{member} is not a file, folder or link, so it cannot be packed.")
     order = sorted(listed, key=lambda name: (isinstance(listed[name], File | Link), name))
     return {name: listed[name] for name in order if name.parts}
+
+
+def fits_windows(path: str) -> bool:
+    """Tell whether each part of a path is a plain name on Windows: no drive, stream or device."""
+    return not any(_UNFIT.fullmatch(part) for part in path.split("/") if part != ".")

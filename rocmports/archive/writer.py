@@ -1,16 +1,17 @@
-"""Reproducible archives. Tarballs store holes as holes. `extract` is their reader, and anyone's."""
+"""Writes reproducible tarballs and zip files. Tarballs keep runs of zeros as sparse holes."""
 
 import hashlib
+import stat
 import tarfile
+import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
 from rocmports import text
-from rocmports.archive import compress, zip_format
-from rocmports.archive.compress import Compressed, Piece
+from rocmports.archive import compress
+from rocmports.archive.compress import Compressed, Piece, Spool
 from rocmports.archive.members import File, Link, Member, Text, listing
-from rocmports.archive.spool import Spool
-from rocmports.binary.blob import Blob, Edit, opened
+from rocmports.binary.blob import Blob, Edit, edited, opened
 from rocmports.errors import BadInput, Failed
 from rocmports.system import files
 
@@ -19,6 +20,7 @@ CODECS = {".tar.gz": compress.gzip, ".tgz": compress.gzip, ".tar.zst": compress.
 MTIME = 315_532_800
 """Every member's date: 1980, since tar warns about 1970."""
 _BLOCK, _PAGE = 512, 4096
+_MADE_ON_UNIX = 3
 
 
 def write(
@@ -39,7 +41,7 @@ def write(
     codec = next((codec for end, codec in CODECS.items() if path.name.endswith(end)), None)
     if not codec and path.suffix != ".zip":
         raise BadInput(f"{path.name} must end in .tar.gz, .tar.zst or .zip.")
-    chunks = codec(_tar(members), cores, spool) if codec else zip_format.chunks(members, cores)
+    chunks = codec(_tar(members), cores, spool) if codec else _zip(members)
     smaller = "use --format tar.zst, " if codec is compress.gzip else ""
     hasher, size, told = hashlib.sha256(), 0, 0
     checksum = path.with_name(f"{path.name}.sha256")
@@ -120,3 +122,71 @@ def _header(info: tarfile.TarInfo) -> bytes:
 
 def _padded(data: bytes) -> bytes:
     return data + bytes(-len(data) % _BLOCK)
+
+
+class _Pipe:
+    """A stream for `zipfile` to write to, from which the bytes are taken as they come."""
+
+    def __init__(self) -> None:
+        self._data = bytearray()
+
+    def write(self, data: bytes) -> int:
+        self._data += data
+        return len(data)
+
+    def take(self) -> bytes:
+        data, self._data = bytes(self._data), bytearray()
+        return data
+
+    def flush(self) -> None:
+        pass
+
+    close = flush
+
+
+def _zip(members: Mapping[str, Member]) -> Iterator[bytes]:
+    """Yield the bytes of a zip file. Links and modes are stored as Info-ZIP stores them."""
+    pipe = _Pipe()
+    with zipfile.ZipFile(pipe, "w") as archive:
+        for name, member in listing(members).items():
+            if isinstance(member, File):
+                info = _zip_info(str(name), stat.S_IFREG | member.mode)
+                info.file_size = member.path.stat().st_size  # It decides whether Zip64 is used.
+                with archive.open(info, "w") as out:
+                    for chunk in _content(member):
+                        out.write(chunk)
+                        yield pipe.take()
+            elif isinstance(member, Text):
+                archive.writestr(_zip_info(str(name), stat.S_IFREG | member.mode), member.data)
+            elif isinstance(member, Link):
+                archive.writestr(_zip_info(str(name), stat.S_IFLNK | 0o777), _plain(member.target))
+            else:
+                archive.writestr(_zip_info(f"{name}/", stat.S_IFDIR | 0o755), b"")
+    yield pipe.take()
+
+
+def _zip_info(name: str, mode: int) -> zipfile.ZipInfo:
+    info = zipfile.ZipInfo(_plain(name))  # Its date is the first day of 1980.
+    info.create_system, info.external_attr = _MADE_ON_UNIX, mode << 16
+    info.compress_type = zipfile.ZIP_DEFLATED
+    return info
+
+
+def _plain(name: str) -> str:
+    if "\\" in name or not name.isprintable():
+        raise Failed(
+            f"a zip cannot hold the name {name!r}, which has a backslash or is not plain UTF-8. "
+            "Rename the file, or use --format tar.gz."
+        )
+    return name
+
+
+def _content(member: File) -> Iterator[bytes]:
+    """Yield an edited file's bytes, with its holes as zeros."""
+    position = 0
+    with opened(member.path, member.path) as file:
+        for offset, data in edited(file, member.edits(file)):
+            for start in range(position, offset, text.MIB):
+                yield bytes(min(text.MIB, offset - start))
+            yield data
+            position = offset + len(data)

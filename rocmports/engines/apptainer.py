@@ -22,7 +22,7 @@ from rocmports.errors import BadInput, Infra
 from rocmports.fetch.network import Network
 from rocmports.gpus.grant import Grant
 from rocmports.plan.steps import Image, Layer
-from rocmports.system import files, ownership, process
+from rocmports.system import files, ownership, process, stored
 from rocmports.system.activity import PROXY_VARIABLES, Activity
 from rocmports.system.ownership import scratch_folder
 from rocmports.system.root import Root
@@ -72,11 +72,8 @@ class Apptainer:
 
     def _held(self, image: Image) -> str:
         """Return what the cached sandbox was made from, or nothing if there is none."""
-        try:
-            note = files.read_json(self._folder(image) / "note.json", "image note", 1)
-            return str(note["identity"])
-        except (BadInput, KeyError):  # A damaged note is as good as none.
-            return ""
+        note = stored.read_cached(self._folder(image) / "note.json", dict[str, object])
+        return str(note.get("identity", "")) if note else ""
 
     def _pulled(self, image: Image, activity: Activity) -> tuple[str, bool] | None:
         store = stores.parse(self.settings.pull)
@@ -146,7 +143,7 @@ class Apptainer:
                 env={**os.environ, "APPTAINER_TMPDIR": str(scratch / "tmp")},
                 cwd=scratch,
             )
-            files.write_json(scratch / "image/note.json", {"version": 1, "identity": made_of})
+            files.write_json(scratch / "image/note.json", {"identity": made_of})
             ownership.mark(folder)
             with files.replacing(folder) as partial:
                 shutil.move(scratch / "image", partial)

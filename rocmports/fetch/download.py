@@ -3,9 +3,10 @@
 import json
 import re
 from collections.abc import Callable
+from dataclasses import asdict, dataclass
 from html.parser import HTMLParser
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 from urllib.parse import unquote, urldefrag, urljoin
 
 from rocmports.errors import Infra
@@ -48,38 +49,44 @@ class LockFile:
             scratch.write_text(json.dumps(document, indent=2) + "\n", newline="\n")
 
 
+@dataclass(frozen=True)
+class _Note:
+    """What is known of a cached file. While its size and time stay, it is not hashed again."""
+
+    url: str
+    sha256: str
+    stat: list[int]
+
+
 def fetch(step: Download, network: Network, lock: LockFile, activity: Activity) -> tuple[str, bool]:
     """Put the file at `step.path`. Return its SHA-256, and whether the cache had it."""
     key = hide_credentials(step.url) + (f" {step.link}" if step.link else "")
-    note, partial = step.path.with_name(".note.json"), step.path.with_name(".partial")
+    note_path, partial = step.path.with_name(".note.json"), step.path.with_name(".partial")
     with locks.locked(step.path.with_name(".lock"), waiting=lambda: activity.waiting("in use")):
         pinned = {} if step.sha256 else lock.read().get(key, {})
         wanted = (step.sha256 or "").lower() or pinned.get("sha256")
-        known = _cached(step.path, note)
-        reused = bool(known) and wanted in (None, known["sha256"])
-        if not reused:
-            url = step.url
-            if step.link:
-                url = pinned.get("url", "***")
-                if "***" in url:  # It is not pinned, or not without its credentials.
-                    url = _retrying(lambda: _link(step, network), activity)
+        note = cached = _cached(step.path, note_path)
+        if not note or wanted not in (None, note.sha256):
+            url = pinned.get("url", "***") if step.link else step.url
+            if step.link and "***" in url:  # It is not pinned, or not without its credentials.
+                url = _retrying(lambda: _link(step, network), activity)
             activity.say(f"GET {network.mirrored(url)}")
             _retrying(lambda: _complete(url, partial, wanted, network, activity), activity)
-            known = {"version": 1, "url": hide_credentials(url), "sha256": files.sha256(partial)}
-            if wanted not in (None, known["sha256"]):
+            note = _Note(hide_credentials(url), files.sha256(partial), _stat(partial))
+            if wanted not in (None, note.sha256):
                 partial.unlink()
                 where = "the port's data" if step.sha256 else lock.path
                 raise Infra(
-                    f"{url} has changed: its SHA-256 is {known['sha256']}, and {where} has "
+                    f"{url} has changed: its SHA-256 is {note.sha256}, and {where} has "
                     f"{wanted}. Check the mirror; if you trust the new file, remove that entry."
                 )
             native.replace(partial, step.path)
-            files.write_json(note, known | {"stat": _stat(step.path)})
+            files.write_json(note_path, asdict(note))
         if step.link:
-            _link_by_name(step.path, known["url"])
+            _link_by_name(step.path, note.url)
         if not wanted:
-            lock.add(key, known["url"], known["sha256"])
-    return known["sha256"], reused
+            lock.add(key, note.url, note.sha256)
+    return note.sha256, note is cached
 
 
 def _link_by_name(path: Path, url: str) -> None:
@@ -93,11 +100,11 @@ def _stat(path: Path) -> list[int]:
     return [path.stat().st_size, path.stat().st_mtime_ns]
 
 
-def _cached(path: Path, note: Path) -> dict[str, Any]:
-    known = files.read_cached(note, 1, url=str, sha256=str, stat=list)
-    if not (known and path.is_file()):
-        return {}
-    return known if known["stat"] == _stat(path) or known["sha256"] == files.sha256(path) else {}
+def _cached(path: Path, note_path: Path) -> _Note | None:
+    note = stored.read_cached(note_path, _Note)
+    if not (note and path.is_file()):
+        return None
+    return note if note.stat == _stat(path) or note.sha256 == files.sha256(path) else None
 
 
 def _retrying(action: Callable[[], T], activity: Activity) -> T:

@@ -16,7 +16,7 @@ from rocmports.results.model import Case, CaseOutcome, CellResult, Record
 from rocmports.results.record import FORMAT, verdict_from
 from rocmports.results.redaction import Redactor
 from rocmports.system import stored
-from rocmports.text import MIB, clean, counted, encoding_of, read_bytes
+from rocmports.text import MIB, counted, decoded, read_bytes
 
 MAX_BYTES = 512 * MIB
 MAX_DEPTH = 64
@@ -84,7 +84,7 @@ def suites(path: Path) -> list[Suite]:
         return _Reader(path).parse(data)
     except (expat.ExpatError, LookupError, ValueError):
         pass  # Saved from a console or a CI log, or holding a test's raw output.
-    text = clean(data.decode(encoding_of(data), "replace"))
+    text = decoded(data)
     text = re.sub(r"\A(\s*)<\?xml[^>]*>", r"\1", text)
     text = _ILLEGAL_REFERENCE.sub(lambda match: "&amp;" + match[0][1:], spelled_out(text))
     try:

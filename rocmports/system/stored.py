@@ -1,7 +1,8 @@
 """Checks stored JSON against the types that its readers declare."""
 
+import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -31,3 +32,10 @@ def checking(path: Path | str, remedy: str) -> Iterator[None]:
         yield
     except (ValueError, RecursionError) as error:
         raise BadInput(f"{path} is damaged ({str(error)[:200]}). {remedy}") from None
+
+
+def read_cached(path: Path, kind: type[T]) -> T | None:
+    """Return a JSON file of the cache as a `kind`, or None if it is absent or does not fit."""
+    with suppress(OSError, ValueError, RecursionError):
+        return typed(json.loads(path.read_bytes()), kind)
+    return None

@@ -9,8 +9,7 @@ from functools import partial
 from pathlib import PurePosixPath
 from typing import Any
 
-from rocmports.archive.members import File, Member
-from rocmports.archive.names import fits_windows
+from rocmports.archive.members import File, Member, fits_windows
 from rocmports.binary import pe
 from rocmports.binary.blob import Blob, Edit
 from rocmports.bundle.audit import checks

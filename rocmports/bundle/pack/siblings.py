@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from weakref import WeakValueDictionary, finalize
 
-from rocmports.archive.spool import Spool
+from rocmports.archive.compress import Spool
 from rocmports.plan.describe import Keyed
 from rocmports.plan.environment import Rocm
 from rocmports.plan.job import Job

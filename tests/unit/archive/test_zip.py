@@ -1,6 +1,7 @@
 """Writing zip files, and extracting any archive by Windows' rules."""
 
 import io
+import os
 import random
 import subprocess
 import tarfile
@@ -8,7 +9,6 @@ import zipfile
 
 import pytest
 
-from rocmports.archive import zip_format
 from rocmports.archive.extract import extract
 from rocmports.archive.writer import File, Link, Text, write
 from rocmports.binary.blob import Edit
@@ -18,11 +18,9 @@ from rocmports.system.operating import native
 MIB = 1 << 20
 
 
-@pytest.mark.parametrize("zip64_from", [zip_format.ZIP64_FROM, MIB, 0])
-def test_a_zip_is_the_same_on_any_count_of_cores_and_others_read_it(
-    tmp_path, monkeypatch, zip64_from
-):
-    monkeypatch.setattr(zip_format, "ZIP64_FROM", zip64_from)
+@pytest.mark.parametrize("zip64_from", [zipfile.ZIP64_LIMIT, MIB // 2])
+def test_a_zip_is_reproducible_and_others_read_it(tmp_path, monkeypatch, zip64_from):
+    monkeypatch.setattr(zipfile, "ZIP64_LIMIT", zip64_from)
     data = random.Random(1).randbytes(4 * MIB + 5)
     (tmp_path / "large").write_bytes(data)
     (tmp_path / "empty").touch()
@@ -32,7 +30,9 @@ def test_a_zip_is_the_same_on_any_count_of_cores_and_others_read_it(
         "b/empty": tmp_path / "empty",
         "b/bin/é": Text("#!/bin/sh\n", executable=True),
     }
-    assert write(tmp_path / "a.zip", members, 1) == write(tmp_path / "b.zip", members, 3)
+    first = write(tmp_path / "a.zip", members, 1)
+    os.utime(tmp_path / "large", (5, 5))
+    assert write(tmp_path / "b.zip", members, 3) == first
     assert (b"PK\6\6" in (tmp_path / "a.zip").read_bytes()[-100:]) == (zip64_from <= MIB)
     extract(tmp_path / "a.zip", tmp_path / "ours")
     argv = ["unzip", "-q", "a.zip", "-d", "theirs"]

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from rocmports.archive.compress import Spool
 from rocmports.archive.extract import extract
-from rocmports.archive.spool import Spool
 from rocmports.binary import fatbin
 from rocmports.bundle import commands, keep_used
 from rocmports.bundle.audit import checks

@@ -10,7 +10,7 @@ from rocmports.config.settings import SHARED
 from rocmports.errors import BadInput
 from rocmports.fetch.download import LockFile
 from rocmports.rocm import releases
-from rocmports.yamlfile.parsing import MAX_BYTES
+from rocmports.yamlfile import MAX_BYTES
 from tests.support import write
 
 
