@@ -8,7 +8,6 @@ import nox
 
 sys.path.insert(0, str(Path(__file__).parent))
 
-from rocmports import shipped
 from rocmports.cli import nox_adapter
 
 ON_WINDOWS = [f"rocmports/system/operating/{name}.py" for name in ("windows", "win32")]
@@ -23,7 +22,28 @@ C_WARNINGS = (
 )
 
 nox.options.default_venv_backend = "none"
-nox_adapter.define(shipped.ports())
+nox_adapter.adjust_nox()
+
+STAGES = {"test": "Run every port's suites", "build": "Build every port", "bundle": "Pack bundles"}
+
+
+def add_session(stage: str, release: str) -> None:
+    """Add a session that calls the invoke task `run`, which runs one stage of each framework."""
+
+    def call_task(session: nox.Session) -> None:
+        with session.chdir(session.invoked_from):
+            from tasks import ns  # It reads the rocm-ports.yaml of the user's folder.
+
+            nox_adapter.invoke(session, ns, "run", f"--stage={stage}", f"--rocm={release}")
+
+    call_task.__doc__ = f"{STAGES[stage]} on ROCm {release}."
+    name, tags = f"{stage}-rocm-{release}", [stage, f"rocm-{release}"]
+    nox.session(name=name, tags=tags, venv_backend="none", default=False)(call_task)
+
+
+for release in nox_adapter.rocm_releases():  # 6.4, 7.0, 7.2, 6.4-debian and so on.
+    for stage in STAGES:
+        add_session(stage, release)
 
 
 def python(session: nox.Session, *argv: str) -> None:

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from frameworks import PORTS
+from rocmports.cli import namespace
 from rocmports.config.settings import Settings
 from rocmports.fetch import private_copy
 from rocmports.gpus.detection import Machine
@@ -79,6 +79,8 @@ def start_up(scratch: Path) -> Iterator[Row]:
         here, there = (partial(run, at, BIN / tool, "-l") for at in (REPOSITORY, scratch))
         ours, empty = best(here, there, 15)
         yield Row(f"{tool} -l, against an empty {name}", ours, empty, 1.5)
+    ours, empty = best(partial(run, scratch, BIN / "rocm-ports", "-l"), there, 15)
+    yield Row("rocm-ports -l, against an empty tasks.py", ours, empty, 1.5)
 
 
 def warm_run(scratch: Path) -> Iterator[Row]:
@@ -106,7 +108,7 @@ def second_build(scratch: Path) -> Iterator[Row]:
 
 
 def scaling(scratch: Path) -> Iterator[Row]:
-    ports = [entry.load() for entry in PORTS]
+    ports = [entry.load() for entry in namespace.complete(namespace.shipped()).ports]
 
     def plan(releases: int) -> object:
         rocm = [f"7.2.{patch}" for patch in range(releases)]

@@ -19,6 +19,7 @@ fit. This page is made from the code by `docs/make_api.py`.
 """
 GROUPS = {
     "Ports": ("plan.port", "plan.port_tasks"),
+    "Invoke tasks": ("cli.commands.",),
     "Jobs": ("plan.job", "plan.environment", "rocm.releases", "config.settings"),
     "Recipes": ("recipes.",),
     "Steps": ("plan.steps",),
@@ -26,7 +27,7 @@ GROUPS = {
     "Results": ("results.",),
     "Errors": ("errors",),
     "Options": ("config.options",),
-    "Running from Python": ("library", "run."),
+    "Running from Python": ("cli.python_adapter", "run."),
     "Helpers": ("",),
 }
 Definition = tuple[ast.stmt, str]
@@ -102,7 +103,7 @@ def _entry(name: str, definition: Definition, indent: str = "") -> Iterator[str]
 
 def page() -> str:
     sections: dict[str, list[str]] = {title: [] for title in GROUPS}
-    for name, home, definition in _offered("rocmports.api"):
+    for name, home, definition in _offered("rocmports.api.names"):
         if not definition[1]:
             raise SystemExit(f"{name}, in {home}, has no docstring.")
         layer = home.removeprefix("rocmports.")

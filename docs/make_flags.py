@@ -8,9 +8,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from rocmports import shipped
-from rocmports.cli import help
-from rocmports.cli.commands import every_task
+from rocmports.cli import help, namespace
 from rocmports.config.options import Option
 
 PAGE = Path(__file__).with_name("flags.md")
@@ -40,16 +38,16 @@ def _flags(heading: str, options: Iterable[Option[Any]]) -> Iterator[str]:
 
 
 def page() -> str:
-    ports = shipped.ports()
+    catalog = namespace.complete(namespace.shipped())
     tasks: dict[str, str] = {}
     own: dict[str, list[Option[Any]]] = {}
     shared: dict[str, list[Option[Any]]] = {}
-    for task in every_task(ports):
-        name, meaning = task.name, task.help
+    for task in catalog.tasks:
+        name, meaning = task.name, task.summary
         if task.port and (action := name.partition(".")[2]) in COMMON_TO_PORTS:
             name, meaning = f"PORT.{action}", meaning.replace(task.port.id, "the port")
         tasks.setdefault(name, meaning)
-        groups = help.groups(task, ports)
+        groups = help.groups(task, catalog.ports)
         if options := groups.pop(help.OWN, None):
             own.setdefault(name, options)
         if name == "run":  # It takes every flag that tasks share.

@@ -1,9 +1,13 @@
-"""The task behind ci/caffe2_build.sh and ci/caffe2_test.sh."""
+"""Caffe2's invoke tasks. `ci` is the one behind ci/caffe2_build.sh and ci/caffe2_test.sh."""
 
 import re
 from pathlib import Path
 
-from rocmports.api import BadInput, RunTask, Settings, options
+from invoke import Collection
+
+from rocmports.api import BadInput, Entry, RunTask, Settings, options, tasks
+
+from .flags import OPTIONS
 
 _EXAMPLE = "py3.10-clang-rocm7.2-ubuntu24.04"
 _PARTS = {
@@ -59,13 +63,23 @@ def _applied(settings: Settings) -> Settings:
     return settings
 
 
-TASKS = (
-    RunTask(
-        name="ci",
-        help="Build or test with the Python, compiler and ROCm that a BUILD_ENVIRONMENT names.",
-        stage=None,
-        adjust=_applied,
-        options=[ENVIRONMENT],
-        examples=["py3.10-clang-rocm7.2-ubuntu24.04", "py3.12-gcc-rocm7.0 --stage build"],
-    ),
+CI_TASK = RunTask(
+    name="ci",
+    help="Build or test with the Python, compiler and ROCm that a BUILD_ENVIRONMENT names.",
+    stage=None,
+    adjust=_applied,
+    options=[ENVIRONMENT],
+    examples=["py3.10-clang-rocm7.2-ubuntu24.04", "py3.12-gcc-rocm7.0 --stage build"],
+)
+
+ENTRY = Entry("caffe2", f"{__package__}.port", OPTIONS)
+
+ns = Collection(
+    ENTRY.id,
+    image=tasks.image(ENTRY),
+    build=tasks.build(ENTRY),
+    test=tasks.test(ENTRY),
+    shell=tasks.shell(ENTRY),
+    exec=tasks.execute(ENTRY),
+    ci=tasks.own(ENTRY, CI_TASK),
 )

@@ -1,8 +1,12 @@
-"""The task that reads a benchmark's output, whoever ran it."""
+"""SuperBench's invoke tasks. `parse` reads a benchmark's output, whoever ran it."""
 
 from typing import TYPE_CHECKING
 
-from rocmports.api import Answer, QueryTask, Settings, family_members, options
+from invoke import Collection
+
+from rocmports.api import Answer, Entry, QueryTask, Settings, family_members, options, tasks
+
+from .flags import OPTIONS
 
 if TYPE_CHECKING:
     from .readers.model import Row
@@ -41,12 +45,22 @@ def _parse(settings: Settings) -> Answer:
     )
 
 
-TASKS = (
-    QueryTask(
-        name="parse",
-        help=f"Read the figures of {_PROGRAMS}.",
-        answer=_parse,
-        options=[FILE, Settings.gfx],
-        examples=["hipblaslt-bench.log --gfx gfx942", "outputs/results-summary.jsonl --json"],
-    ),
+PARSE_TASK = QueryTask(
+    name="parse",
+    help=f"Read the figures of {_PROGRAMS}.",
+    answer=_parse,
+    options=[FILE, Settings.gfx],
+    examples=["hipblaslt-bench.log --gfx gfx942", "outputs/results-summary.jsonl --json"],
+)
+
+ENTRY = Entry("superbench", f"{__package__}.port", OPTIONS)
+
+ns = Collection(
+    ENTRY.id,
+    image=tasks.image(ENTRY),
+    build=tasks.build(ENTRY),
+    test=tasks.test(ENTRY),
+    shell=tasks.shell(ENTRY),
+    exec=tasks.execute(ENTRY),
+    parse=tasks.own(ENTRY, PARSE_TASK),
 )

@@ -1,8 +1,10 @@
-"""The tasks that make TensorFlow's artifacts."""
+"""TensorFlow's invoke tasks."""
 
-from rocmports.api import BadInput, RunTask, Settings, options
+from invoke import Collection
 
-from .flags import SELF_CONTAINED, WHEEL
+from rocmports.api import BadInput, Entry, RunTask, Settings, options, tasks
+
+from .flags import OPTIONS, SELF_CONTAINED, WHEEL
 
 CPU = options.flag_only(options.switch("cpu", "Make the library for the CPU, with no GPU code."))
 
@@ -26,20 +28,31 @@ def _library_suites(settings: Settings) -> Settings:
     return settings.but(suite=["libtensorflow-cpu", *suites])
 
 
-TASKS = (
-    RunTask(
-        name="libtensorflow",
-        help="Write the C library's tarball in lib_package/: ROCm's with --rocm, else the CPU's.",
-        stage="bundle",
-        adjust=_library_suites,
-        options=[CPU],
-        examples=["--rocm 7.2 --self-contained", "--cpu --wheel tensorflow_cpu.whl"],
-    ),
-    RunTask(
-        name="wheel",
-        help="Build the ROCm wheel in dist/, then install and try it in a clean image.",
-        stage="bundle",
-        adjust=lambda settings: _adding(settings, "wheel", "wheel-gpu"),
-        examples=["--source ../tensorflow", "--rocm 7.2 --ref r2.20-rocm-enhanced --gfx gfx942"],
-    ),
+LIBRARY_TASK = RunTask(
+    name="libtensorflow",
+    help="Write the C library's tarball in lib_package/: ROCm's with --rocm, else the CPU's.",
+    stage="bundle",
+    adjust=_library_suites,
+    options=[CPU],
+    examples=["--rocm 7.2 --self-contained", "--cpu --wheel tensorflow_cpu.whl"],
+)
+WHEEL_TASK = RunTask(
+    name="wheel",
+    help="Build the ROCm wheel in dist/, then install and try it in a clean image.",
+    stage="bundle",
+    adjust=lambda settings: _adding(settings, "wheel", "wheel-gpu"),
+    examples=["--source ../tensorflow", "--rocm 7.2 --ref r2.20-rocm-enhanced --gfx gfx942"],
+)
+
+ENTRY = Entry("tf", f"{__package__}.port", OPTIONS)
+
+ns = Collection(
+    ENTRY.id,
+    image=tasks.image(ENTRY),
+    build=tasks.build(ENTRY),
+    test=tasks.test(ENTRY),
+    shell=tasks.shell(ENTRY),
+    exec=tasks.execute(ENTRY),
+    libtensorflow=tasks.own(ENTRY, LIBRARY_TASK),
+    wheel=tasks.own(ENTRY, WHEEL_TASK),
 )

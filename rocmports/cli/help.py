@@ -1,7 +1,7 @@
 """The help: what the product does, and for each task a short page and a whole one."""
 
 import textwrap
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -32,14 +32,10 @@ def _data() -> dict[str, Any]:
     return data
 
 
-def _flat(items: Iterable[Any]) -> Iterator[str]:
-    for item in items:
-        yield from _flat(item) if isinstance(item, list) else [item]
-
-
 def _about(task: Task) -> dict[str, Any]:
-    names = [f"PORT.{task.name.partition('.')[2]}", "PORT.*"] if task.port else [task.name]
-    return next((_data()["tasks"][name] for name in names if name in _data()["tasks"]), {})
+    name = f"PORT.{task.name.partition('.')[2]}" if task.port else task.name
+    about: dict[str, Any] = _data()["tasks"].get(name, {})
+    return about
 
 
 def examples(task: Task) -> list[str]:
@@ -49,23 +45,20 @@ def examples(task: Task) -> list[str]:
 
 
 def groups(task: Task, ports: Sequence[Entry]) -> dict[str, list[Option[Any]]]:
-    """Return the flags that mean something to a task, by heading."""
+    """Return a task's flags by heading."""
     heading_of = {name: title for title, names in _data()["groups"].items() for name in names}
     owners: dict[str, list[str]] = {}
     for entry in [task.port] if task.port else ports:
         for option in entry.options:
             owners.setdefault(option.name, []).append(entry.id)
-    of_ports = {name: f"For {' and '.join(ids)}" for name, ids in owners.items()}
-    hidden = set(_flat(_about(task).get("hidden", [])))
+    of_ports = [option for entry in ports for option in entry.options]
     found: dict[str, list[Option[Any]]] = {title: [] for title in (OWN, *_data()["groups"])}
-    for option in {option.name: option for option in reversed(task.options)}.values():
+    for option in task.options:
         title = heading_of.get(option.name, OWN) if option.settable else OWN
-        if option.name in of_ports and any(option in entry.options for entry in ports):
-            title = "PORT" if "PORT" in hidden else of_ports[option.name]
-        elif option.name in of_ports and len(owners[option.name]) > 1:
-            title = of_ports[option.name]
-        if not hidden & {title, option.name}:
-            found.setdefault(title, []).insert(0, option)
+        ids = owners.get(option.name, [])
+        if len(ids) > 1 or (ids and option in of_ports):
+            title = f"For {' and '.join(ids)}"
+        found.setdefault(title, []).append(option)
     return {title: options for title, options in found.items() if options}
 
 
@@ -100,7 +93,7 @@ def _suites(task: Task) -> Iterator[str]:
 
 def page(task: Task, ports: Sequence[Entry], *, whole: bool) -> str:
     """Return a task's help. The short one fits a screen, with the flags that most people need."""
-    lines = [*_paragraph("", task.help), *_suites(task)]
+    lines = [*_paragraph("", task.summary), *_suites(task)]
     if shown_examples := examples(task):
         lines += ["", *(f"  {example}" for example in shown_examples)]
     every = groups(task, ports)

@@ -33,11 +33,7 @@ values:
   SIZE: [memory, min-free, max-size]
   TIME: [timeout, gpu-wait, time, older-than, program-timeout]
 
-x-testing: &testing [test, expected-failures, Comparing, os]
-x-entering: &entering [suite, select, skip, *testing, Bundles, PORT, patch, out, timeout]
-
-# By task, with PORT for any port's id. `shown` adds to the common flags. `hidden` names flags and
-# groups that the task accepts though they do nothing for it; PORT is the port's own flags.
+# By task, with PORT for any port's id. `shown` adds to the common flags.
 tasks:
   init:
     examples: ["", --ci github --rocm 7.2]
@@ -46,37 +42,25 @@ tasks:
   run:
     examples: [--rocm 6.4-debian, "--select 'tf/7.2/*/cc' --dry-run"]
     shown: [select]
-    hidden: [os]
   fetch:
     examples: [--rocm 6.4-debian, --port tf --source ../tensorflow]
-    hidden: [*testing, Bundles, gpu-policy, sanitize, devices, gpu-wait, offline]
   PORT.image:
     examples: [--rocm 7.2, "--rocm 7.2 --image-tag registry.example.org/me/PORT:7.2"]
-    hidden: [suite, select, skip, *testing, Bundles, gpu-policy, sanitize, devices, gpu-wait]
   PORT.build:
     examples: ["--rocm 7.2 --gfx gfx942,gfx1100", --source ../checkout --dry-run]
-    hidden: [*testing, Bundles, gpu-policy, sanitize, devices, gpu-wait]
   PORT.test:
     examples: [--rocm 7.2 --source ../checkout, --gpu-policy emulated --gfx MI300X]
-    hidden: [os]
   PORT.bundle:
     examples: ["--rocm 7.2 --gfx gfx110X,gfx1151", --format tar.zst --keep-used]
     shown: [format, keep-used]
-    hidden: [*testing]
   PORT.shell:
     examples: [--rocm 7.2 --source ../checkout, --gpu-policy emulated --gfx gfx1151]
-    hidden: [*entering]
   PORT.exec:
     examples: [-- hipcc --version, --mount ./data:/data -- ls /data]
-    hidden: [*entering]
-  PORT.*:
-    hidden: [os]
   matrix.export:
     examples: ["--rocm 7.0,7.2 --github-output", --ci gitlab --runner gfx942=mi300x]
-    hidden: [os, Comparing]
   matrix.submit:
     examples: ["--rocm 7.0,7.2 --gfx gfx942 --wait", --partition gpu --time 4h]
-    hidden: [os]
   matrix.run:
     examples: [runs/matrix --part NAME, runs/matrix --part NAME --cache-dir /scratch/cache]
   matrix.merge:
@@ -85,12 +69,10 @@ tasks:
   qualify:
     examples: ["tf --rocm 7.0,7.2 --source ../tensorflow", --rocm 7.2 --baseline runs/last-night]
     shown: [baseline]
-    hidden: [os]
   bisect:
     examples:
       - tf --good 6.4 --bad 7.2 --test NAME
       - whisper --good-ref v1.8.0 --bad-ref master --suite transcribe
-    hidden: [os, ref, Bundles]
   rocm.list:
     examples: ["", --json]
   rocm.resolve:
@@ -103,18 +85,14 @@ tasks:
   bundle.make:
     examples: ["./program --gfx gfx110X,gfx1151", ./program --rocm 7.2 --keep-used -- --quick]
     shown: [format, keep-used]
-    hidden: [os, gpu-policy, sanitize, devices, gpu-wait]
   bundle.smoke:
     examples: [dist/program.tar.gz, dist/program.tar.gz -- program --quick]
-    hidden: [os]
   emulate:
     examples: ["./program --gfx gfx942,gfx1151 -- --quick", dist/program.tar.gz --sanitize]
     shown: [sanitize, image, timeout]
-    hidden: [os]
   rehearse:
     examples: ["./program --gfx gfx942,gfx1151 -- --quick", dist/program.tar.gz]
     shown: [image, timeout]
-    hidden: [os]
   report.show:
     examples: ["", runs/last-night --markdown]
   report.diff:

@@ -1,24 +1,49 @@
-"""What a task is, whichever program parses its flags."""
+"""Our invoke task, and what it is given when it starts."""
 
 import inspect
 import json
 import os
 import re
-from collections.abc import Callable, Mapping, Sequence
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import invoke
+
+from rocmports.cli.arguments import Argument
+from rocmports.cli.exit_status import guarded
 from rocmports.config.options import Option
 from rocmports.config.settings import Settings
-from rocmports.errors import BadInput
+from rocmports.errors import BadInput, Unsupported
 from rocmports.plan.port import Entry, Port, Stage
+from rocmports.rocm.targets import NATIVE
 from rocmports.text import hide_credentials, is_secret
 
 if TYPE_CHECKING:
+    from rocmports.cli.progress import Progress
     from rocmports.cli.terminal import Terminal
     from rocmports.run.selection import Selection
+
+COMMAND_LINE: ContextVar[Sequence[str]] = ContextVar("words", default=tuple(sys.argv[1:]))
+"""The words that invoke is parsing, without the program's name. It does not tell them to a task."""
+
+
+@dataclass(frozen=True)
+class Catalog:
+    """Every port and task. A running task finds it in invoke's configuration."""
+
+    ports: Sequence[Entry]
+    """The shipped ports, and then the user's."""
+    tasks: Sequence["Task"]
+
+    @property
+    def settings_keys(self) -> set[str]:
+        """The options that a settings file or a variable may give."""
+        return {option.name for task in self.tasks for option in task.options if option.settable}
 
 
 @dataclass(frozen=True)
@@ -26,10 +51,13 @@ class Invocation:
     """What a task is given when it starts."""
 
     settings: Settings
-    ports: Sequence[Entry]
-    """The shipped ports, and then the user's."""
+    catalog: Catalog
     words: Sequence[str]
     """The command line, without the program's name."""
+
+    @property
+    def ports(self) -> Sequence[Entry]:
+        return self.catalog.ports
 
     @property
     def remainder(self) -> Sequence[str]:
@@ -43,6 +71,12 @@ class Invocation:
         # It is read as text, since a user's port may have a flag of this name.
         said = self.settings.texts.get("verbose", ["no"])[0].lower()
         return Terminal(json=self.settings.json, verbose=said in ("true", "yes", "on", "1"))
+
+    @cached_property
+    def progress(self) -> "Progress":
+        from rocmports.cli.progress import Progress
+
+        return Progress(self.terminal)
 
     def select(self, ports: Sequence[Entry | Port], stage: Stage = "test") -> "Selection":
         from rocmports.run.selection import Selection
@@ -58,7 +92,7 @@ class Invocation:
         return self.select(default_ports(self.ports, self.settings), stage)
 
     def select_own(self, port: Port, settings: Settings, stage: Stage = "test") -> "Selection":
-        """Select a port that only this task knows, so that the task is what repeats a cell."""
+        """Select a port that this task has just made. Its repeat command is this command line."""
         from rocmports.run import command_lines
 
         repeat = [command_lines.PROGRAM, *map(_without_secret, self.words)]
@@ -70,35 +104,120 @@ def _without_secret(word: str) -> str:
     return f"{variable[0]}***" if variable and is_secret(variable[1]) else hide_credentials(word)
 
 
-Body = Callable[[Invocation], int]
+Action = Callable[[Invocation], int]
+"""Carries a task out, and returns the exit status."""
 
 
-@dataclass(frozen=True)
-class Task:
-    name: str
-    help: str
+@dataclass(eq=False, repr=False)
+class Task(invoke.Task[Any]):
+    """An invoke task whose flags are our options, so variables and the settings file set them."""
+
+    full_name: str
+    """Its name on the command line, such as `bundle.audit`."""
+    summary: str
     options: Sequence[Option[Any]]
-    body: Body
-    """Carries the task out, and returns the exit status."""
-    first_is_optional: bool = False
-    """The first option is a positional one that may be left out."""
-    first_repeats: bool = False
-    """The first option is a positional one that may be given several times."""
+    action: Action
     port: Entry | None = None
-    """The port that it belongs to, if any."""
+    """The port whose cells it runs, if it belongs to one."""
     stage: Stage | None = None
     """The stage of that port that it runs, if it runs one."""
     examples: Sequence[str] = ()
     """Arguments to show in its help, for a task that help.yaml does not know."""
+    first_is_optional: bool = False
+    """The first option is a positional one that may be left out."""
+    first_repeats: bool = False
+    """The first option is a positional one that may be given several times."""
+
+    def __post_init__(self) -> None:
+        super().__init__(self._call, name=self.full_name, positional=[])
+        self.__doc__ = self.summary
+        # Options that share a name are one flag. Each of them parses its text for itself.
+        by_name: dict[str, Option[Any]] = {}
+        for option in self.options:
+            by_name.setdefault(option.name, option)
+        self.options = list(by_name.values())
+
+    def __deepcopy__(self, memo: object) -> "Task":
+        return self  # It never changes, and invoke copies the namespace of tasks.py.
+
+    def get_arguments(self, ignore_unknown_help: bool | None = None) -> list[invoke.Argument]:
+        # invoke deep-copies every task's flags before it parses, which would double the start-up.
+        if not any(self.name in word for word in COMMAND_LINE.get()):
+            return []
+        return [
+            Argument(option, repeats=self.first_repeats and option is self.options[0])
+            for option in self.options
+        ]
+
+    def _call(self, context: invoke.Context, /, **values: str | bool | list[str] | None) -> None:
+        def start() -> int:
+            flags, catalog = self._flags(values, context.config.run.dry), context.config.catalog
+            settings = self._settings(flags, catalog.settings_keys)
+            return self.action(Invocation(settings, catalog, COMMAND_LINE.get()))
+
+        if status := guarded(start):
+            raise invoke.Exit(code=status)
+
+    def _flags(
+        self, values: Mapping[str, str | bool | list[str] | None], dry: bool
+    ) -> dict[str, list[str]]:
+        """Return the texts of the flags that were given, from the values that invoke parsed."""
+        flags: dict[str, list[str]] = {}
+        for option in self.options:
+            value = values.get(option.name)
+            is_optional = self.first_is_optional and option is self.options[0]
+            if value is True:
+                flags[option.name] = ["true"] if option.shape == "switch" else []
+            elif isinstance(value, str) or value:
+                flags[option.name] = [value] if isinstance(value, str) else value
+            elif option.shape == "positional" and not is_optional:
+                raise BadInput(f"{self.name} needs {option.name.upper()}: {option.help}")
+            if "" in flags.get(option.name, ()):
+                raise BadInput(f"--{option.name} needs a value.")
+        if dry:  # invoke's own --dry.
+            if Settings.dry_run not in self.options:
+                raise BadInput(f"{self.name} has no dry run. Leave out --dry.")
+            flags["dry-run"] = ["true"]
+        return flags
+
+    def _settings(self, flags: Mapping[str, Sequence[str]], keys: set[str]) -> Settings:
+        """Join the flags with variables and the settings file, and print any warnings."""
+        from rocmports.config import precedence
+
+        for complaint in precedence.stray_variables(keys):
+            print("warning:", complaint, file=sys.stderr)
+        settings = precedence.load(flags, self.options, keys)
+        if NATIVE in settings.gfx:
+            from rocmports.gpus.detection import with_native_targets
+
+            settings = with_native_targets(settings)
+        for remark in precedence.remarks(settings):
+            print(remark, file=sys.stderr)
+        if Settings.engine in self.options and sys.platform == "darwin":
+            raise Unsupported("ROCm does not run on macOS. Use Linux or Windows.")
+        return settings
 
 
 def task(
     name: str, *options: Option[Any], first_is_optional: bool = False, first_repeats: bool = False
-) -> Callable[[Body], Task]:
-    """Decorate the body of the task `name`, such as `bundle.audit`. Its docstring is the help."""
-    return lambda body: Task(
-        name, inspect.getdoc(body) or "", options, body, first_is_optional, first_repeats
-    )
+) -> Callable[[Action], Task]:
+    """Decorate the action of the task `name`, such as `bundle.audit`. Its docstring is the help."""
+
+    def decorate(action: Action) -> Task:
+        return Task(
+            name,
+            inspect.getdoc(action) or "",
+            options,
+            action,
+            first_is_optional=first_is_optional,
+            first_repeats=first_repeats,
+        )
+
+    return decorate
+
+
+def without(options: Iterable[Option[Any]], *unused: Option[Any]) -> list[Option[Any]]:
+    return [option for option in options if option not in unused]
 
 
 def print_json(document: object) -> None:

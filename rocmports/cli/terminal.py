@@ -1,16 +1,11 @@
-"""The terminal: lines of plain text, and the progress of the steps that are running."""
+"""The terminal: styled lines and tables, with credentials hidden."""
 
 import os
-from functools import cached_property
-from typing import TYPE_CHECKING
 
 from rich.console import Console, RenderableType
 from rich.text import Text
 
 from rocmports import text
-
-if TYPE_CHECKING:
-    from rocmports.cli.progress import Progress
 
 STYLES = {
     "passed": "green",
@@ -60,10 +55,3 @@ class Terminal:
 
     def warn(self, line: str) -> None:
         self.say(f"Warning: {line}", "yellow")
-
-    @cached_property
-    def progress(self) -> "Progress":
-        """The observer that shows a workflow's progress here."""
-        from rocmports.cli.progress import Progress
-
-        return Progress(self)

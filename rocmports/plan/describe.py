@@ -73,7 +73,7 @@ class Description:
             return value.__name__
         if isinstance(value, type):
             local = _methods(value) if "<locals>" in value.__qualname__ else {}
-            return value.__module__, value.__qualname__, inner(local)
+            return _module(value), value.__qualname__, inner(local)
         if isinstance(value, Settings):
             return sorted(item for item in value.texts.items() if item[0] not in _ONLY_SHOWN)
         if (state := _state(value)) is None:
@@ -96,7 +96,12 @@ class Description:
         defaults = self.of((function.__defaults__, function.__kwdefaults__), captured=True)
         # The name of a lambda or a nested function does not say which one it is.
         body = _body(code) if "<" in function.__qualname__ else ()
-        return function.__module__, function.__qualname__, body, defaults, held
+        return _module(function), function.__qualname__, body, defaults, held
+
+
+def _module(value: type | FunctionType) -> str:
+    """tasks.py imports `frameworks`, and `rocm-ports` loads the same code under another name."""
+    return value.__module__.replace("rocmports._frameworks", "frameworks")
 
 
 def described(value: object) -> object:

@@ -80,18 +80,14 @@ class Entry:
     module: str
     """The module that defines `PORT`."""
     options: Sequence[Option[Any]] = ()
-    tasks: Sequence[PortTask] | Callable[["Entry"], Sequence[PortTask]] = ()
-    """Its own tasks, beyond image, build, test, shell and exec, or a function that makes them."""
+    tasks: Sequence[PortTask] = ()
+    """The `tasks` of a user's `Port`. A shipped port lists its own in an invoke collection."""
     bundles: bool = False
-    """Whether it has the task `bundle`."""
+    """Whether a user's port has the task `bundle`."""
     from_user: bool = False
     """Whether the settings file names it."""
     make: Callable[[], Port] | None = None
     """For a port that the settings file spells out, what makes it. It then has no module."""
-
-    @property
-    def own_tasks(self) -> Sequence[PortTask]:
-        return self.tasks(self) if callable(self.tasks) else self.tasks
 
     def load(self) -> Port:
         if self.make:

@@ -46,8 +46,6 @@ def with_name(selection: Selection, entry: Entry) -> Selection:
             f"--image-tag names one image, and there are {len(releases)} releases: "
             f"{', '.join(releases)}. Run it once for each --rocm, with a name of its own."
         )
-    if not any(cell.id.endswith("/image") for cell in plan.cells):
-        raise BadInput("--image-tag needs the suite image. Leave out --suite, --select and --skip.")
     if sum(isinstance(step, NameImage) for step in plan.steps) > 1:
         raise BadInput(
             f"--image-tag names one image, and these targets need several on {releases[0]}. "

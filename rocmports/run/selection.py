@@ -29,9 +29,9 @@ def ports_named(names: Iterable[str], known: Sequence[Entry]) -> list[Entry]:
 def default_ports(known: Sequence[Entry], settings: Settings) -> list[Entry]:
     """Return the ports of a command that names none.
 
-    Where the settings file spells out a port, a shipped one runs only if --select names it.
+    Where the settings file has ports, a shipped one runs only if --select names it.
     """
-    if not any(entry.make for entry in known):
+    if not any(entry.from_user for entry in known):
         return list(known)
     naming = [p for p in select.Patterns(settings.select).all if p.part(select.PORT) != "*"]
     return [

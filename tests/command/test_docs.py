@@ -4,14 +4,12 @@ import shutil
 
 import yaml
 
-from frameworks import PORTS
-from rocmports.cli.commands import every_task, settings_keys
 from rocmports.config import file
 from rocmports.results import expected
-from tests.helpers.docs import each, yaml_blocks
+from tests.helpers.docs import CATALOG, each, yaml_blocks
 from tests.support import REPOSITORY
 
-KEYS = {*settings_keys(every_task(PORTS)), "releases", "ports"}
+KEYS = {*CATALOG.settings_keys, "releases", "ports"}
 
 
 def keys_of(block):

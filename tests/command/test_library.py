@@ -76,12 +76,20 @@ def test_a_users_port_has_tasks_of_its_own(toy):
     assert "Did you mean 'gpu-policy'" in toy("own.typo", status=2).stderr
 
 
+def ports_of(cli, *argv):
+    return {cell["id"].partition("/")[0] for cell in cli.json(*argv, "--dry-run")["cells"]}
+
+
 def test_a_users_package_called_frameworks_does_no_harm(toy):
     write(toy.cwd / "frameworks/__init__.py", "MINE = True")
     write(toy.cwd / "frameworks/mine.py", "from frameworks import MINE\nfrom toy import PORT")
     write(toy.cwd / "rocm-ports.yaml", "ports: [frameworks.mine]")
-    ports = {cell["id"].partition("/")[0] for cell in toy.json("run", "--dry-run")["cells"]}
-    assert ports == {"whisper", "tf", "caffe2", "superbench", "toy"}
+    assert ports_of(toy, "run", "--port=whisper,toy") == {"whisper", "toy"}
+
+
+def test_a_command_that_names_no_port_runs_only_the_users_python_port(toy):
+    assert ports_of(toy, "run") == ports_of(toy, "qualify", "--rocm=7.0,7.2") == {"toy"}
+    assert ports_of(toy, "run", "--select=whisper,toy") == {"whisper", "toy"}
 
 
 def test_the_released_example_port_is_still_planned(cli):

@@ -17,13 +17,12 @@ def test_a_tasks_modules_are_compiled_once(cli, tmp_path, entry, python_flags):
         assert bool(list(cache.glob(f"**/rocmports/{module}.*.pyc"))) == (not python_flags)
 
 
-def test_an_audit_loads_neither_yaml_nor_invokes_helper_for_tests(cli):
-    python = cli.program[0]  # It has no GPU code, so its audit fails.
-    program = [python, "-X", "importtime", "-m", "rocmports"]
-    done = cli("bundle.audit", python, program=program, status=1)
-    loaded = {line.rpartition("|")[2].strip() for line in done.text.splitlines()}
-    assert "rocmports.bundle.audit.paths" in loaded
-    assert not loaded & {"yaml", "invoke.vendor.yaml", "unittest.mock", "asyncio"}
+@pytest.mark.parametrize("entry", [["rocmports"], ["invoke", "--search-root", REPOSITORY]])
+def test_listing_tasks_loads_no_ports_steps(cli, entry):
+    done = cli("--list", program=[cli.program[0], "-X", "importtime", "-m", *entry])
+    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "rocmports.cli.task" in loaded
+    assert not loaded & {"rocmports.plan.steps", "rich", "yaml"}
 
 
 def test_invokes_own_settings_file_is_still_read(cli, tmp_path):

@@ -31,6 +31,7 @@ def test_installed(cli, tmp_path, form):
     subprocess.check_call([sys.executable, "-m", "venv", "--without-pip", venv])
     subprocess.check_call([*pip, "--python", venv, "install", "--no-compile", package])
     shutil.rmtree(copy)
+    assert not list(venv.glob("lib/*/site-packages/frameworks"))
 
     cli.program, cli.env["PYTHONPATH"] = [venv / "bin/rocm-ports"], ""
     cells = cli.json("run", "--dry-run")["cells"]  # Every port finds its files.
@@ -43,8 +44,8 @@ def test_installed(cli, tmp_path, form):
     write(own / "rocm-ports.yaml", "ports: [port.py]")
     for program in ([venv / "bin/rocm-ports"], [venv / "bin/python", "-m", "rocmports"]):
         planned = project.json("run", "--dry-run", program=program)["cells"]
-        ids = {cell["id"] for cell in planned}
-        assert ids == {cell["id"] for cell in cells} | {"mine/7.2/gfx942/check"}
+        assert [cell["id"] for cell in planned] == ["mine/7.2/gfx942/check"]
+        assert project.json("whisper.test", "--dry-run", program=program)["cells"]
 
     # These compile the package's own HIP and C files, in images made from its Dockerfiles.
     assert "2 passed" in cli("run", "--rocm=6.4-debian", "--suite=audit").stdout.splitlines()[-1]

@@ -6,21 +6,24 @@ import shlex
 import invoke
 import pytest
 
-from frameworks import PORTS
-from rocmports.cli.invoke_adapter import Application
+from rocmports.cli import arguments, namespace
+from rocmports.cli.task import COMMAND_LINE
 from rocmports.errors import BadInput
 from tests.support import REPOSITORY
 
 PAGES = sorted([*REPOSITORY.glob("*.md"), *REPOSITORY.glob("docs/*.md")])
+CATALOG = namespace.complete(namespace.shipped())
 
 
 def check_task(words):
     """Parse as the command does, and read each value. Only files need not exist."""
-    tasks = Application.load(PORTS, words).namespace()
-    words = words[: words.index("--")] if "--" in words else words
-    (context,) = invoke.parser.Parser(tasks.to_contexts()).parse_argv(words)
+    ns = namespace.shipped()
+    namespace.complete(ns)
+    arguments.extend_parser()
+    COMMAND_LINE.set(words)
+    (context,) = invoke.parser.Parser(ns.to_contexts()).parse_argv(words)
     assert context.name == words[0]
-    for option in tasks[context.name].options:
+    for option in ns[context.name].options:
         given = context.args[option.name].value
         if given and given is not True:
             try:

@@ -3,10 +3,8 @@
 import re
 import runpy
 
-from frameworks import PORTS
-from rocmports.cli.commands import every_task
 from rocmports.rocm import releases
-from tests.helpers.docs import check_task, commands, each, links
+from tests.helpers.docs import CATALOG, check_task, commands, each, links
 from tests.support import REPOSITORY
 
 
@@ -25,7 +23,7 @@ def test_a_session(page, item):
     assert session in {*of_rows, *own}
     if session in of_rows and "--" in item:
         after = item[item.index("--") + 1 :]
-        check_task(["run", *(word for word in after if word not in [p.id for p in PORTS])])
+        check_task(["run", *(word for word in after if word not in [p.id for p in CATALOG.ports])])
 
 
 @each(commands, lambda words: words[0].startswith("ci/"))
@@ -44,8 +42,8 @@ def test_a_link(page, item):
 
 
 def test_every_task_and_flag_has_help():
-    for task in every_task(PORTS):
-        assert task.help and all(option.help for option in task.options), task.name
+    for task in CATALOG.tasks:
+        assert task.summary and all(option.help for option in task.options), task.name
 
 
 def test_the_page_of_flags_is_that_of_the_code():

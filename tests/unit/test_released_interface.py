@@ -7,10 +7,9 @@ from functools import reduce
 
 import pytest
 
-from frameworks import PORTS
 from rocmports import api
 from rocmports.cli import help
-from rocmports.cli.commands import every_task
+from tests.helpers.docs import CATALOG
 from tests.support import REPOSITORY, WORKSPACES
 
 RELEASED = json.loads((WORKSPACES / "released/a37dc49/interface.json").read_text())
@@ -31,6 +30,6 @@ def test_a_name_of_the_api_and_its_members(name):
 
 @pytest.mark.parametrize("name", RELEASED["tasks"])
 def test_a_task_and_its_flags(name):
-    (task,) = (task for task in every_task(PORTS) if task.name == name)
+    (task,) = (task for task in CATALOG.tasks if task.name == name)
     flags = {help.spelled(option).split()[0] for option in task.options}
     assert set(RELEASED["tasks"][name].split()) <= flags

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, cast
 
 from rocmports.cli.commands.bundle import ON_WRONG_RESULTS, ONE_PROGRAM
 from rocmports.cli.commands.run import print_plan
-from rocmports.cli.task import Invocation, task
+from rocmports.cli.task import Invocation, task, without
 from rocmports.config import options as o
 from rocmports.config.settings import Settings
 
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 PROGRAM = o.positional("program", "A program, or an archive. Its arguments follow --.", str)
 _OF_GPUS = (Settings.gpu_policy, Settings.sanitize, Settings.devices, Settings.gpu_wait)
-_SHARED = [option for option in ONE_PROGRAM if option not in _OF_GPUS]
+_SHARED = without(ONE_PROGRAM, *_OF_GPUS)
 
 
 @task("emulate", PROGRAM, Settings.sanitize, *_SHARED)
@@ -36,7 +36,7 @@ def _run(invocation: Invocation, gpu_policy: str, reaction: "OnWrongResults" = "
 
     settings, progress = (
         invocation.settings.but(gpu_policy=gpu_policy),
-        invocation.terminal.progress,
+        invocation.progress,
     )
     port, settings = any_program.port(
         settings, settings[PROGRAM], invocation.remainder, progress, reaction

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, cast
 
 from rocmports.bundle.options import OPTIONS
 from rocmports.cli.commands.run import run_and_print
-from rocmports.cli.task import Invocation, print_json, task
+from rocmports.cli.task import Invocation, print_json, task, without
 from rocmports.config import options as o
 from rocmports.config.settings import SHARED, Settings
 from rocmports.errors import BadInput
@@ -52,6 +52,7 @@ ON_WRONG_RESULTS = o.flag_only(
 )
 _OF_PORTS = "suite select skip test source ref prebuilt patch expected-failures baseline"
 ONE_PROGRAM = [option for option in (*SHARED, VERBOSE) if option.name not in _OF_PORTS.split()]
+_PACKING = without(ONE_PROGRAM, Settings.sanitize, Settings.gpu_wait)
 
 
 @task(
@@ -90,7 +91,7 @@ def audit(invocation: Invocation) -> int:
     return int(not all(report.ok for report in reports.values()))
 
 
-@task("bundle.make", PROGRAM, PLUGIN, DATA, *OPTIONS, ON_WRONG_RESULTS, *ONE_PROGRAM)
+@task("bundle.make", PROGRAM, PLUGIN, DATA, *OPTIONS, ON_WRONG_RESULTS, *_PACKING)
 def make(invocation: Invocation) -> int:
     """Pack any ROCm program or library to run with no ROCm. Arguments for --keep-used follow --."""
     from rocmports.bundle import make as bundle_make
@@ -98,7 +99,7 @@ def make(invocation: Invocation) -> int:
 
     settings = invocation.settings
     if settings.image and not settings.rocm and not settings.dry_run:
-        settings = settings.but(rocm=release_in_image(settings, invocation.terminal.progress))
+        settings = settings.but(rocm=release_in_image(settings, invocation.progress))
     contents = settings[PROGRAM], settings[PLUGIN], settings[DATA]
     reaction = cast("OnWrongResults", settings[ON_WRONG_RESULTS])
     port, settings = bundle_make.port(settings, *contents, invocation.remainder, reaction)

@@ -6,13 +6,13 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from rocmports.cli.commands.run import print_plan
-from rocmports.cli.task import Invocation, Task, print_json, task
+from rocmports.cli.task import Invocation, Task, print_json, task, without
 from rocmports.config import options as o
 from rocmports.config.settings import Settings
 from rocmports.errors import BadInput
 from rocmports.plan.port import Entry
 from rocmports.rocm.versions import release_name
-from rocmports.run.flags import run_options
+from rocmports.run.flags import FAIL_ON, run_options
 from rocmports.text import abridged, words
 
 if TYPE_CHECKING:
@@ -33,8 +33,7 @@ NIGHTLIES = o.switch("nightlies", "Search AMD's nightlies too.")
 
 def tasks(ports: Sequence[Entry]) -> list[Task]:
     shared = run_options(ports)
-    unused = ("baseline", "fail-on")
-    searching = [option for option in shared if option.name not in unused]
+    searching = without(shared, Settings.baseline, FAIL_ON)
 
     @task("qualify", PORT, RECHECKS, *shared, first_is_optional=True)
     def qualify(invocation: Invocation) -> int:
@@ -46,7 +45,7 @@ def tasks(ports: Sequence[Entry]) -> list[Task]:
         selection = invocation.select_named(settings[PORT] or ())
         if settings.dry_run:
             return print_plan(invocation, comparable(selection))
-        run = qualify(selection, invocation.terminal.progress, settings[RECHECKS])
+        run = qualify(selection, invocation.progress, settings[RECHECKS])
         return conclude(invocation, run)
 
     ends = GOOD, BAD, GOOD_REF, BAD_REF
@@ -72,7 +71,7 @@ def _refuse(settings: Settings, names: Sequence[str], ends: str) -> None:
 def _bisect_releases(invocation: Invocation) -> int:
     from rocmports.compare.bisect_releases import between, bisect, candidates
 
-    settings, progress = invocation.settings, invocation.terminal.progress
+    settings, progress = invocation.settings, invocation.progress
     selection = invocation.select_named(settings[PORT] or ()).but(image=None, rocm_path=None)
     selection = between(selection, settings[GOOD], settings[BAD])
     names = candidates(selection.settings, settings[AMONG], settings[NIGHTLIES], progress)
@@ -85,7 +84,7 @@ def _bisect_releases(invocation: Invocation) -> int:
 def _bisect_commits(invocation: Invocation) -> int:
     from rocmports.compare.bisect_commits import at_bad_end, bisect_commits
 
-    settings, progress = invocation.settings, invocation.terminal.progress
+    settings, progress = invocation.settings, invocation.progress
     good, bad = settings[GOOD_REF], settings[BAD_REF]
     selection = at_bad_end(invocation.select_named(settings[PORT] or ()), good, bad)
     if settings.dry_run:

@@ -28,7 +28,7 @@ def doctor(invocation: Invocation) -> int:
 
     settings = invocation.settings
     say = invocation.terminal.say
-    checks = list(doctor.checks(settings, invocation.terminal.progress))
+    checks = list(doctor.checks(settings, invocation.progress))
     for check in checks:
         style = {"ok": "green", "warning": "yellow", "failed": "bold red"}[check.status]
         say(f"{check.status:8} {check.name:12} {check.detail}", style)

@@ -44,7 +44,7 @@ def _export(invocation: Invocation) -> int:
     from rocmports.cluster import export, planfile
 
     settings, terminal = invocation.settings, invocation.terminal
-    made = export.prepare(selected(invocation), terminal.progress)
+    made = export.prepare(selected(invocation), invocation.progress)
     if settings.dry_run:
         show_matrix(invocation, made.preview())
         return 0
@@ -70,13 +70,15 @@ def _submit(invocation: Invocation) -> int:
     if earlier := settings[m.RESUME]:
         submission = submit.prepare_again(earlier, settings, invocation.ports)
     elif settings.dry_run:
-        plan_output.show_matrix(invocation, submit.dry_run(selected(invocation), terminal.progress))
+        plan_output.show_matrix(
+            invocation, submit.dry_run(selected(invocation), invocation.progress)
+        )
         return 0
     else:
-        submission = submit.prepare(selected(invocation), terminal.progress)
+        submission = submit.prepare(selected(invocation), invocation.progress)
     jobs = submission.jobs
-    with submission.cancelled_on_interrupt(terminal.progress):
-        submission.submit(terminal.progress)
+    with submission.cancelled_on_interrupt(invocation.progress):
+        submission.submit(invocation.progress)
         if settings[m.WAIT]:
             slurm_output.follow(terminal, submission)
     if settings[m.WAIT]:
@@ -95,7 +97,7 @@ def _run(invocation: Invocation) -> int:
 
     settings, terminal, statuses = invocation.settings, invocation.terminal, []
     for part in parts_named(settings[PLAN], settings[PART], invocation.ports, settings):
-        result = part.run(terminal.progress)
+        result = part.run(invocation.progress)
         if result.run and result.run.record.cells:
             show_run(terminal, result.run.folder, result.run.record)
         statuses.append(result.status)
@@ -113,4 +115,4 @@ def _print_merged(invocation: Invocation, folder: Path, settings: Settings) -> i
     from rocmports.cli.run_output import conclude
     from rocmports.cluster.merge import merge
 
-    return conclude(invocation, merge(folder, settings, invocation.terminal.progress))
+    return conclude(invocation, merge(folder, settings, invocation.progress))

@@ -1,65 +1,112 @@
-"""Each port's tasks: image, build, test, bundle, shell, exec, and those that it describes."""
+"""The invoke tasks of one port. Ports know this module as `rocmports.api.tasks`."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from rocmports.cli.commands.run import run_and_print
-from rocmports.cli.task import Invocation, Task, print_json
+from rocmports.bundle.options import OPTIONS as BUNDLE
+from rocmports.cli.commands.run import OF_RESULTS, OF_TESTS, run_and_print
+from rocmports.cli.task import Action, Invocation, Task, print_json, without
 from rocmports.config.settings import REFRESH, Settings
 from rocmports.errors import BadInput
-from rocmports.plan.port import Entry
+from rocmports.plan.port import Entry, Stage
 from rocmports.plan.port_tasks import QueryTask, RunTask
 from rocmports.run.flags import SHELL, STAGE, TAG, run_options
 from rocmports.text import printable
 
-_IMAGE = RunTask(name="image", help="Build the image of PORT, and check its ROCm.", stage="image")
-_BUILD = RunTask(name="build", help="Build PORT.", stage="build")
-_TEST = RunTask(name="test", help="Build PORT, and run its suites.", stage="test")
-_BUNDLE = RunTask(name="bundle", help="Pack the archives of PORT, and try them.", stage="bundle")
-_LIKE_A_RUN = "with the image, user, devices and mounts of a run."
+__all__ = ["build", "bundle", "execute", "image", "own", "shell", "test"]
+
+_CHOOSING_SUITES = (Settings.suite, Settings.select, Settings.skip)
 
 
-def tasks(entry: Entry) -> Iterator[Task]:
-    options = run_options([entry])
-    usual = _IMAGE, _BUILD, _TEST, *([_BUNDLE] if entry.bundles else [])
-    for own in (*usual, *entry.own_tasks):
-        name = f"{entry.id}.{own.name}"
-        purpose = own.help.replace("PORT", entry.id) if own in usual else own.help
-        if isinstance(own, QueryTask):
-            flags = [*own.options, Settings.json]
-            yield Task(name, purpose, flags, partial(_query, own), examples=own.examples)
-            continue
-        flags = [*own.options, *([] if own.stage else [STAGE]), *options]
-        if own is _IMAGE:
-            flags += [TAG, REFRESH]
-        body = partial(_run, entry, own)
-        yield Task(name, purpose, flags, body, port=entry, stage=own.stage, examples=own.examples)
-    flags = [*SHELL, *options]
-    for name, purpose, enter in (
-        ("shell", "Open a shell", _shell),
-        ("exec", "Run the command after --", _exec),
-    ):
-        yield Task(
-            f"{entry.id}.{name}",
-            f"{purpose} {_LIKE_A_RUN}",
-            flags,
-            partial(enter, entry),
-            port=entry,
-        )
+def image(port: Entry) -> Task:
+    """Return the invoke task `PORT.image`."""
+    summary = f"Build the image of {port.id}, and check its ROCm."
+    options = [*without(run_options([port]), *OF_TESTS, *_CHOOSING_SUITES), TAG, REFRESH]
+    return Task(f"{port.id}.image", summary, options, partial(_image, port), port, "image")
 
 
-def _run(entry: Entry, own: RunTask, invocation: Invocation) -> int:
-    selection = invocation.select([entry], own.stage or invocation.settings[STAGE])
-    if own is _IMAGE and invocation.settings[TAG]:
-        from rocmports.run.name_image import with_name
-
-        selection = with_name(selection, entry)
-    return run_and_print(invocation, replace(selection, settings=own.adjust(selection.settings)))
+def build(port: Entry) -> Task:
+    """Return the invoke task `PORT.build`."""
+    options = without(run_options([port]), *OF_TESTS)
+    action = partial(_run_stage, port, "build")
+    return Task(f"{port.id}.build", f"Build {port.id}.", options, action, port, "build")
 
 
-def _query(own: QueryTask, invocation: Invocation) -> int:
-    answer = own.answer(invocation.settings)
+def test(port: Entry) -> Task:
+    """Return the invoke task `PORT.test`."""
+    summary = f"Build {port.id}, and run its suites."
+    action = partial(_run_stage, port, "test")
+    return Task(f"{port.id}.test", summary, run_options([port]), action, port, "test")
+
+
+def bundle(port: Entry) -> Task:
+    """Return the invoke task `PORT.bundle`."""
+    summary = f"Pack the archives of {port.id}, and try them."
+    options = without(run_options([port]), *OF_RESULTS)
+    action = partial(_run_stage, port, "bundle")
+    return Task(f"{port.id}.bundle", summary, options, action, port, "bundle")
+
+
+def shell(port: Entry) -> Task:
+    """Return the invoke task `PORT.shell`."""
+    return _in_the_image(port, "shell", "Open a shell", partial(_shell, port))
+
+
+def execute(port: Entry) -> Task:
+    """Return the invoke task `PORT.exec`."""
+    return _in_the_image(port, "exec", "Run the command after --", partial(_exec, port))
+
+
+def own(port: Entry, task: RunTask | QueryTask) -> Task:
+    """Return the invoke task for one that the port describes itself."""
+    name = f"{port.id}.{task.name}"
+    if isinstance(task, QueryTask):
+        options = [*task.options, Settings.json]
+        return Task(name, task.help, options, partial(_query, task), examples=task.examples)
+    options = [*task.options, *([] if task.stage else [STAGE]), *run_options([port])]
+    action = partial(_run_adjusted, port, task)
+    return Task(name, task.help, options, action, port, task.stage, examples=task.examples)
+
+
+def every_task(port: Entry) -> Iterator[Task]:
+    """Yield the tasks of a user's port, which does not list them as a shipped one does."""
+    yield from (image(port), build(port), test(port), shell(port), execute(port))
+    if port.bundles:
+        yield bundle(port)
+    yield from (own(port, task) for task in port.tasks)
+
+
+def _in_the_image(port: Entry, name: str, purpose: str, action: Action) -> Task:
+    summary = f"{purpose} with the image, user, devices and mounts of a run."
+    options = without(
+        [*SHELL, *run_options([port])],
+        *(*_CHOOSING_SUITES, *OF_RESULTS, *BUNDLE),
+        *(Settings.expected_failures, Settings.patch, Settings.out, Settings.timeout),
+    )
+    return Task(f"{port.id}.{name}", summary, options, action, port)
+
+
+def _image(port: Entry, invocation: Invocation) -> int:
+    from rocmports.run.name_image import with_name
+
+    selection = invocation.select([port], "image")
+    if invocation.settings[TAG]:
+        selection = with_name(selection, port)
+    return run_and_print(invocation, selection)
+
+
+def _run_stage(port: Entry, stage: Stage, invocation: Invocation) -> int:
+    return run_and_print(invocation, invocation.select([port], stage))
+
+
+def _run_adjusted(port: Entry, task: RunTask, invocation: Invocation) -> int:
+    selection = invocation.select([port], task.stage or invocation.settings[STAGE])
+    return run_and_print(invocation, replace(selection, settings=task.adjust(selection.settings)))
+
+
+def _query(task: QueryTask, invocation: Invocation) -> int:
+    answer = task.answer(invocation.settings)
     if invocation.settings.json:
         print_json(answer.document)
     if answer.refusal:
@@ -70,22 +117,22 @@ def _query(own: QueryTask, invocation: Invocation) -> int:
     return answer.status
 
 
-def _shell(entry: Entry, invocation: Invocation) -> int:
-    return _enter(entry, invocation, ["cmd" if invocation.settings.system == "windows" else "bash"])
+def _shell(port: Entry, invocation: Invocation) -> int:
+    return _enter(port, invocation, ["cmd" if invocation.settings.system == "windows" else "bash"])
 
 
-def _exec(entry: Entry, invocation: Invocation) -> int:
+def _exec(port: Entry, invocation: Invocation) -> int:
     if not invocation.remainder:
-        raise BadInput(f"no command was given. Put it after --: {entry.id}.exec -- rocminfo")
-    return _enter(entry, invocation, invocation.remainder)
+        raise BadInput(f"no command was given. Put it after --: {port.id}.exec -- rocminfo")
+    return _enter(port, invocation, invocation.remainder)
 
 
-def _enter(entry: Entry, invocation: Invocation, argv: Sequence[str]) -> int:
+def _enter(port: Entry, invocation: Invocation, argv: Sequence[str]) -> int:
     from rocmports.cli.plan_output import show_plan
-    from rocmports.run import shell
+    from rocmports.run.shell import prepare, run
 
-    command = shell.prepare(invocation.select([entry]), argv)
+    command = prepare(invocation.select([port]), argv)
     if invocation.settings.dry_run:
         show_plan(invocation, command.preview())
         return 0
-    return shell.run(command, invocation.terminal.progress)
+    return run(command, invocation.progress)

@@ -2,7 +2,6 @@
 
 import shlex
 
-from rocmports.cli.commands import any_program
 from rocmports.cli.task import Invocation, print_json, task
 from rocmports.config import options as o
 from rocmports.config.settings import Settings
@@ -21,7 +20,7 @@ def init(invocation: Invocation) -> int:
     settings, say = invocation.settings, invocation.terminal.say
     taken = [
         *(entry.id for entry in invocation.ports),
-        *(each.name for each in (*TASKS, *any_program.TASKS)),
+        *(each.name for each in invocation.catalog.tasks),
     ]
     written = writing.init(settings[RELEASE] or writing.RELEASE, settings[CI], taken)
     command = [command_lines.for_shell(), f"{written.port}.test" if written.port else "run"]
@@ -41,10 +40,9 @@ def init(invocation: Invocation) -> int:
 @task("schema")
 def schema(invocation: Invocation) -> int:
     """Print the JSON schema of rocm-ports.yaml, for editors."""
-    from rocmports.cli.commands import every_task
     from rocmports.project.schema import of_settings
 
-    tasks = every_task(invocation.ports)
+    tasks = invocation.catalog.tasks
     print_json(of_settings(option for each in tasks for option in each.options))
     return 0
 

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from rocmports.cli.task import Invocation, Task, print_json, task
+from rocmports.bundle.options import OPTIONS as BUNDLE
+from rocmports.cli.task import Invocation, Task, print_json, task, without
 from rocmports.config import options as o
+from rocmports.config.settings import Settings
 from rocmports.plan.port import Entry
-from rocmports.run.flags import PORT, STAGE, run_options
+from rocmports.run.flags import COMPARISON, PORT, STAGE, run_options
 
 if TYPE_CHECKING:
     from rocmports.run.selection import Selection
@@ -17,6 +19,10 @@ RERUN = o.listed(
     "Repeat these outcomes, such as failed,infra, of --resume's run or the latest.",
     o.choice("failed", "infra", "blocked", "flaky", "not-run", "unexpected-pass"),
 )
+OF_RESULTS = (Settings.test, Settings.baseline, *COMPARISON)
+"""The options that narrow tests or compare their results."""
+OF_TESTS = (*OF_RESULTS, Settings.sanitize, Settings.gpu_wait, *BUNDLE)
+"""The options that do nothing for a task that runs no test and packs no bundle."""
 
 
 def selected(invocation: Invocation) -> "Selection":
@@ -40,7 +46,7 @@ def run_and_print(invocation: Invocation, selection: "Selection") -> int:
     from rocmports.cli.run_output import conclude
     from rocmports.run.execution import run_selection
 
-    return conclude(invocation, run_selection(selection, invocation.terminal.progress))
+    return conclude(invocation, run_selection(selection, invocation.progress))
 
 
 def _resume(invocation: Invocation) -> int:
@@ -51,7 +57,7 @@ def _resume(invocation: Invocation) -> int:
     left = resume.remainder(invocation.select(invocation.ports), settings[RESUME], settings[RERUN])
     if settings.dry_run and not left.is_empty:
         return print_plan(invocation, left.selection)
-    return conclude(invocation, left.run(invocation.terminal.progress))
+    return conclude(invocation, left.run(invocation.progress))
 
 
 def tasks(ports: Sequence[Entry]) -> list[Task]:
@@ -62,16 +68,19 @@ def tasks(ports: Sequence[Entry]) -> list[Task]:
             return _resume(invocation)
         return run_and_print(invocation, selected(invocation))
 
-    @task("fetch", PORT, STAGE, *run_options(ports))
+    unused = *OF_TESTS, Settings.gpu_policy, Settings.expected_failures
+
+    @task("fetch", PORT, STAGE, *without(run_options(ports), *unused))
     def fetch(invocation: Invocation) -> int:
         """Fill the cache with a run's downloads, checkouts and images, for --offline."""
         from rocmports.run.unrecorded import fetch
 
         if invocation.settings.dry_run:
             return print_plan(invocation, selected(invocation))
-        terminal = invocation.terminal
-        steps = fetch(selected(invocation), terminal.progress)
-        terminal.say(f"{len(steps)} downloads, checkouts and images are ready for --offline.")
+        steps = fetch(selected(invocation), invocation.progress)
+        invocation.terminal.say(
+            f"{len(steps)} downloads, checkouts and images are ready for --offline."
+        )
         if invocation.settings.json:
             print_json({"fetched": [step.name for step in steps]})
         return 0

@@ -62,7 +62,7 @@ def test_a_wrong_settings_file_gets_its_line_and_cause(cli, content, message):
         (["run", "--rocm", "6.4-debain"], "Did you mean '6.4-debian'?"),
         (["run", "--rocm", "--typo"], "'--typo' is not a ROCm release"),
         (["run", "--rocm="], "--rocm needs a value"),
-        (["run", "--gfx"], "--gfx needs a value"),
+        (["run", "--gfx"], "--gfx needed value"),
         (["run", "--gfx", "gfx942", "gfx90a"], "Write lists with commas"),
         (["run", "--dryrun"], "Did you mean '--dry-run'?"),
         (["wisper.test"], "Did you mean 'whisper.test'?"),

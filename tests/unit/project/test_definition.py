@@ -10,10 +10,9 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from frameworks import PORTS
-from rocmports.cli.commands import every_task
 from rocmports.errors import BadInput
 from rocmports.project import definition, loading, placeholders, schema
+from tests.helpers.docs import CATALOG
 from tests.support import REPOSITORY, write
 
 SCHEMA = json.loads((REPOSITORY / "docs/rocm-ports.schema.json").read_text())
@@ -28,7 +27,7 @@ def folder(tmp_path, monkeypatch):
 
 def load(text):
     write(Path("rocm-ports.yaml"), text)
-    return loading.beside(PORTS)
+    return loading.beside(CATALOG.ports)
 
 
 @pytest.mark.parametrize(
@@ -119,7 +118,7 @@ def test_a_folder_stays_a_path_within_a_word():
 
 
 def test_the_published_schema_is_that_of_the_code():
-    made = schema.of_settings(option for task in every_task(PORTS) for option in task.options)
+    made = schema.of_settings(option for task in CATALOG.tasks for option in task.options)
     assert json.loads(json.dumps(made)) == SCHEMA, "write `rocm-ports schema` to docs/"
     jsonschema.Draft7Validator.check_schema(SCHEMA)
     assert not jsonschema.Draft7Validator(SCHEMA).is_valid({"ports": [{"id": "a", "biuld": {}}]})

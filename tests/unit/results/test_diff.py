@@ -200,7 +200,7 @@ def test_the_task_s_status_and_json(runs, capsys, flags, status):
         for name, value in flags.items()
         for text in ([value] if isinstance(value, str) else value)
     ]
-    assert invoke_adapter.main([], ["report.diff", *map(str, runs), "--json", *words]) == status
+    assert invoke_adapter.main(["report.diff", *map(str, runs), "--json", *words]) == status
     document = json.loads(capsys.readouterr().out)
     assert document["regressed"][0]["test"] == "a"
     assert document["fixed"] == document["added"] == []

@@ -3,7 +3,7 @@
 import os
 from dataclasses import replace
 
-from frameworks.superbench import ENTRY, image, port
+from frameworks.superbench import flags, image, port
 
 image.DATA["packages"] = {"all": ["git", "libomp-22-dev", "python3-venv", "unzip"]}
 image.DATA["prebuilt"] = {}
@@ -18,4 +18,4 @@ def wheels(job):
 
 
 image._torch_wheels = wheels
-PORT = replace(port.PORT, id="recipes", image=layer, options=ENTRY.options)
+PORT = replace(port.PORT, id="recipes", image=layer, options=flags.OPTIONS)

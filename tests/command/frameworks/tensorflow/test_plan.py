@@ -7,7 +7,6 @@ import sys
 
 import pytest
 
-from frameworks.tensorflow import ENTRY
 from frameworks.tensorflow.checkout import USER_TOOLS
 from rocmports.cli import invoke_adapter
 from tests.support import REPOSITORY, WORKSPACES, stand_in_gpus, write
@@ -29,7 +28,7 @@ def dry(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("ROCMPORTS_SYSFS", str(tmp_path / "sys"))
 
     def plan(*argv, status=0):
-        found = invoke_adapter.main([ENTRY], [*map(str, argv), "--dry-run", "--json"])
+        found = invoke_adapter.main([*map(str, argv), "--dry-run", "--json"])
         out, err = capsys.readouterr()
         assert found == status, err
         return err if status else json.loads(out)

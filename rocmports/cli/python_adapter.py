@@ -1,13 +1,11 @@
-"""Runs cells from Python, with no command line and no terminal."""
+"""`api.run`, which runs cells from Python, with no command line and no terminal."""
 
-from rocmports import shipped
-from rocmports.cli import commands
+from rocmports.cli import namespace
 from rocmports.config import precedence
 from rocmports.config.settings import Value, as_texts
 from rocmports.errors import BadInput, unknown
 from rocmports.gpus.detection import with_native_targets
 from rocmports.plan.port import Entry, Port, Stage
-from rocmports.project import loading
 from rocmports.run.execution import run_selection
 from rocmports.run.flags import STAGE, run_options
 from rocmports.run.run_folder import Run
@@ -22,7 +20,8 @@ def run(*ports: str | Port, stage: Stage = "test", **flags: Value) -> Run:
     flags' names with underscores, and stand above variables and the settings file as flags do. A
     failed cell is part of the result. Bad input, or a machine that cannot start, raises an `Error`.
     """
-    known = loading.beside(shipped.ports())
+    catalog = namespace.complete(namespace.shipped())
+    known = catalog.ports
     ids = [port for port in ports if not isinstance(port, Port)]
     chosen: list[Entry | Port] = [port for port in ports if isinstance(port, Port)]
     if ids or not chosen:
@@ -36,7 +35,7 @@ def run(*ports: str | Port, stage: Stage = "test", **flags: Value) -> Run:
             raise unknown("setting", name, names)
         if value is not None:
             texts[name] = as_texts(keyword, value)
-    keys = commands.settings_keys(commands.every_task(known)) | set(names)
+    keys = catalog.settings_keys | set(names)
     settings = with_native_targets(precedence.load(texts, options, keys))
     if settings.dry_run:
         raise BadInput("the settings ask for a dry run, which has no record. Unset dry-run.")

@@ -1,0 +1,145 @@
+"""Every name of `rocmports.api`. Import them from there."""
+
+from rocmports.archive.extract import extract as extract_archive
+from rocmports.archive.writer import write as write_archive
+from rocmports.binary.forwarder import exported_functions, write_forwarder
+from rocmports.bundle import steps as bundle
+from rocmports.bundle.audit.libraries import audit_libraries, is_rocm_library, needed_libraries
+from rocmports.cli.commands import port as tasks
+from rocmports.cli.python_adapter import run
+from rocmports.config import options
+from rocmports.config.settings import Settings
+from rocmports.errors import BadInput, Error, Failed, Infra, Unsupported
+from rocmports.gpus.evidence import VARIABLE_NAMES as GPU_LOG_VARIABLES
+from rocmports.plan.environment import Rocm
+from rocmports.plan.job import Job, Source
+from rocmports.plan.port import Entry, Offer, Origin, Port, Stage, Suite
+from rocmports.plan.port_tasks import Answer, QueryTask, RunTask
+from rocmports.plan.release_choice import first_release
+from rocmports.plan.steps import (
+    DOCKER,
+    HOUR,
+    OUT,
+    Arg,
+    Call,
+    Clone,
+    Command,
+    Copy,
+    Download,
+    Image,
+    Layer,
+    Output,
+    Runtime,
+    Step,
+    join,
+    parts,
+)
+from rocmports.recipes.builds import Build, find_built
+from rocmports.recipes.cmake import cmake_build
+from rocmports.recipes.commands import BUILD, SOURCE, command_build
+from rocmports.recipes.ctest import run_ctest
+from rocmports.recipes.gtest import GtestPrograms, run_gtest
+from rocmports.recipes.program import MetricPattern, run_program
+from rocmports.recipes.publish import publish
+from rocmports.recipes.pytest import run_pytest
+from rocmports.recipes.wheels import WheelBuild, wheel_build
+from rocmports.results.junit import read as read_junit
+from rocmports.results.model import WHOLE_STEP, Case, CellResult, Metric, Record, Verdict
+from rocmports.rocm import versions
+from rocmports.rocm.releases import Release
+from rocmports.rocm.targets import members as family_members
+from rocmports.run.run_folder import Run
+from rocmports.system.files import digest, keep_out_of_git, replacing, sha256, write_text
+from rocmports.text import MIB, hide_credentials, read_log, read_text, slug, tail, words
+from rocmports.text import clean as clean_text
+from rocmports.yamlfile import load as load_yaml
+
+__all__ = [
+    "BUILD",
+    "DOCKER",
+    "GPU_LOG_VARIABLES",
+    "HOUR",
+    "MIB",
+    "OUT",
+    "SOURCE",
+    "WHOLE_STEP",
+    "Answer",
+    "Arg",
+    "BadInput",
+    "Build",
+    "Call",
+    "Case",
+    "CellResult",
+    "Clone",
+    "Command",
+    "Copy",
+    "Download",
+    "Entry",
+    "Error",
+    "Failed",
+    "GtestPrograms",
+    "Image",
+    "Infra",
+    "Job",
+    "Layer",
+    "Metric",
+    "MetricPattern",
+    "Offer",
+    "Origin",
+    "Output",
+    "Port",
+    "QueryTask",
+    "Record",
+    "Release",
+    "Rocm",
+    "Run",
+    "RunTask",
+    "Runtime",
+    "Settings",
+    "Source",
+    "Stage",
+    "Step",
+    "Suite",
+    "Unsupported",
+    "Verdict",
+    "WheelBuild",
+    "audit_libraries",
+    "bundle",
+    "clean_text",
+    "cmake_build",
+    "command_build",
+    "digest",
+    "exported_functions",
+    "extract_archive",
+    "family_members",
+    "find_built",
+    "first_release",
+    "hide_credentials",
+    "is_rocm_library",
+    "join",
+    "keep_out_of_git",
+    "load_yaml",
+    "needed_libraries",
+    "options",
+    "parts",
+    "publish",
+    "read_junit",
+    "read_log",
+    "read_text",
+    "replacing",
+    "run",
+    "run_ctest",
+    "run_gtest",
+    "run_program",
+    "run_pytest",
+    "sha256",
+    "slug",
+    "tail",
+    "tasks",
+    "versions",
+    "wheel_build",
+    "words",
+    "write_archive",
+    "write_forwarder",
+    "write_text",
+]
