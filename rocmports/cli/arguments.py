@@ -42,19 +42,20 @@ def extend_parser() -> None:
 
 def _handle(machine: ParseMachine, word: str) -> None:
     """Give a word to a positional argument, refuse it with a suggestion, or leave it to invoke."""
-    context = machine.context
-    assert context
-    if word in _HELP and not machine.ignore_unknown:
+    context, core = machine.context, machine.initial
+    if machine.ignore_unknown or not (context and core):  # invoke is reading its core flags.
+        _invokes_handle(machine, word)
+        return
+    if word in _HELP:
         machine.complete_flag()  # Or it would become the value of the flag before it.
-    free = [
-        arg for arg in context.args.values() if isinstance(arg, Argument) and arg.takes_a_bare_word
-    ]
-    if _is_for_invoke(machine, word):
+    ours = (argument for argument in context.args.values() if isinstance(argument, Argument))
+    positional = next((argument for argument in ours if argument.takes_a_bare_word), None)
+    if word in context.flags or word in core.flags or machine.waiting_for_flag_value:
         _invokes_handle(machine, word)
     elif word.startswith("-"):
         machine.error(str(unknown("flag", word, context.flag_names())))
-    elif free:
-        free[0].value = word
+    elif positional:
+        positional.value = word
     elif word in machine.contexts:  # The name of a task.
         _invokes_handle(machine, word)
     elif context.name:
@@ -63,14 +64,6 @@ def _handle(machine: ParseMachine, word: str) -> None:
         )
     else:
         machine.error(unknown_task(word, list(machine.contexts)))
-
-
-def _is_for_invoke(machine: ParseMachine, word: str) -> bool:
-    """Tell whether a word is a flag or a flag's value, or invoke is only reading its core flags."""
-    is_flag = any(
-        context and word in context.flags for context in (machine.context, machine.initial)
-    )
-    return is_flag or bool(machine.waiting_for_flag_value) or machine.ignore_unknown
 
 
 def unknown_task(word: str, names: list[str]) -> str:

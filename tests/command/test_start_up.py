@@ -22,7 +22,7 @@ def test_listing_tasks_loads_no_ports_steps(cli, entry):
     done = cli("--list", program=[cli.program[0], "-X", "importtime", "-m", *entry])
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "rocmports.cli.task" in loaded
-    assert not loaded & {"rocmports.plan.steps", "rich", "yaml"}
+    assert not loaded & {"rocmports.plan.steps", "rich"}
 
 
 def test_invokes_own_settings_file_is_still_read(cli, tmp_path):

@@ -21,7 +21,8 @@ def check_task(words):
     namespace.complete(ns)
     arguments.extend_parser()
     COMMAND_LINE.set(words)
-    (context,) = invoke.parser.Parser(ns.to_contexts()).parse_argv(words)
+    parser = invoke.parser.Parser(ns.to_contexts(), invoke.parser.ParserContext())
+    _, context = parser.parse_argv(words)
     assert context.name == words[0]
     for option in ns[context.name].options:
         given = context.args[option.name].value

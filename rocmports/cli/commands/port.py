@@ -82,7 +82,7 @@ def _in_the_image(port: Entry, name: str, purpose: str, action: Action) -> Task:
     options = without(
         [*SHELL, *run_options([port])],
         *(*_CHOOSING_SUITES, *OF_RESULTS, *BUNDLE),
-        *(Settings.expected_failures, Settings.patch, Settings.out, Settings.timeout),
+        *(Settings.expected_failures, Settings.out, Settings.timeout),
     )
     return Task(f"{port.id}.{name}", summary, options, action, port)
 
