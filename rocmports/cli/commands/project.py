@@ -9,9 +9,14 @@ from rocmports.rocm.versions import release_name
 
 CI = o.flag_only(o.value("ci", "Also write a workflow for github.", o.choice("github"), ""))
 RELEASE = o.flag_only(o.value("rocm", "The release to use (7.2-debian).", release_name, ""))
+S = Settings
 
 
-@task("init", CI, RELEASE, Settings.json)
+@task(
+    "init",
+    *(CI, RELEASE, S.engine, S.engine_arg, S.rocm_path, S.pull),
+    *(S.mirror, S.ca_bundle, S.offline, S.cache_dir, S.json),
+)
 def init(invocation: Invocation) -> int:
     """Write a port for the project in this folder. Nothing is overwritten."""
     from rocmports.project.init import writing
@@ -22,18 +27,22 @@ def init(invocation: Invocation) -> int:
         *(entry.id for entry in invocation.ports),
         *(each.name for each in invocation.catalog.tasks),
     ]
-    written = writing.init(settings[RELEASE] or writing.RELEASE, settings[CI], taken)
+    written = writing.init(settings, settings[CI], taken, invocation.terminal.progress)
     command = [command_lines.for_shell(), f"{written.port}.test" if written.port else "run"]
     if written.port:
         say(f"This is a {written.kind} project, and its port is called {written.port}.")
+    if written.problem:
+        say(f"It could not be configured, so its port is a plain template: {written.problem}")
+        say("Fill in the template, or remove the cause and the file, and run init again.")
     for path in written.files:
         say(f"Wrote {path}")
     if settings[CI]:
         say("The workflow installs what the repository variable ROCM_PORTS names. Set that.")
-    say("Next, run this. The first time, it builds an image with ROCm, which takes some minutes.")
+    say("Next, run this. If there is no image with ROCm yet, it takes some minutes to make one.")
     say(f"\n    {shlex.join(command)}", "bold")
     if settings.json:
-        print_json({"files": written.files, "port": written.port, "next": command})
+        about = {"files": written.files, "port": written.port, "problem": written.problem}
+        print_json({**about, "next": command})
     return 0
 
 

@@ -6,10 +6,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from rocmports.errors import BadInput
-from rocmports.project.init import cmake_project
+from rocmports.config.settings import Settings
+from rocmports.errors import BadInput, Error
+from rocmports.project.init import cmake_project, programs
+from rocmports.scheduler.runner import Observer
 
-_ABORTS = re.compile(r"(?<!static_)\bassert\s*\(|\babort\s*\(|\bthrow\b")
+_NO_BUNDLE = "# bundle: {programs: [PROGRAM]}  # A tarball that needs no ROCm."
+_NO_SUITES = '# suites: {smoke: {run: ["{build}/PROGRAM"], gpu: true, expect: "PASSED"}}'
 
 
 @dataclass(frozen=True)
@@ -18,15 +21,15 @@ class Draft:
     name: str
     lines: list[str]
     """What follows the port's id and source."""
+    problem: str = ""
+    """Why it is only a template, if it is."""
 
 
-def of(folder: Path) -> Draft:
-    has_cmake = (folder / "CMakeLists.txt").is_file()
+def of(folder: Path, settings: Settings, observer: Observer) -> Draft:
     if _is_python_package(folder):
         return Draft("Python", folder.name, list(_python(folder)))
-    if has_cmake:
-        project = cmake_project.read(folder)
-        return Draft("CMake", project.name or folder.name, list(_cmake(project)))
+    if (folder / "CMakeLists.txt").is_file():
+        return _configured(folder, settings, observer)
     if makefile := next(
         (p for p in folder.iterdir() if re.fullmatch("(GNUm|[Mm])akefile", p.name)), None
     ):
@@ -57,26 +60,46 @@ def _listed(words: Iterable[str]) -> str:
     return f"[{', '.join(map(_quoted, words))}]"
 
 
-def _cmake(project: cmake_project.CMakeProject) -> Iterator[str]:
-    programs = project.programs()
-    aborts = any(project.mentions(t, _ABORTS) for t in project.targets.values() if t.is_program)
-    switches = ", ".join(f"{name}: {value}" for name, value in project.switches.items())
-    yield f"build: {{cmake: {{{switches}}}}}  # Options. ROCm's are set for you."
-    if project.has_tests:
-        reaction = ", on-wrong-results: aborts" if aborts else ""
-        yield "suites:"
-        yield "  cpu: {ctest: {skip-gpu-tests: true}}  # The tests that need no GPU."
-        yield f"  gpu: {{ctest: {{}}, gpu: true{reaction}}}  # All tests, if there is a GPU."
-    else:
-        yield '# suites: {smoke: {run: ["{build}/PROGRAM"], gpu: true, expect: "PASSED"}}'
-    if not programs:
-        yield "# bundle: {programs: [PROGRAM]}  # A tarball that needs no ROCm."
+def _configured(folder: Path, settings: Settings, observer: Observer) -> Draft:
+    """Configure until no switch is left to turn on, since one may bring further ones with it."""
+    switches: list[str] = []
+    try:
+        project = cmake_project.configure(folder, switches, settings, observer)
+        while more := [name for name in project.switches if name not in switches]:
+            switches += more
+            project = cmake_project.configure(folder, switches, settings, observer)
+    except Error as error:
+        template = [_cmake_build(switches), "# suites: {gpu: {ctest: {}, gpu: true}}", _NO_BUNDLE]
+        return Draft("CMake", folder.name, template, str(error))
+    lines = [_cmake_build(switches), *_cmake_suites(project), *_cmake_bundle(project)]
+    return Draft("CMake", project.name, lines)
+
+
+def _cmake_build(switches: Iterable[str]) -> str:
+    options = ", ".join(f"{name}: ON" for name in switches)
+    return f"build: {{cmake: {{{options}}}}}  # Options. ROCm's are set for you."
+
+
+def _cmake_suites(project: cmake_project.CMakeProject) -> Iterator[str]:
+    if not project.has_tests:
+        yield _NO_SUITES
+        return
+    aborts = any(programs.may_abort(project, t) for t in project.targets.values() if t.is_program)
+    reaction = ", on-wrong-results: aborts" if aborts else ""
+    yield "suites:"
+    yield "  cpu: {ctest: {skip-gpu-tests: true}}  # The tests that need no GPU."
+    yield f"  gpu: {{ctest: {{}}, gpu: true{reaction}}}  # All tests, if there is a GPU."
+
+
+def _cmake_bundle(project: cmake_project.CMakeProject) -> Iterator[str]:
+    if not (bundled := programs.to_bundle(project)):
+        yield _NO_BUNDLE
         return
     yield "bundle:  # A tarball in dist/ that needs no ROCm."
-    yield f"  programs: {_listed(program.name for program in programs)}"
-    command = [programs[0].name, *project.arguments_for(programs[0])]
+    yield f"  programs: {_listed(program.name for program in bundled)}"
+    command = [bundled[0].name, *programs.gpu_arguments(bundled[0])]
     yield f"  commands: [{_listed(command)}]  # Rehearsed, so it must launch a kernel."
-    if project.mentions(programs[0], _ABORTS):
+    if programs.may_abort(project, bundled[0]):
         yield "  on-wrong-results: aborts  # A virtual GPU computes nothing."
 
 
@@ -95,8 +118,8 @@ def _make(makefile: Path) -> Iterator[str]:
         yield "suites:"
         yield f"  gpu: {{run: [make, {rule[1]}], gpu: true}}  # With no GPU, it is not run."
     else:
-        yield '# suites: {smoke: {run: ["{build}/PROGRAM"], gpu: true, expect: "PASSED"}}'
-    yield "# bundle: {programs: [PROGRAM]}  # A tarball that needs no ROCm."
+        yield _NO_SUITES
+    yield _NO_BUNDLE
 
 
 def _loose_files(source: str) -> Iterator[str]:

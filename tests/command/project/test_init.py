@@ -1,0 +1,137 @@
+"""What `init` makes of a project. It configures on the host, where C files stand for HIP."""
+
+import pytest
+import yaml
+
+from tests.support import stand_in_rocm, write
+
+KERNEL = "/* __global__ void k() {} */"
+START = "cmake_minimum_required(VERSION 3.21)\nset(CMAKE_C_COMPILER_FORCED ON)\n"
+
+
+@pytest.fixture
+def port_for(cli, tmp_path):
+    """Runs init on some files, and returns the port. What it printed is in `cli.said`."""
+    cli.env["ROCMPORTS_ROCM_PATH"] = stand_in_rocm(tmp_path / "rocm")
+
+    def run(files):
+        for name, text in files.items():
+            write(cli.cwd / name, START + text if name == "CMakeLists.txt" else text)
+        before = {*cli.cwd.rglob("*")}
+        cli.said = cli("init").text
+        assert {*cli.cwd.rglob("*")} - before == {cli.cwd / "rocm-ports.yaml"}
+        port = yaml.safe_load((cli.cwd / "rocm-ports.yaml").read_text())["ports"][0]
+        cli(f"{port['id']}.build", "--dry-run")
+        return port
+
+    return run
+
+
+def test_a_cmake_project_with_folders_options_and_a_library(port_for):
+    top = """
+        project(My_App C)
+        file(WRITE ${CMAKE_SOURCE_DIR}/generated.h "")
+        foreach(name BUILD_TEST A_DOCS A_DISABLE_TESTS NO_HIP A_CUDA_TESTS)
+          option(${name} "" OFF)
+        endforeach()
+        add_library(kernels SHARED kernels.c)
+        add_executable(helper main.c)
+        add_executable(optional EXCLUDE_FROM_ALL kernels.c)
+        add_executable(${PROJECT_NAME} main.c)
+        target_link_libraries(My_App PRIVATE kernels)
+        set_target_properties(My_App PROPERTIES OUTPUT_NAME app RUNTIME_OUTPUT_DIRECTORY bin)
+        add_subdirectory(third_party/fmt)
+        if(BUILD_TEST)
+          option(A_WITH_HIP "" OFF)
+          enable_testing()
+          add_subdirectory(tests)
+        endif()
+    """
+    tests = """
+        add_executable(unit ../kernels.c)
+        add_test(NAME gpu COMMAND My_App ${CMAKE_CURRENT_SOURCE_DIR}/input)
+        add_test(NAME usage COMMAND My_App --help)
+        add_test(NAME device COMMAND $<TARGET_FILE:My_App> --size "4 {n}" WORKING_DIRECTORY /)
+    """
+    vendored = 'option(FMT_TEST "" OFF)\nadd_executable(tool ../../main.c)'
+    port = port_for(
+        {
+            "CMakeLists.txt": top,
+            "tests/CMakeLists.txt": tests,
+            "third_party/fmt/CMakeLists.txt": vendored,
+            "kernels.c": KERNEL,
+            "main.c": "assert(1);",
+        }
+    )
+    assert (port["id"], list(port["suites"])) == ("my-app", ["cpu", "gpu"])
+    assert port["build"] == {"cmake": {"BUILD_TEST": True, "A_WITH_HIP": True}}
+    assert port["bundle"] == {
+        "programs": ["app", "helper"],
+        "commands": [["app", "--size", "4 {{n}}"]],
+        "on-wrong-results": "aborts",
+    }
+
+
+def test_a_librarys_bundle_holds_a_test_that_launches_a_kernel(port_for):
+    top = """
+        project(tf C)
+        add_library(mine k.c)
+        foreach(name cpu fill)
+          add_executable(test_${name} ${name}.c)
+          target_link_libraries(test_${name} mine)
+        endforeach()
+    """
+    library = "int cpu() { return 0; }\nint fill(int n) { if (n) { k<<<1, 1>>>(); } }"
+    mains = {f"{name}.c": f"int main() {{ return {name}(); }}" for name in ("cpu", "fill")}
+    port = port_for({"CMakeLists.txt": top, "k.c": f"{KERNEL}\n{library}", **mains})
+    assert (port["id"], port["bundle"]["programs"]) == ("my-tf", ["test_fill"])
+    assert "suites" not in port
+
+
+def test_tests_that_only_their_program_can_list(port_for):
+    top = """
+        project(found C)
+        enable_testing()
+        include(GoogleTest)
+        add_executable(unit unit.c)
+        gtest_discover_tests(unit DISCOVERY_MODE PRE_TEST)
+    """
+    assert list(port_for({"CMakeLists.txt": top, "unit.c": KERNEL})["suites"]) == ["cpu", "gpu"]
+
+
+def test_a_configure_that_fails_leaves_a_template(cli, port_for):
+    port = port_for({"CMakeLists.txt": 'project(a NONE)\nmessage(FATAL_ERROR "Choose a MODEL")'})
+    assert port["build"] == {"cmake": {}} and not {"suites", "bundle"} & port.keys()
+    assert "plain template" in cli.said and "Choose a MODEL" in cli.said
+
+
+def test_with_no_engine_it_writes_a_template(cli, tmp_path):
+    write(cli.cwd / "CMakeLists.txt", "project(a NONE)")
+    cli.env["PATH"] = tmp_path / "nothing"
+    assert "no container engine answers" in cli("init").text
+    assert "build: {cmake: {}}" in (cli.cwd / "rocm-ports.yaml").read_text()
+
+
+@pytest.mark.parametrize(
+    ("files", "kind"),
+    [
+        ({"CMakeLists.txt": "project(a NONE)", "pyproject.toml": "[tool.ruff]"}, "cmake"),
+        ({"CMakeLists.txt": "", "pyproject.toml": "[build-system]", "tests/test_a.py": ""}, "pip"),
+        ({"Makefile": "check: all"}, "run"),
+        ({"-a b.hip": KERNEL}, "run"),
+    ],
+)
+def test_each_kind_of_project(port_for, files, kind):
+    assert kind in port_for(files)["build"]
+
+
+def test_nothing_is_overwritten(cli):
+    assert "has no CMakeLists.txt" in cli("init", "--ci", "github", status=2).text
+    assert not list(cli.cwd.iterdir())
+    mine = write(cli.cwd / "rocm-ports.yml", "gfx: gfx942")
+    assert "is left as it is" in cli("init", status=2).text
+    cli("init", "--ci", "github")
+    [workflow] = cli.cwd.glob(".github/workflows/*")
+    write(workflow, "mine")
+    assert "is left as it is" in cli("init", "--ci", "github", status=2).text
+    assert (mine.read_text(), workflow.read_text()) == ("gfx: gfx942", "mine")
