@@ -121,7 +121,7 @@ def file_name(image: Image) -> str:
 
 
 def identity(layers: list[str], labels: dict[str, str] | None) -> str:
-    """Equal for copies of one image, whichever engine holds them; their ids are not."""
+    """Return a digest that is the same for an image in every engine, unlike its id."""
     return files.digest(layers, sorted((labels or {}).items()))
 
 

@@ -26,7 +26,12 @@ class OciWithImageStore(Oci):
         target = stores.parse(self.settings.push) if _movable(image) else None
         # An image that is not ours, and is here, stays as it is.
         wanted = isinstance(image, Layer) or not before
-        if source and wanted and self._pull(source, image, before, activity) and self._fits(image):
+        if (
+            source
+            and wanted
+            and self._pull(source, image, before, activity)
+            and self._has_current_base(image)
+        ):
             found = self.image_id(image.tag).removeprefix("sha256:")
             reused = self._identity(image) == before
             target = None if target == source else target
@@ -41,8 +46,8 @@ class OciWithImageStore(Oci):
         unreachable = self.settings.offline and isinstance(store, Registry)
         return store if _movable(image) and not unreachable and not self.refreshes(image) else None
 
-    def _fits(self, image: Image) -> bool:
-        """Tell whether a pulled layer lies on the user's image as that is now."""
+    def _has_current_base(self, image: Image) -> bool:
+        """Tell whether a pulled image was built on the present version of the user's base."""
         base = images.base_of(image)
         if not images.is_users(base, self.settings):
             return True

@@ -77,9 +77,9 @@ class Repository:
         self.do("config", "remote.origin.url", re.sub(r"\*\*\*@", "", hide_credentials(step.url)))
 
     def update(self) -> tuple[str, bool]:
-        step, whole = self.step, self.step.path / ".git" / "rocmports-fetched"
+        step, fetched_mark = self.step, self.step.path / ".git" / "rocmports-fetched"
         step.path.mkdir(parents=True, exist_ok=True)
-        head = self.ask("rev-parse", "--verify", "HEAD^{commit}") if whole.exists() else None
+        head = self.ask("rev-parse", "--verify", "HEAD^{commit}") if fetched_mark.exists() else None
         local = self.is_local
         # Only a commit's name cannot move. A tag can.
         fixed = head and re.fullmatch(r"[0-9a-f]{6,40}", step.ref) and head.startswith(step.ref)
@@ -95,7 +95,7 @@ class Repository:
             return commit, True
         self.before_writing()
         self.prepare()
-        whole.unlink(missing_ok=True)
+        fetched_mark.unlink(missing_ok=True)
         self.do("checkout", "--quiet", "--force", "--detach", commit)
         if step.submodules:
             self.do("submodule", "sync", "--quiet", "--recursive")
@@ -103,7 +103,7 @@ class Repository:
         self.do("clean", "-qffdx")
         self.do("submodule", "foreach", "--quiet", "--recursive", "git clean -qffdx")
         self.do("diff", "--quiet", "--diff-filter=D")  # A lost object fails no checkout.
-        whole.write_text(commit)
+        fetched_mark.write_text(commit)
         return commit, False
 
     def is_damaged(self) -> bool:

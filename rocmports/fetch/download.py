@@ -149,9 +149,9 @@ def _link(step: Download, network: Network) -> str:
 def _complete(
     url: str, partial: Path, wanted: str | None, network: Network, activity: Activity
 ) -> None:
-    """Transfer a file. Where the server gives no length, its end looks just like a cut.
+    """Download a file. If the server sends no length, a dropped connection looks like its end.
 
-    Such a file is whole if it has the `wanted` checksum, or if asking again brings nothing new.
+    Such a file is complete if it has the `wanted` checksum, or if a second request adds nothing.
     """
     seen = {wanted}
     for _ in range(ATTEMPTS):
@@ -162,9 +162,9 @@ def _complete(
 
 
 def _transfer(url: str, partial: Path, network: Network, activity: Activity) -> bool:
-    """Add to `partial`, and tell whether the server said where the file ends.
+    """Resume the download in `partial`, and tell whether the server gave the file's length.
 
-    It is continued only while the server's file is the one that it began as.
+    If-Range has the server start again if its file has changed since the first request.
     """
     import requests
 

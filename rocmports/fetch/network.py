@@ -32,7 +32,7 @@ class NotFound(Infra):
 
 
 class Unanswered(Infra):
-    """The server is unreachable, busy or broken, which may pass."""
+    """The server is unreachable, busy or broken, so a later attempt may succeed."""
 
     busy = False
     retry_after = 0.0
@@ -115,6 +115,7 @@ class Network:
         return True
 
     def need(self, what: str) -> None:
+        """Refuse to fetch `what` if the run is --offline."""
         if self.offline:
             raise Infra(f"{what} is not cached. Run `rocm-ports fetch` first, without --offline.")
 
@@ -191,9 +192,10 @@ class Network:
         def try_one(url: str) -> None:
             try:
                 self.get(url, {"Range": "bytes=0-0"}).close()
+            except NotFound:
+                pass
             except Infra as error:
-                # A busy server has answered; the download waits for it.
-                if not isinstance(error, NotFound) and not getattr(error, "busy", False):
+                if not (isinstance(error, Unanswered) and error.busy):  # A download waits for it.
                     problems[url] = error
                     return
             del problems[url]

@@ -1,4 +1,4 @@
-"""The doctor's checks."""
+"""The task `doctor`: checks the engine, GPUs, disk, memory and network of this machine."""
 
 import os
 import shutil
@@ -46,34 +46,31 @@ def _problem(name: str, status: Status, error: Error) -> Check:
 
 
 def checks(settings: Settings, observer: Observer) -> Iterator[Check]:
-    engine = None
     if settings.system != native.NAME:
         raise BadInput(f"doctor looks at this machine, which runs {native.NAME}. Leave out --os.")
+    engine, check = _engine(settings)
+    yield check
     if native.NAME == "windows":
-        first_release(settings)  # It refuses containers.
-        yield Check("engine", "ok", "the host")
         yield from windows_setup()
-    elif settings.engine == "host" or settings.rocm_path:
-        yield Check("engine", "ok", "the host")
-    else:
-        try:
-            engine = choice.choose(settings)
-            yield Check("engine", "ok", engine.name)
-        except Error as error:
-            yield _docker_problem() or _problem("engine", "failed", error)
     if isinstance(engine, Oci) and not engine.podman:
         yield from docker_setup(engine.info, settings)
     yield from _gpus(settings, engine, observer)
-    try:
-        preflight.disk(settings, engine)
-        yield Check(
-            "disk", "ok", f"{size(resources.free_space(settings.cache))} free for the cache"
-        )
-    except Error as error:
-        yield _problem("disk", "failed", error)
+    yield _disk(settings, engine)
     yield _memory()
     yield _proxy()
     yield from _channels(settings)
+
+
+def _engine(settings: Settings) -> tuple[Engine | None, Check]:
+    if native.NAME == "windows":
+        first_release(settings)  # It refuses containers.
+    if native.NAME == "windows" or settings.engine == "host" or settings.rocm_path:
+        return None, Check("engine", "ok", "the host")
+    try:
+        engine = choice.choose(settings)
+    except Error as error:
+        return None, _docker_problem() or _problem("engine", "failed", error)
+    return engine, Check("engine", "ok", engine.name)
 
 
 def _docker_problem() -> Check | None:
@@ -89,22 +86,23 @@ def _docker_problem() -> Check | None:
     return None
 
 
+def _driver(absent: Status) -> Check:
+    if native.NAME == "windows":
+        if hip_info.has_driver():
+            return Check("driver", "ok", "AMD's, with its HIP runtime")
+        return Check("driver", absent, "System32 has no HIP runtime", "Install AMD's driver.")
+    if installed := detection.installed():
+        return Check("driver", "ok", "WSL's dxg" if installed[0].wsl else "amdgpu, with KFD")
+    remedy = "Load amdgpu (`sudo modprobe amdgpu`); in a container, pass /dev/kfd and /dev/dri."
+    return Check("driver", absent, "the kernel shows no AMD GPU", remedy)
+
+
 def _gpus(settings: Settings, engine: Engine | None, observer: Observer) -> Iterator[Check]:
     if settings.gpu_policy in ("emulated", "virtual"):  # These checks are of real GPUs.
         settings = settings.but(gpu_policy=None)
     absent: Status = "failed" if settings.gpu_policy == "required" else "warning"
     found, machine = detection.visible(settings), kinds.machine(settings)
-    if native.NAME == "windows":
-        yield (
-            Check("driver", "ok", "AMD's, with its HIP runtime")
-            if hip_info.has_driver()
-            else Check("driver", absent, "System32 has no HIP runtime", "Install AMD's driver.")
-        )
-    elif installed := detection.installed():
-        yield Check("driver", "ok", "WSL's dxg" if installed[0].wsl else "amdgpu, with KFD")
-    else:
-        remedy = "Load amdgpu (`sudo modprobe amdgpu`); in a container, pass /dev/kfd and /dev/dri."
-        yield Check("driver", absent, "the kernel shows no AMD GPU", remedy)
+    yield _driver(absent)
     if not machine.gpus:
         remedy = "GPU suites are emulated or not run. Check the driver, the masks and --gpu-policy."
         yield Check("gpus", absent, machine.obstacle, remedy)
@@ -141,11 +139,10 @@ def _kernel(settings: Settings, engine: Engine | None, observer: Observer) -> Ch
             return Check(
                 "kernel", "warning", f"not tried: {reason}", "Pass another --rocm or --gfx."
             )
+        remedy = f"Run `rocm-ports whisper.image --rocm {plan.cells[0].release.name}` once."
         if not all(engine and engine.has(s) for s in plan.steps if isinstance(s, Image)):
-            remedy = f"Run `rocm-ports whisper.image --rocm {plan.cells[0].release.name}` once."
             return Check("kernel", "warning", "not tried, as ROCm's image is not built", remedy)
         if native.NAME == "windows" and not all(map(_is_downloaded, plan.steps)):
-            remedy = f"Run `rocm-ports whisper.image --rocm {plan.cells[0].release.name}` once."
             return Check("kernel", "warning", "not tried, as ROCm is not downloaded", remedy)
         if native.NAME == "windows" and visual_studio.lacking(with_cmake=False):
             return Check("kernel", "warning", "not tried, as it cannot be compiled")
@@ -164,6 +161,14 @@ def _kernel(settings: Settings, engine: Engine | None, observer: Observer) -> Ch
 
 def _is_downloaded(step: Step) -> bool:
     return not isinstance(step, Download) or step.path.exists()
+
+
+def _disk(settings: Settings, engine: Engine | None) -> Check:
+    try:
+        preflight.disk(settings, engine)
+    except Error as error:
+        return _problem("disk", "failed", error)
+    return Check("disk", "ok", f"{size(resources.free_space(settings.cache))} free for the cache")
 
 
 def _memory() -> Check:
@@ -185,7 +190,7 @@ def _proxy() -> Check:
 
 
 def _channels(settings: Settings) -> Iterator[Check]:
-    """A silent channel fails the check only for a release that was asked for."""
+    """Try each channel's server. One that is down is a warning, unless --rocm needs it."""
     if settings.offline:
         yield Check("channels", "ok", "not asked, because of --offline")
         return

@@ -99,7 +99,7 @@ class Activity:
                 self.flush()
 
     def limit(self, seconds: float) -> None:
-        """Allow that much time from now."""
+        """Set the time limit, counted from now."""
         self._seconds, self._deadline = seconds, time.monotonic() + seconds
 
     def check(self) -> None:
@@ -113,7 +113,7 @@ class Activity:
         self.check()
 
     def waiting(self, status: str) -> None:
-        """Show what the step is waiting for. The time between such calls is not the step's own."""
+        """Show what the step waits for. Time between two such calls does not count to its limit."""
         now = time.monotonic()
         if status == self.status:
             self.waited += now - self._asked
@@ -136,7 +136,7 @@ class Activity:
             self.status = lines[-1].decode(errors="replace")
 
     def hide_secrets_in(self, folder: Path) -> None:
-        """Treat the text files that a step wrote as its log, since a run's folder is passed on."""
+        """Mask secrets in the text files that a step wrote, since users share a run's folder."""
         for path in folder.rglob("*") if self.secrets else ():
             with suppress(OSError):
                 if path.is_file() and not path.is_symlink() and path.stat().st_size <= HEAD:

@@ -1,4 +1,4 @@
-"""Files that are whole or absent, and digests that name things by their content."""
+"""Writes files atomically, reads our JSON files, and computes digests."""
 
 import hashlib
 import json
@@ -18,7 +18,7 @@ from rocmports.system.operating import native
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path, for a file or a folder, that becomes `path` if the block succeeds.
 
-    Writers of one path take turns, and each clears what a killed one left.
+    Writers of one path hold a lock, and each first removes what a killed one left.
     """
     scratch = path.with_name(f".{path.name}.partial")
     turn = path.with_name(f".{path.name}.lock")
@@ -34,7 +34,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def write_text(path: Path, text: str) -> None:
-    """Write a file whole or not at all."""
+    """Write a file atomically."""
     with replacing(path) as scratch:
         scratch.write_text(text, encoding="utf-8", errors="backslashreplace", newline="\n")
 

@@ -1,4 +1,4 @@
-"""Locks that die with their holder."""
+"""File locks, which the system releases when their process dies."""
 
 import os
 import threading
@@ -20,7 +20,7 @@ def locked(
     waiting: Callable[[], None] | None = None,
     delete: bool = False,
 ) -> Iterator[None]:
-    """Hold a lock file, and with `delete` leave none behind. Until then, `waiting` is called."""
+    """Lock a file, and with `delete` remove it afterwards. `waiting` is polled while it waits."""
     while True:
         with closing(Lock(path)) as lock:
             lock.take(shared=shared, waiting=waiting)
@@ -50,7 +50,7 @@ class Lock:
         self._guard = threading.Lock()
 
     def try_take(self, *, shared: bool = False) -> bool:
-        """Take it if that needs no waiting. If it does, a shared lock is lost."""
+        """Take the lock without blocking. On failure, a shared lock that was held is lost."""
         with self._guard:
             if self._descriptor is None:
                 self.path.parent.mkdir(parents=True, exist_ok=True)
@@ -64,7 +64,7 @@ class Lock:
             time.sleep(0.05)
 
     def share(self) -> None:
-        """Let others share it, if it has been taken."""
+        """Downgrade the lock to a shared one, if it is held."""
         with self._guard:
             if self._descriptor is not None:
                 try_lock(self._descriptor, shared=True)

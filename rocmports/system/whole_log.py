@@ -1,5 +1,8 @@
-"""A huge log keeps its start and its end for people. All after the start also goes to a gzip
-file beside it, so that a verdict is read from every line."""
+"""Writes and reads a step's log.
+
+A huge log file keeps only its start and its end. Everything after the start also goes to a gzip
+file beside it, so that the verdict is still read from every line.
+"""
 
 import gzip
 from pathlib import Path

@@ -17,7 +17,7 @@ from ctypes.wintypes import DWORD
 from pathlib import Path
 from typing import TypeVar
 
-from rocmports.system.operating import job_object, win32
+from rocmports.system.operating import win32
 
 assert sys.platform == "win32"
 
@@ -26,12 +26,12 @@ NAME = "windows"
 BINARY = os.O_BINARY
 DELETES_OPEN_FILES = False
 OUTPUT_ENCODING = "utf-8"  # Into a pipe, Python would write the ANSI code page.
-PATIENCE = 3.0
+_SECONDS_TO_RETRY = 3.0
 
 
-def _patiently(action: Callable[[], T]) -> T:
+def _retrying(action: Callable[[], T]) -> T:
     """Repeat what fails while a reader, such as a virus scanner, has the file open for a moment."""
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + _SECONDS_TO_RETRY
     while time.monotonic() < deadline:
         with suppress(PermissionError):
             return action()
@@ -57,7 +57,7 @@ def try_lock(descriptor: int, *, shared: bool = False) -> bool:
 
 
 def open_lock(path: Path) -> int:
-    return _patiently(lambda: os.open(path, os.O_RDWR | os.O_CREAT))  # It may be being deleted.
+    return _retrying(lambda: os.open(path, os.O_RDWR | os.O_CREAT))  # It may be being deleted.
 
 
 def open_folder_lock(folder: Path) -> int:
@@ -101,7 +101,7 @@ def change_time(path: Path | str, status: os.stat_result) -> int:
 
 
 def replace(source: Path, target: Path) -> None:
-    _patiently(lambda: source.replace(target))
+    _retrying(lambda: source.replace(target))
 
 
 def link(target: Path, path: Path, seen_from: Path) -> None:
@@ -112,7 +112,7 @@ def link(target: Path, path: Path, seen_from: Path) -> None:
 def remove_file(path: Path) -> None:
     if path.is_file() and not os.access(path, os.W_OK):  # git's objects are read-only.
         path.chmod(stat.S_IWRITE)
-    _patiently(lambda: path.unlink(missing_ok=True))
+    _retrying(lambda: path.unlink(missing_ok=True))
 
 
 def remove_tree(path: Path) -> None:
@@ -121,7 +121,7 @@ def remove_tree(path: Path) -> None:
         for item in path.iterdir():
             (remove_tree if item.is_dir() and not item.is_symlink() else remove_file)(item)
         path.chmod(stat.S_IWRITE)
-    _patiently(path.rmdir)
+    _retrying(path.rmdir)
 
 
 def takes_long_paths() -> bool:
@@ -137,6 +137,7 @@ def cache_home() -> str:
 
 # Processes
 
+_SECONDS_TO_END = 5.0
 _NO_DIALOGS = 0x8003
 """Children inherit this, so that a crash or a missing DLL ends them and waits for no click."""
 
@@ -161,10 +162,43 @@ def tethered(
         creationflags=win32.CREATE_SUSPENDED | subprocess.CREATE_NEW_PROCESS_GROUP,
     ) as child:
         try:
-            with job_object.holding(child.pid):
+            with _in_job_object(child.pid):
                 yield child
         finally:
             child.kill()  # It may not have got into the job.
+
+
+@contextmanager
+def _in_job_object(suspended: int) -> Iterator[None]:
+    """Put the process with that id in a job, and let it start.
+
+    Whatever it starts joins the job. Windows ends them all when the job's one handle closes, as it
+    does when this process dies.
+    """
+    job = win32.checked(win32.CreateJobObject(None, None))
+    try:
+        limits = win32.JobLimits(flags=win32.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE)
+        win32.checked(win32.SetJob(job, win32.JOB_EXTENDED_LIMITS, byref(limits), sizeof(limits)))
+        process = win32.checked(win32.OpenProcess(win32.PROCESS_ALL_ACCESS, False, suspended))
+        try:
+            win32.checked(win32.AssignProcessToJobObject(job, process))
+            win32.ResumeProcess(process)
+        finally:
+            win32.CloseHandle(process)
+        yield
+    finally:
+        win32.TerminateJob(job, 1)
+        # Until they are gone, their files can be neither moved nor removed.
+        deadline = time.monotonic() + _SECONDS_TO_END
+        while _processes_in(job) and time.monotonic() < deadline:
+            time.sleep(0.02)
+        win32.CloseHandle(job)
+
+
+def _processes_in(job: int) -> int:
+    counts = win32.JobAccounting()
+    win32.QueryJob(job, win32.JOB_ACCOUNTING, byref(counts), sizeof(counts), None)
+    return int(counts.active)
 
 
 def is_readable(pipe: int, seconds: float) -> bool:
