@@ -26,12 +26,8 @@ class OciWithImageStore(Oci):
         target = stores.parse(self.settings.push) if _movable(image) else None
         # An image that is not ours, and is here, stays as it is.
         wanted = isinstance(image, Layer) or not before
-        if (
-            source
-            and wanted
-            and self._pull(source, image, before, activity)
-            and self._has_current_base(image)
-        ):
+        pulled = source and wanted and self._pull(source, image, before, activity)
+        if pulled and self._has_current_base(image):
             found = self.image_id(image.tag).removeprefix("sha256:")
             reused = self._identity(image) == before
             target = None if target == source else target

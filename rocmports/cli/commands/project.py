@@ -27,7 +27,7 @@ def init(invocation: Invocation) -> int:
         *(entry.id for entry in invocation.ports),
         *(each.name for each in invocation.catalog.tasks),
     ]
-    written = writing.init(settings, settings[CI], taken, invocation.terminal.progress)
+    written = writing.init(settings, settings[CI], taken, invocation.progress)
     command = [command_lines.for_shell(), f"{written.port}.test" if written.port else "run"]
     if written.port:
         say(f"This is a {written.kind} project, and its port is called {written.port}.")
