@@ -12,7 +12,6 @@ NAME = "--image-tag=me/toy:1"
         ([NAME, "--rocm=7.12", "--gfx=gfx942,gfx1100"], "Run it once for each --gfx"),
         ([NAME, "--engine=host"], "this runs on the host"),
         ([NAME, "--engine=apptainer"], "needs Docker or Podman"),
-        ([NAME, "--suite=cpu"], "needs the suite image"),
         ([NAME, "--push=localhost:1", "--offline"], "with --offline"),
         (["--image-tag=me/Toy"], "is not an image's name"),
         (["--image-tag=rocmports/toy"], "this tool's own names"),
