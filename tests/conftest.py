@@ -5,7 +5,8 @@ import signal
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.support import WORKSPACES, Cli, Server, stand_in_rocm, write
+from tests import fork_server
+from tests.support import REPOSITORY, WORKSPACES, Cli, Server, stand_in_rocm, write
 
 settings.register_profile(
     "quick",
@@ -26,6 +27,21 @@ def _plain_environment():
     for name in list(os.environ):
         if name.startswith(("ROCMPORTS_", "HSA_OVERRIDE")) or name.endswith("_VISIBLE_DEVICES"):
             del os.environ[name]
+
+
+@pytest.fixture(scope="session")
+def fork():
+    with fork_server.running(REPOSITORY, Cli(REPOSITORY).variables()) as start:
+        yield start
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _forking(request):
+    """tests/command and tests/engine fork the command. tests/e2e starts it as a user does."""
+    with pytest.MonkeyPatch.context() as patch:
+        if request.path.relative_to(REPOSITORY / "tests").parts[0] in ("command", "engine"):
+            patch.setattr(Cli, "fork", request.getfixturevalue("fork"))
+        yield
 
 
 @pytest.fixture

@@ -18,6 +18,7 @@ import pytest
 REPOSITORY = Path(__file__).parents[1]
 WORKSPACES = REPOSITORY / "tests" / "workspaces"
 BIN = Path(sys.executable).parent
+COMMAND = [sys.executable, "-m", "rocmports"]
 
 
 def extended(*values):
@@ -57,18 +58,28 @@ def eventually(condition, seconds=120):
 class Cli:
     """Runs rocm-ports as a user does. `env` holds the variables that it adds."""
 
+    fork = None
+    """Starts the command faster, in the tests for which conftest.py sets it."""
+
     def __init__(self, cwd, **env):
         self.cwd, self.env = cwd, env
-        self.program = [sys.executable, "-m", "rocmports"]
+        self.program = COMMAND
         cwd.mkdir(parents=True, exist_ok=True)
 
-    def start(self, *argv, program=None, **more):
+    def variables(self):
         env = {**os.environ, "PYTHONPATH": REPOSITORY, **self.env}
         env.pop("PYTHONDONTWRITEBYTECODE", None)
+        return {name: str(value) for name, value in env.items()}
+
+    def start(self, *argv, program=None, **more):
+        program, argv = program or self.program, list(map(str, argv))
+        configures_python = any(name.startswith(("PYTHON", "LC_", "LANG")) for name in self.env)
+        if Cli.fork and program == COMMAND and not (more or configures_python):
+            return Cli.fork(argv, self.cwd, self.variables())
         return subprocess.Popen(
-            [*map(str, program or self.program), *map(str, argv)],
+            [*map(str, program), *argv],
             cwd=self.cwd,
-            env={name: str(value) for name, value in env.items()},
+            env=self.variables(),
             text=True,
             errors="replace",
             **{"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
