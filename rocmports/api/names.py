@@ -4,7 +4,9 @@ from rocmports.archive.extract import extract as extract_archive
 from rocmports.archive.writer import write as write_archive
 from rocmports.binary.forwarder import exported_functions, write_forwarder
 from rocmports.bundle import steps as bundle
-from rocmports.bundle.audit.libraries import audit_libraries, is_rocm_library, needed_libraries
+from rocmports.bundle.audit.steps import audit_libraries
+from rocmports.bundle.contents.binary import needed_libraries
+from rocmports.bundle.contents.policy import is_rocm_library
 from rocmports.cli.commands import port as tasks
 from rocmports.cli.python_adapter import run
 from rocmports.config import options

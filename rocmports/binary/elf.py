@@ -8,6 +8,7 @@ import os
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 from rocmports.binary.blob import Blob, Damaged, Edit
 
@@ -106,13 +107,8 @@ def _read_dynamic(elf: Elf, file: Blob, dynamic: Blob, segments: list[tuple[int,
                 return offset + address - start
         raise Damaged("the dynamic section points outside the file")
 
-    entries = []
-    for entry in struct.iter_unpack(
-        "<QQ", dynamic.peek(0, min(dynamic.size // 16, _MAX_ITEMS) * 16)
-    ):
-        if not entry[0]:
-            break
-        entries.append(entry)
+    table = dynamic.peek(0, min(dynamic.size // 16, _MAX_ITEMS) * 16)
+    entries = list(takewhile(lambda entry: entry[0], struct.iter_unpack("<QQ", table)))
     values = dict(entries)
     if _STRTAB not in values:
         return

@@ -1,4 +1,4 @@
-"""The commands of --keep-used: as the user writes them, and as they run from the archive."""
+"""A user's command: as the program was built, as it runs from an archive, and as it is shown."""
 
 import os
 import shlex
@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path, PurePath
 
-from rocmports.bundle.pack.gather import Contents
+from rocmports.bundle.contents.gather import Contents
+from rocmports.errors import BadInput
 from rocmports.plan.steps import Arg, Command, join, parts
 from rocmports.text import hide_credentials
 
@@ -15,6 +16,17 @@ def with_host_files(words: Sequence[str]) -> list[Arg]:
     """Return `words` with each file of the host's as a path, which a container is then given."""
     # Path.is_file raises for a word that is too long to be a file's name.
     return [Path(word).resolve() if os.path.isfile(word) else word for word in words]  # noqa: PTH113
+
+
+def command_in(folder: Path, programs: Sequence[str], command: Sequence[str]) -> list[Arg]:
+    """Return the words of a command, which may start with a program of the archive."""
+    if command and (not programs or command[0].removeprefix("bin/") in programs):
+        first, rest = command[0] if "/" in command[0] else f"bin/{command[0]}", command[1:]
+    else:
+        first, rest = f"bin/{programs[0]}", command
+    if Path(first).is_absolute() or ".." in Path(first).parts:
+        raise BadInput(f"{first} is not in the archive. Start the command with bin/NAME.")
+    return [folder / first, *with_host_files(rest)]
 
 
 def as_built(words: Sequence[str], contents: Contents) -> list[Arg]:

@@ -12,12 +12,11 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import Any
 
-from rocmports.bundle import commands as wording
 from rocmports.bundle import options
+from rocmports.bundle.commands import from_archive, published
 from rocmports.bundle.contents import manifest, policy, tensile
-from rocmports.bundle.pack.order import USAGE, Order
+from rocmports.bundle.pack.archive import PlannedArchive
 from rocmports.bundle.pack.unused import Usage
 from rocmports.bundle.trials import difference
 from rocmports.bundle.unpacking import unpack_to
@@ -54,34 +53,34 @@ def is_asked_for(settings: Settings) -> bool:
 
 def steps(
     job: Job,
-    order: Order,
+    archive: PlannedArchive,
     trials: Sequence[Trial],
     *,
     needs: Sequence[Step] = (),
     reusable: bool = True,
 ) -> tuple[list[Step], Call]:
-    """Return the steps that lead up to the archive, and the one that hands it to the user.
+    """Return the steps that lead up to the archive, and the one that copies it to its final place.
 
-    Pass False for `reusable` if no key can tell when the files that go in have changed.
+    With `reusable` False, it is packed in every run: the cache cannot watch a user's own files.
     """
     if not trials:
         raise Unsupported("this port names no command for --keep-used; give one with --keep-for")
-    start, home = f"{job.label}/{job.family}", job.workspace / "keep-used" / order.path.name
+    start, home = f"{job.label}/{job.family}", job.workspace / "keep-used" / archive.path.name
 
     def rehearsals(each: Sequence[Command], name: str, *, first: bool) -> list[Command]:
-        made = []
-        for gfx in order.label.targets:
-            for number, (command, (_, reaction)) in enumerate(zip(each, trials, strict=True), 1):
-                step = on_virtual_gpus(
-                    replace(command, name=f"{job.label}/{gfx}/{name} ({number})", heavy=False),
-                    *(job.rocm, [gfx]),
-                    compiler=job.rocm.image,
-                    on_wrong_results=reaction,
-                )
-                assert step.rehearsal
-                rehearsal = replace(step.rehearsal, checks_runtime=first, reported=False)
-                made.append(replace(step, virtual_gpus=rehearsal))
-        return made
+        return [
+            on_virtual_gpus(
+                replace(command, name=f"{job.label}/{gfx}/{name} ({number})", heavy=False),
+                job.rocm,
+                [gfx],
+                compiler=job.rocm.image,
+                on_wrong_results=reaction,
+                checks_runtime=first,
+                reported=False,
+            )
+            for gfx in archive.label.targets
+            for number, (command, (_, reaction)) in enumerate(zip(each, trials, strict=True), 1)
+        ]
 
     built = [replace(command, needs=(*command.needs, *needs)) for command, _ in trials]
     before = rehearsals(built, "see what is used", first=True)
@@ -90,12 +89,12 @@ def steps(
         function=partial(_sum_up, before, reusable),
         needs=tuple(before),
     )
-    draft = replace(order, path=home / order.path.name, usage=usage)
+    draft = replace(archive, path=home / archive.path.name)
     written = Call(
         name=f"{start}/pack what is used",
-        function=partial(_write_draft, draft),
+        function=partial(_write_draft, draft, before),
         image=job.image,
-        needs=(*needs, *draft.needs),
+        needs=(*needs, *draft.needs, usage),
         outputs=(*draft.outputs, home / _ACCOUNT),
         workspace=job.workspace,
         heavy=True,
@@ -108,10 +107,10 @@ def steps(
         outputs=(folder,),
         workspace=job.workspace,
     )
-    moved = [wording.from_archive(each, order.source.contents, folder) for each in built]
+    moved = [from_archive(each, archive.inputs.contents, folder) for each in built]
     moved = [replace(each, needs=(*each.needs, unpacked)) for each in moved]
     after = rehearsals(moved, "rehearse what is left", first=False)
-    programs = [PurePosixPath(str(join(path))).name for path in order.source.contents.programs]
+    programs = [PurePosixPath(str(join(path))).name for path in archive.inputs.contents.programs]
     compared = Call(
         name=f"{start}/compare the launches",
         function=partial(_compare, before, after, f"/{home.name}/{folder.name}/", programs),
@@ -119,35 +118,37 @@ def steps(
     )
     handed_over = Call(
         name=f"{start}/pack",
-        function=partial(_hand_over, draft.outputs, order.outputs, after),
+        function=partial(_hand_over, draft.outputs, archive.outputs, after),
         needs=(written, compared),
-        outputs=order.outputs if reusable else (),
+        outputs=archive.outputs if reusable else (),
         heavy=True,
     )
     return [*before, written, *after, compared], handed_over
 
 
-def _sum_up(rehearsals: Sequence[Command], reusable: bool, runtime: Runtime) -> Verdict:
+def _usage(rehearsals: Sequence[Command], runtime: Runtime) -> Usage:
     seen = [runtime.verdict(step).rehearsal for step in rehearsals]
-    usage = Usage.of(dict.fromkeys(map(wording.published, rehearsals)), seen)
+    usage = Usage.of(dict.fromkeys(map(published, rehearsals)), seen)
     stopped = (step for step, each in zip(rehearsals, seen, strict=True) if each["ending"])
-    usage = replace(usage, stopped=sorted(set(map(wording.published, stopped))))
-    notes = {USAGE: json.dumps(asdict(usage))}
-    warning = ""
-    for step, each in zip(rehearsals, seen, strict=True):
-        if each["ending"]:
-            warning = (
-                f"--keep-used knows only what `{wording.published(step)}` loaded before it "
-                f"stopped ({each['ending']}). What it would load later is dropped."
+    return replace(usage, stopped=sorted(set(map(published, stopped))))
+
+
+def _sum_up(rehearsals: Sequence[Command], reusable: bool, runtime: Runtime) -> Verdict:
+    """Its digest makes the draft be written again when the commands load something else."""
+    usage = asdict(_usage(rehearsals, runtime))
+    verdict = Verdict(digest=files.digest(usage) if reusable else uuid.uuid4().hex)
+    for step in rehearsals:
+        if ending := runtime.verdict(step).rehearsal["ending"]:
+            verdict.warning = (
+                f"--keep-used knows only what `{published(step)}` loaded before it "
+                f"stopped ({ending}). What it would load later is dropped."
             )
-    if not reusable:
-        notes["run"] = uuid.uuid4().hex  # Notes are part of the keys of the steps that follow.
-    return Verdict(notes=notes, warning=warning)
+    return verdict
 
 
-def _write_draft(draft: Order, runtime: Runtime) -> Verdict:
+def _write_draft(draft: PlannedArchive, rehearsals: Sequence[Command], runtime: Runtime) -> Verdict:
     """Write the archive, but keep it out of the verdict, which the user sees."""
-    verdict = draft.write(runtime)
+    verdict = draft.write(runtime, _usage(rehearsals, runtime))
     files.write_json(draft.path.with_name(_ACCOUNT), verdict.archives[0])
     return Verdict(warning=verdict.warning)
 
@@ -161,7 +162,7 @@ def _compare(
 ) -> None:
     for original, bundled in zip(before, after, strict=True):
         old, new = (runtime.verdict(step).rehearsal for step in (original, bundled))
-        subject = f"with `{wording.published(original)}` on {original.gfx}"
+        subject = f"with `{published(original)}` on {original.gfx}"
         assert bundled.rehearsal
         used = [path for path in new["files"] if not path.endswith(bundled.rehearsal.library.name)]
         if outside := strays(used, folder, programs):
@@ -195,21 +196,19 @@ def _hand_over(
     drafts: Sequence[Path], outputs: Sequence[Path], rehearsals: Sequence[Command], runtime: Runtime
 ) -> Verdict:
     draft = json.loads(drafts[0].with_name(_ACCOUNT).read_bytes())
-    described: dict[str, Any] = json.loads(Path(draft["manifest"]).read_bytes())
-    for gfx in described["targets"]:
-        seen = [runtime.verdict(step).rehearsal for step in rehearsals if step.gfx == gfx]
-        described = manifest.with_rehearsal(
-            *(described, gfx),
-            sha256=draft["sha256"],
-            kernels=len({name for each in seen for name in each["kernels"]}),
-            launches=sum(each["launches"] for each in seen),
-            shows=_SHOWS,
-        )
     path, checksum, beside, sbom = outputs
     checksum.unlink(missing_ok=True)
     for source, target in zip(drafts, outputs, strict=True):
         with files.replacing(target) as scratch:
             shutil.copyfile(source, scratch)
-    files.write_text(beside, json.dumps(described, indent=2) + "\n")
+    with manifest.amending(path) as described:
+        for gfx in described.targets:
+            seen = [runtime.verdict(step).rehearsal for step in rehearsals if step.gfx == gfx]
+            described.rehearsed[gfx] = manifest.RehearsalNote(
+                archive_sha256=draft["sha256"],
+                kernels=len({name for each in seen for name in each["kernels"]}),
+                launches=sum(each["launches"] for each in seen),
+                shows=_SHOWS,
+            )
     made = draft | {"path": str(path), "manifest": str(beside), "sbom": str(sbom)}
     return Verdict(cases=[Case("pack", "passed")], archives=[made])

@@ -3,14 +3,14 @@
 import os
 import shutil
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
 from rocmports.bundle import keep_used, options
 from rocmports.bundle.commands import as_built
 from rocmports.bundle.contents import binary, closure, policy
-from rocmports.bundle.pack.gather import Contents
-from rocmports.bundle.pack.order import Order, Source
+from rocmports.bundle.contents.gather import Contents, Inputs
+from rocmports.bundle.pack.archive import PlannedArchive
 from rocmports.config.settings import Settings
 from rocmports.errors import BadInput
 from rocmports.gpus.virtual.kind import OnWrongResults
@@ -24,11 +24,12 @@ from rocmports.system.root import Root
 UNVERSIONED = "host"
 """The release of a host whose ROCm states no version, such as one from wheels."""
 TIME_LIMIT = 600.0
-"""Seconds for one rehearsal of a user's program."""
+"""Seconds for one run of a user's program."""
+_ABSENT = "{} does not exist. Check the path, or name its image with --image."
 _OF_THE_IMAGE = ("usr", "opt", "bin", "sbin", "lib", "lib64", "etc", "var")
 
 
-def port(
+def packing_port(
     settings: Settings,
     program: str,
     plugins: Sequence[str],
@@ -48,61 +49,77 @@ def port(
     if not named and settings.engine in ("auto", "host"):
         settings = with_hosts_rocm(settings)
     on_host = bool(settings.rocm_path) or settings.engine == "host"
-    if on_host and not Path(program).exists():
-        program = shutil.which(program) or program
-    if on_host and not Path(program).exists() and policy.stem(program) == program:
-        raise BadInput(f"{program} does not exist. Check the path, or name its image with --image.")
-    folders: set[Path] = set()
+    program = _on_path(program) if on_host else program
+    name, finder = Path(program).name, _Finder(on_host)
+    is_library = policy.stem(name) != name
+    contents = Contents(
+        programs=() if is_library else (finder.find(program),),
+        libraries=(finder.find(program),) if is_library else (),
+        plugins=tuple(map(finder.find, plugins)),
+        data=tuple((finder.find(source), target) for source, target in data),
+    )
+    commands = _keep_used_commands(settings, name, arguments, is_library=is_library)
 
-    def place(text: str) -> str:
+    def pack(job: Job) -> list[Step]:
+        inputs = replace(Inputs.of(job, contents), host_folders=(*sorted(finder.folders),))
+        if on_host and not inputs.library_path:
+            inputs = replace(inputs, library_path=os.environ.get("LD_LIBRARY_PATH", ""))
+        archive = PlannedArchive.of(job, inputs, policy.stem(name), settings.output / "dist")
+        check = None if job.release.name == UNVERSIONED else job.rocm.check
+        archive = replace(archive, label=replace(archive.label, source=name), check=check)
+        if not commands:
+            return [_packing(job, archive)]
+        runs = [(_as_built(job, archive, words), on_wrong_results) for words in commands]
+        earlier, last = keep_used.steps(job, archive, runs, reusable=False)
+        return [*earlier, last]
+
+    return _port(name, pack), settings
+
+
+def _on_path(program: str) -> str:
+    """Look a program up in PATH. A library's name is left for the loader's search."""
+    if Path(program).exists():
+        return program
+    if not (found := shutil.which(program)) and policy.stem(program) == program:
+        raise BadInput(_ABSENT.format(program))
+    return found or program
+
+
+@dataclass
+class _Finder:
+    """Tells the host's files from the image's, and collects the folders that the former need."""
+
+    on_host: bool
+    folders: set[Path] = field(default_factory=set)
+
+    def find(self, text: str) -> str:
         """An absolute path in a system folder, or a bare name, is the image's."""
         path = _absolute(text)
         system = path.parts[1:2] and path.parts[1] in _OF_THE_IMAGE
-        if not on_host and (text.startswith("/") and system):
+        if not self.on_host and text.startswith("/") and system:
             return str(path)
         if path.exists():
-            folders.update(
-                Path(*found.parts[: 3 if system else 2]) for found in (path, path.resolve())
-            )
+            depth = 3 if system else 2
+            self.folders.update(Path(*found.parts[:depth]) for found in (path, path.resolve()))
             return str(path)
-        if "/" in text and (on_host or not text.startswith("/")):
-            raise BadInput(
-                f"{text} does not exist. Check the path, or name its image with --image."
-            )
+        if "/" in text and (self.on_host or not text.startswith("/")):
+            raise BadInput(_ABSENT.format(text))
         return text
 
-    name, main = Path(program).name, (place(program),)
-    is_library = policy.stem(name) != name
-    contents = Contents(
-        programs=() if is_library else main,
-        libraries=main if is_library else (),
-        plugins=tuple(map(place, plugins)),
-        data=tuple((place(source), target) for source, target in data),
-    )
 
-    asked = keep_used.is_asked_for(settings)
+def _keep_used_commands(
+    settings: Settings, name: str, arguments: Sequence[str], *, is_library: bool
+) -> list[tuple[str, ...]]:
+    if not keep_used.is_asked_for(settings):
+        if arguments:
+            raise BadInput("the words after -- are for --keep-used. Add that, or leave them out.")
+        return []
     commands = list(settings[options.KEEP_FOR])
-    if arguments and not asked:
-        raise BadInput("the words after -- are for --keep-used. Add that, or leave them out.")
-    if asked and is_library and (arguments or not commands):
+    if commands and not arguments:
+        return commands
+    if is_library:
         raise BadInput("a library cannot be run. Give --keep-for a program that uses it.")
-    if arguments or not commands:
-        commands.insert(0, (name, *arguments))
-
-    def pack(job: Job) -> list[Step]:
-        source = replace(Source.of(job, contents), host_folders=(*sorted(folders),))
-        if on_host and not source.library_path:
-            source = replace(source, library_path=os.environ.get("LD_LIBRARY_PATH", ""))
-        order = Order.of(job, source, policy.stem(name), settings.output / "dist")
-        check = None if job.release.name == UNVERSIONED else job.rocm.check
-        order = replace(order, label=replace(order.label, source=name), check=check)
-        if asked:
-            runs = [(_as_built(job, order, words), on_wrong_results) for words in commands]
-            earlier, last = keep_used.steps(job, order, runs, reusable=False)
-            return [*earlier, last]
-        return [_packing(job, order)]
-
-    return _port(name, pack), settings
+    return [(name, *arguments), *commands]
 
 
 def _port(name: str, pack: Callable[[Job], list[Step]]) -> Port:
@@ -110,12 +127,12 @@ def _port(name: str, pack: Callable[[Job], list[Step]]) -> Port:
     return Port(id="program", suites=suites, offer=lambda _: Offer(prebuilt=name))
 
 
-def _packing(job: Job, order: Order) -> Call:
-    return Call(  # It names no outputs, since no key could tell when the user's files change.
+def _packing(job: Job, archive: PlannedArchive) -> Call:
+    return Call(  # With no outputs it always runs: the cache cannot watch the user's files.
         name=f"{job.label}/{job.family}/pack",
-        function=order.write,
+        function=archive.write,
         image=job.image,
-        needs=order.needs,
+        needs=archive.needs,
         heavy=True,
     )
 
@@ -161,8 +178,8 @@ def _for_windows(
 
     def pack(job: Job) -> list[Step]:
         stem = main.stem if main.suffix.lower() in policy.PE_ENDINGS else main.name
-        order = Order.of(job, Source.of(job, contents), stem, settings.output / "dist")
-        return [_packing(job, replace(order, label=replace(order.label, source=main.name)))]
+        archive = PlannedArchive.of(job, Inputs.of(job, contents), stem, settings.output / "dist")
+        return [_packing(job, replace(archive, label=replace(archive.label, source=main.name)))]
 
     return _port(main.name, pack), settings
 
@@ -172,39 +189,38 @@ def _absolute(text: str) -> Path:
     return Path(os.path.abspath(written))  # noqa: PTH100 - links keep names
 
 
-def _as_built(job: Job, order: Order, words: Sequence[str]) -> Command:
+def _as_built(job: Job, archive: PlannedArchive, words: Sequence[str]) -> Command:
     """Return a command for --keep-used. A container is given the folders of the host's files."""
-    source = order.source
-    argv, search = as_built(words, source.contents), _own_folders(source)
+    inputs = archive.inputs
+    argv, search = as_built(words, inputs.contents), _own_folders(inputs)
     if job.image and _is_the_hosts(str(argv[0])) and Path(str(argv[0])).is_file():
         program = Path(str(argv[0])).resolve()
         argv[0] = join(program.parent, f"/{program.name}")
-    env: dict[str, Arg] = {**(job.rocm.env if order.check else {}), **dict(job.settings.env)}
-    if path := [
-        piece for folder in (*search, source.library_path) if folder for piece in (":", folder)
-    ]:
+    env: dict[str, Arg] = {**(job.rocm.env if archive.check else {}), **dict(job.settings.env)}
+    folders = filter(None, (*search, inputs.library_path))
+    if path := [piece for folder in folders for piece in (":", folder)]:
         env["LD_LIBRARY_PATH"] = join(*path[1:])
     return Command(
         name="run",
         argv=argv,
         image=job.image,
         env=env,
-        needs=order.needs,
+        needs=archive.needs,
         workspace=job.workspace,
         timeout=job.settings.timeout or TIME_LIMIT,
     )
 
 
-def _own_folders(source: Source) -> list[Path]:
+def _own_folders(inputs: Inputs) -> list[Path]:
     """Return the host's folders that hold the user's libraries and plugins, and what those load."""
-    contents, root = source.contents, Root()
+    contents, root = inputs.contents, Root()
     named = [str(path) for path in (*contents.programs, *contents.libraries, *contents.plugins)]
     paths = [Path(path) for path in named if _is_the_hosts(path)]
     paths = [
         file for path in paths for file in (sorted(path.iterdir()) if path.is_dir() else [path])
     ]
     starts = [item for path in paths if (item := binary.load(root, PurePosixPath(path)))]
-    search = closure.Search(str(join(source.library_path)).split(":"))
+    search = closure.Search(str(join(inputs.library_path)).split(":"))
     found = [*starts, *closure.resolve(root, starts, search).libraries.values()]
     folders = (str(item.path.parent) for item in found if ".so" in item.path.name)
     return [Path(folder) for folder in dict.fromkeys(folders) if _is_the_hosts(folder)]

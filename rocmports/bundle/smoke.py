@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
+from rocmports.bundle.commands import command_in
 from rocmports.bundle.contents import manifest, policy
-from rocmports.bundle.make import UNVERSIONED
-from rocmports.bundle.users_archive import command_in, unpacking
+from rocmports.bundle.make import TIME_LIMIT, UNVERSIONED
+from rocmports.bundle.unpacking import unpack_users_archive
 from rocmports.config.settings import Settings
 from rocmports.errors import BadInput, Unsupported
 from rocmports.gpus import kinds
@@ -20,53 +21,48 @@ from rocmports.results.model import Case, Verdict
 SCRIPT = Path(__file__).with_name("smoke.sh")
 
 
-def port(settings: Settings, archive: Path, command: Sequence[str]) -> tuple[Port, Settings]:
+def smoke_port(settings: Settings, archive: Path, command: Sequence[str]) -> tuple[Port, Settings]:
     """The release, whose base image is used, and the target come from the manifest."""
     if not archive.is_file():
         raise BadInput(f"{archive} is not an archive. Name the tar.gz, tar.zst or zip.")
     described = manifest.of_archive(archive)
-    if described and Settings.rocm not in settings and described["release"] != UNVERSIONED:
-        settings = settings.but(rocm=described["release"])
+    if described and Settings.rocm not in settings and described.release != UNVERSIONED:
+        settings = settings.but(rocm=described.release)
     if described and not settings.gfx:
-        own, covered = kinds.machine(settings).default_gfx, described["targets"]
+        own, covered = kinds.machine(settings).default_gfx, described.targets
         settings = settings.but(gfx=own if own in covered else covered[:1])
-    programs = described.get("programs", [])
-    unpacked = unpacking(settings, archive, described.get("system", ""))
+    programs = described.programs if described else ()
+    unpacked = unpack_users_archive(settings, archive, described.system if described else "")
     folder, home = unpacked.outputs[0], unpacked.workspace
 
-    def step(job: Job, name: str, argv: Sequence[Arg], **more: Any) -> list[Step]:
-        env = {**more.pop("env", {}), **dict(settings.env)}
-        return [
-            unpacked,
-            Command(
-                name=f"{job.label}/{name}",
-                argv=argv,
-                image=None if job.rocm.on_host else job.rocm.base,
-                env=env,
-                needs=(unpacked,),
-                workspace=home,
-                timeout=settings.timeout or 600,
-                failure_statuses=range(1, 129),
-                **more,
-            ),
-        ]
+    def step(job: Job, name: str, argv: Sequence[Arg]) -> Command:
+        return Command(
+            name=f"{job.label}/{name}",
+            argv=argv,
+            image=None if job.rocm.on_host else job.rocm.base,
+            env=dict(settings.env),
+            needs=(unpacked,),
+            workspace=home,
+            timeout=settings.timeout or TIME_LIMIT,
+            failure_statuses=range(1, 129),
+            read=_read_run,
+        )
 
     def loads(job: Job) -> list[Step]:
-        return step(job, "load", ["sh", SCRIPT], cwd=folder, read=read_loads)
+        return [unpacked, replace(step(job, "load", ["sh", SCRIPT]), cwd=folder, read=read_loads)]
 
     def runs(job: Job) -> list[Step]:
-        return step(job, "run", command_in(folder, programs, command), read=read_run)
+        return [unpacked, step(job, "run", command_in(folder, programs, command))]
 
     def on_gpu(job: Job) -> list[Step]:
         if not command and not programs:
             raise Unsupported("the archive names no program; give a command after --")
-        argv, name = command_in(folder, programs, command), f"{job.gfx}/run on the GPU"
-        first, run = step(job, name, argv, gpus=1, gfx=job.gfx, read=read_run)
+        run = step(job, f"{job.gfx}/run on the GPU", command_in(folder, programs, command))
+        run = replace(run, gpus=1, gfx=job.gfx)
         if job.emulated:
-            assert isinstance(run, Command)
             compiler = run.image and with_compiler(run.image)
             run = on_emulated_gpus(run, job.rocm, [job.gfx], compiler=compiler)
-        return [first, run]
+        return [unpacked, run]
 
     suites = {"loads": Suite(loads), **({"runs": Suite(runs)} if command else {})}
     suites["runs-on-gpu"] = Suite(on_gpu, gpu=True)
@@ -85,11 +81,9 @@ def read_loads(output: Output) -> Verdict:
     return Verdict(cases=cases)
 
 
-def read_run(output: Output) -> Verdict:
+def _read_run(output: Output) -> Verdict:
     message = f"exited with status {output.status}" if output.status else ""
-    return Verdict(
-        cases=[Case("run", "failed" if output.status else "passed", message=message)],
-    )
+    return Verdict(cases=[Case("run", "failed" if output.status else "passed", message=message)])
 
 
 def _is_fault(line: str, excused: bool) -> bool:

@@ -8,11 +8,12 @@ from pathlib import Path, PurePosixPath
 from rocmports.binary import matching
 from rocmports.bundle import options
 from rocmports.bundle.contents import binary, manifest
-from rocmports.errors import Unsupported
+from rocmports.bundle.contents.manifest import EmulationNote, RehearsalNote
 from rocmports.gpus.virtual.kind import OnWrongResults
-from rocmports.plan import select, windows
+from rocmports.plan import select
 from rocmports.plan.job import Job
 from rocmports.plan.steps import Command, Runtime, Step
+from rocmports.plan.virtual_gpus import on_virtual_gpus
 from rocmports.results.model import REHEARSAL, Case, Rehearsed, Verdict
 from rocmports.system import files
 from rocmports.system.root import Root
@@ -44,28 +45,26 @@ def rehearse(
     and must launch what the first does. Then all other GPU code of the archive must load.
     `by_default` says that the port's own task, and not the user, has named this suite.
     """
-    if job.rocm.on_windows:
-        raise Unsupported(windows.NO_REHEARSALS)
     folder = unpacked.outputs[0]
     optional = job.settings.gpu_policy != "virtual" and (by_default or not _is_named(job))
 
-    def rehearsed(command: Command, name: str, *, first: bool, reported: bool) -> Command:
-        command = replace(command, name=f"{job.label}/{job.gfx}/{name}", heavy=False)
-        command = job.rehearse(command, on_wrong_results=on_wrong_results)
-        assert command.rehearsal
-        rehearsal = replace(
-            command.rehearsal, optional=optional, checks_runtime=first, reported=reported
+    def rehearsed(command: Command, name: str, **flags: bool) -> Command:
+        return on_virtual_gpus(
+            replace(command, name=f"{job.label}/{job.gfx}/{name}", heavy=False),
+            job.rocm,
+            [job.gfx],
+            compiler=job.rocm.image,
+            on_wrong_results=on_wrong_results,
+            optional=optional,
+            **flags,
         )
-        return replace(command, virtual_gpus=rehearsal)
 
-    original = rehearsed(original, "rehearse as built", first=True, reported=False)
-    # Loading everything reaches what --keep-used has dropped, which stops the program.
+    original = rehearsed(original, "rehearse as built", reported=False)
+    # After --keep-used, loading everything would hit dropped code, and abort the program.
     trimmed = job.settings[options.KEEP_USED]
     if not trimmed:
         bundled = replace(bundled, env={**bundled.env, **_LOAD_EVERYTHING})
-    bundled = rehearsed(
-        job.without_rocm(bundled), "rehearse the bundle", first=False, reported=True
-    )
+    bundled = rehearsed(job.without_rocm(bundled), "rehearse the bundle", checks_runtime=False)
     assert bundled.rehearsal
 
     listing = job.workspace / f"other-code-{files.digest(bundled.key)}"
@@ -84,7 +83,7 @@ def rehearse(
         workspace=job.workspace,
     )
     loader = job.without_rocm(loader)
-    loader = rehearsed(loader, "load the bundle's other code", first=False, reported=False)
+    loader = rehearsed(loader, "load the bundle's other code", checks_runtime=False, reported=False)
     compared = job.call(
         f"{job.gfx}/record the rehearsal",
         partial(_compare_and_record, packed, job.gfx, original, bundled, loader),
@@ -160,10 +159,8 @@ def _compare_and_record(
         return Verdict(cases=[Case(REHEARSAL, "failed", message=message)])
     (archive,) = runtime.verdict(packed).archives
     with manifest.amending(packed.outputs[0]) as described:
-        described |= manifest.with_rehearsal(
-            described,
-            gfx,
-            sha256=archive["sha256"],
+        described.rehearsed[gfx] = RehearsalNote(
+            archive_sha256=archive["sha256"],
             kernels=len(after["kernels"]),
             launches=after["launches"],
             shows="on a virtual GPU, which computes nothing, and with no ROCm installed, it "
@@ -185,19 +182,15 @@ def trial(job: Job, packed: Step, command: Command) -> Command:
 
 
 def _record(archive: Path, gfx: str, name: str, verdict: Verdict) -> None:
-    """Note the tests of the trial `name`. One that goes wrong takes back its earlier note."""
+    """List the tests of the trial `name` in the manifest if they passed, or else remove them."""
     ran = [case for case in verdict.cases if case.outcome != "skipped"]
     with manifest.amending(archive) as described:
-        targets = described.pop("emulated", {})
-        trials = targets.pop(gfx, {}).get("tests", {})
+        earlier = described.emulated.pop(gfx, None)
+        trials = earlier.tests if earlier else {}
         trials.pop(name, None)
         if ran and verdict.gpu_evidence and all(case.outcome == "passed" for case in ran):
             trials[name] = [case.name for case in ran]
         if trials:
-            targets[gfx] = {
-                "archive_sha256": files.sha256(archive),
-                "tests": trials,
-                "shows": _SHOWS,
-            }
-        if targets:
-            described["emulated"] = targets
+            described.emulated[gfx] = EmulationNote(
+                archive_sha256=files.sha256(archive), tests=trials, shows=_SHOWS
+            )

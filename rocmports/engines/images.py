@@ -14,7 +14,6 @@ from rocmports.engines.client import KEY_LABEL, KIND_LABEL, Client
 from rocmports.errors import Infra
 from rocmports.fetch.network import Network, is_loopback
 from rocmports.plan import channels
-from rocmports.plan.channels import debian
 from rocmports.plan.steps import Download, Image, Layer, Step, product_of
 from rocmports.rocm import releases
 from rocmports.rocm.locations import DEBIAN
@@ -91,7 +90,7 @@ def provide(engine: Client, image: Image, key: str, activity: Activity) -> tuple
 
 
 def _build(engine: Client, layer: Layer, key: str, folder: Path, activity: Activity) -> None:
-    network = Network(engine.settings).following_host_apt(debian.suites_of(layer))
+    network = Network(engine.settings).following_host_apt(channels.debian_suites_of(layer))
     for url in layer.urls:
         host_files.without_credentials(network.mirrored(url))
     for name, item in layer.context.items():

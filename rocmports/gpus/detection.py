@@ -38,8 +38,7 @@ class Gpu:
     uuid: str = ""
     override: str = ""
     """The HSA_OVERRIDE_GFX_VERSION that applies to it."""
-    kind: str = "hardware"
-    """Its key in the table of kinds."""
+    virtual: bool = False
 
     @property
     def wsl(self) -> bool:

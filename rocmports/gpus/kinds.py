@@ -1,34 +1,84 @@
-"""The kinds of GPU that a run can use."""
+"""Which GPUs a run gets, real, virtual or emulated, and what a command needs to use them."""
 
-from collections.abc import Mapping, Sequence
-from typing import Protocol
+from collections.abc import Sequence
+from pathlib import Path
 
 from rocmports.config.settings import Settings
-from rocmports.gpus.detection import Gpu, Machine
+from rocmports.gpus import hip_info
+from rocmports.gpus.detection import MASK, Gpu, Machine, default_gfx, installed, visible
 from rocmports.gpus.grant import Grant
-from rocmports.gpus.hardware import Hardware
-from rocmports.gpus.virtual.emulator.emulation import Emulated
-from rocmports.gpus.virtual.kind import Virtual
+from rocmports.gpus.virtual.emulator import emulation
+from rocmports.gpus.virtual.kind import gpus_of
+from rocmports.rocm.targets import TARGETS
+from rocmports.system.operating import native
+
+_WSL_LIBRARIES = ("/usr/lib/wsl/lib/libdxcore.so", "/opt/rocm/lib/librocdxg.so")
 
 
-class GpuKind(Protocol):
-    def machine(self, settings: Settings) -> Machine:
-        """Return the GPUs of this kind that the settings let a run use."""
-
-    def grant(self, gpus: Sequence[Gpu], *, contained: bool) -> Grant:
-        """Return what a command needs to use `gpus`, in a container or on the host."""
-
-
-KINDS: Mapping[str, GpuKind] = {
-    "hardware": Hardware(),
-    "emulated": Emulated(),
-    "virtual": Virtual(),
-}
+class _VirtualMachine(Machine):
+    def lack(self, gfx: str, count: int) -> str:
+        return "this step wants a real GPU; make it with job.command to do without one"
 
 
 def machine(settings: Settings) -> Machine:
-    return KINDS.get(settings.gpu_policy, KINDS["hardware"]).machine(settings)
+    """Return the GPUs that the settings let a run use.
+
+    There is one virtual GPU of each target, and the default target is still the real card's.
+    """
+    if settings.gpu_policy not in ("virtual", "emulated"):
+        return _hardware(settings)
+    targets = emulation.TARGETS if settings.gpu_policy == "emulated" else TARGETS
+    gpus = [gpu for gpu in gpus_of(list(TARGETS)) if gpu.gfx in targets]
+    return _VirtualMachine(gpus, default_gfx(installed()))
+
+
+def _hardware(settings: Settings) -> Machine:
+    found = visible(settings)
+    gfx = default_gfx(found)
+    if settings.gpu_policy == "off":
+        return Machine((), gfx, "--gpu-policy off hides the GPUs")
+    provisional = _awaits_hip_info(settings)
+    if not found:
+        return Machine((), None, _why_none(settings), provisional)
+    if missing := [path for gpu in found for path in gpu.devices if not path.exists()]:
+        return Machine((), gfx, f"{missing[0]} is missing; load amdgpu, or pass the device in")
+    return Machine(found, gfx, is_provisional=provisional)
 
 
 def grant(gpus: Sequence[Gpu], *, contained: bool) -> Grant:
-    return KINDS[gpus[0].kind].grant(gpus, contained=contained) if gpus else Grant()
+    """Return what a command needs to use `gpus`, in a container or on the host."""
+    if not gpus:
+        return Grant()
+    if gpus[0].virtual:  # The preloaded library shows just these, with no device and no mask.
+        return Grant(variables={})
+    # A container holds no other GPUs, so there the numbers start at 0.
+    numbers = range(len(gpus)) if contained else [gpu.index for gpu in gpus]
+    variables = {MASK: ",".join(map(str, numbers))}
+    mounts = {}
+    if gpus[0].override:
+        variables["HSA_OVERRIDE_GFX_VERSION"] = gpus[0].override
+    if gpus[0].wsl:
+        variables["HSA_ENABLE_DXG_DETECTION"] = "1"
+        found = (path for path in map(Path, _WSL_LIBRARIES) if path.exists())
+        mounts = {path.resolve(): f"/usr/lib/{path.name}" for path in found}
+    devices = {path: _inside(path) for gpu in gpus for path in gpu.devices}
+    groups = tuple(sorted({path.stat().st_gid for path in devices}))
+    return Grant(devices=devices, mounts=mounts, groups=groups, variables=variables)
+
+
+def _awaits_hip_info(settings: Settings) -> bool:
+    return native.NAME == "windows" and hip_info.has_driver() and not hip_info.find(settings)
+
+
+def _why_none(settings: Settings) -> str:
+    if installed(settings):
+        return "a mask hides every GPU"
+    if native.NAME != "windows" or not hip_info.has_driver():
+        return Machine.obstacle
+    if program := hip_info.find(settings):
+        return f"{program} lists no GPU; check that the driver suits that ROCm"
+    return "no ROCm with hipInfo is here to list the GPUs; name yours with --gfx"
+
+
+def _inside(device: Path) -> str:
+    return f"/dev/dri/{device.name}" if device.name.startswith("render") else f"/dev/{device.name}"

@@ -15,7 +15,6 @@ from rocmports.fetch.network import Network, host_of
 from rocmports.gpus import detection, hip_info, kinds
 from rocmports.machine.diagnosis import Check, Status, closed_device, docker_setup, windows_setup
 from rocmports.plan import channels, planner
-from rocmports.plan.channels import debian
 from rocmports.plan.port import Offer, Port, Suite
 from rocmports.plan.release_choice import choose_release, first_release
 from rocmports.plan.steps import Download, Image, Step
@@ -200,7 +199,7 @@ def _channels(settings: Settings) -> Iterator[Check]:
     network = Network(settings, named)
     usual = [first_release(settings)] if native.NAME == "windows" else rows.values()
     chosen = [row for row in named or usual if not row.supplied_by_user]
-    suites = [suite for row in chosen for suite in debian.suites_in_name(row.base)]
+    suites = [suite for row in chosen for suite in channels.debian_suites_in_name(row.base)]
     network = network.following_host_apt(list(dict.fromkeys(suites)))
     system = settings.system
     addresses = (channels.address(row, targets.members(row.gfx)[:1], system) for row in chosen)

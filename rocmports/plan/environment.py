@@ -9,7 +9,7 @@ from pathlib import Path
 from rocmports.config.settings import Settings
 from rocmports.errors import Infra
 from rocmports.plan import channels, variables, windows
-from rocmports.plan.channels.base import Channel
+from rocmports.plan.channels import Channel
 from rocmports.plan.steps import (
     DOCKER,
     Arg,

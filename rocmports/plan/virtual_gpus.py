@@ -28,10 +28,14 @@ def on_virtual_gpus(
     *,
     compiler: Image | None,
     on_wrong_results: OnWrongResults = "exits",
+    optional: bool = False,
+    checks_runtime: bool = True,
+    reported: bool = True,
 ) -> Command:
     """Return `command` as a rehearsal on one virtual GPU for each of `targets`.
 
     The library is built in the image `compiler`, which must share the command's C library.
+    The other keywords set the fields of `Rehearsal`.
     """
     if rocm.on_windows:
         raise Unsupported(windows.NO_REHEARSALS)
@@ -42,7 +46,12 @@ def on_virtual_gpus(
     return replace(
         command,
         needs=(*command.needs, *needs),
-        virtual_gpus=Rehearsal(**vars(gpus), on_wrong_results=on_wrong_results),
+        virtual_gpus=Rehearsal(
+            **vars(replace(gpus, optional=optional)),
+            on_wrong_results=on_wrong_results,
+            checks_runtime=checks_runtime,
+            reported=reported,
+        ),
         gpus=0,
         gfx=targets[0],
         probe=None,

@@ -77,6 +77,16 @@ class Rehearsed(TypedDict, total=False):
     """Why the virtual GPU could not run it, where that is no error."""
 
 
+class SourceFacts(TypedDict):
+    """What a bundle says of its program's source. None of it is a local path or a credential."""
+
+    about: str
+    commit: str
+    modified: bool | None
+    licences: dict[str, str]
+    """The text of each licence at the top of the source, by its file's name."""
+
+
 @dataclass(kw_only=True)
 class Verdict:
     """What a port read from a step's output. The core applies the rules of truth to it."""
@@ -98,6 +108,7 @@ class Verdict:
     not reused once this changes."""
     warning: str = ""
     """A sentence for the run's list of warnings."""
+    source: SourceFacts | None = None
 
 
 @dataclass(kw_only=True)

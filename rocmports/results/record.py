@@ -29,7 +29,7 @@ def plain(value: Any) -> dict[str, Any]:
         document |= {key: list(map(plain, document[key])) for key in ("cells", "steps")}
     elif isinstance(value, Verdict):
         if isinstance(value, CellResult):  # Only steps have these.
-            del document["digest"], document["warning"]
+            del document["digest"], document["warning"], document["source"]
         document["metrics"] = list(map(plain, value.metrics))
         document["cases"] = [
             {"name": c.name, "outcome": c.outcome, "seconds": c.seconds, "message": c.message}

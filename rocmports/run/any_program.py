@@ -8,10 +8,10 @@ from functools import partial
 from pathlib import Path
 
 from rocmports.archive import extract
-from rocmports.bundle.commands import with_host_files
+from rocmports.bundle.commands import command_in, with_host_files
 from rocmports.bundle.contents import manifest
 from rocmports.bundle.make import TIME_LIMIT, UNVERSIONED, with_hosts_rocm
-from rocmports.bundle.users_archive import command_in, unpacking
+from rocmports.bundle.unpacking import unpack_users_archive
 from rocmports.config.settings import Settings
 from rocmports.errors import BadInput
 from rocmports.gpus.virtual.kind import OnWrongResults
@@ -53,15 +53,16 @@ def port(
     if path.is_dir():
         raise BadInput(f"{name} is a folder. Name a program, or an archive.")
     is_archive = path.is_file() and extract.is_archive(path)
-    described = manifest.of_archive(path) if is_archive else {}
+    described = manifest.of_archive(path) if is_archive else None
     if settings.image and not (described or settings.rocm or settings.dry_run):
         settings = settings.but(rocm=release_in_image(settings, observer))
-    settings = _with_rocm(settings, described.get("release", UNVERSIONED))
+    settings = _with_rocm(settings, described.release if described else UNVERSIONED)
     if described and not settings.gfx:
-        settings = settings.but(gfx=described["targets"])
+        settings = settings.but(gfx=described.targets)
     on_host = bool(settings.rocm_path) or settings.engine == "host"
     if is_archive:
-        subject = _in_archive(settings, path.resolve(), described.get("programs"), words)
+        programs = described.programs if described else None
+        subject = _in_archive(settings, path.resolve(), programs, words)
     else:
         subject = _program(name, words, on_host=on_host)
 
@@ -85,7 +86,7 @@ def _with_rocm(settings: Settings, release_of_bundle: str) -> Settings:
 def _in_archive(
     settings: Settings, archive: Path, programs: Sequence[str] | None, words: Sequence[str]
 ) -> _Subject:
-    unpacked = unpacking(settings, archive)
+    unpacked = unpack_users_archive(settings, archive)
     folder = unpacked.outputs[0]
     if programs is None:
         return _Subject(["sh", _ONLY_PROGRAM, folder, *with_host_files(words)], (unpacked,))

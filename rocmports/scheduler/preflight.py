@@ -8,7 +8,7 @@ from rocmports.errors import BadInput, Infra, Unsupported
 from rocmports.fetch.network import Network
 from rocmports.gpus.detection import Machine
 from rocmports.gpus.virtual.emulator.emulation import processor_lack
-from rocmports.plan.channels import debian
+from rocmports.plan.channels import debian_suites_of
 from rocmports.plan.planner import Plan
 from rocmports.plan.steps import Command, Download, Layer, Step, walk
 from rocmports.system import visual_studio
@@ -83,7 +83,7 @@ def channels(plan: Plan, settings: Settings, engine: Engine | None) -> None:
         if isinstance(step, Download) and not step.path.exists():
             yield step.url
         elif isinstance(step, Layer) and step.urls and engine and not engine.has(step):
-            following = network.following_host_apt(debian.suites_of(step))
+            following = network.following_host_apt(debian_suites_of(step))
             # The host's own mirror of Debian is followed only after it has answered.
             yield from (u for u in step.urls if following.mirrored(u) == network.mirrored(u))
 

@@ -13,7 +13,7 @@ from rocmports.engines.base import Executor
 from rocmports.errors import Error, Failed, Infra
 from rocmports.gpus.virtual import code_object, kind, trace
 from rocmports.gpus.virtual.diagnosis import Ending
-from rocmports.gpus.virtual.emulator import blame, incidents
+from rocmports.gpus.virtual.emulator import blame
 from rocmports.gpus.virtual.emulator.emulation import Emulation
 from rocmports.gpus.virtual.kind import Rehearsal
 from rocmports.gpus.virtual.trace import Trace
@@ -43,7 +43,7 @@ def preloadable(step: Command) -> Iterator[Command]:
 
 class VirtualRun(CommandRun):
     def _not_served(self, shortfall: str, *, optional: bool) -> Verdict:
-        """End a command for which the virtual GPU fell short: as `infra`, or else as not run."""
+        """The virtual GPU is at fault: that is `infra`, or `not-run` if it was optional."""
         step = self.step
         gpu = f"{'emulated' if step.emulation else 'virtual'} {step.gfx}"
         reason = f"the {gpu} does not serve this ROCm or program: {shortfall}"
@@ -182,12 +182,12 @@ class EmulationRun(VirtualRun):
                 if output and not shortfall:
                     self._explain(executor, output, seen, verdict)
         if shortfall:
-            is_served = bool(seen.launches and seen.shortfalls)  # It only lacks something.
+            is_served = bool(seen.launches and seen.shortfalls)  # It ran, but lacks a feature.
             return self._not_served(shortfall, optional=emulation.optional and not is_served)
         if seen.incidents:
             outputs = step.test_outputs(output) if output else ()
             names = (case.name for case in verdict.cases)
-            blame.apply(incidents.place(seen.incidents, outputs, names), verdict.cases)
+            blame.apply(blame.place(seen.incidents, outputs, names), verdict.cases)
         if fault := next((each for each in seen.incidents if each.kind == "fault"), None):
             verdict.notes["gpu_fault"] = fault.message  # A test may expect it, or hide it.
         proof = self._evidence(self.folder, self.activity.log)
@@ -217,10 +217,10 @@ class EmulationRun(VirtualRun):
             other_targets=dict(_built_for_others(executor, seen, gfx)),
         )
         failures = [case for case in verdict.cases if case.outcome == "failed"]
-        if not failures:  # It launched nothing, and took no notice.
+        if not failures:  # It launched no kernel, and still passed.
             if not verdict.gpu_evidence and (cause := ending.load_failure()):
                 verdict.cases.append(Case(WHOLE_STEP, "failed", message=cause))
-        elif len(verdict.cases) == 1 or not seen.launches:  # Else it may be another test's cause.
+        elif len(verdict.cases) == 1 or not seen.launches:  # So the cause is this test's.
             # On GPUs that compute, an abort needs no explaining: it is how many tests fail.
             cause = ending.load_failure() or replace(ending, on_wrong_results="aborts").crash()
             for case in failures if cause else ():

@@ -2,7 +2,8 @@
 
 import pytest
 
-from rocmports.bundle.audit.paths import Demands, audit
+from rocmports.bundle.audit.paths import audit
+from rocmports.bundle.audit.report import Demands
 from tests.helpers import bundle_samples as samples
 
 

@@ -26,7 +26,7 @@ def test_a_lock_file():
 
 
 def test_a_bundle_manifest():
-    assert manifest.read(FIRST) == json.loads((FIRST / "manifest.json").read_text())
+    assert holds(json.loads(manifest.read(FIRST).as_text()), stored("manifest.json"))
 
 
 def stored(name):

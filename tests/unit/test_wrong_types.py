@@ -13,7 +13,8 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rocmports.bundle.audit import paths as audit
+from rocmports.bundle.audit.paths import audit
+from rocmports.bundle.audit.report import Demands
 from rocmports.bundle.contents import manifest
 from rocmports.cli import run_output
 from rocmports.cli.terminal import Terminal
@@ -67,7 +68,7 @@ def use_manifest(folder):
     bundle = folder / "bundle"
     (bundle / "bin").mkdir(parents=True, exist_ok=True)
     shutil.copy(folder / manifest.MANIFEST, bundle)
-    assert audit.audit(bundle, audit.Demands()).as_text()
+    assert audit(bundle, Demands()).as_text()
 
 
 def use_settings(folder):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
 from rocmports.binary import matching
@@ -12,7 +13,7 @@ from rocmports.bundle.contents.requirements import dotted, floor
 from rocmports.system.root import Root
 
 if TYPE_CHECKING:
-    from rocmports.results.model import Case
+    from rocmports.bundle.contents.gather import Gathered
 
 CODE, DATA, LIBRARIES, ONE_ROCM = "gpu-code", "kernel-data", "libraries", "one-rocm"
 SEARCH_PATHS, LINKS, FILES, GLIBC = "search-paths", "links", "files", "glibc"
@@ -198,15 +199,28 @@ def some(items: Sequence[object]) -> str:
     return f"{first} and {len(items) - 3} more" if len(items) > 3 else first
 
 
-def cases(names: Iterable[str], findings: Sequence[Finding], prefix: str = "") -> Iterator["Case"]:
-    """Yield a test for each of the checks `names`. One that passes carries its warnings."""
-    from rocmports.results.model import Case
-
-    for name in names:
-        mine = [finding for finding in findings if finding.check == name]
-        failures = [finding for finding in mine if finding.fails]
-        message = "\n".join(finding.message for finding in failures or mine)
-        yield Case(prefix + name, "failed" if failures else "passed", message=message)
+def before_packing(found: "Gathered", gpus: Sequence[str]) -> Iterator[Finding]:
+    """Yield what would keep a bundle of these files from running on `gpus`."""
+    remedy = "Install it, or name its folder with --env LD_LIBRARY_PATH=FOLDER."
+    if found.system == "windows":
+        folder = found.root.show(PurePosixPath(found.prefix, "bin"))
+        remedy = (
+            f"Neither the build folder nor {folder} has it. "
+            "Name a Windows ROCm that does, or its folder with --env PATH=FOLDER."
+        )
+        for name, _ in found.contents.env:
+            message = f"a Windows bundle has no launcher, so its users must set {name}."
+            yield Finding(FILES, message, fails=False)
+    yield from missing(found.closure.missing, remedy)
+    for name in found.contents.optional:
+        if name not in found.libraries:
+            message = f"{name} is not installed, so whatever opens it will fail."
+            yield Finding(LIBRARIES, message, fails=False)
+    yield from one_rocm(found.binaries)
+    yield from code(found.binaries, gpus)
+    yield from stand_ins(found.binaries)
+    yield from kernel_data(found.binaries, gpus)
+    yield from kernel_files(found.root, found.binaries, gpus)
 
 
 def _coverage(item: Binary, gfx: str, optional: bool) -> Finding | None:

@@ -5,13 +5,13 @@ import re
 import stat
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path, PurePosixPath
-from typing import Any
 
 from rocmports.binary import elf
 from rocmports.bundle.audit import checks
 from rocmports.bundle.audit.checks import Finding
 from rocmports.bundle.contents import policy
 from rocmports.bundle.contents.binary import Binary
+from rocmports.bundle.contents.manifest import Manifest
 from rocmports.system.operating import native
 from rocmports.system.root import Root
 
@@ -60,11 +60,11 @@ def misnamed(
 def programs(
     root: Root,
     home: PurePosixPath,
-    described: Mapping[str, Any],
+    described: Manifest,
     loaded: Mapping[PurePosixPath, Binary | None],
 ) -> Iterator[Finding]:
     """Yield the manifest's programs that would not start, and its plugins that are gone."""
-    for name in described.get("programs", ()):
+    for name in described.programs:
         program = loaded.get(root.real(home / "libexec" / name))
         launcher = root.open(home / "bin" / name)
         if not program or not launcher.is_file() or not launcher.stat().st_size:
@@ -78,8 +78,8 @@ def programs(
         elif not launcher.stat().st_mode & root.host(program.path).stat().st_mode & stat.S_IXUSR:
             message = f"the program {name} is not executable in bin/ or libexec/"
             yield Finding(checks.FILES, f"{message}. Pack and unpack with tools that keep modes.")
-    folder = home / ("libexec" if described.get("programs") else "lib")
-    for name in described.get("plugins", ()):
+    folder = home / ("libexec" if described.programs else "lib")
+    for name in described.plugins:
         if not loaded.get(root.real(folder / name)):
             message = f"the manifest names the plugin {name}, which {folder.name}/ lacks."
             yield Finding(checks.FILES, message)

@@ -6,15 +6,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path, PurePosixPath
-from typing import Any
 
 from rocmports.archive.extract import extract, is_archive, names_in_zip
 from rocmports.binary import elf, pe
-from rocmports.bundle.audit import checks
-from rocmports.bundle.audit import files as audit_files
-from rocmports.bundle.audit import windows as audit_windows
+from rocmports.bundle.audit import checks, files, windows
 from rocmports.bundle.audit.checks import Finding
-from rocmports.bundle.audit.paths import Demands, Report
+from rocmports.bundle.audit.report import Demands, Report
 from rocmports.bundle.contents import binary, closure, manifest, requirements, sizes
 from rocmports.bundle.contents.binary import Binary
 from rocmports.errors import BadInput, Failed
@@ -63,33 +60,33 @@ def _audit_folder(folder: Path, demands: Demands, *, from_zip: bool = False) -> 
     parts: dict[PurePosixPath | None, list[PurePosixPath]] = {home: [] for home in (*homes, None)}
     for path in paths:
         parts[next((home for home in homes if path.is_relative_to(home)), None)].append(path)
-    files = [path for path in paths if not root.host(path).is_symlink()]
-    tree = _Tree(root, *_load(root, files), from_zip)
+    regular = [path for path in paths if not root.host(path).is_symlink()]
+    tree = _Tree(root, *_load(root, regular), from_zip)
 
     *reports, rest = (
-        _audit_part(tree, own, home or _TOP, bundles[home] if home else {}, demands)
+        _audit_part(tree, own, home or _TOP, bundles[home] if home else None, demands)
         for home, own in parts.items()
     )
     if reports:
         rest.findings = [finding for finding in rest.findings if finding != checks.NO_CODE]
-        rest.gpus = rest.gpus if rest.holders else ()
+        rest.gpus = rest.gpus if rest.with_gpu_code else ()
     report = Report.joined([*reports, rest])
     report.look_for_kernels(root, demands.kernels)
     tops = root.names(_TOP)
     top = _TOP / tops[0] if len(tops) == 1 and root.open(tops[0]).is_dir() else _TOP
-    report.sizes = sizes.breakdown(
-        {path.relative_to(top): _on_disk(root.host(path), not from_zip) for path in files},
+    report.largest = sizes.breakdown(
+        {path.relative_to(top): _on_disk(root.host(path), not from_zip) for path in regular},
         {path.relative_to(top) for path in _data(tree.loaded) if path.is_relative_to(top)},
     )
     return report
 
 
 def _load(
-    root: Root, files: Sequence[PurePosixPath]
+    root: Root, paths: Sequence[PurePosixPath]
 ) -> tuple[dict[PurePosixPath, Binary | None], dict[PurePosixPath, Finding]]:
     """Return what each file is, and the damaged ones. Kernel data is checked with its library."""
     loaded, damaged = {}, {}
-    for path in files:
+    for path in paths:
         try:
             loaded[path] = binary.load(root, path)
         except Failed as error:
@@ -109,23 +106,23 @@ def _audit_part(
     tree: _Tree,
     paths: Sequence[PurePosixPath],
     home: PurePosixPath,
-    described: Mapping[str, Any],
+    described: manifest.Manifest | None,
     demands: Demands,
 ) -> Report:
-    """Audit the bundle in `home`, or with nothing `described`, the files outside any bundle."""
+    """Audit the bundle in `home`, or if there is no manifest, the files outside any bundle."""
     root = tree.root
-    report = Report(demands.gpus or described.get("targets", demands.default))
-    report.kept_used = described.get("keep_used")
-    closed = demands.self_contained or bool(described.get("self_contained"))
+    report = Report(demands.gpus or (described.targets if described else demands.default))
+    report.kept_used = described.keep_used if described else None
+    closed = demands.self_contained or bool(described and described.self_contained)
     loaded = {path: tree.loaded[path] for path in paths if path in tree.loaded}
     report.findings += (tree.damaged[path] for path in paths if path in tree.damaged)
     report.binaries = [item for item in loaded.values() if item]
-    report.findings += audit_files.impostors(root, loaded)
-    report.findings += audit_files.misnamed(root, paths, loaded)
+    report.findings += files.impostors(root, loaded)
+    report.findings += files.misnamed(root, paths, loaded)
     report.check(root, demands, closed=closed)
     if report.kept_used:
-        report.findings.append(Finding(checks.CODE, manifest.risk(report.kept_used), fails=False))
-    if described.get("gpu_code") is False:  # It compiles its kernels as it runs, or has none.
+        report.findings.append(Finding(checks.CODE, report.kept_used.warning, fails=False))
+    if described and not described.gpu_code:  # It compiles its kernels as it runs, or has none.
         report.findings = [finding for finding in report.findings if finding != checks.NO_CODE]
 
     for link in (path for path in paths if root.host(path).is_symlink()):
@@ -133,15 +130,15 @@ def _audit_part(
             message = f"the link {root.show(link)} leads to {root.host(link).readlink()}"
             place = "in the bundle" if described else "there"
             report.findings.append(Finding(checks.LINKS, f"{message}, which is not {place}."))
-    if described.get("system") == "windows":
-        report.findings += audit_windows.programs(described, home / "bin", report.binaries)
-    else:
-        report.findings += audit_files.programs(root, home, described, loaded)
-    if not described or described.get("system") == "windows":
-        report.findings += audit_windows.libraries(root, report.binaries, closed)
+    if described and described.system == "windows":
+        report.findings += windows.programs(described, home / "bin", report.binaries)
+    elif described:
+        report.findings += files.programs(root, home, described, loaded)
+    if not described or described.system == "windows":
+        report.findings += windows.libraries(root, report.binaries, closed)
     machines = {item.elf.machine for item in report.binaries}
     if tree.from_zip and pe.X86_64 in machines and elf.X86_64 not in machines:
-        report.findings += audit_windows.zip_members(root, paths)
+        report.findings += windows.zip_members(root, paths)
     search = closure.Search([str(home / "lib")] if described else [])
     within_reach = loaded if described else tree.loaded  # Other files may use a bundle's libraries.
     report.findings += _libraries(root, report.binaries, within_reach, paths, search, closed)

@@ -1,30 +1,30 @@
 """The checks of a folder's Windows programs and DLLs: would they load, and with whose ROCm?"""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
-from typing import Any
 
 from rocmports.bundle.audit import checks
 from rocmports.bundle.audit.checks import Finding
-from rocmports.bundle.contents import dlls, policy
+from rocmports.bundle.contents import binary, dlls, policy
 from rocmports.bundle.contents.binary import Binary
+from rocmports.bundle.contents.manifest import Manifest
 from rocmports.system.root import Root
 
 
 def programs(
-    described: Mapping[str, Any], folder: PurePosixPath, binaries: Sequence[Binary]
+    described: Manifest, folder: PurePosixPath, binaries: Sequence[Binary]
 ) -> Iterator[Finding]:
     """Yield the manifest's programs and plugins that `folder` lacks."""
     held = {item.elf.soname for item in binaries if item.path.parent == folder}
-    for kind in ("program", "plugin"):
-        for name in described.get(f"{kind}s", ()):
+    for kind, names in (("program", described.programs), ("plugin", described.plugins)):
+        for name in names:
             if name.lower() not in held:
                 message = f"the manifest names the {kind} {name}, which bin/ lacks."
                 yield Finding(checks.FILES, message)
 
 
 def libraries(root: Root, binaries: Sequence[Binary], closed: bool) -> Iterator[Finding]:
-    """Yield the DLLs that the loader would not find. `closed`: nothing may come from outside."""
+    """Yield the DLLs that the loader would not find. If `closed`, none may come from outside."""
     by_path = {item.path: item for item in binaries if item.is_for_windows}
     starts = [item for item in by_path.values() if not item.elf.is_library]
     homes = list(dict.fromkeys(item.path.parent for item in starts))
@@ -74,7 +74,7 @@ def _doubtful_runtimes(
             yield Finding(checks.LIBRARIES, message, fails=False)
         beside = (other for other in binaries if other.path.parent == item.path.parent)
         held = [other.elf.soname for other in beside if other.stem == "libamd_comgr"]
-        named = dlls.named_in(dlls.constants(root, item), "amd_comgr") if held else []
+        named = dlls.named_in(binary.constants(root, item), "amd_comgr") if held else []
         if named and not {*named} & {*held}:
             message = (
                 f"{item} names {named[0]}, and has only {checks.some(held)} beside it. Windows "

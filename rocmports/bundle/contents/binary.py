@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from rocmports.binary import elf, fatbin, kpack, matching, pe
 from rocmports.binary.blob import Blob, opened
@@ -117,6 +117,20 @@ def code_objects(
                 yield from (code for _, code in bundle.code(targets.__contains__))
         else:
             yield b"".join(file.chunks())
+
+
+def constants(root: Root, item: Binary) -> bytes:
+    """Return its read-only data, in which are the names of the files that it opens."""
+    with opened(root.host(item.path), item) as file:
+        section = item.elf.section(file, ".rodata")
+        return b"".join(section.chunks()) if section else b""
+
+
+def needed_libraries(path: Path) -> tuple[str, ...]:
+    """Return the names of the libraries that an ELF file asks the loader for."""
+    with opened(path, path.name) as blob:
+        facts = elf.read(blob)
+    return tuple(facts.needed) if facts else ()
 
 
 def _is_stand_in(bundle: fatbin.Bundle) -> bool:

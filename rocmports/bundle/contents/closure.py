@@ -8,7 +8,6 @@ from functools import partial
 from pathlib import PurePosixPath
 
 from rocmports.binary import elf
-from rocmports.binary.blob import opened
 from rocmports.bundle.contents import binary, policy
 from rocmports.bundle.contents.binary import Binary
 from rocmports.system.root import Root
@@ -96,9 +95,7 @@ def loaded_by_name(root: Root, user: Binary) -> Iterator[tuple[str, bool]]:
     """Yield each library that `user` opens while it runs, and whether it is essential."""
     if user.stem not in policy.LOADED_BY_NAME:
         return
-    with opened(root.host(user.path), user.path) as file:
-        section = user.elf.section(file, ".rodata")
-        constants = b"".join(section.chunks()) if section else b""
+    constants = binary.constants(root, user)
     beside = "\n".join(root.names(user.path.parent))
     for stem in policy.LOADED_BY_NAME[user.stem]:
         versioned = rf"{re.escape(stem)}\.so\.[0-9]+"

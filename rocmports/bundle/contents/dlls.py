@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, partial
 from pathlib import PurePosixPath
 
-from rocmports.binary.blob import opened
 from rocmports.bundle.contents import binary, policy
 from rocmports.bundle.contents.binary import Binary
 from rocmports.bundle.contents.closure import Closure, Load
@@ -71,17 +70,11 @@ def _loaded_by_name(
         if names := next(filter(None, each), None):
             yield from names
         elif key in policy.ESSENTIAL and key not in map(policy.stem, user.elf.needed):
-            text = constants(root, user)
+            text = binary.constants(root, user)
             if stated := named_in(text, base):
                 yield stated[0]
             elif base.encode() in text:  # It puts the name together as it runs.
                 yield f"{base}.dll"
-
-
-def constants(root: Root, item: Binary) -> bytes:
-    with opened(root.host(item.path), item) as file:
-        section = item.elf.section(file, ".rodata")
-        return b"".join(section.chunks()) if section else b""
 
 
 def named_in(text: bytes, base: str) -> list[str]:

@@ -2,18 +2,16 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 from rocmports import __version__
 from rocmports.archive.extract import MAX_PEEK, peek
-from rocmports.bundle.contents.binary import Binary
 from rocmports.bundle.contents.licences import Package
-from rocmports.bundle.contents.requirements import dotted, floor, redistributable
 from rocmports.errors import BadInput
 from rocmports.system import files, stored
 from rocmports.text import counted
@@ -23,116 +21,106 @@ KIND, FORMAT = "rocm-ports bundle", 1
 
 
 @dataclass(frozen=True, kw_only=True)
-class Label:
-    """What a bundle is, and is for."""
+class DroppedCode:
+    """What --keep-used took out of one library."""
 
-    name: str
-    source: str
+    library: str
+    code_objects: int
+    of_code_objects: int = 0
+    kernel_files: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class KeptUsed:
+    commands: list[str]
+    kernel_data_kept: list[str] = field(default_factory=list)
+    dropped: list[DroppedCode]
+
+    @property
+    def kernel_files(self) -> list[str]:
+        return [name for library in self.dropped for name in library.kernel_files]
+
+    @property
+    def warning(self) -> str:
+        code = counted(sum(library.code_objects for library in self.dropped), "code object")
+        data = counted(len(self.kernel_files), "file")
+        commands = ", ".join(f"`{command}`" for command in self.commands)
+        return (
+            f"--keep-used dropped {code} and {data} of kernel data from ROCm's libraries. "
+            f"Work that needs one is stopped. It was made for {commands}."
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class RehearsalNote:
+    archive_sha256: str
+    kernels: int
+    launches: int
+    shows: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class EmulationNote:
+    archive_sha256: str
+    tests: dict[str, list[str]]
+    shows: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Label:
+    """The part of a manifest that is known before the files are read."""
+
+    name: str = ""
+    source: str = ""
     commit: str = ""
     modified: bool | None = None
     """Whether the source differed from its commit. It is None where that is not known."""
     release: str
     rocm_version: str = ""
-    family: str
+    family: str = ""
     targets: tuple[str, ...]
     thinned: bool = True
     tested: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Dropped:
-    library: str
-    code_objects: int
-    kernel_files: list[str]
+class Manifest(Label):
+    """manifest.json, as docs/formats.md describes it. The defaults stand in for absent keys."""
 
-
-@dataclass(frozen=True, kw_only=True)
-class _KeptUsed:
-    commands: list[str]
-    dropped: list[_Dropped]
-
-
-@dataclass(frozen=True, kw_only=True)
-class _Used:
-    """The keys of a manifest that this tool acts on."""
-
-    release: str
-    targets: list[str]
-    programs: list[str]
-    plugins: list[str] = field(default_factory=list)
-    system: str = "linux"
+    made_by: str = f"rocm-ports {__version__}"
+    not_tested: tuple[str, ...] = ()
     self_contained: bool = False
     gpu_code: bool = True
-    keep_used: _KeptUsed | None = None
+    programs: tuple[str, ...]
+    plugins: tuple[str, ...] = ()
+    glibc: str = ""
+    libstdcxx: str = ""
+    no_licence_found: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    keep_used: KeptUsed | None = None
+    system: str = "linux"
+    vc_redistributable: tuple[str, ...] = ()
+    signatures_removed: tuple[str, ...] = ()
+    rehearsed: dict[str, RehearsalNote] = field(default_factory=dict)
+    emulated: dict[str, EmulationNote] = field(default_factory=dict)
 
-
-def describe(
-    label: Label,
-    programs: Iterable[str],
-    binaries: Sequence[Binary],
-    packages: Iterable[Package],
-    warnings: Iterable[str],
-    keep_used: dict[str, Any] | None = None,
-    plugins: Iterable[str] = (),
-) -> dict[str, Any]:
-    return {
-        "kind": KIND,
-        "version": FORMAT,
-        "made_by": f"rocm-ports {__version__}",
-        **vars(label),
-        "tested": ["audit: GPU code, kernel data and libraries for each target", *label.tested],
-        "not_tested": ["this archive had not run, on a GPU or without one, when it was written"],
-        "self_contained": True,
-        "gpu_code": any(item.has_code for item in binaries),
-        "programs": list(programs),
-        "plugins": list(plugins),
-        "glibc": dotted(floor(binaries)),
-        "libstdc++": dotted(floor(binaries, "GLIBCXX")),
-        "no_licence_found": sorted({item.name for item in packages if not item.is_licensed}),
-        "warnings": list(warnings),
-        "keep_used": keep_used,
-    }
-
-
-def of_windows(binaries: Sequence[Binary], unsigned: Iterable[str]) -> dict[str, Any]:
-    """Return the keys that only the manifest of a Windows bundle has."""
-    return {
-        "system": "windows",
-        "vc_redistributable": redistributable(binaries),
-        "signatures_removed": list(unsigned),
-    }
-
-
-def risk(keep_used: dict[str, Any]) -> str:
-    """Return what --keep-used has dropped, and what follows from that."""
-    code = sum(library["code_objects"] for library in keep_used["dropped"])
-    data = sum(len(library["kernel_files"]) for library in keep_used["dropped"])
-    commands = ", ".join(f"`{command}`" for command in keep_used["commands"])
-    return (
-        f"--keep-used dropped {counted(code, 'code object')} and {counted(data, 'file')} of kernel "
-        f"data from ROCm's libraries. Work that needs one is stopped. It was made for {commands}."
-    )
-
-
-def with_rehearsal(
-    described: dict[str, Any], gfx: str, *, sha256: str, kernels: int, launches: int, shows: str
-) -> dict[str, Any]:
-    """Return a manifest that also records a rehearsal of the archive whose checksum is given."""
-    rehearsal = {
-        "archive_sha256": sha256,
-        "kernels": kernels,
-        "launches": launches,
-        "shows": shows,
-    }
-    return described | {"rehearsed": {**described.get("rehearsed", {}), gfx: rehearsal}}
+    def as_text(self) -> str:
+        document = {"kind": KIND, "version": FORMAT, "made_by": self.made_by, **asdict(self)}
+        absent = [key for key in ("rehearsed", "emulated") if not document[key]]
+        if self.system != "windows":
+            absent += ["system", "vc_redistributable", "signatures_removed"]
+        keys = {key.replace("cxx", "c++"): key for key in document if key not in absent}
+        return json.dumps({name: document[key] for name, key in keys.items()}, indent=2) + "\n"
 
 
 @contextmanager
-def amending(archive: Path) -> Iterator[dict[str, Any]]:
-    """Yield the manifest that lies beside an archive, and write it again as it then is."""
+def amending(archive: Path) -> Iterator[Manifest]:
+    """Yield the manifest that lies beside an archive, and then save the changes to it."""
     with files.replacing(path := Path(f"{archive}.{MANIFEST}")) as scratch:
-        yield (described := json.loads(path.read_bytes()))
-        scratch.write_text(json.dumps(described, indent=2) + "\n")
+        described = parse(path.read_bytes())
+        assert described
+        yield described
+        scratch.write_text(described.as_text())
 
 
 def bill_of_materials(label: Label, packages: Iterable[Package], system: str) -> dict[str, Any]:
@@ -161,28 +149,29 @@ def bill_of_materials(label: Label, packages: Iterable[Package], system: str) ->
     }
 
 
-def read(folder: Path, shown: str = MANIFEST) -> dict[str, Any]:
-    """Return the manifest of the bundle in `folder`, which is empty if it is not one of ours."""
+def read(folder: Path, shown: str = MANIFEST) -> Manifest | None:
+    """Return the manifest in `folder`, or None if that is not one of our bundles."""
     path = folder / MANIFEST
     if path.is_symlink() or not path.is_file():
-        return {}
+        return None
     with path.open("rb") as file:
         return parse(file.read(MAX_PEEK), shown)
 
 
-def of_archive(archive: Path) -> dict[str, Any]:
-    """Return the manifest of a bundle, in whatever order it was packed. Others have none."""
-    return next(filter(None, map(parse, peek(archive, MANIFEST))), {})
+def of_archive(archive: Path) -> Manifest | None:
+    """Return the manifest in an archive, or None if that is not one of our bundles."""
+    return next(filter(None, map(parse, peek(archive, MANIFEST))), None)
 
 
-def parse(data: bytes, shown: str = MANIFEST) -> dict[str, Any]:
+def parse(data: bytes, shown: str = MANIFEST) -> Manifest | None:
     if not re.search(rf'"kind"\s*:\s*"{KIND}"'.encode(), data):
-        return {}
+        return None
     with stored.checking(f"the bundle's {shown}", "Make or fetch the bundle again."):
-        found = stored.typed(json.loads(data), dict[str, Any])
-        if (version := stored.typed(found.get("version"), int)) != FORMAT:
+        document = stored.typed(json.loads(data), dict[str, Any])
+        if (version := stored.typed(document.get("version"), int)) != FORMAT:
             raise BadInput(f"the bundle has format version {version}; upgrade rocm-ports.")
-        if not stored.typed(found, _Used).targets:
+        found = stored.typed(document | {"libstdcxx": document.get("libstdc++", "")}, Manifest)
+        if not found.targets:
             raise ValueError("it names no target")
     return found
 

@@ -121,3 +121,8 @@ def stem(name: str) -> str:
         return original if original in ROCM else name.partition(".so")[0]
     numbered = _ROCM_DLL.fullmatch(lower)
     return _BY_DLL.get(numbered[1] if numbered else "", lower)
+
+
+def is_rocm_library(name: str) -> bool:
+    """Tell whether a file's name is that of one of ROCm's libraries, as a wheel may rename it."""
+    return stem(name) in ROCM

@@ -3,14 +3,19 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import PurePosixPath
-from typing import Any
+from typing import TypedDict
 
 from rocmports import text
 
 _SHOWN = 5
 
 
-def breakdown(files: Mapping[PurePosixPath, int], folders: Collection[PurePosixPath]) -> list[Any]:
+class Part(TypedDict):
+    name: str
+    bytes: int
+
+
+def breakdown(files: Mapping[PurePosixPath, int], folders: Collection[PurePosixPath]) -> list[Part]:
     """Return the largest of `files`, and then all others together. Each of `folders` is one."""
     totals: Counter[str] = Counter()
     for path, size in files.items():
@@ -22,7 +27,7 @@ def breakdown(files: Mapping[PurePosixPath, int], folders: Collection[PurePosixP
     return [{"name": name, "bytes": size} for name, size in ranked]
 
 
-def lines(parts: list[Any], packed: int = 0) -> Iterator[str]:
+def lines(parts: list[Part], packed: int = 0) -> Iterator[str]:
     total = sum(part["bytes"] for part in parts)
     if total:
         archive = f"It is {text.size(packed)}. " if packed else ""

@@ -71,23 +71,28 @@ def faults(root: Root, data: KernelFolder, gfx: str, dropped: Collection[str] = 
             elif _SOLUTIONS.fullmatch(name.name) and not (table.parts or table.has_solutions):
                 found.damaged.append(f"{name} holds no solution")
             elif is_index:
-                indexes.append((name, dict.fromkeys(table.parts)))
+                indexes.append((name, list(dict.fromkeys(table.parts))))
     for index, parts in indexes:
         beside = [*(name.name for name in names if name.parent == index.parent), *dropped]
-        tables = {match[1] for match in map(_TABLE.fullmatch, beside) if match}
-        code = {match[1] for match in map(_CODE.fullmatch, beside) if match}
-        for part in parts:
-            if part not in tables:
-                found.absent.append(f"{part}.dat")
-            if code.isdisjoint((part, f"{part}_{gfx}")):
-                is_shared = not matching.in_name(part)
-                found.absent.append(f"{part}_{gfx}.hsaco" if is_shared else f"{part}.co")
-        if not any(name.startswith(_HELPERS) for name in code):
-            found.absent.append(f"{_HELPERS}-000-{gfx}.hsaco")
-        may_lack_assembly = not parts and not any(name.endswith(".co") for name in beside)
-        if may_lack_assembly and _names_assembly(root.open(data.path / index), gfx):
-            found.absent.append(f"TensileLibrary_{gfx}.co")
+        found.absent += _absent(root.open(data.path / index), parts, beside, gfx)
     return found
+
+
+def _absent(index: Path, parts: list[str], beside: list[str], gfx: str) -> Iterator[str]:
+    """Yield the files that an index needs, and that are not among those `beside` it."""
+    tables = {match[1] for match in map(_TABLE.fullmatch, beside) if match}
+    code = {match[1] for match in map(_CODE.fullmatch, beside) if match}
+    for part in parts:
+        if part not in tables:
+            yield f"{part}.dat"
+        if code.isdisjoint((part, f"{part}_{gfx}")):
+            is_shared = not matching.in_name(part)
+            yield f"{part}_{gfx}.hsaco" if is_shared else f"{part}.co"
+    if not any(name.startswith(_HELPERS) for name in code):
+        yield f"{_HELPERS}-000-{gfx}.hsaco"
+    may_lack_assembly = not parts and not any(name.endswith(".co") for name in beside)
+    if may_lack_assembly and _names_assembly(index, gfx):
+        yield f"TensileLibrary_{gfx}.co"
 
 
 def _names_assembly(index: Path, gfx: str) -> bool:

@@ -5,16 +5,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import Any
 
 from rocmports.archive.members import File, Member
 from rocmports.binary import fatbin, matching
 from rocmports.binary.blob import Blob, Edit
 from rocmports.bundle.contents import policy, sizes
 from rocmports.bundle.contents.binary import FATBIN, Binary
-from rocmports.bundle.contents.manifest import Label
+from rocmports.bundle.contents.gather import Gathered
+from rocmports.bundle.contents.manifest import Label, Manifest
 from rocmports.bundle.pack import thinning, unused
-from rocmports.bundle.pack.gather import Gathered
 from rocmports.bundle.pack.siblings import Turn
 from rocmports.errors import Failed
 
@@ -36,16 +35,15 @@ class Layout(ABC):
         self.env: dict[str, str] = {}
         self.data_folders: set[PurePosixPath] = set()
         self.holes: dict[str, int] = {}
-
         self.warnings: list[str] = []
 
     @abstractmethod
     def members(self) -> dict[str, Member]:
         """Return each of the gathered files by its place."""
 
-    def described(self) -> dict[str, Any]:
-        """Return what the manifest says of this system's bundles only."""
-        return {}
+    def described(self, manifest: Manifest) -> Manifest:
+        """Return the manifest with the keys that only this system has."""
+        return manifest
 
     def finished(self, members: dict[str, Member]) -> dict[str, Member]:
         """Return all that the archive holds, as this system needs it."""
@@ -101,7 +99,7 @@ class Layout(ABC):
             *stand_ins.values(),
         ]
 
-    def breakdown(self, *, has_holes: bool) -> list[Any]:
+    def breakdown(self, *, has_holes: bool) -> list[sizes.Part]:
         """Return where the size goes, which is known once the archive is written."""
         holes = self.holes if has_holes else {}
         stored = {

@@ -7,14 +7,15 @@ bin/        the programs, all DLLs, and their kernel data. Windows looks beside 
 from dataclasses import replace
 from functools import partial
 from pathlib import PurePosixPath
-from typing import Any
 
 from rocmports.archive.members import File, Member, fits_windows
 from rocmports.binary import pe
 from rocmports.binary.blob import Blob, Edit
 from rocmports.bundle.audit import checks
-from rocmports.bundle.contents import manifest, policy
+from rocmports.bundle.contents import policy
 from rocmports.bundle.contents.binary import Binary
+from rocmports.bundle.contents.manifest import Manifest
+from rocmports.bundle.contents.requirements import redistributable
 from rocmports.bundle.pack.layout import Layout
 from rocmports.errors import Failed
 
@@ -42,8 +43,13 @@ class WindowsLayout(Layout):
             )
         return self.placed
 
-    def described(self) -> dict[str, Any]:
-        return manifest.of_windows(self.found.binaries, self.unsigned)
+    def described(self, manifest: Manifest) -> Manifest:
+        return replace(
+            manifest,
+            system="windows",
+            vc_redistributable=tuple(redistributable(self.found.binaries)),
+            signatures_removed=tuple(self.unsigned),
+        )
 
     def finished(self, members: dict[str, Member]) -> dict[str, Member]:
         """Modes go by name, so that Linux and Windows write the same archive."""

@@ -1,24 +1,20 @@
 """Where a bundle's own program came from, in terms that are safe to publish, and its licence."""
 
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from rocmports.bundle.contents import licences
-from rocmports.bundle.contents.manifest import Label
+from rocmports.bundle.contents.licences import is_licence
 from rocmports.plan.job import Job
 from rocmports.plan.steps import Call, Clone, Runtime
-from rocmports.results.model import Verdict
-from rocmports.system import provenance
+from rocmports.results.model import SourceFacts, Verdict
+from rocmports.system import files, provenance
 from rocmports.text import MIB
-
-_LICENCE = "licence "
 
 
 def inspection(job: Job) -> Call | None:
     """Return the step that looks at the job's source, if it has one.
 
-    It runs each time, since a commit changes no file. Its notes are part of the archive's key.
+    It runs each time, since a commit changes no file. What it finds is part of the archive's key.
     """
     if job.origin != "source":
         return None
@@ -40,22 +36,9 @@ def _inspect(source: Clone | Path, tree: str, patched: bool, runtime: Runtime) -
     else:
         found = provenance.of_folder(source)
         about = found.url or "a local folder"
-    modified = {True: "true", False: "false", None: ""}[patched or found.modified]
-    notes = {"about": about, "commit": found.commit, "modified": modified}
-    for path in sorted(Path(tree).iterdir()):
-        if licences.is_licence(path.name) and path.is_file() and path.stat().st_size < MIB:
-            notes[_LICENCE + path.name] = path.read_text("utf-8", "replace")
-    return Verdict(notes=notes)
-
-
-def labelled(label: Label, inspected: Verdict) -> Label:
-    notes = inspected.notes
-    modified = {"true": True, "false": False}.get(notes["modified"])
-    source = f"source: {notes['about']}"
-    return replace(label, source=source, commit=notes["commit"], modified=modified)
-
-
-def licence_texts(inspected: Verdict) -> dict[str, str]:
-    """Return the licences at the top of the source, by their files' names."""
-    notes = inspected.notes.items()
-    return {name.removeprefix(_LICENCE): text for name, text in notes if name.startswith(_LICENCE)}
+    small = (p for p in sorted(Path(tree).iterdir()) if p.is_file() and p.stat().st_size < MIB)
+    texts = {p.name: p.read_text("utf-8", "replace") for p in small if is_licence(p.name)}
+    facts = SourceFacts(
+        about=about, commit=found.commit, modified=patched or found.modified, licences=texts
+    )
+    return Verdict(source=facts, digest=files.digest(facts))

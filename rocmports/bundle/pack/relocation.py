@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from rocmports.binary.blob import Blob, Edit
 from rocmports.bundle.contents.binary import Binary
-from rocmports.bundle.pack.gather import Gathered
+from rocmports.bundle.contents.gather import Gathered
 
 _NO_PLUGINS_HERE = b"/proc/self/task"
 """A folder that always exists, and never holds a library."""

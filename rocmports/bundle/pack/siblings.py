@@ -15,18 +15,19 @@ Targets = tuple[str, ...]
 
 @dataclass(frozen=True)
 class Turn:
-    """What the archive that is being written may take from the others, and do for them."""
+    """What the archive that is being written shares with the others."""
 
     spool: Spool | None = None
+    """Thinned code that is kept on disk for later archives."""
     waiting: tuple[Targets, ...] = ()
     """The targets of each archive that is still to come."""
 
 
 class Siblings(Keyed):
-    """The first archive to be written reads each library for all. No archive's bytes change.
+    """The archives of one build. The first to be written thins each library for all of them.
 
-    Each family keeps its own step, so that one can fail, be reused or be selected alone. The
-    steps are heavy, and so take turns.
+    Each still has its own step, so that it can fail, be reused or be selected alone. The steps
+    are heavy, and so run one at a time.
     """
 
     def __init__(self, rocm: Rocm) -> None:

@@ -11,14 +11,14 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
-from typing import Any
 
 from rocmports.binary import fatbin, matching
 from rocmports.binary.blob import Edit, opened
 from rocmports.binary.fatbin import Bundle
 from rocmports.bundle.contents import policy, tensile
 from rocmports.bundle.contents.binary import FATBIN, Binary
-from rocmports.bundle.pack.gather import Gathered
+from rocmports.bundle.contents.gather import Gathered
+from rocmports.bundle.contents.manifest import DroppedCode, KeptUsed
 from rocmports.gpus.virtual.code_object import with_empty_kernel
 from rocmports.results.model import Rehearsed
 
@@ -29,8 +29,8 @@ class Usage:
 
     commands: list[str]
     sizes: list[int]
-    """The size of each code object. One that was compressed leaves no trace of its file, so
-    objects are told by their sizes, and a coincidence only keeps one more."""
+    """The size of each code object. The runtime does not log which file a compressed one came
+    from, so objects are recognised by size. At worst, an unused one of the same size is kept."""
     works: list[str]
     """The data types and operations for which kernel data was opened."""
     stopped: list[str] = field(default_factory=list)
@@ -71,18 +71,17 @@ def choose(found: Gathered, usage: Usage, targets: Sequence[str]) -> dict[Binary
     return chosen
 
 
-def describe(usage: Usage, chosen: dict[Binary, Dropped]) -> dict[str, Any]:
-    """Return the manifest's account of it."""
+def describe(usage: Usage, chosen: dict[Binary, Dropped]) -> KeptUsed:
     dropped = [
-        {
-            "library": item.path.name,
-            "code_objects": len(lost.stand_ins),
-            "of_code_objects": len(item.units),
-            "kernel_files": [name.name for name in lost.files],
-        }
+        DroppedCode(
+            library=item.path.name,
+            code_objects=len(lost.stand_ins),
+            of_code_objects=len(item.units),
+            kernel_files=[name.name for name in lost.files],
+        )
         for item, lost in chosen.items()
     ]
-    return {"commands": usage.commands, "kernel_data_kept": usage.works, "dropped": dropped}
+    return KeptUsed(commands=usage.commands, kernel_data_kept=usage.works, dropped=dropped)
 
 
 def _stand_ins(

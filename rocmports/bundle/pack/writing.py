@@ -3,16 +3,20 @@
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from rocmports import text
 from rocmports.archive import writer
-from rocmports.archive.members import File, Text
+from rocmports.archive.members import File, Member, Text
+from rocmports.bundle.audit import checks
 from rocmports.bundle.contents import licences, manifest, policy, requirements, sizes
-from rocmports.bundle.contents.manifest import Label
+from rocmports.bundle.contents.gather import Gathered
+from rocmports.bundle.contents.licences import Package
+from rocmports.bundle.contents.manifest import KeptUsed, Label, Manifest
+from rocmports.bundle.contents.requirements import dotted, floor
 from rocmports.bundle.pack import unused
-from rocmports.bundle.pack.gather import Gathered
 from rocmports.bundle.pack.layout_linux import LinuxLayout
 from rocmports.bundle.pack.layout_windows import WindowsLayout
 from rocmports.bundle.pack.siblings import Turn
@@ -43,78 +47,118 @@ def pack(
 ) -> dict[str, Any]:
     """Write the archive, with its checksum, manifest and SBOM beside it, and describe it.
 
-    `own_licences` has the texts of the source's licences, by their place. With `usage`, what it
-    leaves out is dropped from ROCm's libraries.
+    `own_licences` has the texts of the source's licences, by their place. With `usage`, ROCm's
+    libraries keep only the GPU code that it lists.
     """
-    findings = list(found.findings(label.targets))
-    if problems := [finding.message for finding in findings if finding.fails]:
-        problems = list(dict.fromkeys(problems))
-        raise Failed("\n".join([*problems, f"So no bundle for {label.family} was made."]))
-    if not any(item.has_code or item.stem in policy.RUNTIMES for item in found.binaries):
-        raise Failed(
-            "there is no GPU code, and nothing loads ROCm. Was it built with ROCm enabled?"
-        )
-
+    warnings = _check(found, label)
     turn = turn or Turn()
     dropped = unused.choose(found, usage, label.targets) if usage else {}
-    kept_used = unused.describe(usage, dropped) if usage else None
     kind = WindowsLayout if found.system == "windows" else LinuxLayout
     layout = kind(found, label, cores, dropped, turn)
     members = layout.members()
-    warnings = [*(_without_folders(each.message, found) for each in findings), *layout.warnings]
     mislabelled = list(_other_release(found, label))
-    warnings += mislabelled
+    warnings += [*layout.warnings, *mislabelled]
     warnings += (_STOPPED.format(command) for command in (usage.stopped if usage else ()))
     for warning in warnings:
         say(f"warning: {warning}")
-    packages = licences.packages(found.root, (item.path for item in found.binaries), found.prefix)
-    if found.system == "windows":  # So that it does not matter where ROCm was unpacked.
-        packages.sort(key=lambda package: package.name)
-    for place, licence in (pair for package in packages for pair in package.licences.items()):
-        members.setdefault(f"share/licenses/{place}", File(found.root.host(licence)))
-    for place, content in (own_licences or {}).items():
-        members.setdefault(f"share/licenses/{place}", Text(content))
-    if own_licences or any(place.startswith("share/licenses") for _, place in found.contents.data):
-        for package in packages:
-            package.is_own = not package.version and all(map(found.is_built, package.files))
-    described = manifest.describe(
-        label, found.programs, found.binaries, packages, warnings, kept_used, found.plugins
-    )
-    described |= layout.described()
+
+    packages = _add_licences(members, found, own_licences or {})
+    kept_used = unused.describe(usage, dropped) if usage else None
+    described = layout.described(_manifest(found, label, packages, warnings, kept_used))
     materials = manifest.bill_of_materials(label, packages, _distribution(found.root))
     documents = {
-        manifest.MANIFEST: json.dumps(described, indent=2) + "\n",
+        manifest.MANIFEST: described.as_text(),
         manifest.SBOM: json.dumps(materials, indent=2) + "\n",
     }
-    folders = {str(folder) for place in members for folder in PurePosixPath(place).parents}
-    if taken := members.keys() & {*folders, *documents}:
-        raise Failed(f"the bundle already has {min(taken)}. Give the data another place.")
-    members.update({name: Text(content) for name, content in documents.items()})
+    _add_documents(members, documents)
 
     say(f"packing {len(members)} files for {', '.join(label.targets)}")
     inside = {f"{label.name}/{name}": member for name, member in layout.finished(members).items()}
     sha256 = writer.write(path, inside, cores, limit=limit, say=say, spool=turn.spool)
     for name, content in documents.items():
-        files.write_text(path.with_name(f"{path.name}.{name}"), content)
-    say(f"{path}: {text.size(path.stat().st_size)}")
+        files.write_text(Path(f"{path}.{name}"), content)
+    size = path.stat().st_size
+    say(f"{path}: {text.size(size)}")
+
     parts = layout.breakdown(has_holes=path.suffix != ".zip")
-    summary = [*sizes.lines(parts, path.stat().st_size), requirements.sentence(found.binaries)]
-    summary += [*layout.warnings, *(f"warning: {warning}" for warning in mislabelled)]
-    if path.suffix == ".zip" and found.system != "windows":
-        summary.append(_NEEDS_UNZIP)
-    if kept_used:
-        summary.append(manifest.risk(kept_used))
+    summary = [
+        *sizes.lines(parts, size),
+        requirements.sentence(found.binaries),
+        *layout.warnings,
+        *(f"warning: {warning}" for warning in mislabelled),
+        _NEEDS_UNZIP if path.suffix == ".zip" and found.system != "windows" else "",
+        kept_used.warning if kept_used else "",
+    ]
     return {
         "path": str(path),
         "sha256": sha256,
-        "size": path.stat().st_size,
+        "size": size,
         "targets": list(label.targets),
-        "glibc": described["glibc"],
+        "glibc": described.glibc,
         "sizes": parts,
         "summary": list(filter(None, summary)),
         "manifest": f"{path}.{manifest.MANIFEST}",
         "sbom": f"{path}.{manifest.SBOM}",
     }
+
+
+def _check(found: Gathered, label: Label) -> list[str]:
+    """Raise `Failed` if the bundle would not run. Otherwise return the audit's warnings."""
+    findings = list(checks.before_packing(found, label.targets))
+    if problems := dict.fromkeys(finding.message for finding in findings if finding.fails):
+        raise Failed("\n".join([*problems, f"So no bundle for {label.family} was made."]))
+    if not any(item.has_code or item.stem in policy.RUNTIMES for item in found.binaries):
+        raise Failed(
+            "there is no GPU code, and nothing loads ROCm. Was it built with ROCm enabled?"
+        )
+    return [_without_folders(finding.message, found) for finding in findings]
+
+
+def _add_licences(
+    members: dict[str, Member], found: Gathered, own: Mapping[str, str]
+) -> list[Package]:
+    """Return the packages that the files came from, having added their licences and `own`."""
+    packages = licences.packages(found.root, (item.path for item in found.binaries), found.prefix)
+    if found.system == "windows":  # So that it does not matter where ROCm was unpacked.
+        packages.sort(key=lambda package: package.name)
+    for place, licence in (pair for package in packages for pair in package.licences.items()):
+        members.setdefault(f"share/licenses/{place}", File(found.root.host(licence)))
+    for place, content in own.items():
+        members.setdefault(f"share/licenses/{place}", Text(content))
+    if own or any(place.startswith("share/licenses") for _, place in found.contents.data):
+        for package in packages:
+            package.is_own = not package.version and all(map(found.is_built, package.files))
+    return packages
+
+
+def _manifest(
+    found: Gathered,
+    label: Label,
+    packages: list[Package],
+    warnings: list[str],
+    kept_used: KeptUsed | None,
+) -> Manifest:
+    tested = "audit: GPU code, kernel data and libraries for each target", *label.tested
+    return Manifest(
+        **vars(replace(label, tested=tested)),
+        not_tested=("this archive had not run, on a GPU or without one, when it was written",),
+        self_contained=True,
+        gpu_code=any(item.has_code for item in found.binaries),
+        programs=tuple(found.programs),
+        plugins=tuple(found.plugins),
+        glibc=dotted(floor(found.binaries)),
+        libstdcxx=dotted(floor(found.binaries, "GLIBCXX")),
+        no_licence_found=tuple(sorted({item.name for item in packages if not item.is_licensed})),
+        warnings=tuple(warnings),
+        keep_used=kept_used,
+    )
+
+
+def _add_documents(members: dict[str, Member], documents: Mapping[str, str]) -> None:
+    folders = {str(folder) for place in members for folder in PurePosixPath(place).parents}
+    if taken := members.keys() & {*folders, *documents}:
+        raise Failed(f"the bundle already has {min(taken)}. Give the data another place.")
+    members.update({name: Text(content) for name, content in documents.items()})
 
 
 def _other_release(found: Gathered, label: Label) -> Iterator[str]:

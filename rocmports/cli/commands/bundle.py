@@ -67,7 +67,7 @@ _PACKING = without(ONE_PROGRAM, Settings.sanitize, Settings.gpu_wait)
 )
 def audit(invocation: Invocation) -> int:
     """Show which GPUs a file, folder, archive or wheel has code for, and what would stop it."""
-    from rocmports.bundle.audit import paths as auditing
+    from rocmports.bundle.audit import paths, report
 
     settings = invocation.settings
     gpus = dict.fromkeys(gfx for name in settings.gfx for gfx in targets.members(name))
@@ -76,25 +76,25 @@ def audit(invocation: Invocation) -> int:
         from rocmports.gpus import kinds
 
         own = kinds.machine(settings).default_gfx
-    demands = auditing.Demands(
+    demands = report.Demands(
         gpus=tuple(gpus),
         default=(own,) if own else (),
         kernels=settings[KERNEL],
         self_contained=settings[SELF_CONTAINED],
         glibc=settings[GLIBC],
     )
-    reports = auditing.audit_each(settings[PATH], demands)
+    reports = paths.audit_each(settings[PATH], demands)
     if settings.json:
-        print_json(auditing.as_json(reports))
+        print_json(report.as_json(reports))
     else:
-        print(printable(auditing.as_text(reports)))
-    return int(not all(report.ok for report in reports.values()))
+        print(printable(report.as_text(reports)))
+    return int(not all(each.ok for each in reports.values()))
 
 
 @task("bundle.make", PROGRAM, PLUGIN, DATA, *OPTIONS, ON_WRONG_RESULTS, *_PACKING)
 def make(invocation: Invocation) -> int:
     """Pack any ROCm program or library to run with no ROCm. Arguments for --keep-used follow --."""
-    from rocmports.bundle import make as bundle_make
+    from rocmports.bundle.make import packing_port
     from rocmports.run.unrecorded import release_in_image
 
     settings = invocation.settings
@@ -102,17 +102,17 @@ def make(invocation: Invocation) -> int:
         settings = settings.but(rocm=release_in_image(settings, invocation.progress))
     contents = settings[PROGRAM], settings[PLUGIN], settings[DATA]
     reaction = cast("OnWrongResults", settings[ON_WRONG_RESULTS])
-    port, settings = bundle_make.port(settings, *contents, invocation.remainder, reaction)
+    port, settings = packing_port(settings, *contents, invocation.remainder, reaction)
     return run_and_print(invocation, invocation.select_own(port, settings, "bundle"))
 
 
 @task("bundle.smoke", ARCHIVE, *ONE_PROGRAM)
 def smoke(invocation: Invocation) -> int:
     """Load a bundle in an image with no ROCm, and run it on a GPU. A command may follow `--`."""
-    from rocmports.bundle import smoke as bundle_smoke
+    from rocmports.bundle.smoke import smoke_port
 
     settings = invocation.settings
-    port, settings = bundle_smoke.port(settings, settings[ARCHIVE], invocation.remainder)
+    port, settings = smoke_port(settings, settings[ARCHIVE], invocation.remainder)
     return run_and_print(invocation, invocation.select_own(port, settings))
 
 

@@ -9,8 +9,9 @@ from pathlib import Path
 import pytest
 
 from rocmports.archive.extract import extract
-from rocmports.bundle import smoke as bundle_smoke
-from rocmports.bundle.audit.paths import Demands, audit
+from rocmports.bundle import smoke
+from rocmports.bundle.audit.paths import audit
+from rocmports.bundle.audit.report import Demands
 from rocmports.bundle.contents import manifest
 from rocmports.plan.steps import Output
 from rocmports.system.root import Root
@@ -175,7 +176,7 @@ def test_a_bundle_that_is_packed_again_is_still_known(bundle, tmp_path, top_fold
         shutil.make_archive(str(tmp_path / "again"), "zip", tmp_path / "again")
     else:
         subprocess.run(["tar", "caf", again, "--sort=name", "-C", "again", "."], cwd=tmp_path)
-    assert manifest.of_archive(again) == manifest.read(bundle) != {}
+    assert manifest.of_archive(again) == manifest.read(bundle) is not None
     if ending == "tar.gz":
         flags = "--engine", "host", "--gpu-policy", "off", "--json"
         done = cli(tmp_path, "bundle.smoke", again, *flags, "--", "word")
@@ -188,8 +189,8 @@ def test_smoke_fails_where_a_library_is_missing_or_comes_from_outside(bundle, tm
     (copy / "lib/libMIOpen.so.1").unlink()
     build(copy / "lib/libextra.so", flags=["-l:libz.so.1"])
     with (tmp_path / "log").open("w") as log:
-        subprocess.run(["sh", bundle_smoke.SCRIPT], cwd=copy, stdout=log, check=True)
-    cases = bundle_smoke.read_loads(Output(0, tmp_path / "log", tmp_path)).cases
+        subprocess.run(["sh", smoke.SCRIPT], cwd=copy, stdout=log, check=True)
+    cases = smoke.read_loads(Output(0, tmp_path / "log", tmp_path)).cases
     failed = {case.name: case.message for case in cases if case.outcome == "failed"}
     assert set(failed) == {"libexec/app", "lib/libanswer.so.1", "lib/libextra.so"}
     assert "libMIOpen.so.1 => not found" in failed["libexec/app"]

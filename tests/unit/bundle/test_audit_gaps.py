@@ -7,8 +7,9 @@ import zipfile
 import msgpack
 import pytest
 
-from rocmports.bundle.audit.libraries import is_rocm_library
-from rocmports.bundle.audit.paths import Demands, audit
+from rocmports.bundle.audit.paths import audit
+from rocmports.bundle.audit.report import Demands
+from rocmports.bundle.contents.policy import is_rocm_library
 from tests.helpers import bundle_samples as samples
 from tests.helpers.bundle_samples import build, fat
 from tests.helpers.bundle_tasks import messages
@@ -211,7 +212,7 @@ def test_many_search_paths_that_lead_outside_give_one_warning(tmp_path):
 
 
 def test_the_sizes_are_ranked_and_kernel_data_counts_as_one(sound):
-    sizes = {part["name"]: part["bytes"] for part in audit(sound, Demands()).sizes}
+    sizes = {part["name"]: part["bytes"] for part in audit(sound, Demands()).largest}
     assert list(sizes) == ["librocblas.so.4.4", "rocblas/library/", "libapp.so"]
     files = (path for path in sound.rglob("*") if path.is_file() and not path.is_symlink())
     assert sum(sizes.values()) == sum(path.stat().st_size for path in files)

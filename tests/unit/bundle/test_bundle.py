@@ -8,8 +8,8 @@ from pathlib import PurePosixPath
 import pytest
 
 from rocmports.archive.extract import extract
+from rocmports.bundle.contents.gather import Contents, gather
 from rocmports.bundle.contents.manifest import Label
-from rocmports.bundle.pack.gather import Contents, gather
 from rocmports.bundle.pack.writing import pack
 from rocmports.errors import Failed
 from rocmports.system.root import Root

@@ -8,9 +8,10 @@ import msgpack
 import pytest
 
 from rocmports.archive.extract import extract
-from rocmports.bundle.audit.paths import Demands, audit
+from rocmports.bundle.audit.paths import audit
+from rocmports.bundle.audit.report import Demands
+from rocmports.bundle.contents.gather import Contents, gather
 from rocmports.bundle.contents.manifest import Label
-from rocmports.bundle.pack.gather import Contents, gather
 from rocmports.bundle.pack.unused import Usage
 from rocmports.bundle.pack.writing import pack
 from rocmports.errors import BadInput

@@ -13,8 +13,8 @@ from rocmports.binary import fatbin
 from rocmports.bundle import commands, keep_used
 from rocmports.bundle.audit import checks
 from rocmports.bundle.contents import binary, tensile
+from rocmports.bundle.contents.gather import Contents, gather
 from rocmports.bundle.contents.manifest import Label
-from rocmports.bundle.pack.gather import Contents, gather
 from rocmports.bundle.pack.siblings import Turn
 from rocmports.bundle.pack.unused import Usage
 from rocmports.bundle.pack.writing import pack

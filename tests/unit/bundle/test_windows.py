@@ -10,10 +10,11 @@ import pefile
 import pytest
 
 from rocmports.archive.extract import extract
-from rocmports.bundle.audit.paths import Demands, audit
+from rocmports.bundle.audit.paths import audit
+from rocmports.bundle.audit.report import Demands
 from rocmports.bundle.contents import policy
+from rocmports.bundle.contents.gather import Contents, gather
 from rocmports.bundle.contents.manifest import Label
-from rocmports.bundle.pack.gather import Contents, gather
 from rocmports.bundle.pack.writing import pack
 from rocmports.errors import Failed
 from rocmports.system.operating import native
@@ -57,7 +58,7 @@ def test_the_zip_holds_the_closure_and_one_target_s_code(top):
     assert not [name for name in names if "gfx1100" in name]
     report = audit(top / "b.zip", Demands(kernels=("matmul", "packed")))
     assert report.ok and not report.findings
-    assert [item.targets for item in report.holders] == [["gfx1151"]] * 3
+    assert [item.targets for item in report.with_gpu_code] == [["gfx1151"]] * 3
     assert "Visual C++ redistributable (msvcp140.dll, vcruntime140.dll)" in report.as_text()
     assert "Gpu-Hip.dll has no code for gfx1100" in messages(bundle, "gfx1100")[0]
 

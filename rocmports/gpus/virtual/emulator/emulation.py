@@ -2,15 +2,13 @@
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from rocmports.config.settings import Settings
-from rocmports.gpus.detection import Machine
 from rocmports.gpus.virtual import driver
 from rocmports.gpus.virtual.driver import Word
-from rocmports.gpus.virtual.kind import Virtual, VirtualGpus
+from rocmports.gpus.virtual.kind import VirtualGpus
 from rocmports.results.model import Verdict
 
 SOURCES = Path(__file__).parent / "c"
@@ -73,14 +71,6 @@ class Emulation(VirtualGpus):
             "VGPU_THREADS": str(self.threads),
             **(_SEPARATE_ALLOCATIONS if self.sanitize else {}),
         }
-
-
-class Emulated(Virtual):
-    def machine(self, settings: Settings) -> Machine:
-        """Return one GPU of each target that the emulator can be."""
-        every = super().machine(settings)
-        gpus = [replace(gpu, kind="emulated") for gpu in every.gpus if gpu.gfx in TARGETS]
-        return replace(every, gpus=gpus)
 
 
 def why_unsupported(gfx: str, system: str) -> str:

@@ -3,7 +3,7 @@
 import pytest
 
 from rocmports.gpus.virtual import trace
-from rocmports.gpus.virtual.emulator import blame, incidents
+from rocmports.gpus.virtual.emulator import blame
 from rocmports.gpus.virtual.trace import Incident
 from rocmports.results.model import WHOLE_STEP, Case
 
@@ -17,7 +17,7 @@ FAULT, FAULTED = Incident("fault", "a bad address"), "emulated GPU: fault: a bad
 
 def judged(outcomes, logged, **outputs):
     cases = [Case(name, outcome) for name, outcome in outcomes.items()]
-    blame.apply(incidents.place(logged, outputs.items(), outcomes), cases)
+    blame.apply(blame.place(logged, outputs.items(), outcomes), cases)
     return {case.name: case for case in cases}
 
 

@@ -1,19 +1,19 @@
 """What was asked to go into a bundle, read from a root, with everything that it loads."""
 
+import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from rocmports.binary import elf
-from rocmports.bundle.audit import checks
-from rocmports.bundle.audit.checks import Finding
 from rocmports.bundle.contents import binary, closure, dlls, policy
 from rocmports.bundle.contents.binary import Binary
 from rocmports.errors import Failed
-from rocmports.plan.steps import Arg
-from rocmports.system.root import Root
+from rocmports.plan.job import Job
+from rocmports.plan.steps import Arg, Runtime
+from rocmports.system.root import Root, rooted
 
 
 @dataclass(frozen=True)
@@ -34,13 +34,14 @@ class Contents:
     """Names of libraries that they open while running. One that is not there is a warning."""
 
     def named(self, inside: Callable[[Arg], str]) -> "Contents":
-        """Return these contents with each path as a root names it."""
-        groups = (
-            tuple(map(inside, group)) for group in (self.programs, self.libraries, self.plugins)
+        """Return these contents with each path translated by `inside`."""
+        return replace(
+            self,
+            programs=tuple(map(inside, self.programs)),
+            libraries=tuple(map(inside, self.libraries)),
+            plugins=tuple(map(inside, self.plugins)),
+            data=tuple((inside(source), place) for source, place in self.data),
         )
-        programs, libraries, plugins = groups
-        data = tuple((inside(source), place) for source, place in self.data)
-        return replace(self, programs=programs, libraries=libraries, plugins=plugins, data=data)
 
 
 @dataclass(frozen=True)
@@ -70,28 +71,40 @@ class Gathered:
         homes = [home.parent if home.name in ("bin", "lib") else home for home in homes]
         return any(path.is_relative_to(home) for home in homes if len(home.parts) > 2)
 
-    def findings(self, gpus: Sequence[str]) -> Iterator[Finding]:
-        """Yield what stands between these files and running on `gpus`."""
-        remedy = "Install it, or name its folder with --env LD_LIBRARY_PATH=FOLDER."
+
+@dataclass(frozen=True)
+class Inputs:
+    """Contents, with the folders in which their libraries are looked for."""
+
+    contents: Contents
+    prefix: Arg
+    library_path: Arg
+    host_folders: tuple[Path, ...] = ()
+    """Folders of the host that appear in the image, at the same place."""
+    system: str = "linux"
+
+    @staticmethod
+    def of(job: Job, contents: Contents) -> "Inputs":
+        if job.settings.system == "windows":  # The machine's own PATH decides nothing.
+            path = {name.upper(): text for name, text in job.settings.env}.get("PATH", "")
+            return Inputs(contents, job.rocm.path, path, system="windows")
+        env = {**job.rocm.env, **dict(job.settings.env)}
+        return Inputs(contents, job.rocm.path, env.get("LD_LIBRARY_PATH", ""))
+
+    def gather(self, runtime: Runtime, follow: bool = True) -> Gathered:
+        def inside(path: Arg) -> str:
+            return rooted(runtime.inside(path))
+
+        listed = runtime.inside(self.library_path)
         if self.system == "windows":
-            folder = self.root.show(PurePosixPath(self.prefix, "bin"))
-            remedy = (
-                f"Neither the build folder nor {folder} has it. "
-                "Name a Windows ROCm that does, or its folder with --env PATH=FOLDER."
-            )
-            for name, _ in self.contents.env:
-                message = f"a Windows bundle has no launcher, so its users must set {name}."
-                yield Finding(checks.FILES, message, fails=False)
-        yield from checks.missing(self.closure.missing, remedy)
-        for name in self.contents.optional:
-            if name not in self.libraries:
-                message = f"{name} is not installed, so whatever opens it will fail."
-                yield Finding(checks.LIBRARIES, message, fails=False)
-        yield from checks.one_rocm(self.binaries)
-        yield from checks.code(self.binaries, gpus)
-        yield from checks.stand_ins(self.binaries)
-        yield from checks.kernel_data(self.binaries, gpus)
-        yield from checks.kernel_files(self.root, self.binaries, gpus)
+            folders = filter(None, re.split(f"[;{os.pathsep}]", listed))
+            first = [rooted(Path(folder).absolute()) for folder in folders]
+        else:
+            first = [name for name in listed.split(":") if name]
+        contents, prefix = self.contents.named(inside), inside(self.prefix)
+        root = runtime.root()
+        root = Root(root.path, {**root.mounts, **{str(path): path for path in self.host_folders}})
+        return gather(root, contents, prefix, first, follow=follow, system=self.system)
 
 
 def gather(
@@ -109,10 +122,8 @@ def gather(
     loaded: dict[PurePosixPath, Binary] = {}
     read = partial(_read, root, system, loaded)
     last = [*closure.system_folders(root), f"{prefix}/lib", f"{prefix}/lib64"]
-    search, bins = (
-        closure.Search(library_path, last),
-        (f"{prefix}/bin", "/usr/local/bin", "/usr/bin"),
-    )
+    search = closure.Search(library_path, last)
+    bins = f"{prefix}/bin", "/usr/local/bin", "/usr/bin"
 
     def library(name: Arg) -> PurePosixPath:
         return _located(root, str(name), [*library_path, *last])

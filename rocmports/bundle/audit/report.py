@@ -1,0 +1,144 @@
+"""What an audit is asked for, and what it found, as JSON and as text."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rocmports.binary import matching
+from rocmports.bundle.audit import checks
+from rocmports.bundle.audit.checks import Finding
+from rocmports.bundle.contents import requirements, sizes
+from rocmports.bundle.contents.binary import Binary
+from rocmports.bundle.contents.requirements import dotted, floor
+from rocmports.system.root import Root
+
+if TYPE_CHECKING:
+    from rocmports.bundle.contents.manifest import KeptUsed
+
+
+@dataclass(frozen=True, kw_only=True)
+class Demands:
+    gpus: tuple[str, ...] = ()
+    """The targets to check. If empty, those of the manifest are checked, or else `default`."""
+    default: tuple[str, ...] = ()
+    kernels: tuple[str, ...] = ()
+    self_contained: bool = False
+    glibc: tuple[int, ...] = ()
+
+
+@dataclass
+class Report:
+    gpus: Sequence[str] = ()
+    binaries: list[Binary] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    largest: list[sizes.Part] = field(default_factory=list)
+    packed: int = 0
+    """The size of the archive, if it is one."""
+    kept_used: "KeptUsed | None" = None
+    """What the manifest says of --keep-used."""
+
+    @staticmethod
+    def joined(parts: Sequence["Report"]) -> "Report":
+        """Return one report for the parts of a folder."""
+        return Report(
+            list(dict.fromkeys(gfx for part in parts for gfx in part.gpus)),
+            [item for part in parts for item in part.binaries],
+            [finding for part in parts for finding in part.findings],
+            kept_used=next((part.kept_used for part in parts if part.kept_used), None),
+        )
+
+    @property
+    def ok(self) -> bool:
+        return not any(finding.fails for finding in self.findings)
+
+    @property
+    def failed_gpus(self) -> list[str]:
+        failed = {finding.gfx for finding in self.findings if finding.fails}
+        return [gfx for gfx in self.gpus if gfx in failed or "" in failed]
+
+    @property
+    def with_gpu_code(self) -> list[Binary]:
+        return [item for item in self.binaries if item.has_code or item.data]
+
+    def check(self, root: Root, demands: Demands, *, closed: bool, alone: bool = False) -> None:
+        """Check the binaries. If `closed`, they must load nothing from outside."""
+        binaries, gpus = self.binaries, self.gpus
+        dropped = self.kept_used.kernel_files if self.kept_used else []
+        # Kernel data is GPU code too, and a damaged file may have some.
+        has_data = any(item.data and item.data.targets for item in binaries)
+        self.findings += [
+            *(() if self.findings or has_data else checks.any_code(binaries)),
+            *checks.code(binaries, gpus),
+            *(() if self.kept_used else checks.stand_ins(binaries)),
+            *checks.kernel_data(binaries, gpus, alone=alone),
+            *checks.kernel_files(root, binaries, gpus, dropped),
+            *checks.one_rocm(binaries),
+            *checks.search_paths(binaries, closed),
+            *checks.glibc(binaries, demands.glibc),
+        ]
+
+    def look_for_kernels(self, root: Root, patterns: Sequence[str]) -> None:
+        """Check for kernels on the wanted targets, or else on each target that has code."""
+        names = (name.partition(":")[0] for item in self.binaries for name in item.targets)
+        gpus = self.gpus or matching.ordered(names)
+        self.findings += checks.kernels(root, self.binaries, gpus, patterns)
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "ok": self.ok,
+            "gfx": list(self.gpus),
+            "failed_gfx": self.failed_gpus,
+            "glibc": dotted(floor(self.binaries)),
+            "libstdc++": dotted(floor(self.binaries, "GLIBCXX")),
+            "rocm_major": requirements.rocm_major(self.binaries),
+            "vc_redistributable": requirements.redistributable(self.binaries),
+            "files": [
+                {
+                    "path": str(item),
+                    "targets": item.targets,
+                    "compressed": item.compressed,
+                    "kernel_data": item.data and list(item.data.targets),
+                }
+                for item in self.with_gpu_code
+            ],
+            "sizes": self.largest,
+            "keep_used": self.kept_used and asdict(self.kept_used),
+            "problems": [finding.message for finding in self.findings if finding.fails],
+            "warnings": [finding.message for finding in self.findings if not finding.fails],
+        }
+
+    def as_text(self) -> str:
+        lines = []
+        for item in self.with_gpu_code:
+            lines += [str(item), f"  code: {' '.join(item.targets) or 'none'}"]
+            if item.data:
+                lines.append(f"  kernel data: {' '.join(item.data.targets) or 'none'}")
+        lines += sizes.lines(self.largest, self.packed)
+        lines += filter(None, [requirements.sentence(self.binaries)])
+        lines += map(str, sorted(self.findings, key=lambda finding: finding.fails))
+        gpus = ", ".join(self.failed_gpus or self.gpus)
+        scope = f" for {gpus}." if gpus else ". Name a GPU with --gfx to check it."
+        return "\n".join([*lines, f"The audit {'passed' if self.ok else 'failed'}{scope}"])
+
+
+def as_json(reports: Mapping[Path, Report]) -> dict[str, Any]:
+    """Return the one report, or else each under `audits`, beside what they add up to."""
+    each = [{"path": str(path), **report.as_json()} for path, report in reports.items()]
+    if len(each) == 1:
+        return each[0]
+    messages = {
+        key: [f"{Path(one['path']).name}: {message}" for one in each for message in one[key]]
+        for key in ("problems", "warnings")
+    }
+    files = [item for one in each for item in one["files"]]
+    return {"ok": all(one["ok"] for one in each), "files": files, **messages, "audits": each}
+
+
+def as_text(reports: Mapping[Path, Report]) -> str:
+    if len(reports) == 1:
+        return next(iter(reports.values())).as_text()
+    parts = [f"== {path}\n{report.as_text()}" for path, report in reports.items()]
+    failed = [path.name for path, report in reports.items() if not report.ok]
+    summary = f"{len(failed)} of {len(reports)} failed: {', '.join(failed)}."
+    return "\n\n".join([*parts, summary if failed else f"All {len(reports)} passed."])

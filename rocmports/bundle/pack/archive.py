@@ -1,0 +1,108 @@
+"""An archive as it is planned: all that a step needs in order to gather its files and write it."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from rocmports.bundle import options
+from rocmports.bundle.contents import manifest
+from rocmports.bundle.contents.gather import Inputs
+from rocmports.bundle.pack import origin
+from rocmports.bundle.pack.siblings import Siblings
+from rocmports.bundle.pack.unused import Usage
+from rocmports.bundle.pack.writing import pack
+from rocmports.errors import BadInput
+from rocmports.plan.job import Job
+from rocmports.plan.steps import Runtime, Step
+from rocmports.results.model import Case, Verdict
+from rocmports.text import slug
+
+_NO_LICENCE = "the source of {} has no LICENSE, so its bundle has none."
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlannedArchive:
+    inputs: Inputs
+    label: manifest.Label
+    path: Path
+    limit: int | None
+    siblings: Siblings
+    project: str
+    """The folder in share/licenses for the source's own licences."""
+    check: Step | None
+    """The step that reads ROCm's version."""
+    inspection: Step | None
+    """The step that reads the source's commit and licences."""
+
+    @staticmethod
+    def of(job: Job, inputs: Inputs, stem: str, folder: Path) -> "PlannedArchive":
+        """Return the archive of this cell's family."""
+        name, extension = _name(job, stem)
+        label = manifest.Label(
+            name=name,
+            source=job.described_origin if job.origin == "prebuilt" else job.origin,
+            release=job.release.name,
+            family=job.family,
+            targets=job.family_targets,
+            thinned=not job.settings[options.NO_THIN],
+        )
+        return PlannedArchive(
+            inputs=inputs,
+            label=label,
+            path=folder / f"{name}.{extension}",
+            limit=job.settings[options.MAX_SIZE],
+            siblings=Siblings.joined_by(job),
+            project=slug(job.port.id),
+            check=job.check,
+            inspection=origin.inspection(job),
+        )
+
+    @property
+    def needs(self) -> tuple[Step, ...]:
+        return tuple(filter(None, (self.check, self.inspection)))
+
+    @property
+    def outputs(self) -> tuple[Path, ...]:
+        ends = ("sha256", manifest.MANIFEST, manifest.SBOM)
+        return self.path, *(Path(f"{self.path}.{end}") for end in ends)
+
+    def write(self, runtime: Runtime, usage: Usage | None = None) -> Verdict:
+        label, licences = self.label, {}
+        verdict = Verdict(cases=[Case("pack", "passed")])
+        if self.check:
+            label = replace(label, rocm_version=runtime.verdict(self.check).rocm_version)
+        if self.inspection and (source := runtime.verdict(self.inspection).source):
+            label = replace(label, commit=source["commit"], modified=source["modified"])
+            label = replace(label, source=f"source: {source['about']}")
+            places = (place for _, place in self.inputs.contents.data)
+            if not any(place.startswith("share/licenses") for place in places):
+                licences = {f"{self.project}/{n}": text for n, text in source["licences"].items()}
+                verdict.warning = "" if licences else _NO_LICENCE.format(self.project)
+        found = self.inputs.gather(runtime)
+        with self.siblings.turn(label.targets) as turn:
+            made = pack(
+                *(found, label, self.path, runtime.cores, self.limit, runtime.say),
+                own_licences=licences,
+                usage=usage,
+                turn=turn,
+            )
+        verdict.archives.append(made)
+        return verdict
+
+
+def _name(job: Job, stem: str) -> tuple[str, str]:
+    """Return the archive's name and extension. Archives of one run never share a name."""
+    system = job.settings.system
+    name = job.settings[options.NAME] or f"{slug(stem)}-rocm-{{release}}-{{family}}-{system}-x86_64"
+    chosen = job.settings[options.FORMAT]
+    for extension in options.FORMATS:
+        if name.endswith(f".{extension}"):
+            if chosen not in (None, extension):
+                raise BadInput(f"--name {name} contradicts --format {chosen}. Leave one out.")
+            name, chosen = name.removesuffix(f".{extension}"), extension
+    for field, value, choices in (
+        ("{release}", job.release.name, job.settings.rocm),
+        ("{family}", job.family, job.settings.gfx),
+    ):
+        name += f"-{field}" if len(choices) > 1 and field not in name else ""
+        name = name.replace(field, slug(value))
+    return name, chosen or ("zip" if system == "windows" else "tar.gz")
