@@ -31,7 +31,7 @@ _CMAKE_FOLDERS = ("lib*/cmake", "lib/*-linux-gnu/cmake", "share/cmake")
 
 
 def image(job: Job) -> Image | None:
-    packages: list[str] = job.release.collect(DATA["packages"])
+    packages = job.release.collect(DATA["packages"])
     if compiler := job.settings[COMPILER]:
         family, end = compiler
         packages += [f"g++{end}"] if family == "gcc" else [f"clang{end}", f"libomp{end}-dev"]
@@ -146,7 +146,7 @@ def _build(job: Job, target: str, name: str, output: str, *needs: Step) -> Build
         outputs=[output],
         env=variables(job),
         hipcc_as_cxx=False,
-        gib_each=float(DATA["gib_per_job"]),
+        gib_each=DATA["gib_per_job"],
         timeout=12 * HOUR,
     )
 

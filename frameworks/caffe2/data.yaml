@@ -46,7 +46,7 @@ python:
 
 # The first that a checkout has is run. Trees from before mid-2018 have handwritten HIP instead.
 hipify: [tools/amd_build/build_amd.py, tools/amd_build/build_caffe2_amd.py]
-gib_per_job: "4"
+gib_per_job: 4
 
 cmake:
   all:

@@ -62,7 +62,8 @@ def programs(job: Job, gpus: int = 0) -> Iterator[Step]:
         folder=built.folder / "bin",
         skip=skip,
         why_empty=empty_programs.REASON,
-        **DATA["programs"][job.suite],
+        include=DATA["programs"][job.suite]["include"],
+        exclude=DATA["programs"][job.suite]["exclude"],
     )
     # The folder of c10_hip is configured for the whole tree, and long before the other one.
     first = build_c10(job) if layout_of(job).successor else built

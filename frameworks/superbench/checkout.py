@@ -59,7 +59,7 @@ def inspect(job: Job) -> Checkout:
 def _builds_for_rocm(tree: Path, benchmark: str) -> bool:
     if benchmark == "gpu-stream":  # Its CMake file may have a branch for ROCm that cannot build.
         return "Platform.ROCM" in _code(tree / MICRO / "gpu_stream.py")
-    return (tree / MICRO / str(DATA["programs"][benchmark][0]) / "CMakeLists.txt").exists()
+    return (tree / MICRO / DATA["programs"][benchmark][0] / "CMakeLists.txt").exists()
 
 
 def _code(path: Path) -> str:

@@ -56,27 +56,30 @@ images:
     torch: {torch: 2.8.0, torchvision: 0.23.0}
     blas_ref: "rocm-{version}"
     hipblaslt: library
-    hipblaslt_edits:
-      - "*/BuildCommands/SharedCommands.py s/-unknown-linux,/-unknown-linux-gnu,/"
-      - "./tensilelite/*.py s/generator_unordered/generator/"
+    edits:
+      HIPBLASLT:
+        - "*/BuildCommands/SharedCommands.py s/-unknown-linux,/-unknown-linux-gnu,/"
+        - "./tensilelite/*.py s/generator_unordered/generator/"
     transformer_engine: {ref: 386bd316, env: NVTE_FUSED_ATTN_CK=0}
   "7.0":
     torch: {torch: 2.9.1, torchvision: 0.24.0}
     blas_ref: "rocm-{version}"  # [U]
     hipblaslt: client
-    hipblaslt_edits:
-      - "./clients/CMakeLists.txt /mxdatagenerator/Id"
-      - "./clients/benchmarks/CMakeLists.txt s/if(OS_RELEASE MATCHES .Ubuntu.)/if(FALSE)/"
-      - "*/rocblaslt/src/CMakeLists.txt /TENSILE_LIBRARY_TARGET rocisa/d"
-      - "./deps/CMakeLists.txt /CMP0037/d; s/add_custom_target( install/&_deps/"
-    bandwidth_edits: ["*/hipBusBandwidth.cpp 1i #include <cassert>"]
+    edits:
+      HIPBLASLT:
+        - "./clients/CMakeLists.txt /mxdatagenerator/Id"
+        - "./clients/benchmarks/CMakeLists.txt s/if(OS_RELEASE MATCHES .Ubuntu.)/if(FALSE)/"
+        - "*/rocblaslt/src/CMakeLists.txt /TENSILE_LIBRARY_TARGET rocisa/d"
+        - "./deps/CMakeLists.txt /CMP0037/d; s/add_custom_target( install/&_deps/"
+      BANDWIDTH: ["*/hipBusBandwidth.cpp 1i #include <cassert>"]
     transformer_engine: {ref: v2.10_rocm, env: NVTE_FUSED_ATTN_CK=0 NVTE_FUSED_ATTN_AOTRITON=1}
   "7.2":
     torch: {torch: 2.9.1, torchvision: 0.24.0}
     # The libraries have moved to rocm-libraries. This is the branch that SuperBench's image uses.
     blas_ref: release/rocm-rel-7.2
     hipblaslt: standalone
-    bandwidth_edits: ["*/hipBusBandwidth.cpp 1i #include <cassert>"]
+    edits:
+      BANDWIDTH: ["*/hipBusBandwidth.cpp 1i #include <cassert>"]
     transformer_engine: {ref: v2.10_rocm, env: NVTE_FUSED_ATTN_CK=0 NVTE_FUSED_ATTN_AOTRITON=1}
 
 # From this version on, TheRock ships both BLAS benchmarks in a tarball of tests.

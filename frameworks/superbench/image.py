@@ -4,18 +4,17 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from rocmports.api import DOCKER, Image, Job, Layer, Step, Unsupported, versions
 
 from . import install, programs
-from .data import DATA
+from .data import DATA, ImageRow
 from .flags import EXTRAS
 
 
-def recipe(version: str) -> dict[str, Any]:
+def recipe(version: str) -> ImageRow:
     """Return the data for a version of ROCm. Earlier ones than any row's take the first."""
-    return dict(versions.row_for(version, DATA["images"]) or next(iter(DATA["images"].values())))
+    return versions.row_for(version, DATA["images"]) or next(iter(DATA["images"].values()))
 
 
 def tools(version: str) -> dict[str, str]:
@@ -26,7 +25,7 @@ def tools(version: str) -> dict[str, str]:
     for name, clone in DATA["clones"].items():
         args[f"{name}_URL"] = clone["url"]
         args[f"{name}_REF"] = clone.get("ref", row["blas_ref"]).format(version=full)
-        args[f"{name}_EDITS"] = "\n".join(row.get(f"{name.lower()}_edits", []))
+        args[f"{name}_EDITS"] = "\n".join(row["edits"].get(name, []))
     return args
 
 

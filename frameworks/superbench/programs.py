@@ -3,12 +3,11 @@
 import re
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from rocmports.api import Arg, Command, Job, Step, Unsupported, cmake_build, digest, join, versions
 
 from .checkout import MICRO, inspect
-from .data import DATA
+from .data import DATA, TestsTarball
 from .flags import RCCL_TESTS
 
 STREAM = Path(__file__).with_name("stream.hip")
@@ -105,12 +104,10 @@ def rccl_tests(job: Job) -> Command:
     )
 
 
-def _tests_tarball(job: Job) -> dict[str, Any]:
+def _tests_tarball(job: Job) -> TestsTarball | None:
     """Return the data of the tarball that has the release's BLAS benchmarks, if there is one."""
     tarball = job.release.choose(DATA["tests_tarball"])
-    if tarball and versions.at_least(job.release.version, tarball["since"]):
-        return dict(tarball)
-    return {}
+    return tarball if tarball and versions.at_least(job.release.version, tarball["since"]) else None
 
 
 def blas(job: Job) -> list[Step]:
@@ -130,12 +127,13 @@ def blas(job: Job) -> list[Step]:
 
 def library_folders(job: Job) -> list[Arg]:
     """Return the folders whose libraries TheRock's benchmarks miss once out of their tarball."""
-    return [join(job.rocm.path, f"/{name}") for name in _tests_tarball(job).get("libraries", ())]
+    tarball = _tests_tarball(job)
+    return [join(job.rocm.path, f"/{name}") for name in tarball["libraries"]] if tarball else []
 
 
 def debian_packages(job: Job) -> dict[str, str]:
     """Return Debian's package of each BLAS benchmark that the release has."""
-    return dict(DATA["prebuilt"].get(job.release.row, {}))
+    return DATA["prebuilt"].get(job.release.row, {})
 
 
 def debian_folders(job: Job) -> dict[str, str]:

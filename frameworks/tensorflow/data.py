@@ -1,12 +1,56 @@
 """data.yaml, and its rows for one release."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, TypedDict
 
-from rocmports.api import Command, Job, Release, load_yaml, versions
+import msgspec
 
-DATA = load_yaml(Path(__file__).with_name("data.yaml"))
+from rocmports.api import Command, Job, Release, versions
+
+
+@dataclass(frozen=True)
+class WheelRow:
+    first: str
+    before: str
+    about: str
+    index: str
+    file: str
+    sha256: str | None = None
+    python: str = ""
+
+
+class Data(TypedDict):
+    """data.yaml, whose comments explain each key."""
+
+    url: str
+    releases: dict[str, dict[str, str]]
+    python: str
+    wheels: list[WheelRow]
+    run_packages: dict[str, list[str]]
+    pip_packages: list[str]
+    build_tools: dict[str, list[str]]
+    rocm_build_packages: dict[str, list[str]]
+    cpu_build_packages: dict[str, list[str]]
+    bazelisk: dict[str, str]
+    clang: dict[str, str]
+    first_with_pywrap: str
+    headers: dict[Literal["required", "optional"], list[str]]
+    conv_kernels: list[str]
+    loaded_by_name: list[str]
+    rocm_headers: dict[str, str]
+    without_bazel: dict[str, str]
+    configure: dict[str, str]
+    distribution_repositories: dict[str, str]
+    rocm_build_flags: list[str]
+    cpu_clang_flags: list[str]
+    gpu_test_flags: list[str]
+    first_gpu_file: dict[Literal["library", "file"], str]
+    suites: dict[str, dict[str, Any]]
+    """Partial rows, which `suites.spec` completes from those that they are `like`."""
+
+
+DATA = msgspec.yaml.decode(Path(__file__).with_name("data.yaml").read_bytes(), type=Data)
 CHECKS = Path(__file__).with_name("checks")
 
 
@@ -15,17 +59,15 @@ def source_row(release: Release) -> dict[str, str]:
     return {} if release.distribution else versions.row_for(release.version, DATA["releases"]) or {}
 
 
-def wheel_row(release: Release) -> dict[str, Any]:
+def wheel_row(release: Release) -> WheelRow | None:
     """Return where AMD's wheel for the release is, if there is one."""
     version = release.version
     for row in DATA["wheels"]:
-        if versions.at_least(version, row["first"]) and not versions.at_least(
-            version, row["before"]
-        ):
+        if versions.at_least(version, row.first) and not versions.at_least(version, row.before):
             # Later wheels need libraries that no distribution has, and nightlies have no wheel.
             unserved = release.distribution or versions.order(version).is_prerelease
-            return {} if unserved and "sha256" not in row else dict(row)
-    return {}
+            return None if unserved and not row.sha256 else row
+    return None
 
 
 def for_cpu(job: Job) -> bool:

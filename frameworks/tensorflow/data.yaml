@@ -187,12 +187,12 @@ suites:
       - //tensorflow/python/kernel_tests/nn_ops:conv_ops_3d_test
       - //tensorflow/python/kernel_tests/nn_ops:conv2d_transpose_test
   multi-gpu:
-    gpus: "2"
+    gpus: 2
     tags: -no_gpu,-cuda-only,-no_rocm
     languages: py
     sizes: small,medium,large
     timeouts: 920,2400,7200,9600
-    retries: "1"
+    retries: 1
     env: {TF_PER_DEVICE_MEMORY_LIMIT_MB: "2048"}
     # These tests are tagged manual, so no wildcard finds them. The checkout's own list is in this
     # config; `rules` serves where there is none.
@@ -205,7 +205,7 @@ suites:
       - //tensorflow/python/distribute:strategy_gather_test
       - //tensorflow/python/kernel_tests:collective_ops_test
   cpu:
-    gpus: "0"
+    gpus: 0
     tags: >-
       -no_oss,-oss_excluded,-oss_serial,-gpu,-multi_gpu,-multi_and_single_gpu,-tpu,-cuda-only,
       -benchmark-test,-v1only

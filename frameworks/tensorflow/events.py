@@ -4,11 +4,12 @@ import json
 import re
 import shutil
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 from urllib.parse import unquote
+
+from msgspec import Struct, ValidationError, convert
 
 from rocmports.api import (
     WHOLE_STEP,
@@ -33,7 +34,7 @@ FILE = "events.json"
 SEPARATOR = "::"
 """A test is named LABEL::CASE, or LABEL where no single case is meant."""
 NO_TESTS = "no test matches; check --tags, --target and --filter"
-_NOT_THE_CODE = {
+_INFRA_STATUSES = {
     8: "was interrupted",
     9: "could not lock its output base",
     32: "met a fault of this machine",
@@ -49,8 +50,46 @@ _DOWNLOAD = re.compile(r"^(?!WARNING).*(?:Error downloading|could not download B
 _CASE_MARK = re.compile(r"\[ +(RUN|OK|FAILED|SKIPPED) +\] ([^\s,]+)")
 _GTEST_START = re.compile(r"\[=+\] Running \d+ tests? from ")
 _GTEST_END = re.compile(r"\[=+\] \d+ tests? from \d+ test \w+ ran")
-_GRAVITY = ("skipped", "passed", "flaky", "failed")
+_SEVERITY = ("skipped", "passed", "flaky", "failed")
 _STATUSES = {"TIMEOUT": "timed out", "FAILED": "failed", "FAILED_TO_BUILD": "failed to build"}
+
+
+# The parts of Bazel's Build Event Protocol that are read here.
+
+
+class _File(Struct):
+    name: str = ""
+    uri: str = ""
+
+
+class _Id(Struct):
+    label: str = ""
+    aspect: str = ""
+    run: int = 1
+    shard: int = 1
+    attempt: int = 1
+
+
+class _TestResult(Struct, rename="camel"):
+    status: str = "NO_STATUS"
+    test_attempt_duration_millis: int = 0
+    test_action_output: tuple[_File, ...] = ()
+
+
+class _Completed(Struct, rename="camel"):
+    success: bool = False
+    failure_detail: Mapping[str, object] = {}
+
+
+class _Event(Struct, rename="camel"):
+    id: Mapping[str, _Id]
+    """Its one key is the kind of the event."""
+    last_message: bool = False
+    started: Mapping[str, object] = {}
+    named_set_of_files: Mapping[str, Sequence[_File]] = {}
+    test_result: _TestResult | None = None
+    completed: _Completed | None = None
+    aborted: Mapping[str, str] | None = None
 
 
 @dataclass(frozen=True, order=True)
@@ -73,6 +112,7 @@ class Events:
     outputs: list[str] = field(default_factory=list)
     version: str = ""
     whole: bool = False
+    """Whether Bazel wrote its last event."""
 
 
 def parse(text: str) -> Events:
@@ -80,44 +120,42 @@ def parse(text: str) -> Events:
     events = Events()
     try:
         for line in text.splitlines():
-            _note(events, json.loads(line))
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            _note(events, convert(json.loads(line), _Event, strict=False))
+    except (ValueError, ValidationError, RecursionError):
         events.whole = False
     return events
 
 
-def _note(events: Events, event: dict[str, Any]) -> None:
-    ((kind, id),) = event["id"].items()
-    events.whole |= bool(event.get("lastMessage"))
+def _note(events: Events, event: _Event) -> None:
+    ((kind, id),) = event.id.items()
+    events.whole |= event.last_message
     if kind == "started":
-        events.version = event["started"].get("buildToolVersion", "")
+        events.version = str(event.started.get("buildToolVersion", ""))
     elif kind == "namedSet":
-        events.outputs += map(_path, event["namedSetOfFiles"].get("files", ()))
-    elif kind == "testResult" and (result := event.get("testResult")):
-        paths = {item["name"]: _path(item) for item in result.get("testActionOutput", ())}
-        run, shard, number = (int(id.get(key, 1)) for key in ("run", "shard", "attempt"))
-        seconds = int(result.get("testAttemptDurationMillis", 0)) / 1000
+        events.outputs += map(_path, event.named_set_of_files.get("files", ()))
+    elif kind == "testResult" and (result := event.test_result):
+        paths = {file.name: _path(file) for file in result.test_action_output}
+        seconds = result.test_attempt_duration_millis / 1000
         xml, log = paths.get("test.xml", ""), paths.get("test.log", "")
-        attempt = Attempt(run, shard, number, str(result.get("status")), seconds, xml, log)
+        attempt = Attempt(id.run, id.shard, id.attempt, result.status, seconds, xml, log)
         events.attempts[_label(id)].append(attempt)
-    elif kind in ("targetCompleted", "targetConfigured") and not id.get("aspect"):
-        completed, aborted = event.get("completed"), event.get("aborted")
-        if completed and completed.get("success"):
+    elif kind in ("targetCompleted", "targetConfigured") and not id.aspect:
+        completed, aborted = event.completed, event.aborted
+        if completed and completed.success:
             events.built.add(_label(id))
-        elif completed is not None:
-            events.unbuilt[_label(id)] = completed.get("failureDetail", {}).get("message", "")
+        elif completed:
+            events.unbuilt[_label(id)] = str(completed.failure_detail.get("message", ""))
         elif aborted is not None and aborted.get("reason") != "SKIPPED":
             events.unbuilt[_label(id)] = aborted.get("description") or aborted.get("reason", "")
 
 
-def _path(file: dict[str, str]) -> str:
-    uri = file.get("uri", "")
-    return unquote(uri.removeprefix("file://")) if uri.startswith("file://") else ""
+def _path(file: _File) -> str:
+    return unquote(file.uri.removeprefix("file://")) if file.uri.startswith("file://") else ""
 
 
-def _label(id: dict[str, str]) -> str:
+def _label(id: _Id) -> str:
     """Return a label as it is in every tree: XLA's repository has had several names."""
-    return re.sub(r"^@+(?:local_)?xla[~+]?//", "@xla//", re.sub(r"^@+//", "//", id["label"]))
+    return re.sub(r"^@+(?:local_)?xla[~+]?//", "@xla//", re.sub(r"^@+//", "//", id.label))
 
 
 def _read(output: Output) -> Events:
@@ -127,7 +165,7 @@ def _read(output: Output) -> Events:
     if (hidden := hide_credentials(text)) != text:  # They repeat the command line and variables.
         write_text(path, hidden)
     events = parse(text)
-    if problem := _NOT_THE_CODE.get(output.status):
+    if problem := _INFRA_STATUSES.get(output.status):
         raise Infra(f"Bazel {problem} (status {output.status}).")
     # With status 3 everything was built, so the words are a failed test's own.
     if output.status not in (0, 3) and (download := _DOWNLOAD.search(output.text)):
@@ -195,7 +233,8 @@ def built_tests(named: Sequence[str], output: Output) -> Verdict:
     if not events.built and not events.unbuilt and not output.status:
         raise Failed(NO_TESTS)
     return Verdict(
-        cases=_with(named, _unbuilt(events, output)), notes={"built": f"{len(events.built)} tests"}
+        cases=_plus_named(named, _unbuilt(events, output)),
+        notes={"built": f"{len(events.built)} tests"},
     )
 
 
@@ -216,25 +255,25 @@ def tests(
             kept = [_keep(label, attempt, output) for attempt in sorted(attempts)]
             cases += _target(label, kept, output.folder)
     if not (named or output.status or any(case.outcome != "skipped" for case in cases)):
-        # Said here, or the audit in `conv` would count as that suite's tests.
+        # Fail here, or the audit in the suite `conv` would count as its tests.
         idle = "every test was skipped" if cases else "no test ran"
         cases.append(Case(WHOLE_STEP, "failed", message=f"{idle}; check --filter and --tags"))
     if excluded:
         cases += excluded.skipped(events.attempts, whole_suite=whole_suite)
     asked = f", where the checkout names {wanted}" if wanted not in ("", events.version) else ""
     notes = {"bazel": events.version + asked}
-    return Verdict(cases=_with(named, cases), notes=notes)
+    return Verdict(cases=_plus_named(named, cases), notes=notes)
 
 
-def _with(named: Sequence[str], cases: list[Case]) -> list[Case]:
-    """Add what was asked for by name: a whole target, or a case that its target never reached."""
+def _plus_named(named: Sequence[str], cases: list[Case]) -> list[Case]:
+    """Add a case for each --test that names a whole target, or a test of a failed target."""
     by_name = {case.name: case for case in cases}
     for name in (name for name in named if name not in by_name):
         whole = by_name.get(name.partition(SEPARATOR)[0])
         if whole and whole.outcome == "failed":
             cases.append(replace(whole, name=name))
         elif inner := [c for c in cases if c.name.startswith(name + SEPARATOR)]:
-            worst = max(inner, key=lambda case: _GRAVITY.index(case.outcome))
+            worst = max(inner, key=lambda case: _SEVERITY.index(case.outcome))
             cases.append(replace(worst, name=name))
     return cases
 
@@ -280,7 +319,7 @@ def _target(label: str, attempts: Sequence[Attempt], folder: Path) -> Iterator[C
         for case in cases.values():
             seen[case.name].append((run, case))
     for found in seen.values():
-        worst = max((case for _, case in found), key=lambda case: _GRAVITY.index(case.outcome))
+        worst = max((case for _, case in found), key=lambda case: _SEVERITY.index(case.outcome))
         if runs > 1 and worst.outcome == "failed":
             count = len({run for run, case in found if case.outcome == "failed"})
             worst = replace(worst, message=f"in {count} of {runs} runs: {worst.message}")
@@ -303,7 +342,7 @@ def _attempt(label: str, attempt: Attempt, folder: Path) -> list[Case]:
     cases = cases or []
     for case in cases:
         case.name = label + SEPARATOR + case.name.removeprefix("__main__.")
-        case.outcome = case.outcome if case.outcome in _GRAVITY else "passed"
+        case.outcome = case.outcome if case.outcome in _SEVERITY else "passed"
         if case.outcome == "failed":
             case.message = f"{case.message or 'failed'}\nLog: {attempt.log}"
     told = attempt.status == "FAILED" and any(case.outcome == "failed" for case in cases)

@@ -77,7 +77,7 @@ def _stem(job: Job, part: str = "") -> str:
 def audit(job: Job, *, kernels: bool = False, targets: tuple[str, ...] = ()) -> Step:
     """Check that the library has code for this cell's GPU, or for any of `targets`."""
     made, targets = library(job), targets or (job.gfx,)
-    patterns = tuple(map(str, DATA["conv_kernels"])) if kernels else ()
+    patterns = tuple(DATA["conv_kernels"]) if kernels else ()
     name = "audit kernels" if kernels else "audit"
     return Call(
         name=f"{job.label}/{'+'.join(targets)}/{name}",

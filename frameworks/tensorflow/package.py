@@ -50,9 +50,9 @@ def _staged(job: Job) -> Step:
         built = products.wheel(Bazel.of(job))
         wheel = wheels.Wheel(built.outputs[0], (built,))
     else:
-        wheel, python = wheels.find(job), wheel_row(job.release).get("python", DATA["python"])
-        if python != DATA["python"] and job.image and not job.settings[WHEEL]:
-            raise Unsupported(f"AMD's wheel needs Python {python}, which the image lacks")
+        wheel, row = wheels.find(job), wheel_row(job.release)
+        if row and row.python not in ("", DATA["python"]) and job.image and not job.settings[WHEEL]:
+            raise Unsupported(f"AMD's wheel needs Python {row.python}, which the image lacks")
     folder = job.workspace / "wheel"
     return Call(
         name=f"{job.label}/inspect wheel",

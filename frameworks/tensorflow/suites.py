@@ -1,9 +1,10 @@
 """The suites that Bazel runs, from their data and the user's flags."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+
+import msgspec
 
 from rocmports.api import GPU_LOG_VARIABLES, OUT, Arg, Job, Step, Unsupported, join, words
 
@@ -22,10 +23,29 @@ _PASSED_ON = (
 _DESPITE_BUILD_ERRORS = ("sh", "-c", '"$@"; status=$?; [ $status = 1 ] || exit $status', "sh")
 
 
-def spec(name: str, classic: bool) -> dict[str, Any]:
-    own = DATA["suites"][name]
-    found = DATA["suites"].get(own.get("like"), {}) | own
-    return dict(found | found.get("classic", {}) if classic else found)
+@dataclass(frozen=True)
+class Spec:
+    """A suite of data.yaml, whose comments explain each key."""
+
+    tags: str
+    timeouts: str
+    languages: str = ""
+    sizes: str = ""
+    gpus: int = 1
+    retries: int | None = None
+    targets: Sequence[str] = ()
+    exclude: Sequence[str] = ()
+    rules: Sequence[str] = ()
+    listed_in: str = ""
+    suffix: str = ""
+    upstream: dict[str, str] = field(default_factory=dict)
+    env: dict[str, str] = field(default_factory=dict)
+
+
+def spec(name: str, classic: bool) -> Spec:
+    row = DATA["suites"][name]
+    row = DATA["suites"].get(row.get("like", ""), {}) | row
+    return msgspec.convert(row | row.get("classic", {}) if classic else row, Spec)
 
 
 def merged(tags: Iterable[str], more: Iterable[str]) -> str:
@@ -33,19 +53,19 @@ def merged(tags: Iterable[str], more: Iterable[str]) -> str:
     return ",".join({tag.lstrip("+-"): tag for tag in (*tags, *more)}.values())
 
 
-def _not_in_suite(checkout: Checkout, suite: dict[str, Any]) -> list[str]:
-    folders = (f"//tensorflow/{folder}/..." for folder in suite.get("exclude", ()))
+def _not_in_suite(checkout: Checkout, suite: Spec) -> list[str]:
+    folders = (f"//tensorflow/{folder}/..." for folder in suite.exclude)
     return list(filter(checkout.has_folder_of, folders))
 
 
-def _upstreams_exclusions(job: Job, checkout: Checkout, suite: dict[str, Any]) -> Exclusions:
+def _upstreams_exclusions(job: Job, checkout: Checkout, suite: Spec) -> Exclusions:
     """Return what upstream leaves out. A test that is asked for by name runs regardless."""
     turned_off = job.settings[NO_EXCLUSIONS]
     if turned_off or job.tests:
         return Exclusions()
-    found = exclusions.read(checkout, suite.get("upstream", {}), _not_in_suite(checkout, suite))
+    found = exclusions.read(checkout, suite.upstream, _not_in_suite(checkout, suite))
     # Bazel loads all that a negative pattern matches, which a suite of a few rules has no use for.
-    return found if suite.get("targets") else replace(found, targets=())
+    return found if suite.targets else replace(found, targets=())
 
 
 def _own_targets(job: Job) -> bool:
@@ -53,9 +73,7 @@ def _own_targets(job: Job) -> bool:
     return any(not pattern.startswith("-") for pattern in job.settings[TARGET])
 
 
-def patterns(
-    job: Job, checkout: Checkout, suite: dict[str, Any], excluded: Exclusions
-) -> list[str]:
+def patterns(job: Job, checkout: Checkout, suite: Spec, excluded: Exclusions) -> list[str]:
     if job.tests:
         labels = (name.partition(events.SEPARATOR)[0] for name in job.tests)
         found = [_in_tree(label, checkout) for label in labels if label.startswith(("//", "@"))]
@@ -66,13 +84,13 @@ def patterns(
         return given
     found = [
         f"{checkout.xla}//xla/..." if pattern == "XLA" else pattern
-        for pattern in suite.get("targets", ())
+        for pattern in suite.targets
         if (checkout.xla if pattern == "XLA" else checkout.has(pattern[2:].removesuffix("/...")))
     ]
-    listed = expanded(checkout.configs(USER_TOOLS), suite.get("listed_in", ""))
+    listed = expanded(checkout.configs(USER_TOOLS), suite.listed_in)
     found += [word for word in listed if word.startswith("//")] or [
-        rule + suite["suffix"] if "suffix" in suite else checkout.gpu_test(rule)
-        for rule in suite.get("rules", ())
+        rule + suite.suffix if suite.suffix else checkout.gpu_test(rule)
+        for rule in suite.rules
         if checkout.declares(rule, unless_cloned="kernel_tests:conv" not in rule)
     ]
     if not found:
@@ -85,25 +103,25 @@ def _in_tree(pattern: str, checkout: Checkout) -> str:
     return pattern.replace("@xla//", f"{checkout.xla or '@xla'}//")
 
 
-def _selection(job: Job, suite: dict[str, Any]) -> Iterator[str]:
+def _selection(job: Job, suite: Spec) -> Iterator[str]:
     """Yield the flags that choose tests, to build or to run."""
     yield "--build_tests_only"
-    yield f"--test_tag_filters={merged(words(suite['tags']), job.settings[TAGS])}"
+    yield f"--test_tag_filters={merged(words(suite.tags), job.settings[TAGS])}"
     # Even when empty, so that no config's filter is left in force.
-    yield f"--test_lang_filters={suite.get('languages', '')}"
-    yield f"--test_size_filters={suite.get('sizes', '')}"
+    yield f"--test_lang_filters={suite.languages}"
+    yield f"--test_size_filters={suite.sizes}"
 
 
-def _running(job: Job, suite: dict[str, Any], excluded: Exclusions, gpus: int) -> Iterator[Arg]:
+def _running(job: Job, suite: Spec, excluded: Exclusions, gpus: int) -> Iterator[Arg]:
     settings, factor = job.settings, job.slowdown if gpus else 1
-    limits = (str(int(seconds) * factor) for seconds in words(suite["timeouts"]))
+    limits = (str(int(seconds) * factor) for seconds in words(suite.timeouts))
     yield from (f"--test_timeout={','.join(limits)}", "--test_output=errors")
     if not for_cpu(job):
         yield from DATA["gpu_test_flags"]
     # Without this flag, Bazel gives three attempts to the tests that are marked as flaky.
-    retries = suite.get("retries") if settings[RETRIES] is None else settings[RETRIES]
+    retries = suite.retries if settings[RETRIES] is None else settings[RETRIES]
     if retries is not None:
-        yield f"--flaky_test_attempts={int(retries) + 1}"
+        yield f"--flaky_test_attempts={retries + 1}"
     if runs := settings[RUNS]:
         yield f"--runs_per_test={runs}"
     case = job.tests[0].partition(events.SEPARATOR)[2] if len(job.tests) == 1 else ""
@@ -111,8 +129,7 @@ def _running(job: Job, suite: dict[str, Any], excluded: Exclusions, gpus: int) -
         yield f"--test_filter={only}"
     if excluded.cases:  # Given gtest's syntax in --test_filter, Python's tests would run nothing.
         yield f"--test_env=GTEST_FILTER={excluded.gtest_filter(only or '')}"
-    env = suite.get("env", {})
-    yield from (f"--test_env={name}={value}" for name, value in env.items())
+    yield from (f"--test_env={name}={value}" for name, value in suite.env.items())
     yield from (f"--test_env={name}" for name in (*_PASSED_ON, *dict(settings.env)))
     # The HIP runtime's log, which is the evidence of GPU work, is written in the step's folder.
     yield from (f"--test_env={name}" for name in GPU_LOG_VARIABLES)
@@ -142,7 +159,7 @@ def steps(job: Job) -> Iterator[Step]:
     suite = spec(job.suite, checkout.classic)
     excluded = _upstreams_exclusions(job, checkout, suite)
     chosen, selection = patterns(job, checkout, suite, excluded), list(_selection(job, suite))
-    gpus, spread = _spread(job, checkout, int(suite.get("gpus", 1)))
+    gpus, spread = _spread(job, checkout, suite.gpus)
     needs = bazel.quick_checks(job.suite, selection, chosen)
     if gpus:
         name, argv = f"build {job.suite}", bazel.argv("build", selection, chosen)
@@ -154,7 +171,7 @@ def steps(job: Job) -> Iterator[Step]:
             needs = [bazel.run(name, *argv, needs=needs, read=read)]
             yield from needs
     argv = bazel.argv("test", [*selection, *_running(job, suite, excluded, gpus), *spread], chosen)
-    whole = bool(suite.get("targets")) and not _own_targets(job)
+    whole = bool(suite.targets) and not _own_targets(job)
     read = partial(events.tests, checkout.bazel, job.tests, excluded=excluded, whole_suite=whole)
     run = bazel.run(job.suite, *argv, needs=needs, gpus=gpus, read=read)
     yield replace(run, test_outputs=events.test_outputs)

@@ -50,7 +50,7 @@ class Wheel:
 
 def about(release: Release) -> str:
     if row := wheel_row(release):
-        return f"AMD's {row['about'].replace('VERSION', release.version)}, or --wheel"
+        return f"AMD's {row.about.replace('VERSION', release.version)}, or --wheel"
     return "the file that --wheel names"
 
 
@@ -61,14 +61,14 @@ def find(job: Job) -> Wheel:
         return Wheel(named, state=(named.stat().st_size, named.stat().st_mtime_ns))
     if not named and for_cpu(job):
         raise Unsupported("AMD's wheel is not for the CPU; pass --source, --ref or --wheel")
-    if not named and not row:
-        raise Unsupported("AMD has no TensorFlow wheel for this release; pass --source or --wheel")
     if named:
         download = job.download(named)
+    elif not row:
+        raise Unsupported("AMD has no TensorFlow wheel for this release; pass --source or --wheel")
     else:
         version = versions.trimmed(job.release.version)
-        link = row["file"].replace("VERSION", re.escape(version))
-        download = job.download(row["index"].replace("VERSION", version), row.get("sha256"), link)
+        link = row.file.replace("VERSION", re.escape(version))
+        download = job.download(row.index.replace("VERSION", version), row.sha256, link)
     return Wheel(download.path, (download,))
 
 
@@ -100,6 +100,13 @@ def reading(path: Path) -> Iterator[zipfile.ZipFile]:
         raise BadInput(f"{path} is not a whole wheel ({error}). Check --wheel.") from None
 
 
+def _require_library(path: Path, wheel: zipfile.ZipFile, name: str) -> None:
+    if name not in wheel.namelist():
+        raise Failed(f"{path.name} has no {name}. Use a Linux wheel of 2.12 or later.")
+    if not _is_for_x86_64(wheel, name):
+        raise BadInput(f"{path.name} is not for x86-64. Pass the wheel tagged x86_64.")
+
+
 def take_library(path: Path, state: object, tree: Path, cpu: bool, runtime: Runtime) -> Verdict:
     """Make `tree` the classic layout: lib/ with its chains of links, include/ and licences."""
     path = locate(path)
@@ -120,10 +127,8 @@ def take_library(path: Path, state: object, tree: Path, cpu: bool, runtime: Runt
         major = version.partition(".")[0]
         todo = []
         for stem, classic in LIBRARIES.items():
-            if (name := f"tensorflow/{stem}.so.{major}") not in names:
-                raise Failed(f"{path.name} has no {name}. Use a Linux wheel of 2.12 or later.")
-            if not _is_for_x86_64(wheel, name):
-                raise BadInput(f"{path.name} is not for x86-64. Pass the wheel tagged x86_64.")
+            name = f"tensorflow/{stem}.so.{major}"
+            _require_library(path, wheel, name)
             link = f"{classic or stem}.so"
             todo.append(take(name, f"lib/{link}.{version}"))
             (scratch / "lib" / link).symlink_to(f"{link}.{major}")

@@ -39,7 +39,7 @@ speech:
       and so my fellow americans ask not what your country can do for you
       ask what you can do for your country
 speech_ms: "20000" # Both passages end before this.
-max_word_error_rate: "0.2"
+max_word_error_rate: 0.2
 
 model:
   url: https://huggingface.co/openai/whisper-tiny/resolve/main

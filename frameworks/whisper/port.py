@@ -5,6 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Literal, TypedDict
+
+import msgspec
 
 from rocmports.api import (
     OUT,
@@ -24,7 +27,6 @@ from rocmports.api import (
     cmake_build,
     digest,
     join,
-    load_yaml,
     run_ctest,
     versions,
 )
@@ -32,7 +34,36 @@ from rocmports.api import (
 from . import ggml, readers
 from .flags import CMAKE, MODEL
 
-DATA = load_yaml(Path(__file__).with_name("data.yaml"))
+
+class Prebuilt(TypedDict):
+    about: str
+    packages: list[str]
+    backends: str
+
+
+class Model(TypedDict):
+    url: str
+    files: dict[str, str]
+
+
+class Data(TypedDict):
+    """data.yaml, whose comments explain each key."""
+
+    url: str
+    ref: str
+    oldest: str
+    oldest_rocm: str
+    prebuilt: dict[str, Prebuilt]
+    cmake: dict[str, str]
+    cmake_on_windows: dict[str, str]
+    ctest_label: str
+    speech: dict[str, dict[Literal["audio", "words"], str]]
+    speech_ms: str
+    max_word_error_rate: float
+    model: Model
+
+
+DATA = msgspec.yaml.decode(Path(__file__).with_name("data.yaml").read_bytes(), type=Data)
 PROGRAMS = ("whisper-cli", "whisper-bench", "whisper-server")
 
 
@@ -124,7 +155,7 @@ def model(job: Job) -> tuple[Path, tuple[Step, ...]]:
 
 def _transcribe(job: Job, name: str, built: Whisper, *flags: str, gpus: int = 0) -> Command:
     path, steps = model(job)
-    passage, limit = DATA["speech"][job.origin]["words"], float(DATA["max_word_error_rate"])
+    passage, limit = DATA["speech"][job.origin]["words"], DATA["max_word_error_rate"]
     return job.command(
         name,
         *(join(built.bin, "/whisper-cli"), "--model", path, "--file", built.audio, *flags),

@@ -70,7 +70,7 @@ class Stamps:
             if stamp.get("key") != key or not self._is_whole(each, stamp):
                 return None
         with suppress(BadInput, KeyError, TypeError, ValueError):
-            return stamp["fingerprint"], Verdict(**record.verdict_fields(stamp["verdict"]))
+            return stamp["fingerprint"], record.verdict_from(stamp["verdict"], Verdict)
         return None
 
     def is_sound(self) -> bool:

@@ -5,12 +5,12 @@ import textwrap
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from rocmports.cli.task import Invocation, print_json
 from rocmports.plan.steps import Clone, Download, Image, Layer, Step
 from rocmports.results.model import split_id
-from rocmports.run.preview import NOT_CLONED, Preview
+from rocmports.run.preview import NOT_CLONED, Preview, StepPreview
 from rocmports.text import counted, hide_credentials
 
 if TYPE_CHECKING:
@@ -108,21 +108,22 @@ def _brief_steps(steps: Iterable[Step]) -> list[str]:
 def _whole_steps(preview: Preview) -> Iterator[str]:
     for number, step in enumerate(preview.steps, 1):
         gpus = f"  [{step['gpus']} GPU]" if step.get("gpus") else ""
-        for kind in ("virtual", "emulated"):
-            if targets := step.get(f"{kind}_gpus"):
-                gpus = f"  [{kind} {', '.join(targets)}]"
+        if targets := step.get("virtual_gpus"):
+            gpus = f"  [virtual {', '.join(targets)}]"
+        if targets := step.get("emulated_gpus"):
+            gpus = f"  [emulated {', '.join(targets)}]"
         yield f"{number:4}  {step['name']}{gpus}"
         yield from (f"        {line}" for line in _details(step) if line)
 
 
-def _details(step: dict[str, Any]) -> list[str]:
+def _details(step: StepPreview) -> list[str]:
     if "argv" in step:
         variables = [f"{name}={shlex.quote(value)}" for name, value in step["env"].items()]
         return [" ".join(variables), f"$ {shlex.join(step['argv'])}"]
     if "dockerfile" in step:
         args = [f"{name}={value}" for name, value in step["build_args"].items() if value]
         return [f"{step['tag']} from {Path(step['dockerfile']).name} {shlex.join(args)}"]
-    return [str(step[key]) for key in ("url", "tree") if key in step]
+    return [str(step.get("url") or step.get("tree", ""))]
 
 
 def show_matrix(invocation: Invocation, planned: "MatrixPreview") -> None:

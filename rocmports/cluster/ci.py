@@ -5,7 +5,7 @@ import re
 import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 from rocmports.cluster import planfile, split
 from rocmports.cluster.planfile import Matrix, Part
@@ -23,6 +23,15 @@ MARGIN = 30
 """The minutes that a job gets for its checkout and its artifacts."""
 Runners = Mapping[str, Sequence[str]]
 """Labels by GPU target, and under `cpu` those for the jobs that need no GPU."""
+
+
+class GithubJob(TypedDict):
+    name: str
+    parts: str
+    runner: list[str]
+    minutes: int
+    builds: str
+    """A pattern for actions/download-artifact."""
 
 
 def time_limits(matrix: Matrix, plan: Plan, gpu_wait: float) -> dict[str, int]:
@@ -53,7 +62,7 @@ def _batches(parts: Sequence[Part], runners: Runners, size: int) -> list[list[Pa
 
 def github(
     matrix: Matrix, runners: Runners, minutes: Mapping[str, int]
-) -> dict[str, list[dict[str, Any]]]:
+) -> dict[str, list[GithubJob]]:
     """Return the two matrices' `include` lists. Over the limit, a job takes several suites."""
     builds = [part for part in matrix.parts if not part.build]
     suites = [part for part in matrix.parts if part.build]
@@ -66,14 +75,13 @@ def github(
             "Divide the matrix between workflows with --select."
         )
 
-    def job(parts: Sequence[Part]) -> dict[str, Any]:
+    def job(parts: Sequence[Part]) -> GithubJob:
         first, needed = parts[0], list(dict.fromkeys(part.build for part in parts))
         return {
             "name": f"{first.name}+{len(parts) - 1}" if len(parts) > 1 else first.name,
             "parts": ",".join(part.name for part in parts),
             "runner": list(runners.get(first.gfx or CPU, [HOSTED[matrix.system]])),
             "minutes": min(LONGEST_JOB, sum(minutes[part.name] for part in parts)),
-            # A pattern for actions/download-artifact.
             "builds": needed[0] if len(needed) == 1 else "{" + ",".join(needed) + "}",
         }
 
@@ -86,49 +94,53 @@ def gitlab(
     minutes: Mapping[str, int],
     folder: Path,
     merging: Sequence[str] = (),
-) -> dict[str, Any]:
+) -> dict[str, object]:
     """Return a child pipeline. `folder` is the plan's, from the root of the checkout.
 
     `merging` are the tags of the Linux runner that merges the results.
     """
 
-    def job(stage: str, words: Sequence[str], gfx: str, keep: Sequence[Path]) -> dict[str, Any]:
-        tags = merging if stage == "merge" else runners.get(gfx or CPU)
-        in_powershell = matrix.system == "windows" and stage != "merge"
-        if in_powershell and not tags:
-            raise BadInput("GitLab needs a tag for Windows. Pass --runner windows-cpu=TAG.")
-        line = "& $ROCM_PORTS " + " ".join(map(_for_powershell, words)) if in_powershell else ""
+    def job(stage: str, script: str, tags: Sequence[str], **artifacts: object) -> dict[str, object]:
         return {
             "stage": stage,
             **({"tags": list(tags)} if tags else {}),
             "when": "always",  # A build that failed in part still serves its other suites.
-            "script": [line or f"$ROCM_PORTS {shlex.join(words)}"],
-            "artifacts": {"when": "always", "paths": [str(path) for path in keep]},
+            "script": [script],
+            "artifacts": {"when": "always", **artifacts},
         }
 
-    pipeline: dict[str, Any] = {
+    pipeline: dict[str, object] = {
         "stages": ["build", "test", "merge"],
         "variables": {"ROCM_PORTS": "rocm-ports", "PLAN_JOB": "plan"},
     }
     for part in matrix.parts:
-        words = ["matrix.run", str(folder), "--part", part.name]
+        tags = runners.get(part.gfx or CPU, ())
+        if matrix.system == "windows" and not tags:
+            raise BadInput("GitLab needs a tag for Windows. Pass --runner windows-cpu=TAG.")
+        script = _script(matrix.system, "matrix.run", str(folder), "--part", part.name)
         keep = [planfile.results(folder, part.name)]
-        if part.build:
-            pipeline[part.name] = job("test", words, part.gfx, keep) | {"needs": [part.build]}
-        else:
+        if not part.build:
             keep += [planfile.builds(folder, part.name), folder / planfile.NAME]
-            needs = [{"pipeline": "$PLAN_PIPELINE", "job": "$PLAN_JOB"}]
-            pipeline[part.name] = job("build", words, part.gfx, keep) | {"needs": needs}
-        pipeline[part.name]["timeout"] = f"{minutes[part.name]} minutes"
+        pipeline[part.name] = {
+            **job("test" if part.build else "build", script, tags, paths=list(map(str, keep))),
+            "needs": [part.build or {"pipeline": "$PLAN_PIPELINE", "job": "$PLAN_JOB"}],
+            "timeout": f"{minutes[part.name]} minutes",
+        }
     # With no `needs`, of which a job may have only 50, it gets every earlier stage's artifacts.
-    merge = job(
-        "merge", ["matrix.merge", str(folder)], "", [folder, Path("dist"), Path("lib_package")]
+    pipeline["merge"] = job(
+        "merge",
+        _script("linux", "matrix.merge", str(folder)),
+        merging,
+        paths=[str(folder), "dist", "lib_package"],
+        exclude=[f"{folder}/builds/**/*", f"{folder}/parts/*/out/**/*"],
+        reports={"junit": str(folder / "junit.xml")},
     )
-    merge["artifacts"]["exclude"] = [f"{folder}/builds/**/*", f"{folder}/parts/*/out/**/*"]
-    merge["artifacts"]["reports"] = {"junit": str(folder / "junit.xml")}
-    return pipeline | {"merge": merge}
+    return pipeline
 
 
-def _for_powershell(word: str) -> str:
-    """PowerShell also takes typographic quotes for quotes."""
-    return "'" + re.sub("['\u2018-\u201b]", r"\g<0>\g<0>", word) + "'"
+def _script(system: str, *words: str) -> str:
+    if system != "windows":
+        return f"$ROCM_PORTS {shlex.join(words)}"
+    # PowerShell also takes typographic quotes for quotes.
+    escaped = (re.sub("['\u2018-\u201b]", r"\g<0>\g<0>", word) for word in words)
+    return "& $ROCM_PORTS " + " ".join(f"'{word}'" for word in escaped)

@@ -1,9 +1,9 @@
 """Writes a plan together with the jobs that run it on GitHub Actions or GitLab."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import yaml
 
@@ -26,7 +26,7 @@ class Export:
     settings: Settings
     runners: dict[str, list[str]]
     """The labels of the CI system's runners, by GPU target."""
-    jobs: dict[str, Any]
+    jobs: Mapping[str, object]
     path: Path
     """The file for the CI system, which stands beside the plan's."""
     text: str
@@ -71,6 +71,7 @@ def prepare(selection: Selection, observer: Observer) -> Export:
     matrix, plan = planning.make(selection, lack, observer, shared=False)
     minutes = ci.time_limits(matrix, plan, settings.gpu_wait)
     folder = settings[flags.FOLDER] or file.here() / "runs" / "matrix"
+    jobs: Mapping[str, object]
     if settings[flags.CI] == "github":
         jobs = ci.github(matrix, runners, minutes)
         path, text = folder / "github.json", json.dumps(jobs, indent=2) + "\n"

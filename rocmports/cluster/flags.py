@@ -17,7 +17,7 @@ def _by_target(text: str) -> dict[str, str]:
 
 
 WINDOWS = "windows-"
-"""What starts the target of a --runner for Windows, so that one settings file serves both."""
+"""The prefix of a --runner's target for Windows, so that one settings file serves both."""
 
 
 def _runner(text: str) -> dict[str, str]:
@@ -33,13 +33,13 @@ def _time(text: str) -> str:
 
 
 LOCAL = (S.cache_dir, S.out, S.devices, S.ca_bundle)
-"""What an exported plan leaves to each machine."""
+"""The options that an exported plan does not store, since each runner has its own."""
 MACHINE = (
     *LOCAL,
     *(S.engine, S.engine_arg, S.push, S.pull, S.mirror, S.offline, S.lock_file),
     *(S.jobs, S.memory, S.min_free, S.gpu_wait, S.source),
 )
-"""What one job may set for itself. A source's address may need that job's credentials."""
+"""The options that a job may set for itself. A source's address may need that job's credentials."""
 
 CI = o.value("ci", "github (default) or gitlab.", o.choice("github", "gitlab"), "github")
 RUNNER = o.repeated("runner", "[windows-]TARGET=LABELS, or cpu: where those jobs run.", _runner)

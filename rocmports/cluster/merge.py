@@ -70,23 +70,17 @@ def merged(
         if not (found := read_part(folder, matrix, part)):
             continue
         own, their_out = found
-        ending, wanted = endings.get(part.name), set(part.cells)
-        for cell in own.cells:
-            cell.log = _from_top(part, cell.log)
-            if ending and ending.spoils and cell.status:
-                cell = _lost(matrix, cell.id, ending)
-            if out and not matrix.shared:
+        if out and not matrix.shared:
+            for cell in own.cells:
                 cell.archives = [handover.moved(item, their_out, out) for item in cell.archives]
-            if cell.id in wanted:
-                cells[cell.id] = cell
+        if out:
+            _gather(planfile.results(folder, part.name) / OUT, out)
+        cells |= {cell.id: cell for cell in _cells_of(matrix, part, own, endings.get(part.name))}
         for step in own.steps:  # A suite repeats its build's steps, with the build's logs.
             step.log = _from_top(part, step.log)
             steps.setdefault((step.name, step.log or step.outcome), step)
         record.sources |= own.sources
         record.warnings = list(dict.fromkeys([*record.warnings, *own.warnings]))
-        if out and (made := planfile.results(folder, part.name) / OUT).is_dir():
-            for path in filter(Path.is_file, made.rglob("*")):
-                place(path, out / path.relative_to(made))
     for id, reason in matrix.unsupported.items():
         gpu = id in matrix.gpu_cells
         cells[id] = CellResult(id=id, outcome="unsupported", reason=reason, needs_gpu=gpu)
@@ -97,6 +91,18 @@ def merged(
     record.cells, record.steps = [cells[id] for id in matrix.cells], list(steps.values())
     record.warnings += _made_twice(record.cells)
     return record
+
+
+def _cells_of(matrix: Matrix, part: Part, own: Record, end: Ending | None) -> Iterator[CellResult]:
+    wanted = set(part.cells)
+    for cell in (cell for cell in own.cells if cell.id in wanted):
+        cell.log = _from_top(part, cell.log)
+        yield _lost(matrix, cell.id, end) if end and end.is_infra and cell.status else cell
+
+
+def _gather(made: Path, out: Path) -> None:
+    for path in filter(Path.is_file, made.rglob("*")):
+        place(path, out / path.relative_to(made))
 
 
 def _made_twice(cells: Iterable[CellResult]) -> Iterator[str]:
@@ -135,6 +141,7 @@ def _lost(matrix: Matrix, id: str, ending: Ending) -> CellResult:
 
 
 def merge(folder: Path, settings: Settings, observer: Observer) -> Run:
+    """Write the merged run and its reports in the plan's folder, as `matrix.merge` does."""
     matrix, jobs = planfile.load(folder), slurm.SlurmJobs.load(folder)
     with suppress(Error):  # The results may have been copied away from the cluster.
         jobs.refresh()

@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from rocmports import __version__
 from rocmports.cluster import handover, merge, planfile, slurm, split
@@ -30,7 +29,7 @@ from rocmports.system import files
 @dataclass(frozen=True)
 class PartResult:
     run: Run | None
-    """None if the part's build has already ended all of its cells."""
+    """None if the build has already decided all of the part's cells, as when it failed."""
     status: int
 
 
@@ -66,7 +65,7 @@ class PartRun:
         return precedence.with_fallbacks(settings, slurm.allocation() if self.on_slurm else {})
 
     def run(self, observer: Observer) -> PartResult:
-        """Run the part. Whatever stops it becomes the outcome of its cells."""
+        """Run the part. An error that stops it is recorded as the outcome of its cells."""
         matrix, part = self.matrix, self.part
         built = handover.load(self.folder, part.build, matrix.id) if part.build else None
         if part.build and not built:
@@ -76,9 +75,8 @@ class PartRun:
             observer.note(f"{part.name} has nothing to run: see {part.build}.")
             return PartResult(None, 0)
         run = self._begin(ids)
-        place: dict[str, Any] = {"folder": self.folder, "matrix": matrix, "part": part}
-        place["on_slurm"] = self.on_slurm
-        share = SuitesShare(**place, built=built) if built else BuildShare(**place)
+        place = self.folder, matrix, part, self.on_slurm
+        share = SuitesShare(*place, built=built) if built else BuildShare(*place)
         try:
             selection = self._selection()
             execution.execute(selection, self._request(selection), observer, share, run)
@@ -147,7 +145,7 @@ class PartRun:
         run_folder.finish(run)
 
     def _cancel_idle_suites(self, run: Run) -> bool:
-        """Cancel the suites that this build has ended, so that they wait for no GPU.
+        """Cancel the jobs whose cells this build has decided, so that they do not queue for GPUs.
 
         Return whether any others remain.
         """

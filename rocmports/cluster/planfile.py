@@ -11,7 +11,6 @@ import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
 
 from rocmports.config import file, precedence
 from rocmports.config.settings import HIDDEN, Settings
@@ -25,9 +24,9 @@ NAME = "plan.json"
 
 @dataclass(frozen=True, kw_only=True)
 class Part:
-    """One job's work. A build lists every cell that it serves, and judges those that it ends.
+    """One job's work. A build lists all cells that need it, and records those with no later job.
 
-    On Windows each part is a build that ends all its cells, and so it may have GPUs.
+    On Windows each part both builds and runs its cells, and so it may have GPUs.
     """
 
     name: str
@@ -51,7 +50,7 @@ class Matrix:
     ports: list[str]
     stage: Stage
     settings: dict[str, list[str]]
-    releases: dict[str, Any]
+    releases: dict[str, object]
     default_gfx: str | None
     cells: list[str]
     workspaces: dict[str, str]
@@ -106,7 +105,7 @@ class Matrix:
             )
         return {name: source[name] for name in names}
 
-    def _releases(self, own: Mapping[str, Any]) -> dict[str, Any]:
+    def _releases(self, own: Mapping[str, object]) -> dict[str, object]:
         """Return the user's release rows. One that held credentials comes from `own`."""
         secret = [name for name, row in self.releases.items() if HIDDEN.search(str(row))]
         if lost := [name for name in secret if name not in own]:

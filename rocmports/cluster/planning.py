@@ -9,6 +9,7 @@ from rocmports import __version__
 from rocmports.cluster import flags, split
 from rocmports.cluster.planfile import Matrix
 from rocmports.config import file, precedence
+from rocmports.config.settings import Settings
 from rocmports.engines import stores
 from rocmports.errors import BadInput, Infra, Unsupported
 from rocmports.gpus.detection import Machine
@@ -38,7 +39,7 @@ def joined(mappings: Iterable[Mapping[str, str]]) -> dict[str, str]:
 def make(
     selection: Selection, lack: split.Lack, observer: Observer, *, shared: bool
 ) -> tuple[Matrix, Plan]:
-    """Return the selected cells in parts. Every mistake is found now, and not in each job."""
+    """Return the selected cells in parts. Bad input is refused now, and not in each job."""
     if shared and selection.settings.system == "windows":
         raise Unsupported("Slurm runs only Linux jobs. Use matrix.export for Windows runners.")
     request = selection.request()
@@ -49,7 +50,7 @@ def make(
     for store in (settings.push, settings.pull):
         stores.parse(store)
 
-    def hidden(gfx: str, count: int) -> str:
+    def obstacle(gfx: str, count: int) -> str:
         return request.machine.obstacle if settings.gpu_policy == "off" else lack(gfx, count)
 
     if settings.system == "windows":
@@ -57,9 +58,9 @@ def make(
         releases = list(dict.fromkeys(cell.release.name for cell in plan.cells))
         if DEFAULT_ON_WINDOWS in releases:  # Unless it is named, a runner would take its HIP SDK.
             settings = settings.but(rocm=releases)
-        parts, unplaced = split.divide_whole(plan.cells, hidden)
+        parts, unplaced = split.divide_whole(plan.cells, obstacle)
     else:
-        parts, unplaced = split.divide(plan.cells, hidden, settings[flags.GPUS])
+        parts, unplaced = split.divide(plan.cells, obstacle, settings[flags.GPUS])
     if not parts:
         raise BadInput(f"no selected cell is supported. {plan.cells[0].unsupported}")
     if unplaced:  # As each job will, emulate what may be emulated where no node has the GPU.
@@ -76,17 +77,6 @@ def make(
         observer.warn(warning)
     for reason in dict.fromkeys(unplaced.values()):
         observer.warn(f"some GPU suites will not run: {reason}.")
-    stored = replace(selection, ports=selection.known).stored(settings)
-    if lost := precedence.without_credentials(stored) - {option.name for option in flags.MACHINE}:
-        raise BadInput(
-            f"--{min(lost)} holds credentials, which a plan does not store. "
-            "Let the jobs find them in ~/.netrc."
-        )
-    for option in flags.LOCAL:
-        if not shared:
-            stored.pop(option.name, None)
-    if shared:
-        stored |= {"cache-dir": [str(settings.cache)], "out": [str(settings.output)]}
     matrix = Matrix(
         id=uuid.uuid4().hex,
         created=run_folder.now(),
@@ -95,7 +85,7 @@ def make(
         root=str(file.home()),
         ports=[port.id for port in selection.ports],
         stage=selection.stage,
-        settings=stored,
+        settings=_stored(selection, settings, shared),
         releases=json.loads(hide_credentials(json.dumps(settings.sections.get("releases") or {}))),
         default_gfx=default_gfx,
         cells=[cell.id for cell in plan.cells],
@@ -106,3 +96,17 @@ def make(
         parts=parts,
     )
     return matrix, plan
+
+
+def _stored(selection: Selection, settings: Settings, shared: bool) -> dict[str, list[str]]:
+    """Return the settings that the plan passes to its jobs."""
+    stored = replace(selection, ports=selection.known).stored(settings)
+    if lost := precedence.without_credentials(stored) - {option.name for option in flags.MACHINE}:
+        raise BadInput(
+            f"--{min(lost)} holds credentials, which a plan does not store. "
+            "Let the jobs find them in ~/.netrc."
+        )
+    if shared:
+        return stored | {"cache-dir": [str(settings.cache)], "out": [str(settings.output)]}
+    local = {option.name for option in flags.LOCAL}
+    return {name: texts for name, texts in stored.items() if name not in local}

@@ -1,4 +1,4 @@
-"""The two kinds of part: a build, and suites that run on what their build handed over."""
+"""The two kinds of job: a build, and suites that run on the output of a build."""
 
 import shutil
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ from rocmports.run.run_folder import Run
 from rocmports.scheduler.runner import Runner, StepResult
 
 
-@dataclass(kw_only=True)
+@dataclass
 class PartShare(Share):
     folder: Path
     matrix: Matrix
@@ -56,7 +56,7 @@ class PartShare(Share):
             self._keep_products(run, runner)
 
     def _keep_products(self, run: Run, runner: Runner) -> None:
-        """Put the files that this job made for the user among its results, which travel on."""
+        """Copy the archives that this job made into its results, which CI passes to the merge."""
         settings = runner.settings
         made = (r.step for key, r in runner.results.items() if r.ok and key not in self.inherited)
         amended = (path for result in self.inherited.values() for path in result.step.amended)
@@ -73,7 +73,7 @@ class PartShare(Share):
 
 
 class BuildShare(PartShare):
-    """Runs what needs no GPU and makes something, and records the cells that end there."""
+    """Runs the build steps, which need no GPU, and records the cells that this decides."""
 
     @property
     def runs_gpu_steps(self) -> bool:

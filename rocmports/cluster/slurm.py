@@ -102,12 +102,12 @@ def resources(nodes: Iterable[str]) -> dict[str, int]:
 
 @dataclass(frozen=True)
 class Ending:
-    """What a scheduler knows of a job that did not end well."""
+    """Why a job left no result, as far as the scheduler knows."""
 
     reason: str
     log: str = ""
-    spoils: bool = False
-    """The job's failures are not the code's."""
+    is_infra: bool = False
+    """The machine caused the job's failures, and not the code."""
 
 
 @dataclass
@@ -176,7 +176,7 @@ class SlurmJobs:
             signal.pthread_sigmask(signal.SIG_SETMASK, held)
 
     def refresh(self) -> list[str]:
-        """Ask for the states, which Slurm forgets within minutes. Returns the parts that moved."""
+        """Update the states, which Slurm forgets within minutes. Return the parts that changed."""
         if not (active := self.active):
             return []
         argv = "squeue", "--all", "--states=all", f"--user={os.getuid()}", "--format=%i|%T|%N|%r|%j"
@@ -202,7 +202,7 @@ class SlurmJobs:
             name: Ending(
                 f"Slurm job {job.id} ({name}) {_ENDINGS.get(job.state, f'is {job.state.lower()}')}",
                 str(self.log(name).relative_to(self.folder)) if self.log(name).exists() else "",
-                spoils=job.state == "OUT_OF_MEMORY",
+                is_infra=job.state == "OUT_OF_MEMORY",
             )
             for name, job in self.by_part.items()
         }

@@ -107,7 +107,7 @@ def divide(cells: Iterable[Cell], lack: Lack, least: int = 1) -> tuple[list[Part
 def divide_whole(cells: Iterable[Cell], lack: Lack) -> tuple[list[Part], dict[str, str]]:
     """Like `divide`, but each part builds for itself, on the machine that runs its suites.
 
-    This is for builds outside containers, which hold their machine's paths and cannot travel.
+    This is for builds outside containers, which hold their machine's paths and cannot be moved.
     A target with no GPU goes where another of its family does, since they share their archive.
     """
     unplaced: dict[str, str] = {}

@@ -104,7 +104,7 @@ class Submission:
             raise
 
     def wait(self, changed: Callable[[Sequence[str]], None]) -> None:
-        """Return once every job has ended. After each poll, `changed` gets the parts that moved."""
+        """Return once every job has ended. After each poll, `changed` gets the changed parts."""
         answered = moved = time.monotonic()
         while self.jobs.active:
             # Controllers are shared, so a quiet matrix is asked about less and less.
@@ -180,7 +180,7 @@ def prepare_again(path: Path, today: Settings, ports: Sequence[Entry]) -> Submis
     lost = set() if jobs.active else {cell.id for cell in record.cells if cell.outcome == "infra"}
     if not lost and not today[flags.WAIT]:
         raise BadInput(f"{jobs.folder} has lost nothing. `matrix.merge` gives its results.")
-    # A build goes with its suites: it costs nothing if the cache still holds what it made.
+    # The suites' build is submitted again too, which costs nothing if it is still cached.
     parts = [part for part in matrix.parts if lost.intersection(part.cells)]
     return Submission(matrix, parts, Scheduling(settings), _environment(matrix, settings), jobs)
 

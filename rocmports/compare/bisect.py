@@ -4,8 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from rocmports.compare import bisect_trials
-from rocmports.compare.bisect_trials import Answer, Trial
+from rocmports.compare.bisect_trials import Answer, Trial, judge, measure, nearer_end
 from rocmports.errors import BadInput, Infra
+from rocmports.plan.port import Entry
 from rocmports.run.flags import THRESHOLD
 from rocmports.run.run_folder import Run
 from rocmports.run.selection import Selection
@@ -34,7 +35,7 @@ class Bisection:
 
 
 class Search:
-    """One bisection. The same command finds its answers again, and carries on."""
+    """One bisection. Its trials are saved under a digest of its inputs, so that it resumes."""
 
     def __init__(
         self,
@@ -45,7 +46,7 @@ class Search:
         metric: str,
         flag_ending: str = "",
     ) -> None:
-        """`run_on` runs cells on a release or commit. `sources` stands for all that is built."""
+        """`run_on` runs cells on a release or commit. `sources` is a digest of the source."""
         self.selection, self.observer, self.run_on = selection, observer, run_on
         self.metric, self.flag_ending = metric, flag_ending
         settings = selection.settings
@@ -60,17 +61,15 @@ class Search:
             patches,
         ]
         ports = settings.sections.get("ports")
-        if metric or any(getattr(port, "make", None) for port in selection.ports):
+        if metric or any(isinstance(port, Entry) and port.make for port in selection.ports):
             about += [metric, repr(ports)]
         self.path = settings.output / "runs" / f"bisect-{files.digest(*about)}.json"
         self.trials = bisect_trials.load(self.path)
         for name, trial in self.trials.items():
             observer.note(f"{name} is {trial.answer} ({trial.reason}), from {trial.run_dir}")
 
-    def carry_out(
-        self, good: str, bad: str, narrow: Callable[[Ask], tuple[str, list[str]]]
-    ) -> Bisection:
-        """Check both ends, and then let `narrow` ask about what lies between."""
+    def run(self, good: str, bad: str, narrow: Callable[[Ask], tuple[str, list[str]]]) -> Bisection:
+        """Check that the ends are good and bad, and then let `narrow` search between them."""
         try:
             if self.metric:
                 self._measure_ends(good, bad)
@@ -94,14 +93,10 @@ class Search:
         selection = self.selection.but(select=list(cells)) if cells else self.selection
         run, policy = self.run_on(name, selection), selection.settings.gpu_policy
         if self.metric:
-            return [
-                bisect_trials.measure(cell, self.metric, run.folder) for cell in run.record.cells
-            ]
-        return [
-            bisect_trials.judge(cell, self.test, run.folder, policy) for cell in run.record.cells
-        ]
+            return [measure(cell, self.metric, run.folder) for cell in run.record.cells]
+        return [judge(cell, self.test, run.folder, policy) for cell in run.record.cells]
 
-    def _keep(self, name: str, trial: Trial) -> None:
+    def _record(self, name: str, trial: Trial) -> None:
         self.trials[name] = trial
         bisect_trials.save(self.path, self.trials)
         self.observer.note(f"{name} is {trial.answer} ({trial.reason})")
@@ -112,7 +107,7 @@ class Search:
         trials = self._run(name, cells)
         if not (right := [trial for trial in trials if trial.answer == answer]):
             raise self._wrong_end(name, answer, trials)
-        self._keep(name, replace(right[0], cells=[trial.cells[0] for trial in right]))
+        self._record(name, replace(right[0], cells=[trial.cells[0] for trial in right]))
 
     def _measure_ends(self, good: str, bad: str) -> None:
         ends: tuple[tuple[str, Answer], ...] = (good, "good"), (bad, "bad")
@@ -128,7 +123,7 @@ class Search:
                 raise BadInput(f"both {cells} have the metric {self.metric}. Pass --select.")
             if name == bad:
                 self._require_a_difference(self.trials[good], measured[0])
-            self._keep(name, replace(measured[0], answer=answer))
+            self._record(name, replace(measured[0], answer=answer))
 
     def _require_a_difference(self, good: Trial, bad: Trial) -> None:
         assert good.value is not None and bad.value is not None
@@ -157,13 +152,13 @@ class Search:
         if name not in self.trials:
             trial = self._run(name, bad.cells[:1])[0]
             if good.value is not None and bad.value is not None:
-                trial = bisect_trials.nearer_end(trial, good.value, bad.value)
-            self._keep(name, trial)
+                trial = nearer_end(trial, good.value, bad.value)
+            self._record(name, trial)
         return self.trials[name].answer
 
 
 def _irrelevance(trial: Trial) -> tuple[bool, ...]:
-    """Order the cells of a wrong end, with the one that explains it best first."""
+    """Return a sort key that puts first the cell which best explains why an end is wrong."""
     has_other_metrics = "(it has " in trial.reason and "(it has none)" not in trial.reason
     return trial.answer == "unknown", not trial.infra, not has_other_metrics
 
@@ -178,7 +173,7 @@ def halve_releases(releases: Sequence[str], ask: Callable[[str], Answer]) -> tup
     while untried := [index for index in range(good + 1, bad) if index not in unknown]:
         index = untried[len(untried) // 2]
         if (index - 1 in unknown or index + 1 in unknown) and len(untried) > 4:
-            index = untried[len(untried) // 4]  # Builds break in stretches: leave this one.
+            index = untried[len(untried) // 4]  # Its neighbours are likely untestable too.
         answer = ask(releases[index])
         if answer == "good":
             good = index
@@ -197,12 +192,12 @@ def halve_commits(
 ) -> tuple[str, list[str]]:
     """Do as `halve_releases` does, in a history that may branch and merge.
 
-    `between` lists the commits that lead to a bad one and to none of the good ones, with those
-    first that halve them best.
+    `between` lists the ancestors of the bad commit that are no ancestors of a good one, with the
+    best midpoints first.
     """
     goods, unknown, misses = [good], set[str](), 0
     while untried := [c for c in between(goods, bad) if c != bad and c not in unknown]:
-        # Builds break in stretches, so each miss in a row moves further from the middle.
+        # Untestable commits come in runs, so each one in a row moves further from the middle.
         commit = untried[len(untried) * misses // (misses + 2)]
         answer = ask(commit)
         misses = misses + 1 if answer == "unknown" else 0

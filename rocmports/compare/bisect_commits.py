@@ -86,7 +86,7 @@ class History:
         return self._git.ask("merge-base", "--is-ancestor", earlier, later) is not None
 
     def between(self, goods: Sequence[str], bad: str) -> list[str]:
-        """Return the commits that may be the first bad one, with those first that halve them."""
+        """Return the commits that may be the first bad one, the best midpoints first."""
         listed = self._git.ask("rev-list", "--bisect-all", bad, "--not", *goods)
         assert listed, "the bad commit itself is always among them"
         return [line.split()[0] for line in listed.splitlines()]
@@ -137,7 +137,7 @@ def bisect_commits(
             return run_cells(replace(narrowed.but(ref=commit), snapshots=snapshots), observer)
 
         search = Search(selection.but(ref=None), observer, run_on, first + last, metric, "-ref")
-        found = search.carry_out(
+        found = search.run(
             first, last, lambda ask: halve_commits(first, last, history.between, ask)
         )
         subject = history.subject(found.suspects[-1])

@@ -45,7 +45,7 @@ def bisect(
             return source.run(_on_releases(narrowed, [release]), observer)
 
         search = Search(selection, observer, run_on, source.digest, metric)
-        return search.carry_out(names[0], names[-1], lambda ask: halve_releases(names, ask))
+        return search.run(names[0], names[-1], lambda ask: halve_releases(names, ask))
 
 
 def candidates(
@@ -64,7 +64,7 @@ def candidates(
             names = [name for name, row in rows.items() if not row.distribution]
             names += releases.APT_VERSIONS
             names += _published(settings, bad.version, nightlies, observer)
-        # A Debian row states no patch number, so it stands only for a version that AMD lacks.
+        # Debian's rows come last, so they are used only for versions that AMD has no row for.
         if good.distribution or bad.distribution:
             names += [name for name, row in rows.items() if row.distribution]
     between: dict[Version, str] = {}

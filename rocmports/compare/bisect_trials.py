@@ -6,7 +6,6 @@ from pathlib import Path
 from statistics import median
 from typing import Literal
 
-from rocmports.results import kinds
 from rocmports.results.model import CellResult
 from rocmports.system import files, stored
 from rocmports.text import hide_credentials
@@ -17,25 +16,25 @@ Answer = Literal["good", "bad", "unknown"]
 
 @dataclass(frozen=True)
 class Trial:
-    """What one release or commit said."""
+    """The result of running the cells on one release or commit."""
 
     answer: Answer
     reason: str = ""
     infra: bool = False
-    """The machine was at fault, so a resumed search asks again."""
+    """The machine was at fault, so a resumed search tries this one again."""
     cells: Sequence[str] = ()
     """The cells that gave this answer."""
     run_dir: str = ""
     command: Sequence[str] = ()
     value: float | None = None
-    """The median of the metric that is followed, if one is."""
+    """The median of the metric, in a search with --metric."""
     higher_is_better: bool = True
 
 
 def judge(cell: CellResult, test: str, folder: Path, gpu_policy: str = "auto") -> Trial:
-    """Return what a cell says about `test`, or with no test about its whole suite."""
+    """Judge `test` in a cell, or with no test the whole suite."""
     outcomes = {case.name: case.outcome for case in cell.cases}
-    if kinds.is_rehearsal(cell):
+    if cell.is_rehearsal:
         test = ""  # A rehearsal has no test results.
     outcome: str = cell.outcome
     if test and cell.has_verdicts:
@@ -49,22 +48,16 @@ def judge(cell: CellResult, test: str, folder: Path, gpu_policy: str = "auto") -
         answer = "bad" if cell.broken else "good"  # It may have passed on the CPU.
     elif outcome == "rehearsed" and gpu_policy == "virtual":
         answer = "good"
-    speaks_for_itself = not cell.broken and (cell.ran or (answer != "unknown" and bool(test)))
-    reason = ": ".join(filter(None, [outcome, "" if speaks_for_itself else cell.reason]))
+    needs_no_reason = not cell.broken and (cell.ran or (answer != "unknown" and bool(test)))
+    reason = ": ".join(filter(None, [outcome, "" if needs_no_reason else cell.reason]))
     if cell.gpu_kind == "emulated" and outcome != "emulated":
         reason += ", on an emulated GPU"
-    return Trial(
-        answer,
-        reason,
-        outcome in ("infra", "not-run"),
-        [cell.id],
-        str(folder),
-        cell.command(test),
-    )
+    infra = outcome in ("infra", "not-run")
+    return Trial(answer, reason, infra, [cell.id], str(folder), cell.command(test))
 
 
 def measure(cell: CellResult, name: str, folder: Path) -> Trial:
-    """Return a cell's value of a metric. Only the ends of the search can say if that is good."""
+    """Return a cell's value of a metric. `nearer_end` then decides whether it is good."""
     trial = replace(judge(cell, "", folder), answer="unknown")
     metric = next((m for m in cell.metrics if m.name == name and m.values), None)
     if metric and cell.ran and not cell.status:

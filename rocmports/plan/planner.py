@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 
 from rocmports.config.settings import Settings
@@ -16,7 +17,7 @@ from rocmports.plan.port import Offer, Origin, Port, Stage, Suite
 from rocmports.plan.release_choice import choose_release
 from rocmports.plan.select import Patterns
 from rocmports.plan.steps import Command, Step, walk
-from rocmports.results.model import WHOLE_STEP
+from rocmports.results.model import WHOLE_STEP, split_id
 from rocmports.rocm import releases, targets
 from rocmports.rocm.releases import Release
 
@@ -32,7 +33,7 @@ class Cell:
     steps: tuple[Step, ...] = ()
     unsupported: str = ""
     not_emulated: str = ""
-    """Why a suite that would be emulated for want of a GPU cannot be."""
+    """Why a suite with `emulate` is not emulated, though the machine has no GPU."""
 
     @property
     def is_emulated(self) -> bool:
@@ -58,7 +59,7 @@ class Request:
     cloned: frozenset[str] = frozenset()
     """The keys of the Clone steps that have run, whose trees ports may inspect."""
     tests: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    """Tests to narrow single cells to, by cell id."""
+    """For cells that run only some tests, those tests by cell id."""
     others: frozenset[str] = frozenset()
     """Ports that exist but are not asked for. A settings file's patterns may name them."""
     snapshots: Mapping[str, Path] = field(default_factory=dict)
@@ -158,53 +159,51 @@ def _cells(
     for family in _families(request, release, wanted):
         families |= {gfx: family for gfx in targets.members(family) if gfx not in families}
     environments = _environments(release, list(families), settings)
-    for port in request.ports:
-        for gfx, family in families.items():
-            for name, suite in suites_of(port).items():
-                parts = port.id, release.name, gfx, name
-                asked = request.stage in suite.stages
-                if settings.suite:
-                    asked = name.lower() in settings.suite
-                if wanted.all and (asked or not settings.suite):
-                    asked = wanted.match(parts, asked=asked)
-                if not asked or unwanted.match(parts):
-                    continue
-                id = "/".join(parts)
-                tests = request.tests.get(id, settings.test)
-                emulated, obstacle = _emulation(request, suite, gfx)
-                try:
-                    if settings.system == "windows" and port.not_on_windows:
-                        raise Unsupported(port.not_on_windows)
-                    if isinstance(rocm := environments[gfx], Unsupported):
-                        raise rocm
-                    with port_errors.planning(id):
-                        offer = port.offer(release)
-                        job = Job(
-                            port=port,
-                            rocm=rocm,
-                            suite=name,
-                            gfx=gfx,
-                            family=family,
-                            origin=_origin(suite, offer, settings),
-                            offer=offer,
-                            settings=settings,
-                            gpus=1 if emulated else len(request.machine.matching(gfx)),
-                            emulated=emulated,
-                            tests=() if WHOLE_STEP in tests else tuple(tests),
-                            cloned=request.cloned,
-                            snapshots=request.snapshots,
-                        )
-                        steps = _with_version_checks(rocm, _steps(suite, job))
-                    yield Cell(
-                        id=id,
-                        release=release,
-                        gpu=suite.gpu,
-                        job=job,
-                        steps=steps,
-                        not_emulated=obstacle,
-                    )
-                except Unsupported as error:
-                    yield Cell(id=id, release=release, gpu=suite.gpu, unsupported=str(error))
+    for port, (gfx, family) in product(request.ports, families.items()):
+        for name, suite in suites_of(port).items():
+            parts = port.id, release.name, gfx, name
+            asked = request.stage in suite.stages
+            if settings.suite:
+                asked = name.lower() in settings.suite
+            if wanted.all and (asked or not settings.suite):
+                asked = wanted.match(parts, asked=asked)
+            if not asked or unwanted.match(parts):
+                continue
+            id = "/".join(parts)
+            try:
+                if settings.system == "windows" and port.not_on_windows:
+                    raise Unsupported(port.not_on_windows)
+                if isinstance(rocm := environments[gfx], Unsupported):
+                    raise rocm
+                yield _supported_cell(request, id, port, rocm, family)
+            except Unsupported as error:
+                yield Cell(id=id, release=release, gpu=suite.gpu, unsupported=str(error))
+
+
+def _supported_cell(request: Request, id: str, port: Port, rocm: Rocm, family: str) -> Cell:
+    """Have the port describe a cell's steps. It may still raise `Unsupported`."""
+    settings, release, (_, _, gfx, name) = request.settings, rocm.release, split_id(id)
+    suite, tests = suites_of(port)[name], request.tests.get(id, settings.test)
+    emulated, obstacle = _emulation(request, suite, gfx)
+    with port_errors.planning(id):
+        offer = port.offer(release)
+        job = Job(
+            port=port,
+            rocm=rocm,
+            suite=name,
+            gfx=gfx,
+            family=family,
+            origin=_origin(suite, offer, settings),
+            offer=offer,
+            settings=settings,
+            gpus=1 if emulated else len(request.machine.matching(gfx)),
+            emulated=emulated,
+            tests=() if WHOLE_STEP in tests else tuple(tests),
+            cloned=request.cloned,
+            snapshots=request.snapshots,
+        )
+        steps = _with_version_checks(rocm, _steps(suite, job))
+    return Cell(id=id, release=release, gpu=suite.gpu, job=job, steps=steps, not_emulated=obstacle)
 
 
 def _emulation(request: Request, suite: Suite, gfx: str) -> tuple[bool, str]:

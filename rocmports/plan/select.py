@@ -54,7 +54,7 @@ class Patterns:
         ]
 
     def match(self, cell: tuple[str, ...], *, asked: bool = True) -> bool:
-        """Tell whether one matches. A suite that is not `asked` for must be spelled out."""
+        """Tell whether one matches. Unless `asked`, only a pattern that names the suite counts."""
         return _lowered(cell) in self._ids or any(
             pattern.matches(cell) and (asked or pattern.part(SUITE) not in (None, "*"))
             for pattern in self._loose

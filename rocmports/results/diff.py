@@ -6,9 +6,10 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
-from rocmports.results import kinds
+from packaging.version import Version
+
+from rocmports.results import comparable
 from rocmports.results.model import RAN, WHOLE_STEP, Case, CellResult, Metric, Record, split_id
 from rocmports.results.record import plain
 from rocmports.rocm import versions
@@ -34,7 +35,7 @@ class Change:
     new: str
     message: str = ""
     command: Sequence[str] = ()
-    """What shows it again."""
+    """The command that reproduces it."""
 
 
 @dataclass
@@ -54,21 +55,15 @@ class Comparison:
         counts = [f"{len(found):,} {kind}" for kind, found in self.changes.items() if found]
         return f"{', '.join(counts) or 'No changes'}."
 
-    def plain(self) -> dict[str, Any]:
+    def plain(self) -> dict[str, object]:
         """Return the comparison as JSON data, with a list for each kind."""
-        changes = {
-            kind: [{key: getattr(change, key) for key in Change.__slots__} for change in found]
-            for kind, found in self.changes.items()
-        }
-        return {"old": self.old, "new": self.new, **changes, "notes": self.notes}
+        return {"old": self.old, "new": self.new, **plain(self.changes), "notes": self.notes}
 
 
 def save(folder: Path, comparison: Comparison | None) -> None:
     if comparison:
-        metrics = {cell: list(map(plain, found)) for cell, found in comparison.old_metrics.items()}
-        files.write_json(
-            folder / NAME, {"version": FORMAT, **comparison.plain(), "metrics": metrics}
-        )
+        document = {**comparison.plain(), "metrics": plain(comparison.old_metrics)}
+        files.write_json(folder / NAME, {"version": FORMAT, **document})
     else:
         files.remove(folder / NAME)
 
@@ -90,7 +85,7 @@ def key(cell_id: str) -> tuple[str, str, str]:
     return port, gfx, suite
 
 
-def age(cell: CellResult) -> tuple[Any, ...]:
+def age(cell: CellResult) -> tuple[int, Version, str] | tuple[int, str]:
     """Return a sort key that puts older releases first, and those with no known version last."""
     release = split_id(cell.id)[1]
     for text in (release.partition("-")[0], cell.rocm_version):
@@ -114,7 +109,7 @@ def compare(
     comparison = Comparison(*names)
     comparison.old_metrics = {cell.id: [*measured(cell).values()] for cell in old.cells}
     before, after = grouped(old.every_cell), grouped(new.every_cell)
-    policies_apart = kinds.policies_apart(old, new)
+    policies_apart = comparable.policies_apart(old, new)
     for name in {**after, **before}:
         olds, news = before.get(name, []), after.get(name, [])
         pairs: list[tuple[CellResult | None, CellResult | None]]
@@ -127,7 +122,7 @@ def compare(
             for cell in olds
             if cell.id not in used
         ]
-    if any(map(kinds.was_sanitized, old.cells)) != any(map(kinds.was_sanitized, new.cells)):
+    if comparable.was_sanitized(*old.cells) != comparable.was_sanitized(*new.cells):
         comparison.notes.append("Only one run had --sanitize, whose findings fail tests.")
     was, now = ({gfx for _, gfx, _ in side} for side in (before, after))
     if was and now and not was & now:
@@ -183,11 +178,11 @@ def _compare_cells(
     ids = next(cell.id for cell in (new, old) if cell), old.id if old else ""
     shown = new or old
     assert shown
-    if reason := kinds.mismatch(old, new, policies_apart):
+    if reason := comparable.mismatch(old, new, policies_apart):
         comparison.notes.append(f"{shown.id} was not compared: {reason}.")
         return
-    if kinds.is_rehearsal(old) or kinds.is_rehearsal(new):
-        if kind := kind_of(kinds.rehearsal_as_test(old), kinds.rehearsal_as_test(new)):
+    if any(cell.is_rehearsal for cell in (old, new) if cell):
+        if kind := kind_of(comparable.rehearsal_as_test(old), comparable.rehearsal_as_test(new)):
             was, now = (cell.outcome if cell else "absent" for cell in (old, new))
             reason = new.reason if new else ""
             comparison.changes[kind].append(Change(*ids, "", was, now, reason, shown.repeat))
@@ -208,7 +203,7 @@ _Found = tuple[str, str, str, str, str]
 
 
 def _whole(old: CellResult | None, new: CellResult | None) -> _Found:
-    """Return the change that a cell's tests do not tell, such as a build that no longer works."""
+    """Return a change of the cell that no test shows, such as a build that no longer works."""
     was, now = (
         "failed" if cell and cell.broken else "passed" if cell and cell.ran else "absent"
         for cell in (old, new)
@@ -222,7 +217,7 @@ def _whole(old: CellResult | None, new: CellResult | None) -> _Found:
 
 
 def _trusted(cell: CellResult | None) -> list[Case]:
-    """Return a cell's tests. If it did not run to its end, its failures are not believed."""
+    """Return a cell's tests. If it did not run to its end, its failures are left out."""
     if cell and not cell.has_verdicts:
         return [case for case in cell.cases if case.outcome in _GOOD]
     return cell.cases if cell else []
@@ -234,8 +229,8 @@ def _missing(cell: CellResult | None) -> str:
 
 def _tests(old: CellResult | None, new: CellResult | None, threshold: float) -> Iterator[_Found]:
     left = {case.name: case for case in _trusted(old)}
-    left.pop(WHOLE_STEP, None)  # It is no test; _whole tells of it.
-    factor = 1 + max(1.0, threshold)  # A test is timed once, and beside others.
+    left.pop(WHOLE_STEP, None)  # It is not a test, and _whole reports it.
+    factor = 1 + max(1.0, threshold)  # Generous, as tests are timed once and in parallel.
     doubtful = new and new.broken and not new.crashed  # Its tests may have passed on the CPU.
     is_timed = not (new and new.gpu_kind == "emulated")
     for case in _trusted(new):

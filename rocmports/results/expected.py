@@ -52,7 +52,7 @@ class Range:
 def _meets(compare: Callable[[Any, Any], bool], bound: str, release: str, version: str) -> bool:
     """Compare as many digits as `bound` has, so that <=7.2 takes in 7.2.4."""
     wanted = versions.order(bound)
-    if wanted.is_prerelease:  # An environment may not know which nightly it is; its release does.
+    if wanted.is_prerelease:  # An installed nightly may report no date, but its name has one.
         return compare(versions.order(release if versions.is_version(release) else version), wanted)
     return compare((*versions.order(version).release, 0)[: len(wanted.release)], wanted.release)
 
@@ -99,7 +99,7 @@ class Entry:
     suites: frozenset[str]
 
     def covers(self, test: str) -> bool:
-        """Tell whether the entry names a test. No wildcard stands for a crash or a rehearsal."""
+        """Tell whether the entry names a test. Wildcards match no crash and no rehearsal."""
         if test in (WHOLE_STEP, REHEARSAL):
             return self.test == test
         return self.pattern.match(test) is not None
@@ -178,9 +178,9 @@ def _at(where: str, text: str) -> yamlfile.Scalar:
     return scalar
 
 
-def _entry(item: Any, parent: yamlfile.Scalar) -> Entry:
+def _entry(item: object, parent: yamlfile.Scalar) -> Entry:
     first = next(iter(item), parent) if isinstance(item, dict) else item
-    at = _at(getattr(first, "where", parent.where), "an entry")
+    at = _at(first.where if isinstance(first, yamlfile.Scalar) else parent.where, "an entry")
     data = yamlfile.mapping(item, _KEYS, at)
     for key in ("test", "reason"):
         if not isinstance(data.get(key), str) or not data[key].strip():

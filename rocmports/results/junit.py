@@ -7,7 +7,6 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from math import inf
 from pathlib import Path
-from typing import Any
 from xml.parsers import expat
 
 from rocmports.errors import BadInput
@@ -269,7 +268,7 @@ def as_record(path: Path, found: Sequence[Suite]) -> Record | None:
     cells = []
     for suite in found:
         with stored.checking(f"{path}: {suite.name}", "Name the run's folder."):
-            document = stored.typed(json.loads(suite.cell), dict[str, Any])
+            document = stored.typed(json.loads(suite.cell), dict[str, object])
             if (version := stored.typed(document.get("version"), int)) != FORMAT:
                 raise BadInput(f"{path} has format version {version}; upgrade rocm-ports.")
             cell = verdict_from(document, CellResult)

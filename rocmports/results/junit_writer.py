@@ -35,7 +35,7 @@ def write(path: Path, record: Record) -> None:
 
 
 def _cases(cell: CellResult) -> list[Case]:
-    """Return a cell's tests, and one for the cell itself if they do not tell its outcome."""
+    """Return a cell's tests, and one for the cell itself if they do not show its outcome."""
     outcome: CaseOutcome = "failed" if cell.status else "passed" if cell.ran else "skipped"
     told = any(case.outcome in ("failed", "unexpected-pass", "infra") for case in cell.cases)
     if cell.cases and cell.has_verdicts and (told or not cell.status):

@@ -135,12 +135,17 @@ class CellResult(Verdict):
 
     @property
     def ran(self) -> bool:
-        """Whether its suite ran to a verdict. A rehearsal that went well has none."""
+        """Whether its suite ran and passed or failed. A successful rehearsal does neither."""
         return self.outcome in RAN
 
     @property
+    def is_rehearsal(self) -> bool:
+        """Whether it ran on a virtual GPU."""
+        return self.outcome == "rehearsed" or self.gpu_kind == "virtual"
+
+    @property
     def has_verdicts(self) -> bool:
-        """Whether its tests' outcomes stand. They do in an `infra` that only some tests caused."""
+        """Whether its tests' outcomes are valid: it ran, or only some of its tests are `infra`."""
         return self.ran or any(case.outcome == "infra" for case in self.cases)
 
     @property

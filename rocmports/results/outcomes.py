@@ -1,4 +1,4 @@
-"""The rules of truth. Every outcome that rests on tests is decided here."""
+"""Decides the outcome of a cell from its tests. No other module does."""
 
 from collections.abc import Collection, Iterable, Sequence
 

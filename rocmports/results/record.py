@@ -1,16 +1,16 @@
 """The run record as it is stored: run.json in the run folder."""
 
+import json
 import os
 from contextlib import suppress
-from dataclasses import fields
-from itertools import starmap
-from operator import itemgetter
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
+import msgspec
+
 from rocmports.errors import BadInput
-from rocmports.results import journal
-from rocmports.results.model import Case, CellResult, Metric, Record, Verdict
+from rocmports.results.model import CellResult, Record, StepRecord, Verdict
 from rocmports.results.redaction import Redactor
 from rocmports.system import files, stored
 
@@ -19,43 +19,45 @@ FORMAT = 1
 NAME = "run.json"
 SMALL = 256 * 1024
 """Up to this many bytes, run.json is written again as each cell ends."""
-_CASE = itemgetter("name", "outcome", "seconds", "message")
+JOURNAL = "journal.jsonl"
+"""A larger run appends its cells to this file, until it next writes all of run.json."""
 
 
-def plain(value: Any) -> dict[str, Any]:
-    """Return a record or one of its parts as JSON data, several times faster than `asdict`."""
-    document = {field.name: getattr(value, field.name) for field in fields(value)}
-    if isinstance(value, Record):
-        document |= {key: list(map(plain, document[key])) for key in ("cells", "steps")}
-    elif isinstance(value, Verdict):
-        if isinstance(value, CellResult):  # Only steps have these.
-            del document["digest"], document["warning"], document["source"]
-        document["metrics"] = list(map(plain, value.metrics))
-        document["cases"] = [
-            {"name": c.name, "outcome": c.outcome, "seconds": c.seconds, "message": c.message}
-            for c in value.cases
-        ]
+@dataclass(frozen=True, kw_only=True)
+class _JournalLine:
+    version: int = FORMAT
+    after: tuple[int, int]
+    """How many cells and steps the record had before. A record with more has these already."""
+    cells: list[object]
+    steps: list[StepRecord]
+    sources: dict[str, str]
+
+
+def plain(value: object) -> dict[str, Any]:
+    """Return a dataclass, or a dict of them, as JSON data. Unknown types become text."""
+    document: dict[str, Any] = msgspec.to_builtins(value, enc_hook=_builtin)
+    if isinstance(value, CellResult | Record | _JournalLine):
+        for cell in document.get("cells", [document]):
+            del cell["digest"], cell["warning"], cell["source"]  # Only steps have these.
     return document
 
 
-def verdict_fields(document: dict[str, Any]) -> dict[str, Any]:
-    """Return the arguments of a `Verdict` or `CellResult`, from what `plain` made of it."""
-    return document | {
-        "cases": list(starmap(Case, map(_CASE, document["cases"]))),
-        "metrics": [Metric(**metric) for metric in document["metrics"]],
-    }
+def _builtin(value: object) -> float | str:
+    return float(value) if isinstance(value, float) else str(value)  # NumPy's is a subclass.
 
 
-def verdict_from(document: dict[str, Any], kind: type[V]) -> V:
+def verdict_from(data: object, kind: type[V]) -> V:
     """Return the `Verdict` or `CellResult` that `plain` made this of, or raise ValueError."""
-    # Nothing makes a port's reader keep to the declared types of these, and reports accept any.
+    document = stored.typed(data, dict[str, Any])
+    # A port may have stored any type in these two, and the reports accept that.
     loose = {key: document[key] for key in ("notes", "gpu_evidence") if key in document}
     strict = {key: value for key, value in document.items() if key not in loose}
-    if isinstance(strict.get("status"), bool):  # The reports of `report.diff` used to have this.
+    if isinstance(strict.get("status"), bool):  # Older reports of `report.diff` have this.
         strict["status"] = int(strict["status"])
-    verdict = stored.typed(strict, kind)
-    verdict.notes = stored.typed(loose.get("notes", {}), dict[str, Any])
-    verdict.gpu_evidence = str(loose.get("gpu_evidence") or "")
+    notes = stored.typed(loose.get("notes", {}), dict[str, Any])
+    evidence = str(loose.get("gpu_evidence") or "")
+    # `replace` also sets the fields that an older file lacks, which `plain` would leave out.
+    verdict = replace(stored.typed(strict, kind), notes=notes, gpu_evidence=evidence)
     if kind is Verdict and "digest" not in document:  # A matrix's builds had these as notes.
         verdict.digest, verdict.rocm_version, verdict.warning = (
             str(verdict.notes.get(key, "")) for key in ("source", "rocm_version", "warning")
@@ -73,7 +75,7 @@ def _check_path(path: object) -> None:
 def save(folder: Path, record: Record) -> None:
     """Write the whole record, which takes the place of any journal."""
     files.write_json(folder / NAME, {"version": FORMAT, **plain(record)})
-    (folder / journal.NAME).unlink(missing_ok=True)
+    (folder / JOURNAL).unlink(missing_ok=True)
 
 
 class Saver:
@@ -94,20 +96,21 @@ class Saver:
         if (self.folder / NAME).stat().st_size <= SMALL:
             save(self.folder, record)
         else:
-            addition = journal.Addition(
+            line = _JournalLine(
                 after=self._saved,
-                cells=[plain(cell) for cell in record.cells[cells:]],
+                cells=[*record.cells[cells:]],
                 steps=record.steps[steps:],
                 sources=record.sources,
             )
-            journal.append(self.folder, addition)
+            with (self.folder / JOURNAL).open("a", encoding="ascii") as journal:
+                journal.write(json.dumps(plain(line)) + "\n")
         self._saved = len(record.cells), len(record.steps)
 
 
 def latest(out: Path) -> Path:
     """Return the folder of the run under `out` that was written last."""
     written = {}
-    for path in (*out.glob(f"runs/*/{NAME}"), *out.glob(f"runs/*/{journal.NAME}")):
+    for path in (*out.glob(f"runs/*/{NAME}"), *out.glob(f"runs/*/{JOURNAL}")):
         with suppress(FileNotFoundError):  # A journal goes when its run ends.
             written[path] = path.stat().st_mtime
     if not written:
@@ -119,18 +122,29 @@ def load(folder: Path) -> Record:
     """Return the record of a run, from its folder or from the file itself."""
     path = folder if folder.is_file() else folder / NAME
     # The journal is read first. If the run ends in between, run.json has all that it held.
-    additions = journal.read(path.parent) if path.name == NAME else []
+    additions = _read_journal(path.parent / JOURNAL) if path.name == NAME else []
     document = files.read_json(path, "run record", FORMAT)
     with stored.checking(path, "Name another run, or repeat this one."):
         record = stored.typed(document | {"cells": []}, Record)
-        if not isinstance(document.get("cells"), list):
+        if not isinstance(cells := document.get("cells"), list):
             raise ValueError("it has no list of cells")
-        cells = stored.typed(document["cells"], list[dict[str, Any]])
         for addition in additions:
             if addition.after == (len(cells), len(record.steps)):
                 cells += addition.cells
                 record.steps += addition.steps
                 record.sources |= addition.sources
         redactor = Redactor()  # Earlier versions stored the passwords in tests' names.
-        record.cells = [redactor.cell(verdict_from(cell, CellResult)) for cell in cells]
-    return record
+        return replace(record, cells=[redactor.cell(verdict_from(c, CellResult)) for c in cells])
+
+
+def _read_journal(path: Path) -> list[_JournalLine]:
+    """Return the whole lines. A kill or a full disk may have cut the last one short."""
+    try:
+        *texts, _ = path.read_bytes().split(b"\n")
+    except FileNotFoundError:
+        return []
+    with stored.checking(path, "Remove it, and finish the run with run --resume."):
+        lines = [stored.typed(json.loads(text), _JournalLine) for text in texts]
+        if any(line.version != FORMAT for line in lines):
+            raise ValueError("its format version is not known; upgrade rocm-ports")
+    return lines

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 from urllib.parse import urlencode
 
 import jinja2
@@ -16,7 +16,7 @@ from rocmports.results import diff, junit_writer, plots
 from rocmports.results.diff import Comparison
 from rocmports.results.model import Record, split_id
 from rocmports.results.page import headline, rows, sections
-from rocmports.results.page.messages import Messages, shown
+from rocmports.results.page.rows import Messages, shown
 from rocmports.system import files
 from rocmports.text import counted
 
@@ -77,8 +77,20 @@ def shell(argv: Sequence[str]) -> str:
     return " ".join(map(quoted, argv))
 
 
-def _parts(folder: Path, record: Record, comparison: Comparison | None) -> dict[str, Any]:
-    """Return what both the page and the summary show."""
+class _Parts(TypedDict):
+    """The variables of the templates of both the page and the summary."""
+
+    record: Record
+    name: str
+    comparison: Comparison | None
+    headline: headline.Headline
+    matrices: list[sections.Matrix]
+    bundles: list[sections.Bundle]
+    cards: dict[str, sections.Card]
+    problems: list[sections.Card]
+
+
+def _parts(folder: Path, record: Record, comparison: Comparison | None) -> _Parts:
     record = headline.with_stand_ins_noted(record)
     cells = record.every_cell
     cards = sections.cards(folder, cells)

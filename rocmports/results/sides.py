@@ -37,10 +37,10 @@ def records(old: Side, new: Side) -> tuple[Record, Record]:
     def converted(side: Side, other: Side) -> Record:
         if isinstance(side, list):
             cell = _as_cell(side, shared)
-            cell.id = _likest(other, cell.cases).id if isinstance(other, Record) else ""
+            cell.id = _best_match(other, cell.cases).id if isinstance(other, Record) else ""
             return Record(cells=[cell])
         if isinstance(other, list):
-            name = diff.key(_likest(side, _as_cell(other, shared).cases).id)
+            name = diff.key(_best_match(side, _as_cell(other, shared).cases).id)
             return replace(side, cells=diff.grouped(side.cells)[name], planned=[])
         return side
 
@@ -76,8 +76,8 @@ def _with_passes(run: Record, names: set[str]) -> Record:
     return replace(run, cells=list(map(completed, run.cells))) if names else run
 
 
-def _likest(run: Record, cases: list[Case]) -> CellResult:
-    """Return the cell that another tool's JUnit stands for, which has most of its tests."""
+def _best_match(run: Record, cases: list[Case]) -> CellResult:
+    """Return the cell to compare another tool's JUnit with: that which shares most tests."""
     if not run.cells:
         raise BadInput("the run has no finished cell to compare with. Finish it with run --resume.")
     names = {case.name for case in cases}

@@ -3,12 +3,14 @@
 import os
 import shutil
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from rocmports.config import file
 from rocmports.plan.port import Entry, Port
+from rocmports.results.model import split_id
 from rocmports.run.flags import run_options
+from rocmports.run.selection import Selection
 from rocmports.system.operating import native
 
 PROGRAM = "rocm-ports"
@@ -17,8 +19,23 @@ OF_THIS_MACHINE = (
     *("cache-dir", "out", "jobs", "memory", "min-free", "devices", "gpu-wait"),
     *("ca-bundle", "offline", "push"),
 )
-"""Options that suit one machine, and change no result."""
+"""Options that change no result, and are left out so that the command works on other machines."""
 _CHOOSING_CELLS = ("select", "skip", "suite", "rocm", "test", "baseline")
+
+
+def repeater(
+    selection: Selection, stored: Mapping[str, Sequence[str]]
+) -> Callable[[str], list[str]]:
+    """Return a function that gives the command to run a cell again, from the cell's id."""
+    common = flags(selection.ports, stored)
+
+    def command(cell_id: str) -> list[str]:
+        _, release, _, suite = split_id(cell_id)
+        # --select only narrows `rocm` and `suite`, which the settings file may set to others.
+        own = [f"--rocm={release}", *([f"--suite={suite}"] if "suite" in stored else [])]
+        return [*selection.repeat] or [PROGRAM, "run", "--select", cell_id, *own, *common]
+
+    return command
 
 
 def flags(ports: Sequence[Entry | Port], stored: Mapping[str, Sequence[str]]) -> list[str]:
@@ -43,7 +60,7 @@ def _portable(text: str) -> str:
 
 
 def folder() -> str:
-    """Return where such a command must start, from the top of the checkout."""
+    """Return the current folder, relative to the checkout's top. Repeat commands start there."""
     return Path(os.path.relpath(file.here(), file.top())).as_posix()
 
 

@@ -1,4 +1,7 @@
-"""The one path from a request to recorded cells. A local run and a cluster's job both take it."""
+"""Executes a run: plans, checks the machine, runs the steps and records the cells.
+
+A local run and a cluster's job both go through `execute`.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
@@ -29,7 +32,7 @@ from rocmports.scheduler.runner import Observer, Runner
 class Share:
     """The part of a plan that this process runs. A local run has all of it.
 
-    A cluster's jobs override these methods, which are called in the order that they stand in.
+    A cluster's jobs override these hooks, which `execute` calls in this order.
     """
 
     is_whole_run = True
@@ -42,7 +45,7 @@ class Share:
         return planner.plan(request)
 
     def own(self, plan: Plan) -> Plan:
-        """Return the cells whose needs are checked before anything starts."""
+        """Return the cells that this process runs, for the checks of the machine."""
         return plan
 
     def repeated(self, stored: dict[str, list[str]]) -> dict[str, list[str]]:
@@ -56,7 +59,7 @@ class Share:
         return plan.cells
 
     def after_recording(self, run: Run, runner: Runner, plan: Plan) -> None:
-        """Finish while what the plan made is still safe from cleaning."""
+        """Use what the steps made, while it is still locked against `clean`."""
 
 
 @contextmanager
@@ -85,7 +88,7 @@ def plan_after_cloning(runner: Runner, request: Request, plan: Plan, share: Shar
     return share.plan(replace(request, cloned=keys))
 
 
-def with_rocms_gpus(runner: Runner, request: Request, plan: Plan) -> Request:
+def _with_gpus_that_rocm_lists(runner: Runner, request: Request, plan: Plan) -> Request:
     """Fetch ROCm, and have its own tool list the GPUs. The default target stays as planned."""
     runner.run([need for cell in plan.cells if cell.job for need in cell.job.rocm.check.needs])
     found = kinds.machine(request.settings)
@@ -103,26 +106,21 @@ def execute(
     if share.runs_gpu_steps and not request.machine.is_provisional:
         preflight.gpus(share.own(plan), settings, request.machine)
     preflight.processor(share.own(plan))
-    warnings = [
-        *plan.warnings,
-        *(preflight.sanitizer(plan, settings) if share.is_whole_run else ()),
-    ]
     stored = selection.stored(settings)
     record = earlier.record if earlier else Record(started=run_folder.now(), settings=stored)
     record.started_in = command_lines.folder()
     record.planned = record.planned or [cell.id for cell in plan.cells]
-    record.tool_version, record.finished, record.warnings = __version__, "", warnings
+    record.tool_version, record.finished = __version__, ""
+    record.warnings = list(plan.warnings)
+    if share.is_whole_run:
+        record.warnings += preflight.sanitizer(plan, settings)
     if detection.stand_ins():
         record.warnings.append(STAND_INS_WARNING)
 
     def folder() -> Path:
         return earlier.folder if earlier else run_folder.new_folder(settings)
 
-    flags = command_lines.flags(selection.ports, share.repeated(stored))
-
-    def repeat(cell_id: str) -> list[str]:
-        return [*selection.repeat] or [command_lines.PROGRAM, "run", "--select", cell_id, *flags]
-
+    repeat = command_lines.repeater(selection, share.repeated(stored))
     expectations = expected.load(settings.expected_failures)
     with (
         open_runner(request, share.own(plan), folder, observer) as runner,
@@ -135,7 +133,7 @@ def execute(
         try:
             share.before_cloning(run, runner, plan)
             if request.machine.is_provisional:
-                request = with_rocms_gpus(runner, request, plan)
+                request = _with_gpus_that_rocm_lists(runner, request, plan)
                 plan = share.plan(request)
                 preflight.gpus(share.own(plan), settings, request.machine)
             plan = plan_after_cloning(runner, request, plan, share)
@@ -148,7 +146,7 @@ def execute(
             if share.is_whole_run and not settings.test and not request.tests:
                 record.warnings += expectations.unmatched(record.cells)
         except KeyboardInterrupt:
-            if share.is_whole_run and not selection.repeat:  # `run` knows only the named ports.
+            if share.is_whole_run and not selection.repeat:  # Else `run` cannot resume it.
                 observer.note(f"To carry on: {command_lines.for_shell()} run --resume {run.folder}")
             raise
         finally:

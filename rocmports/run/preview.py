@@ -1,7 +1,9 @@
-"""Describes a plan as plain data: the very steps that a run would execute."""
+"""Describes the steps that a run would execute, as `--dry-run --json` prints them."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import TypedDict
 
 from rocmports.config.settings import Settings
 from rocmports.engines.base import Layout
@@ -17,11 +19,49 @@ from rocmports.text import is_secret
 NOT_CLONED = " (not cloned; planned from this ref's default facts)"
 
 
+class CellPreview(TypedDict, total=False):
+    """An unsupported cell has `outcome` and `reason` in place of the last three keys."""
+
+    id: str
+    channel: str
+    version: str
+    outcome: str
+    reason: str
+    origin: str
+    gpu: bool
+    steps: list[str]
+
+
+class StepPreview(TypedDict, total=False):
+    """Every step has the keys up to `timeout`. The others depend on its kind."""
+
+    id: str
+    name: str
+    kind: str
+    needs: list[str]
+    outputs: Sequence[Path]
+    timeout: float
+    argv: Sequence[str]
+    env: Mapping[str, str]
+    cwd: str
+    gpus: int
+    virtual_gpus: Sequence[str]
+    emulated_gpus: Sequence[str]
+    image: str | None
+    url: str
+    path: Path
+    tree: Path
+    patches: Sequence[Path]
+    tag: str
+    dockerfile: Path
+    build_args: Mapping[str, str]
+
+
 @dataclass(frozen=True)
 class Preview:
     plan: Plan
-    cells: list[dict[str, Any]]
-    steps: list[dict[str, Any]]
+    cells: list[CellPreview]
+    steps: list[StepPreview]
 
 
 def of_selection(selection: Selection) -> Preview:
@@ -37,8 +77,8 @@ def of_plan(plan: Plan, settings: Settings) -> Preview:
     return Preview(plan, [_cell(cell, names) for cell in plan.cells], steps)
 
 
-def _cell(cell: Cell, names: Names) -> dict[str, Any]:
-    about = {"id": cell.id, "channel": cell.release.channel, "version": cell.release.version}
+def _cell(cell: Cell, names: Names) -> CellPreview:
+    about = CellPreview(id=cell.id, channel=cell.release.channel, version=cell.release.version)
     if cell.job is None:
         return about | {"outcome": "unsupported", "reason": cell.unsupported}
     origin = cell.job.described_origin
@@ -47,8 +87,8 @@ def _cell(cell: Cell, names: Names) -> dict[str, Any]:
     return about | {"origin": origin, "gpu": cell.gpu, "steps": list(map(names, cell.steps))}
 
 
-def _step(step: Step, layout: Layout, names: Names) -> dict[str, Any]:
-    about: dict[str, Any] = {
+def _step(step: Step, layout: Layout, names: Names) -> StepPreview:
+    about: StepPreview = {
         "id": names(step),
         "name": step.name,
         "kind": "image" if isinstance(step, Image) else type(step).__name__.lower(),
@@ -65,7 +105,7 @@ def _step(step: Step, layout: Layout, names: Names) -> dict[str, Any]:
         if step.emulation:
             about["emulated_gpus"] = step.emulation.targets
     if isinstance(step, Command | Call):
-        about["image"] = step.image and step.image.tag
+        about["image"] = step.image.tag if step.image else None
     if isinstance(step, Download | Clone):
         about |= {"url": step.url, "path": step.path}
     if isinstance(step, Copy):

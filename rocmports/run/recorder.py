@@ -15,7 +15,7 @@ from rocmports.scheduler.runner import Runner, StepResult
 
 
 class Recorder:
-    """Judges each cell as its last step ends, and saves it at once, so that no kill loses it."""
+    """Judges each cell when its last step ends, and saves it at once in case the run is killed."""
 
     def __init__(
         self,

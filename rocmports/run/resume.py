@@ -1,4 +1,7 @@
-"""Finishes an interrupted run, or repeats the part of one that went wrong."""
+"""Finishes an interrupted run, or repeats the cells of one that went wrong.
+
+A run is finished only with the settings, files and source that it began with.
+"""
 
 import tempfile
 from collections.abc import Collection, Iterable
@@ -20,7 +23,7 @@ from rocmports.results.model import CellResult, Record, split_id
 from rocmports.run import baseline, execution, resume_state, run_folder
 from rocmports.run.execution import run_selection
 from rocmports.run.flags import PORT, TAG, run_options
-from rocmports.run.resume_state import MAY_CHANGE, Beginning
+from rocmports.run.resume_state import MAY_CHANGE, ResumeState
 from rocmports.run.run_folder import Run, folder_of
 from rocmports.run.selection import Selection
 from rocmports.scheduler.runner import Observer
@@ -46,7 +49,7 @@ class Remainder:
             return run_selection(self.selection, observer)
         settings, record = self.selection.settings, earlier.record
         if not settings.dry_run:
-            check_sources(earlier, self.selection.but(select=record.planned))
+            _check_sources(earlier, self.selection.but(select=record.planned))
         if self.is_empty:
             with run_folder.sole_use(earlier.folder):
                 run_folder.finish(earlier)
@@ -68,7 +71,7 @@ def remainder(today: Selection, path: Path | None, outcomes: Collection[str] = (
     today = _with_ports_of(run, today)
     if outcomes:
         return Remainder(_with_outcomes(run, today, outcomes))
-    whole, record = selection_of(run, today), run.record
+    whole, record = _selection_of(run, today), run.record
     # A full disk or a dying engine leaves `infra` behind, which is not finished work.
     record.cells = [cell for cell in record.cells if cell.outcome != "infra"]
     kept = {cell.id for cell in record.cells}
@@ -104,7 +107,7 @@ def _deciding_tests(cell: CellResult) -> list[str]:
     return [case.name for case in cell.cases if case.outcome == cell.outcome]
 
 
-def selection_of(run: Run, today: Selection) -> Selection:
+def _selection_of(run: Run, today: Selection) -> Selection:
     """Return all of the run's cells with its own settings, and today's for the machine."""
     began, record = resume_state.load(run.folder), run.record
     settings = _settings(record, began, today)
@@ -120,10 +123,10 @@ def selection_of(run: Run, today: Selection) -> Selection:
     return whole
 
 
-def _settings(record: Record, began: Beginning, today: Selection) -> Settings:
+def _settings(record: Record, began: ResumeState, today: Selection) -> Settings:
     given, stored = today.settings, record.settings
     flagged = {name: texts for name, texts in stored.items() if name not in began.unflagged}
-    # Where a flag won over variables and the file when the run began, it still does.
+    # Where the run began with a flag, a differing variable or settings key is no conflict.
     settled = {*flagged, *precedence.overruled_by(flagged), *_CHOOSING_CELLS}
     kept = {name: texts for name, texts in given.texts.items() if name in MAY_CHANGE}
     secrets = {}
@@ -172,7 +175,7 @@ def _changed(option: Option[Any], given: Settings, stored: Texts) -> BadInput:
     )
 
 
-def check_sources(run: Run, whole: Selection) -> None:
+def _check_sources(run: Run, whole: Selection) -> None:
     """Refuse a source that is not the one on which the run's finished steps worked."""
     if not (recorded := run.record.sources):
         return
@@ -192,7 +195,7 @@ def check_sources(run: Run, whole: Selection) -> None:
     results = [runner.results[step.key] for step in steps]
     now = {r.step.name: r.product.verdict.digest for r in results if r.ok}
     for name, digest in recorded.items():
-        # Another version may have named the step otherwise, and then any step may stand for it.
+        # Another version of this tool may have named the step differently; accept any step then.
         if digest in (now.values() if name in renamed else [now.get(name)]):
             continue
         if reason := next((r.reason for r in results if r.status == Infra.status), ""):

@@ -29,32 +29,32 @@ _LARGEST_READ = 4 * MIB
 
 
 @dataclass(frozen=True, kw_only=True)
-class Beginning:
+class ResumeState:
     unflagged: list[str] = field(default_factory=list)
     """The options that variables or the settings file gave."""
     tests: dict[str, list[str]] = field(default_factory=dict)
-    """The tests that single cells were narrowed to."""
+    """For cells that run only some tests, those tests by cell id."""
     inputs: dict[str, str] | None = None
-    """A digest of each file and row that decides results, by the words that name it."""
+    """The digest of each file and release row that affects results, by its name in messages."""
 
 
 def save(folder: Path, selection: Selection, cell_ids: Iterable[str]) -> None:
     settings = selection.settings
-    beginning = Beginning(
+    state = ResumeState(
         unflagged=sorted(settings.texts.keys() - settings.flags.keys()),
         tests={id: list(names) for id, names in selection.tests.items()},
         inputs=inputs(selection, cell_ids),
     )
-    files.write_json(folder / NAME, {"version": FORMAT, **asdict(beginning)})
+    files.write_json(folder / NAME, {"version": FORMAT, **asdict(state)})
 
 
-def load(folder: Path) -> Beginning:
+def load(folder: Path) -> ResumeState:
     """Return what the run began with. Runs of earlier versions did not keep it."""
     if not (folder / NAME).exists():
-        return Beginning()
+        return ResumeState()
     document = files.read_json(folder / NAME, "run's beginning", FORMAT)
     with stored.checking(folder / NAME, "Start a new run."):
-        return stored.typed(document, Beginning)
+        return stored.typed(document, ResumeState)
 
 
 def inputs(selection: Selection, cell_ids: Iterable[str]) -> dict[str, str]:
@@ -84,7 +84,7 @@ def _named_files(selection: Selection) -> Iterator[tuple[str, str]]:
 
 
 def _digest(path: Path) -> str:
-    """Stand for a file's content. A large one is not read, since every run would wait for that."""
+    """Return a digest of a file's content, or of a large file's size and time, which is faster."""
     status = path.stat()
     if status.st_size > _LARGEST_READ:
         return files.digest(status.st_size, status.st_mtime_ns)

@@ -1,4 +1,4 @@
-"""What a workflow is asked to run."""
+"""What to run: the ports, the stage and the settings."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -55,7 +55,7 @@ class Selection:
     known: Sequence[Entry] = ()
     """Every port. Files that users share may name ports that this run leaves out."""
     tests: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    """The tests to narrow single cells to, by cell id."""
+    """For cells that run only some tests, those tests by cell id."""
     repeat: Sequence[str] = ()
     """The command that runs any of the cells again, if `run --select` cannot."""
     snapshots: Mapping[str, Path] = field(default_factory=dict)
@@ -66,11 +66,11 @@ class Selection:
         return replace(self, settings=self.settings.but(**changes))
 
     def request(self) -> Request:
-        """Load the ports, look at the GPUs, and fix what `latest` and `nightly` mean."""
+        """Load the ports, look at the GPUs, and resolve `latest` and `nightly` to versions."""
         machine = kinds.machine(self.settings)
         ports = [port.load() if isinstance(port, Entry) else port for port in self.ports]
         settings = release_index.pinned(self.settings, machine.default_gfx)
-        # No suite knows a test by a name that has lost its credentials, so all of the suite runs.
+        # A test whose name was redacted cannot be selected, so its whole suite runs.
         if _any_is_redacted(settings.test):
             settings = settings.but(test=None)
         return Request(

@@ -49,6 +49,11 @@ def test_a_run(folder):
     assert holds(record.plain(record.load(FIRST / folder)), stored(f"{folder}/run.json"))
 
 
+def test_an_older_run_gains_the_later_keys():
+    document = record.plain(record.load(FIRST / "run"))
+    assert (document["started_in"], document["cells"][0]["kernels"]) == ("", 0)
+
+
 def test_a_run_whose_port_did_not_keep_to_the_declared_types(tmp_path):
     document = {"version": 1, **stored("run/run.json")}
     document["cells"][0] |= {"notes": {"count": 3}, "gpu_evidence": None}

@@ -25,7 +25,7 @@ from rocmports.config.settings import SHARED, Settings
 from rocmports.errors import BadInput
 from rocmports.fetch.download import LockFile
 from rocmports.project import loading
-from rocmports.results import diff, expected, journal, junit, record, report, sides
+from rocmports.results import diff, expected, junit, record, report, sides
 from rocmports.results.model import Case
 from rocmports.rocm import releases
 from rocmports.run import resume_state, run_folder
@@ -90,7 +90,7 @@ def use_junit_cell(folder):
 
 USES = {
     "run/run.json": use_run,
-    f"run/{journal.NAME}": use_run,
+    f"run/{record.JOURNAL}": use_run,
     resume_state.NAME: resume_state.load,
     "cell.json": use_junit_cell,
     "compared/comparison.json": use_comparison,
@@ -108,7 +108,7 @@ USES = {
 
 @pytest.fixture
 def samples(tmp_path, monkeypatch):
-    """The frozen samples, with what they lack: an archive, a journal, a merged file's cell."""
+    """The frozen samples, with what they lack: an archive, a a merged file's cell."""
     folder = shutil.copytree(FIRST, tmp_path / "samples")
     run = json.loads((folder / "run/run.json").read_text())
     run["cells"][0]["archives"] = [{"path": "/dist/a.tar.gz", "sha256": "0" * 64}]
@@ -122,7 +122,7 @@ def samples(tmp_path, monkeypatch):
         "steps": run["steps"][:1],
         "sources": {},
     }
-    (folder / "run" / journal.NAME).write_text(json.dumps(line) + "\n")
+    (folder / "run" / record.JOURNAL).write_text(json.dumps(line) + "\n")
     began = {"version": 1, "unflagged": ["gfx"], "tests": {"a": ["b"]}, "inputs": {"c": "d"}}
     (folder / resume_state.NAME).write_text(json.dumps(began))
     with (folder / "rocm-ports.yaml").open("a") as file:

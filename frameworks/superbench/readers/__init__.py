@@ -1,4 +1,4 @@
-"""Reads benchmarks' output by column name, and refuses figures that cannot be believed."""
+"""Reads benchmarks' output by column name, and refuses impossible figures."""
 
 from collections.abc import Collection
 from functools import partial

@@ -120,17 +120,17 @@ class _Log:
         self.begin()
 
     def begin(self) -> None:
-        self.gfx, self.device, self.spoiled = "", "0", ""
+        self.gfx, self.device, self.fault = "", "0", ""
         self.warning: Problem | None = None
 
     def end(self) -> None:
         if self.warning:  # No row was refused for it.
             self.reading.problems.append(self.warning)
-        self.choose()
+        self.end_search()
         self.begin()
 
-    def choose(self, winner: Row | None = None) -> None:
-        """End a search. Its winner is printed twice, and counts once."""
+    def end_search(self, winner: Row | None = None) -> None:
+        """End a search for the best solution. Its winner is printed twice, and counts once."""
         if winner and not any(row.figures == winner.figures for row in self.search):
             self.search.append(winner)
             self.reading.rows.append(winner)
@@ -140,7 +140,7 @@ class _Log:
             row.best = row is best
         self.search = []
 
-    def remark(self, number: int, line: str) -> None:
+    def other_line(self, number: int, line: str) -> None:
         if _BANNER.search(line):
             if self.gfx or self.search or not self.warning:
                 self.end()
@@ -149,35 +149,35 @@ class _Log:
         elif (device := _DEVICE.search(line)) and device[1] == self.device:
             self.gfx = device[2]
             if self.wanted and self.gfx not in self.wanted:
-                self.spoiled = f"it ran on {self.gfx}, not on {' or '.join(self.wanted)}"
+                self.fault = f"it ran on {self.gfx}, not on {' or '.join(self.wanted)}"
         elif _NO_KERNELS.search(line):
-            self.spoiled = f"the library has no kernels for {self.gfx or 'this GPU'}"
+            self.fault = f"the library has no kernels for {self.gfx or 'this GPU'}"
             if "Invalid Device" in line:
-                self.spoiled = "it found no GPU"
-            self.spoiled += f" ({line.strip()[:200]})"
-            self.warning = Problem(number, "benchmark", self.spoiled)
+                self.fault = "it found no GPU"
+            self.fault += f" ({line.strip()[:200]})"
+            self.warning = Problem(number, "benchmark", self.fault)
 
     def table(self, number: int, tool: str, names: str, values: str, winner: bool) -> None:
         prefix = _PREFIX.match(names)
         assert prefix
         winner, name = winner or bool(prefix[1]), tool
         if not winner and not int(prefix[2] or 0):
-            self.choose()
+            self.end_search()
         try:
             if not values.strip():
                 raise Refused("the header has no row, so the log is cut short")
             columns = _columns(names[prefix.end() :], values)
             name = _name(tool, columns)
             row = Row(f"{tool}-bench", name, _figures(tool, columns, self.gfx), columns)
-            if self.spoiled:
-                raise Refused(self.spoiled)
+            if self.fault:
+                raise Refused(self.fault)
         except Refused as refusal:
-            causes = dict.fromkeys(filter(None, [self.spoiled, str(refusal)]))
+            causes = dict.fromkeys(filter(None, [self.fault, str(refusal)]))
             self.reading.problems.append(Problem(number, name, "; ".join(causes)))
             self.warning = None
             return
         if winner:
-            self.choose(row)
+            self.end_search(row)
         else:
             self.search.append(row)
             self.reading.rows.append(row)
@@ -200,7 +200,7 @@ def read(lines: Lines, wanted: Collection[str]) -> Reading:
             header, winner = None, False
         else:  # Warnings on standard error come anywhere, even between a header and its row.
             winner = winner or line.strip().lower() == "winner:"
-            log.remark(count, line)
+            log.other_line(count, line)
     if header:
         log.table(*header, "", winner)
     log.end()

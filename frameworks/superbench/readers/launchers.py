@@ -18,7 +18,7 @@ _TABLE = re.compile(r"\s*(?:#\s*size\s.*busbw|\S*[,;].*(?:-gflops|busbw)|STREAM_
 
 
 def _readings(line: str) -> Iterator[tuple[str, str]]:
-    """Yield each way to read a line as labels and the rest, from the fewest labels on."""
+    """Yield each way to split a line into labels and the rest, fewest labels first."""
     labels: list[str] = []
     while len(labels) < _MOST_LABELS and (match := _LABEL.match(line)):
         labels.append(match[match.lastindex or 0])

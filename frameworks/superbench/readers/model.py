@@ -1,10 +1,10 @@
-"""What every reader gives: the figures that can be believed, and why others cannot."""
+"""What every reader returns: the plausible figures, and why it refused the others."""
 
 import math
 from dataclasses import asdict, dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from rocmports.api import Case, Metric, Verdict, load_yaml
 
@@ -12,7 +12,7 @@ LIMITS = load_yaml(Path(__file__).with_name("limits.yaml"))
 
 
 class Refused(Exception):
-    """A row is not to be believed."""
+    """A row is malformed, or its figures are impossible."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Row:
     best: bool = True
     """False for a solution that another one of the same search beat."""
 
-    def document(self) -> dict[str, Any]:
+    def document(self) -> dict[str, object]:
         scales = {"GFLOPS": 1, "TFLOPS": 1000}
         rates = (f.value * scales[f.unit] for f in self.figures.values() if f.unit in scales)
         return {"gflops": next(rates, None), **asdict(self)}
@@ -42,7 +42,7 @@ class Row:
 class Problem(NamedTuple):
     line: int
     name: str
-    """The row or benchmark that it spoils."""
+    """The row or benchmark that fails because of it."""
     cause: str
 
     def __str__(self) -> str:

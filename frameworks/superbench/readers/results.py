@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any
 
 from rocmports.api import load_yaml
 
@@ -29,7 +28,7 @@ _NO_BYTES = re.compile(r"[_:]0_time$")
 _SPACE = re.compile(r"\s*")
 
 
-def _leaves(value: Any, depth: int = 0) -> Iterator[Any]:
+def _leaves(value: object, depth: int = 0) -> Iterator[object]:
     if isinstance(value, list | dict) and depth < MAX_DEPTH:
         for item in value.values() if isinstance(value, dict) else value:
             yield from _leaves(item, depth + 1)
@@ -58,7 +57,7 @@ def unit_of(benchmark: str, metric: str) -> tuple[str, bool | None]:
 def _figure(benchmark: str, metric: str, text: object) -> Figure:
     unit, higher = unit_of(benchmark, metric)
     if not unit and higher is None and isinstance(text, int | float) and text < 0:
-        return Figure(-number(-text, metric), unit, higher)  # Nothing says that it cannot be.
+        return Figure(-number(-text, metric), unit, higher)  # An unknown metric may be negative.
     takes_time = unit in _TIME_UNITS and not _NO_BYTES.search(metric)
     value = number(text, metric, positive=takes_time or unit.endswith("FLOPS"))
     if unit.endswith("FLOPS"):
@@ -66,7 +65,7 @@ def _figure(benchmark: str, metric: str, text: object) -> Figure:
     return Figure(value, unit, higher)
 
 
-def _rows(benchmark: str, metrics: dict[str, Any]) -> Iterator[Row]:
+def _rows(benchmark: str, metrics: dict[str, object]) -> Iterator[Row]:
     for metric, values in metrics.items():
         stem = re.sub(r":\d+$", "", metric.rpartition("/")[2])  # Without its run and its rank.
         for text in _leaves(values):
@@ -77,7 +76,7 @@ def _rows(benchmark: str, metrics: dict[str, Any]) -> Iterator[Row]:
                 yield Row("superbench", f"{benchmark}/{metric}", figures, {"benchmark": benchmark})
 
 
-def _benchmark(name: str, metrics: Any, code: object, raw: Reading) -> Reading:
+def _benchmark(name: str, metrics: object, code: object, raw: Reading) -> Reading:
     """Return all of a benchmark's figures, or none. `raw` is what its programs printed."""
     try:
         _check_code(code)
@@ -91,7 +90,7 @@ def _benchmark(name: str, metrics: Any, code: object, raw: Reading) -> Reading:
     return Reading(rows)
 
 
-def _entries(entry: Any, name: str, read_log: Callable[[str], Reading]) -> Iterator[Reading]:
+def _entries(entry: object, name: str, read_log: Callable[[str], Reading]) -> Iterator[Reading]:
     if not isinstance(entry, dict):
         cause = "it left no result, as happens when SuperBench finds no GPU or no such benchmark"
         yield Reading(problems=[Problem(0, name, cause)])
@@ -103,7 +102,7 @@ def _entries(entry: Any, name: str, read_log: Callable[[str], Reading]) -> Itera
         name = str(entry.get("name", name))
         yield _benchmark(name, entry.get("result"), entry.get("return_code"), raw)
     else:  # One node's line of the summary.
-        grouped: dict[str, dict[str, Any]] = {}
+        grouped: dict[str, dict[str, object]] = {}
         for key in (key for key in entry if "/" in key and not key.startswith("monitor/")):
             benchmark, _, metric = key.partition("/")
             grouped.setdefault(benchmark, {})[metric] = entry[key]

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from rocmports.results import diff, kinds
+from rocmports.results import diff
 from rocmports.results.model import STAND_IN, STAND_INS_WARNING, CellResult, Record
 from rocmports.text import counted
 
@@ -31,13 +31,13 @@ def of(record: Record, comparison: diff.Comparison | None) -> Headline:
     cells = record.every_cell
     marks = _outcome(record)
     marks |= {kind: kind for kind in diff.FAIL_ON if comparison and comparison.changes[kind]}
-    if _is_foreign(cells):
+    if _from_other_tool(cells):
         tests = [case.outcome for cell in cells for case in cell.cases]
         unknown = "Another tool's results do not say whether a GPU ran."
         return Headline(marks, f"{tally(tests, 'test')}.", unknown, "")
     outcomes: list[str] = [cell.outcome for cell in record.cells]
     outcomes += ["unfinished"] * (len(cells) - len(outcomes))
-    others = [_instead(cell) for cell in cells if cell.needs_gpu and not used_real_gpu(cell)]
+    others = [_fate(cell) for cell in cells if cell.needs_gpu and not used_real_gpu(cell)]
     detail = f"{tally(others, 'GPU suite')}." if others else ""
     if real := sum(map(used_real_gpu, cells)):
         gpu = f"{counted(real, 'suite')} ran on a real GPU."
@@ -54,11 +54,11 @@ def used_real_gpu(cell: CellResult) -> bool:
 
 
 def _had_no_card(cell: CellResult) -> bool:
-    return kinds.is_rehearsal(cell) or cell.gpu_kind == "emulated"
+    return cell.is_rehearsal or cell.gpu_kind == "emulated"
 
 
 def with_stand_ins_noted(record: Record) -> Record:
-    """Return the record with a note in each cell that had a stand-in. Older ones only warn."""
+    """Add a note to each cell that had a stand-in GPU. Older records have only a warning."""
     if STAND_INS_WARNING not in record.warnings:
         return record
     cells = [
@@ -86,7 +86,7 @@ def tally(outcomes: Sequence[str], noun: str) -> str:
     return f"{total}: {', '.join(f'{counts[word]:,} {word}' for word in ordered)}"
 
 
-def _is_foreign(cells: Sequence[CellResult]) -> bool:
+def _from_other_tool(cells: Sequence[CellResult]) -> bool:
     return bool(cells) and not any(cell.id for cell in cells)
 
 
@@ -98,7 +98,7 @@ def _outcome(record: Record) -> dict[str, str]:
     cells, marks = record.cells, {}
     if any(cell.ran and not _had_no_card(cell) for cell in cells):
         whole = all(used_real_gpu(cell) for cell in cells if cell.needs_gpu)
-        if _is_foreign(cells):
+        if _from_other_tool(cells):
             word = "passed"
         elif any(map(used_real_gpu, cells)):
             word = "passed" if whole else "passed in part"
@@ -107,14 +107,14 @@ def _outcome(record: Record) -> dict[str, str]:
         marks[word] = "passed" if whole else "partial"
     if any(cell.gpu_kind == "emulated" for cell in cells):
         marks["emulated"] = "emulated"
-    if any(map(kinds.is_rehearsal, cells)):
+    if any(cell.is_rehearsal for cell in cells):
         marks["rehearsed"] = "rehearsed"
     return marks
 
 
-def _instead(cell: CellResult) -> str:
+def _fate(cell: CellResult) -> str:
     """Say what became of a GPU suite that is not known to have used a real GPU."""
-    if kinds.is_rehearsal(cell):
+    if cell.is_rehearsal:
         return "only rehearsed" if cell.outcome == "rehearsed" else "failed in rehearsal"
     if cell.gpu_kind == "emulated" and cell.has_verdicts:
         return "ran on an emulated GPU"

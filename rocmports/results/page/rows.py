@@ -1,15 +1,46 @@
 """Every result of a run, packed for the page's script to search and draw."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from bisect import bisect_right
+from collections.abc import Iterable, Mapping, Sequence
 
+from rocmports import text
 from rocmports.results import diff
 from rocmports.results.diff import Change
-from rocmports.results.page.messages import Messages
 from rocmports.results.page.sections import Card
 
 TEST, METRIC, SUITE = range(3)
 """What a row stands for. Only a test can be repeated alone."""
+
+
+ROOM = 16_000_000
+"""How many characters the page has for all distinct messages."""
+LONGEST, SHORTEST = 200_000, 200
+"""A message keeps at most and at least this many."""
+
+
+def shown(words: str) -> str:
+    return text.printable(text.hide_credentials(words))
+
+
+class Messages:
+    """Fits the tests' messages into the page, by cutting the middle out of the longest."""
+
+    def __init__(self, messages: Iterable[str]) -> None:
+        lengths = list(map(len, set(messages)))
+        limits = range(SHORTEST, LONGEST + 1)
+        fitting = bisect_right(limits, ROOM, key=lambda most: sum(min(most, n) for n in lengths))
+        self.limit = limits[max(0, fitting - 1)]
+        self.cut = sum(length > self.limit for length in lengths)
+        """How many distinct messages lose their middle."""
+
+    def fitted(self, message: str) -> str:
+        """Return a message as the page shows it. Its last lines often matter most, and stay."""
+        if len(message) <= self.limit:
+            return shown(message)
+        message = text.hide_credentials(message)  # First, since the cut may split a URL.
+        half = min(self.limit, len(message)) // 2
+        mark = f"[{len(message) - 2 * half:,} characters are cut here; junit.xml has them]"
+        return text.printable(f"{message[:half]}\n{mark}\n{message[-half:]}")
 
 
 class Rows:
@@ -37,7 +68,7 @@ class Rows:
             for _, change in list(left):
                 self._add_change(change)
 
-    def plain(self) -> dict[str, Any]:
+    def plain(self) -> dict[str, object]:
         return {"texts": list(map(self._messages.fitted, self._texts)), "rows": self._rows}
 
     def _add_cell(self, card: Card) -> None:
@@ -60,7 +91,7 @@ class Rows:
     def _add(
         self, cell: str, name: str, what: int, outcome: str, seconds: float = 0, message: str = ""
     ) -> None:
-        # JSON has no word for a time that is not finite.
+        # JSON has no NaN or infinity.
         seconds = round(seconds, 3) if abs(seconds) < float("inf") else 0
         changes = self._changes.get((cell, name))
         if not (changes or message or what != TEST or outcome == "failed"):

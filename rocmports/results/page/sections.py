@@ -8,7 +8,7 @@ from pathlib import Path
 
 from rocmports import text
 from rocmports.errors import BadInput
-from rocmports.results import diff, kinds, record
+from rocmports.results import diff, record
 from rocmports.results.model import Case, CellResult, split_id
 
 _TROUBLE = ("failed", "unexpected-pass", "infra", "flaky")
@@ -48,7 +48,7 @@ class Card:
 
     @property
     def virtual(self) -> bool:
-        return kinds.is_rehearsal(self.cell)
+        return self.cell.is_rehearsal
 
     @property
     def emulated(self) -> bool:
@@ -64,7 +64,7 @@ class Card:
 
     @property
     def allowance(self) -> str:
-        """Why a program that did not end well is still rehearsed."""
+        """Why a program that failed its own checks still counts as rehearsed."""
         applies = self.cell.outcome == "rehearsed" and self.cell.rehearsal.get("ending")
         return WRONG_RESULTS if applies else ""
 
@@ -169,10 +169,8 @@ def _rechecks(folder: Path) -> Iterator[tuple[str, Recheck]]:
         for cell in retry.cells:
             outcomes: dict[str, str] = {case.name: case.outcome for case in cell.cases}
             log = f"{name}/{cell.log}"
-            yield (
-                cell.id,
-                Recheck(number, outcomes | {"": cell.outcome}, log, _end_of_log(folder, log)),
-            )
+            outcomes[""] = cell.outcome
+            yield cell.id, Recheck(number, outcomes, log, _end_of_log(folder, log))
 
 
 def _end_of_log(folder: Path, name: str) -> str:

@@ -206,6 +206,15 @@ def test_a_ref_is_taken_from_the_ports_own_folder(cli):
     assert outcomes(cli.cells("mine.test", status=1)) == {"a": "failed"}
 
 
+def test_a_repeat_command_works_where_the_settings_file_names_other_cells(cli):
+    with_port(cli, "suites: {a: {run: [sh, -c, 'true']}, b: {run: [sh, -c, 'false']}}")
+    with (cli.cwd / "rocm-ports.yaml").open("a") as file:
+        file.write("\nrocm: 6.4\nsuite: a\n")
+    cli("mine.test", "--rocm=7.2", "--suite=b", status=1)
+    (failed,) = cli.record()["cells"]
+    assert cli.cells(*failed["repeat"][1:], status=1)["b"]["id"] == failed["id"]
+
+
 def test_a_repeat_command_works_in_a_colleagues_checkout(cli, tmp_path):
     with_port(cli, "suites: {a: {run: [sh, test.sh]}}", **{"sub/test.sh": "false"})
     write(commit(cli.cwd) / "deep/file")

@@ -2,7 +2,7 @@
 
 import json
 
-from rocmports.results import journal, record
+from rocmports.results import record
 from tests.support import eventually, write
 
 PORT = """
@@ -51,7 +51,7 @@ def test_a_kill_loses_no_cell_of_a_large_run(toy, tmp_path):
         seq -f 'case test%g passed' 5000"""
     flags = "--suite=cpu,second,third", "--jobs=3", "--script", script
     with toy.start("toy.test", *flags) as child:
-        (path,) = eventually(lambda: [*toy.cwd.glob(f"runs/*/{journal.NAME}")])
+        (path,) = eventually(lambda: [*toy.cwd.glob(f"runs/*/{record.JOURNAL}")])
         eventually(lambda: len(record.load(path.parent).cells) == 2)
         eventually(lambda: "third" in starts.read_text())
         child.kill()

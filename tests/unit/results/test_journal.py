@@ -3,7 +3,7 @@
 import pytest
 
 from rocmports.config.settings import Settings
-from rocmports.results import journal, record
+from rocmports.results import record
 from rocmports.results.model import Case, CellResult, Record, StepRecord
 from rocmports.results.redaction import Redactor
 
@@ -35,15 +35,15 @@ def test_later_cells_leave_run_json_alone_and_are_seen(saver, tmp_path):
 
 def test_a_line_that_a_kill_cut_short_is_left_out(saver, tmp_path):
     grow(saver, 1)
-    path = tmp_path / journal.NAME
+    path = tmp_path / record.JOURNAL
     path.write_bytes(path.read_bytes()[:-100])
     assert record.load(tmp_path).cells == saver.record.cells[:-1]
 
 
 def test_a_journal_that_outlived_the_whole_record_adds_nothing(saver, tmp_path):
-    lines = (tmp_path / journal.NAME).read_bytes()
+    lines = (tmp_path / record.JOURNAL).read_bytes()
     record.save(tmp_path, saver.record)
-    (tmp_path / journal.NAME).write_bytes(lines)
+    (tmp_path / record.JOURNAL).write_bytes(lines)
     assert record.load(tmp_path) == saver.record
 
 

@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 
 from rocmports.results import diff, report
 from rocmports.results.model import Case, CellResult, Metric, Record
-from rocmports.results.page import headline, messages, sections
+from rocmports.results.page import headline, rows, sections
 
 MARKUP = "<img src=x> **b** `c` [l](http://h) a|b \\| ~~s~~ &amp; \x1b\x00\n# h ```"
 
@@ -129,7 +129,7 @@ def page_data(page):
 
 
 def test_only_the_longest_messages_are_cut_and_the_cut_is_marked(tmp_path, monkeypatch):
-    monkeypatch.setattr(messages, "ROOM", 2600)
+    monkeypatch.setattr(rows, "ROOM", 2600)
     texts = ["s" * 600, f"first{'a' * 5000}last", "b" * 5000, "b" * 5000]
     run = failing([Case(f"t{n}", "failed", 0, text) for n, text in enumerate(texts)])
     page = report.html(tmp_path, run, None)

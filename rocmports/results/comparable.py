@@ -6,21 +6,17 @@ _WITHOUT_A_CARD = {
     "virtual": "rehearsed it on a virtual GPU",
     "emulated": "ran it on an emulated GPU",
 }
-"""These kinds of GPU, each of which is also a --gpu-policy, and what a run did with one."""
+"""How a note describes each kind of GPU that is not hardware. The keys are also policies."""
 
 
-def is_rehearsal(cell: CellResult | None) -> bool:
-    return _kind(cell) == "virtual"
-
-
-def was_sanitized(cell: CellResult) -> bool:
-    return SANITIZED.items() <= cell.notes.items()
+def was_sanitized(*cells: CellResult) -> bool:
+    return any(SANITIZED.items() <= cell.notes.items() for cell in cells)
 
 
 def _kind(cell: CellResult | None) -> str:
     if cell is None:
         return ""
-    return "virtual" if cell.outcome == "rehearsed" else cell.gpu_kind
+    return "virtual" if cell.is_rehearsal else cell.gpu_kind
 
 
 def policies_apart(old: Record, new: Record) -> set[str]:
@@ -46,7 +42,7 @@ def _got_further(cell: CellResult | None) -> bool:
 
 
 def rehearsal_as_test(cell: CellResult | None) -> str:
-    """Return the outcome of a test that would change as this cell does."""
+    """Return a rehearsed cell's outcome as a test's, so that the same rules compare both."""
     if cell is None:
         return "absent"
     if cell.outcome == "rehearsed":
