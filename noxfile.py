@@ -1,5 +1,6 @@
 """A test-, build- and bundle-rocm-* session for each release row, and the project's own checks."""
 
+import os
 import sys
 import tempfile
 from pathlib import Path
@@ -54,7 +55,8 @@ def python(session: nox.Session, *argv: str) -> None:
 def tests(session: nox.Session) -> None:
     """Test this project, with real small containers."""
     folders = ["tests/engine", "tests/command", "tests/unit"]
-    python(session, "pytest", "-n", "auto", *(session.posargs or folders))
+    workers = (os.cpu_count() or 1) + 1  # One of them is usually waiting for Docker.
+    python(session, "pytest", f"-n{workers}", *(session.posargs or folders))
 
 
 @nox.session(
@@ -77,11 +79,12 @@ def engines(session: nox.Session) -> None:
     python(session, "pytest", "tests/engine", "--engines=buildkit", "-k", "build_cache")
 
 
-def end_to_end(session: nox.Session, *selection: str) -> None:
+def end_to_end(session: nox.Session, more_images: list[str], *selection: str) -> None:
     # The test files run side by side, and would otherwise each build these images for themselves.
-    shared = "saxpy/5.7-debian,whisper/6.4-debian,superbench/6.4-debian,superbench/7.2-debian"
+    shared = ["whisper/6.4-debian", "superbench/6.4-debian", "saxpy/7.2-debian", "saxpy/5.7-debian"]
+    images = ",".join(shared + more_images)
     with tempfile.TemporaryDirectory() as out, session.chdir("examples/saxpy"):
-        python(session, "rocmports", "run", "--stage=image", "--select", shared, "--out", out)
+        python(session, "rocmports", "run", "--stage=image", "--select", images, "--out", out)
     side_by_side = "-n", "3", "--dist=loadfile", "--no-loadscope-reorder"
     python(session, "pytest", "--durations=25", *side_by_side, *selection, "tests/e2e")
 
@@ -92,13 +95,13 @@ def e2e(session: nox.Session) -> None:
     if session.posargs:
         python(session, "pytest", *session.posargs)
     else:
-        end_to_end(session, "-m", "not extended")
+        end_to_end(session, [], "-m", "not extended")
 
 
 @nox.session(name="e2e-all", default=False)
 def e2e_all(session: nox.Session) -> None:
     """Run all of tests/e2e, with Wine, Slurm, Apptainer, Podman and the slow variants."""
-    end_to_end(session)
+    end_to_end(session, ["superbench/7.2-debian"])
 
 
 @nox.session(default=False)

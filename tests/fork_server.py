@@ -4,6 +4,7 @@ Imports take most of a short command, and the tests run it hundreds of times. Ea
 its own, with its own folder, variables, streams, signals and exit status.
 """
 
+import atexit
 import gc
 import os
 import pickle
@@ -131,7 +132,7 @@ def _fork_and_report(stdout, stderr, reports):
 
 
 def _run_command(streams, argv, cwd, env):
-    """Do what `python -m rocmports` does."""
+    """Do what `python -m rocmports` does, and return its exit status."""
     for number, fd in enumerate(streams):
         os.dup2(fd, number)
         os.close(fd)
@@ -141,9 +142,29 @@ def _run_command(streams, argv, cwd, env):
     os.environ.clear()
     os.environ.update(env)
     sys.path[0], sys.argv[1:] = str(cwd), argv
-    runpy.run_module("rocmports", run_name="__main__", alter_sys=True)
+    try:
+        runpy.run_module("rocmports", run_name="__main__", alter_sys=True)
+    except SystemExit as ending:
+        if not isinstance(ending.code, int):
+            raise
+        return ending.code
+    return 0
+
+
+def _main():
+    status = None
+
+    @atexit.register  # As the first, it runs last.
+    def exit_without_freeing_the_modules():
+        if status is not None:
+            sys.stdout.flush()
+            sys.stderr.flush()
+            os._exit(status)
+
+    _preload()
+    status = _run_command(*_serve())
+    sys.exit(status)
 
 
 if __name__ == "__main__":
-    _preload()
-    _run_command(*_serve())
+    _main()

@@ -15,6 +15,8 @@ from tests.cluster_support import by_id, checkout, expected, upstream
 from tests.e2e.small_image import SmallImage
 from tests.support import REPOSITORY, Cli, commit, stand_in_gpus, stand_in_rocm, write
 
+pytestmark = pytest.mark.extended
+
 PLAN = Path("runs/matrix")
 
 
@@ -188,7 +190,6 @@ WORKFLOWS = [
 ]
 
 
-@pytest.mark.extended
 def test_actionlint_accepts_the_workflows(tmp_path):
     (tmp_path / ".git").mkdir()
     for path in WORKFLOWS:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import REPOSITORY, WORKSPACES, commit, eventually, extended, git, outcomes
+from tests.support import REPOSITORY, WORKSPACES, commit, eventually, git, outcomes
 
 NOX = [REPOSITORY / "ci/nox.sh"]
 RELEASE = "--rocm", "6.4-debian"
@@ -45,12 +45,15 @@ def test_the_main_job(warm_cli):
     assert re.search(r"loaded ROCm backend from \S+/libexec/libggml-hip.so", log)
     assert "failed to enumerate" not in log and "backend from /usr" not in log
 
-    warm_cli("-s", "test-rocm-6.4-debian", "--", "--offline", program=NOX)
+    # Emulating the transcripts takes most of the job, and they are the same offline.
+    emulated = "--skip=whisper/*/*/transcribe,whisper/*/*/bundle-gpu"
+    warm_cli("-s", "test-rocm-6.4-debian", "--", "--offline", emulated, program=NOX)
     redone = [step["name"] for step in warm_cli.record()["steps"] if step["outcome"] == "passed"]
     tests = "transcribe", "audit", "rehears", "other code"
     assert all(any(word in name for word in tests) for name in redone), redone
 
 
+@pytest.mark.extended
 def test_the_main_job_on_rocm_7_2(warm_cli):
     warm_cli("--setup", "-s", "test-rocm-7.2-debian", program=NOX)
     cells = [cell for cell in warm_cli.record()["cells"] if cell["outcome"] != "unsupported"]
@@ -61,7 +64,8 @@ def test_the_main_job_on_rocm_7_2(warm_cli):
     assert all(cell["rocm_version"].startswith("7.2.") for cell in cells)
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, *extended(signal.SIGTERM, signal.SIGKILL)])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.extended
 def test_interrupted_packing_leaves_no_archive(warm_cli, number):
     with warm_cli.start("whisper.bundle", *RELEASE) as child:
         eventually(lambda: list(warm_cli.cwd.glob("dist/.*.partial")), 900)

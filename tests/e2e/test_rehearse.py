@@ -123,6 +123,7 @@ def test_anyones_tarball_runs_its_only_program(warm_cli):
     assert warm_cli.record()["cells"][0]["rehearsal"]["kernels"] == [KERNEL]
 
 
+@pytest.mark.extended
 def test_whisper_is_rehearsed(warm_cli):
     flags = "--rocm=6.4-debian", "--gpu-policy=virtual", "--suite=transcribe,bench"
     cells = warm_cli.cells("whisper.test", *flags)
@@ -130,6 +131,7 @@ def test_whisper_is_rehearsed(warm_cli):
     assert any("TensileLibrary" in name for name in cells["transcribe"]["rehearsal"]["files"])
 
 
+@pytest.mark.extended
 def test_superbench_is_rehearsed_where_debian_has_kernel_data(warm_cli):
     flags = "superbench.test", "--rocm", ROW, "--gpu-policy=virtual"
     cells = warm_cli.cells(*flags, "--suite=gemm,hipblaslt,stream")

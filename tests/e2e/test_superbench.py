@@ -11,6 +11,7 @@ from tests.support import Cli, git, outcomes
 DEBIAN = "--rocm", "7.2-debian", "--gpu-policy", "off"
 
 
+@pytest.mark.extended
 def test_debians_own_benchmarks_need_no_source(cli, tmp_path):
     cells = cli.cells("superbench.test", *DEBIAN)
     ran = {suite: outcome for suite, outcome in outcomes(cells).items() if outcome != "unsupported"}

@@ -9,6 +9,8 @@ import pytest
 from tests.helpers.superbench_upstream import publish, small_lock
 from tests.support import Cli, outcomes, stand_in_gpus, stand_in_rocm, write
 
+pytestmark = pytest.mark.extended
+
 BENCH = """
     #!/bin/sh
     echo "$(basename "$0") logged=${AMD_LOG_LEVEL:-no} $*" >>"$CALLS"

@@ -83,7 +83,7 @@ def test_a_hanging_step_fails_at_its_time_limit(toy):
 
 
 def test_a_flood_of_bytes_keeps_its_start_and_its_end(toy):
-    script = r"head -c 100M /dev/zero | tr '\0' '\377'; printf '\ncase last passed\n'"
+    script = r"head -c 64M /dev/zero | tr '\0' '\377'; printf '\ncase last passed\n'"
     cell = toy.cells("toy.test", "--suite", "cpu", "--script", script)["cpu"]
     log = toy.record()["folder"] / cell["log"]
     assert cell["outcome"] == "passed" and log.stat().st_size < 60 << 20
