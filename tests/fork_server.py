@@ -1,7 +1,7 @@
 """Starts the command by forking a process that has already imported it.
 
-Imports take most of a short command, and the tests run it hundreds of times. Each is still a process of
-its own, with its own folder, variables, streams, signals and exit status.
+Imports take most of a short command, and the tests run it hundreds of times. Each is still a
+process of its own, with its own folder, variables, streams, signals and exit status.
 """
 
 import atexit
