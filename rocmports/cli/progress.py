@@ -1,13 +1,16 @@
-"""Shows how a workflow is getting on."""
+"""Shows the steps of a run, or the jobs of a cluster, while they are running."""
 
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rich.console import RenderableType
+from rich.live import Live
+from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
@@ -15,6 +18,10 @@ from rocmports import text
 from rocmports.cli.terminal import Terminal, styled_outcome
 from rocmports.scheduler.runner import Observer, StepResult
 from rocmports.system.activity import Activity
+
+if TYPE_CHECKING:
+    from rocmports.cluster.slurm import SlurmJobs
+    from rocmports.cluster.submit import Submission
 
 
 class Progress(Observer):
@@ -57,8 +64,6 @@ class Progress(Observer):
             yield f"{time.monotonic() - began:6.0f} s", activity, status
 
     def __rich__(self) -> RenderableType:
-        from rich.progress_bar import ProgressBar
-
         table = Table.grid(padding=(0, 2), expand=True)
         for ratio in (None, None, None, 1):
             table.add_column(no_wrap=True, ratio=ratio)
@@ -78,8 +83,6 @@ class Progress(Observer):
     @contextmanager
     def _showing_running_steps(self) -> Iterator[None]:
         if sys.stderr.isatty():
-            from rich.live import Live
-
             with Live(self, console=self._errors.console, transient=True, redirect_stdout=False):
                 yield
             return
@@ -95,3 +98,30 @@ class Progress(Observer):
             yield
         finally:
             over.set()
+
+
+def follow_slurm(terminal: Terminal, submission: "Submission") -> None:
+    """Show Slurm's jobs until they have ended."""
+    jobs = submission.jobs
+    with Live(console=terminal.console, transient=True, redirect_stdout=False) as live:
+
+        def changed(names: Sequence[str]) -> None:
+            for name in names:
+                job = jobs.by_part[name]
+                if job.state != "COMPLETING":
+                    terminal.say(f"{job.state.lower():9} {job.id:>8}  {name}  {job.where}".rstrip())
+            live.update(_table_of_jobs(jobs, terminal.console.height))
+
+        submission.wait(changed)
+
+
+def _table_of_jobs(jobs: "SlurmJobs", height: int) -> Table:
+    table = Table.grid(padding=(0, 2), expand=True)
+    for ratio in (None, None, None, 1):
+        table.add_column(no_wrap=True, ratio=ratio)
+    active = sorted(jobs.active.items(), key=lambda item: item[1].state == "PENDING")
+    for name, job in active[: max(1, height - 3)]:
+        said = Text(text.tail(jobs.log(name), 1), "dim")
+        table.add_row(job.state.lower(), Text(name), Text(job.where), said)
+    table.add_row("", f"{len(jobs.by_part) - len(active)} of {len(jobs.by_part)} jobs have ended")
+    return table

@@ -77,6 +77,24 @@ def _some_ended_badly(record: Record) -> bool:
 def show_run(terminal: Terminal, folder: Path, record: Record) -> None:
     """Print the table of cells, then what went wrong, and last the summary."""
     say = terminal.say
+    terminal.console.print()
+    terminal.say_table(_table_of_cells(record))
+    if _some_ended_badly(record):
+        say(f"\n{WRONG_RESULTS}", "dim")
+    _show_failures(terminal, folder, record)
+    say("")
+    _show_products(terminal, record)
+    for warning in record.warnings:
+        terminal.warn(warning)
+    say(f"Report: {folder / 'report.html'}")
+    if record.status:
+        say(record.summary, "bold red")
+    else:  # Green is for passes, and neither a rehearsal nor an emulation is one.
+        passed = any(cell.ran and cell.gpu_kind != "emulated" for cell in record.cells)
+        say(record.summary, "bold green" if passed else "bold")
+
+
+def _table_of_cells(record: Record) -> Table:
     table = Table(box=None, pad_edge=False, header_style="bold")
     for heading in ("cell", "outcome", "ROCm", "time"):
         table.add_column(heading, no_wrap=True, justify="right" if heading == "time" else "left")
@@ -85,11 +103,11 @@ def show_run(terminal: Terminal, folder: Path, record: Record) -> None:
         detail = Text(text.printable(_detail(cell)[:300]))
         outcome = styled_outcome(cell.outcome)
         table.add_row(Text(name), outcome, cell.rocm_version, _time(cell), detail)
-    terminal.console.print()
-    terminal.say_table(table)
-    if _some_ended_badly(record):
-        say(f"\n{WRONG_RESULTS}", "dim")
+    return table
 
+
+def _show_failures(terminal: Terminal, folder: Path, record: Record) -> None:
+    say = terminal.say
     shown: set[str] = set()
     for cell in [cell for cell in record.cells if cell.status][:MAX_DETAILED]:
         say(f"\n{cell.id} {cell.outcome}: {cell.reason}", "bold red")
@@ -109,23 +127,17 @@ def show_run(terminal: Terminal, folder: Path, record: Record) -> None:
             say(f"  repeat: {shlex.join(cell.repeat)}")
     if any(cell.status and cell.repeat for cell in record.cells):
         say(f"\n{_where_to_repeat(record)}", "dim")
-    say("")
+
+
+def _show_products(terminal: Terminal, record: Record) -> None:
     for path, archive in {str(a["path"]): a for c in record.cells for a in c.archives}.items():
-        say(f"Archive: {path}")
+        terminal.say(f"Archive: {path}")
         for line in archive.get("summary", ()):
-            say(f"  {line}")
+            terminal.say(f"  {line}")
     for image in _named_images(record):
-        say(f"Image: {image['name']}")
+        terminal.say(f"Image: {image['name']}")
         if image["published"]:
-            say(f"Published: {image['published']}")
-    for warning in record.warnings:
-        terminal.warn(warning)
-    say(f"Report: {folder / 'report.html'}")
-    if record.status:
-        say(record.summary, "bold red")
-    else:  # Green is for passes, and neither a rehearsal nor an emulation is one.
-        passed = any(cell.ran and cell.gpu_kind != "emulated" for cell in record.cells)
-        say(record.summary, "bold green" if passed else "bold")
+            terminal.say(f"Published: {image['published']}")
 
 
 def _where_to_repeat(record: Record) -> str:

@@ -68,7 +68,7 @@ class Invocation:
     def terminal(self) -> "Terminal":
         from rocmports.cli.terminal import Terminal
 
-        # It is read as text, since a user's port may have a flag of this name.
+        # A user's port may have its own --verbose, whose value need not be true or false.
         said = self.settings.texts.get("verbose", ["no"])[0].lower()
         return Terminal(json=self.settings.json, verbose=said in ("true", "yes", "on", "1"))
 

@@ -62,7 +62,7 @@ def _export(invocation: Invocation) -> int:
 
 def _submit(invocation: Invocation) -> int:
     """Run the matrix on Slurm: each build once, then its suites on their GPUs."""
-    from rocmports.cli import plan_output, slurm_output
+    from rocmports.cli import plan_output, progress
     from rocmports.cluster import submit
     from rocmports.run import command_lines
 
@@ -80,7 +80,7 @@ def _submit(invocation: Invocation) -> int:
     with submission.cancelled_on_interrupt(invocation.progress):
         submission.submit(invocation.progress)
         if settings[m.WAIT]:
-            slurm_output.follow(terminal, submission)
+            progress.follow_slurm(terminal, submission)
     if settings[m.WAIT]:
         return _print_merged(invocation, jobs.folder, submission.settings)
     terminal.say(f"When they have ended: {command_lines.for_shell()} matrix.merge {jobs.folder}")
