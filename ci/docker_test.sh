@@ -13,5 +13,16 @@ case ${1,,} in
 esac
 export ROCMPORTS_GPU_POLICY=$policy
 flags=(--prebuilt "--wheel=$3" "${@:4}")
-(rocm_ports tf.exec "${flags[@]}" "--image-tag=$2" -- true)
+
+# tf.exec names the image. It runs no test, so it does not take these flags.
+of_tests='^--(suite|select|skip|test|expected-failures|baseline|threshold|fail-on|out|timeout)(=|$)'
+for_exec=()
+for ((i = 0; i < ${#flags[@]}; i++)); do
+  if [[ ! ${flags[i]} =~ $of_tests ]]; then
+    for_exec+=("${flags[i]}")
+  elif [[ ${flags[i]} != *=* ]]; then
+    i=$((i + 1)) # Skip its value too.
+  fi
+done
+(rocm_ports tf.exec "${for_exec[@]}" "--image-tag=$2" -- true)
 rocm_ports tf.test "${flags[@]}" --suite "$suites"
