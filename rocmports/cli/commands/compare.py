@@ -18,7 +18,9 @@ from rocmports.text import abridged, words
 if TYPE_CHECKING:
     from rocmports.compare.bisect import Bisection
 
-PORT = o.positional("port", "The ports to run, such as tf (all).", lambda text: words(text.lower()))
+PORT = o.positional(
+    "port", "The ports to run, such as tf (yours, or all).", lambda text: words(text.lower())
+)
 RECHECKS = o.value(
     "rechecks", "How often to run a regression again (2).", partial(o.count, least=0), 2
 )

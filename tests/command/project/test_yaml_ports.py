@@ -196,7 +196,7 @@ def test_commands_that_name_no_port_run_only_the_users(cli):
     assert ports("run", "--port=tf") == ports("run", "--select=tf") == {"tf"}
     shutil.copy(REPOSITORY / "examples/saxpy/saxpy.py", cli.cwd)
     write(cli.cwd / "rocm-ports.yaml", "ports: [saxpy.py]")
-    assert ports("run") == {"saxpy", "tf", "caffe2", "whisper", "superbench"}
+    assert ports("run") == {"saxpy"}
 
 
 def test_a_ref_is_taken_from_the_ports_own_folder(cli):
