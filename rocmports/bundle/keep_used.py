@@ -13,7 +13,7 @@ from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path, PurePosixPath
 
-from rocmports.bundle import options
+from rocmports.bundle import flags
 from rocmports.bundle.commands import from_archive, published
 from rocmports.bundle.contents import manifest, policy, tensile
 from rocmports.bundle.pack.archive import PlannedArchive
@@ -41,12 +41,12 @@ _SHOWS = (
 
 
 def is_asked_for(settings: Settings) -> bool:
-    asked = settings[options.KEEP_USED]
+    asked = settings[flags.KEEP_USED]
     if asked and settings.system == "windows":
         raise Unsupported(f"--keep-used needs a rehearsal, but {NO_REHEARSALS}. Leave it out.")
-    if asked and settings[options.NO_THIN]:
+    if asked and settings[flags.NO_THIN]:
         raise BadInput("--keep-used drops GPU code, and --no-thin keeps it. Leave one out.")
-    if settings[options.KEEP_FOR] and not asked:
+    if settings[flags.KEEP_FOR] and not asked:
         raise BadInput("--keep-for names a command for --keep-used. Add that, or leave it out.")
     return asked
 

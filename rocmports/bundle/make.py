@@ -6,11 +6,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
-from rocmports.bundle import keep_used, options
+from rocmports.bundle import flags, keep_used
 from rocmports.bundle.commands import as_built
 from rocmports.bundle.contents import binary, closure, policy
 from rocmports.bundle.contents.gather import Contents, Inputs
 from rocmports.bundle.pack.archive import PlannedArchive
+from rocmports.config.options import folder_of
 from rocmports.config.settings import Settings
 from rocmports.errors import BadInput
 from rocmports.gpus.virtual.kind import OnWrongResults
@@ -114,7 +115,7 @@ def _keep_used_commands(
         if arguments:
             raise BadInput("the words after -- are for --keep-used. Add that, or leave them out.")
         return []
-    commands = list(settings[options.KEEP_FOR])
+    commands = list(settings[flags.KEEP_FOR])
     if commands and not arguments:
         return commands
     if is_library:
@@ -185,7 +186,7 @@ def _for_windows(
 
 
 def _absolute(text: str) -> Path:
-    written = getattr(text, "folder", Path()) / Path(text).expanduser()
+    written = folder_of(text) / Path(text).expanduser()
     return Path(os.path.abspath(written))  # noqa: PTH100 - links keep names
 
 

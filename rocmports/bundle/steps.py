@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from rocmports.bundle import keep_used, options
+from rocmports.bundle import flags, keep_used
 from rocmports.bundle.audit.steps import audit, audit_archive, audit_build
 from rocmports.bundle.commands import as_built
 from rocmports.bundle.contents import manifest
@@ -49,7 +49,7 @@ def pack(
     archive = PlannedArchive.of(job, Inputs.of(job, contents), stem or job.port.id, folder)
     archive = replace(archive, label=replace(archive.label, tested=tuple(tested)))
     if keep_used.is_asked_for(job.settings):
-        given = (as_built(words, contents) for words in job.settings[options.KEEP_FOR])
+        given = (as_built(words, contents) for words in job.settings[flags.KEEP_FOR])
         every = [*commands, *(job.command("run", *argv, workspace=job.workspace) for argv in given)]
         trials: list[keep_used.Trial] = [
             each if isinstance(each, tuple) else (each, "exits") for each in every

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 
 from rocmports.binary import matching
-from rocmports.bundle import options
+from rocmports.bundle import flags
 from rocmports.bundle.contents import binary, manifest
 from rocmports.bundle.contents.manifest import EmulationNote, RehearsalNote
 from rocmports.gpus.virtual.kind import OnWrongResults
@@ -61,7 +61,7 @@ def rehearse(
 
     original = rehearsed(original, "rehearse as built", reported=False)
     # After --keep-used, loading everything would hit dropped code, and abort the program.
-    trimmed = job.settings[options.KEEP_USED]
+    trimmed = job.settings[flags.KEEP_USED]
     if not trimmed:
         bundled = replace(bundled, env={**bundled.env, **_LOAD_EVERYTHING})
     bundled = rehearsed(job.without_rocm(bundled), "rehearse the bundle", checks_runtime=False)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, get_args
 
-from rocmports.bundle.options import OPTIONS as BUNDLE
+from rocmports.bundle.flags import OPTIONS as BUNDLE
 from rocmports.config import options as o
 from rocmports.config.options import Option
 from rocmports.config.settings import SHARED

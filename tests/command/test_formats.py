@@ -2,7 +2,7 @@
 
 import json
 
-from tests.helpers.formats import FIRST
+from tests.helpers.formats import FIRST, SECOND
 from tests.support import Cli, write
 
 
@@ -19,3 +19,9 @@ def test_a_run(cli):
     assert "1 failed, 1 not-run" in cli("report.show", FIRST / "run").stdout
     write(cli.cwd / "later/run.json", json.dumps(stored | {"version": 99}))
     assert "upgrade rocm-ports" in cli("report.show", "later", status=2).stderr
+
+
+def test_settings_with_a_port_of_a37dc49():
+    cells = Cli(SECOND).json("mine.test", "--dry-run", "--rocm=7.2")["cells"]
+    suites = "speed", "known", "waits"
+    assert [cell["id"] for cell in cells] == [f"mine/7.2/gfx942/{suite}" for suite in suites]

@@ -11,7 +11,8 @@ from rocmports.compare import bisect_trials
 from rocmports.fetch.download import LockFile
 from rocmports.results import diff, expected, record, sides
 from rocmports.results.model import Case
-from tests.helpers.formats import FIRST
+from rocmports.run import resume_state
+from tests.helpers.formats import FIRST, SECOND
 
 
 def test_expected_failures():
@@ -29,8 +30,8 @@ def test_a_bundle_manifest():
     assert holds(json.loads(manifest.read(FIRST).as_text()), stored("manifest.json"))
 
 
-def stored(name):
-    document = json.loads((FIRST / name).read_text())
+def stored(name, samples=FIRST):
+    document = json.loads((samples / name).read_text())
     del document["version"]
     return document
 
@@ -88,3 +89,45 @@ def test_a_matrix_with_its_build_and_its_jobs():
     assert holds({"jobs": asdict(jobs)["by_part"], "asked": jobs.asked}, stored("matrix/jobs.json"))
     cells = merge.merged(folder, matrix, jobs.endings()).cells
     assert [cell.outcome for cell in cells] == ["not-run", "passed"]
+
+
+@pytest.mark.parametrize("folder", ["run", "bundled", "rehearsed", "matrix"])
+def test_a_run_of_a37dc49(folder):
+    assert holds(record.plain(record.load(SECOND / folder)), stored(f"{folder}/run.json", SECOND))
+
+
+def test_a_killed_run_of_a37dc49():
+    lines = (SECOND / "killed" / record.JOURNAL).read_text().splitlines()
+    cells = [cell for line in lines for cell in json.loads(line)["cells"]]
+    assert len(cells) == 2 and holds(record.plain(record.load(SECOND / "killed"))["cells"], cells)
+    state = resume_state.load(SECOND / "killed")
+    assert holds(asdict(state), stored("killed/beginning.json", SECOND))
+
+
+def test_comparisons_of_a37dc49(tmp_path):
+    diff.save(tmp_path, diff.load(SECOND / "run"))
+    assert stored(diff.NAME, tmp_path) == stored("run/comparison.json", SECOND)
+    assert sides.read(SECOND / "run/junit.xml").cells == record.load(SECOND / "run").cells
+    name = "bisect-0123456789abcdef.json"
+    bisect_trials.save(tmp_path / name, bisect_trials.load(SECOND / name))
+    assert stored(name, tmp_path) == stored(name, SECOND)
+
+
+def test_a_manifest_of_a37dc49():
+    loaded = json.loads(manifest.read(SECOND / "bundled").as_text())
+    assert holds(loaded, stored("bundled/manifest.json", SECOND))
+
+
+def test_a_matrix_of_a37dc49():
+    folder, build = SECOND / "matrix", "build-demo-7.2.4"
+    matrix = planfile.load(folder)
+    assert holds(asdict(matrix), stored("plan.json", folder))
+    built = handover.load(folder, build, matrix.id)
+    assert holds(asdict(built), stored(f"builds/{build}/build.json", folder))
+    assert merge.merged(folder, matrix, {}).cells == record.load(folder).cells
+
+
+def test_expected_failures_of_a37dc49():
+    entries = expected.load(SECOND / "rocm-ports-expected.yaml")
+    (case,) = entries.apply("mine/7.2/gfx942/known", "7.2.4", [Case("known", "failed")])
+    assert case.outcome == "expected-failure"

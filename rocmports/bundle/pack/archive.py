@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from rocmports.bundle import options
+from rocmports.bundle import flags
 from rocmports.bundle.contents import manifest
 from rocmports.bundle.contents.gather import Inputs
 from rocmports.bundle.pack import origin
@@ -43,13 +43,13 @@ class PlannedArchive:
             release=job.release.name,
             family=job.family,
             targets=job.family_targets,
-            thinned=not job.settings[options.NO_THIN],
+            thinned=not job.settings[flags.NO_THIN],
         )
         return PlannedArchive(
             inputs=inputs,
             label=label,
             path=folder / f"{name}.{extension}",
-            limit=job.settings[options.MAX_SIZE],
+            limit=job.settings[flags.MAX_SIZE],
             siblings=Siblings.joined_by(job),
             project=slug(job.port.id),
             check=job.check,
@@ -92,9 +92,9 @@ class PlannedArchive:
 def _name(job: Job, stem: str) -> tuple[str, str]:
     """Return the archive's name and extension. Archives of one run never share a name."""
     system = job.settings.system
-    name = job.settings[options.NAME] or f"{slug(stem)}-rocm-{{release}}-{{family}}-{system}-x86_64"
-    chosen = job.settings[options.FORMAT]
-    for extension in options.FORMATS:
+    name = job.settings[flags.NAME] or f"{slug(stem)}-rocm-{{release}}-{{family}}-{system}-x86_64"
+    chosen = job.settings[flags.FORMAT]
+    for extension in flags.FORMATS:
         if name.endswith(f".{extension}"):
             if chosen not in (None, extension):
                 raise BadInput(f"--name {name} contradicts --format {chosen}. Leave one out.")

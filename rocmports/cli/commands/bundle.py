@@ -3,7 +3,7 @@
 import re
 from typing import TYPE_CHECKING, cast
 
-from rocmports.bundle.options import OPTIONS
+from rocmports.bundle.flags import OPTIONS
 from rocmports.cli.commands.run import run_and_print
 from rocmports.cli.task import Invocation, print_json, task, without
 from rocmports.config import options as o

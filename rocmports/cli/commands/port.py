@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from rocmports.bundle.options import OPTIONS as BUNDLE
+from rocmports.bundle.flags import OPTIONS as BUNDLE
 from rocmports.cli.commands.run import OF_RESULTS, OF_TESTS, run_and_print
 from rocmports.cli.task import Action, Invocation, Task, print_json, without
 from rocmports.config.settings import REFRESH, Settings

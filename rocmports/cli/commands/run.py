@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from rocmports.bundle.options import OPTIONS as BUNDLE
+from rocmports.bundle.flags import OPTIONS as BUNDLE
 from rocmports.cli.task import Invocation, Task, print_json, task, without
 from rocmports.config import options as o
 from rocmports.config.settings import Settings

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from rocmports.config import precedence
-from rocmports.config.settings import SHARED
+from rocmports.config.settings import SHARED, Settings
 from rocmports.errors import BadInput
 from rocmports.fetch.download import LockFile
 from rocmports.rocm import releases
@@ -130,3 +130,12 @@ def test_a_variable_of_the_file_that_a_flag_drops_is_pointed_out(load):
     settings = load("env: A=1, B=2").but(env=["B=3"])
     _, warning = precedence.remarks(settings)
     assert "yaml:1: A is left out, as --env replaces the whole list" in warning
+
+
+def test_a_copy_takes_python_values(tmp_path):
+    settings = Settings().but(prebuilt=True, jobs=4, out=tmp_path, env={"A": "b=c", "N": 2})
+    assert (settings.prebuilt, settings.jobs, settings.out) == (True, 4, tmp_path)
+    assert settings.env == (("A", "b=c"), ("N", "2"))
+    assert not settings.but(prebuilt=False).prebuilt and Settings().but(prebuilt="true").prebuilt
+    with pytest.raises(BadInput, match="Give it as text"):
+        settings.but(rocm=7.10)
