@@ -22,6 +22,8 @@ class Bisection:
     suspects: Sequence[str]
     """The first bad one is among these. There are several if some could not be tested."""
     trials: Mapping[str, Trial]
+    subject: str = ""
+    """In a search of commits, the subject line of the last of `suspects`."""
 
     @property
     def first_bad(self) -> str | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from rocmports.compare.bisect import Bisection, Search, halve_commits
@@ -100,12 +100,6 @@ class History:
         return self._git.ask("log", "-1", "--format=%s", commit) or ""
 
 
-@dataclass(frozen=True)
-class CommitBisection(Bisection):
-    subject: str
-    """The first line of the message of the last of `suspects`."""
-
-
 def at_bad_end(selection: Selection, good: str, bad: str) -> Selection:
     """Return the selection for the bad commit, or refuse one that cannot be searched."""
     if not good or not bad:
@@ -125,7 +119,7 @@ def at_bad_end(selection: Selection, good: str, bad: str) -> Selection:
 
 def bisect_commits(
     selection: Selection, good: str, bad: str, observer: Observer, metric: str = ""
-) -> CommitBisection:
+) -> Bisection:
     """Search the commits between two refs. `selection` comes from `at_bad_end`."""
     (source,) = sources_of(selection)
     with _history(selection, source) as history:
@@ -140,8 +134,7 @@ def bisect_commits(
         found = search.run(
             first, last, lambda ask: halve_commits(first, last, history.between, ask)
         )
-        subject = history.subject(found.suspects[-1])
-        return CommitBisection(found.last_good, found.suspects, found.trials, subject)
+        return replace(found, subject=history.subject(found.suspects[-1]))
 
 
 @contextmanager

@@ -145,7 +145,7 @@ def _kernel(settings: Settings, engine: Engine | None, observer: Observer) -> Ch
             return Check("kernel", "warning", "not tried, as ROCm is not downloaded", remedy)
         if native.NAME == "windows" and visual_studio.lacking(with_cmake=False):
             return Check("kernel", "warning", "not tried, as it cannot be compiled")
-        with unrecorded.unrecorded(request, plan, observer) as runner:
+        with unrecorded.scratch_runner(request, plan, observer) as runner:
             unrecorded.complete(runner, plan.steps)
     except Error as error:
         remedy = "Check that the driver suits this ROCm."

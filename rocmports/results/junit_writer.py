@@ -56,7 +56,7 @@ def _suite(cell: CellResult, cases: Sequence[Case]) -> Iterator[str]:
     rest = {"version": FORMAT, "count": len(cell.cases), **plain(replace(cell, cases=[]))}
     group = _escaped(cell.id)
     yield f'<testsuite name="{group}" {_counts(cases)} time="{cell.seconds:.3f}">\n'
-    properties = _property(CELL, _as_json(rest))
+    properties = _property(CELL, json.dumps(rest))
     if cell.gpu_kind:
         properties += _property("gpu_kind", cell.gpu_kind)
     yield f"  <properties>{properties}</properties>\n"
@@ -65,7 +65,7 @@ def _suite(cell: CellResult, cases: Sequence[Case]) -> Iterator[str]:
         tag = f'  <testcase classname="{group}" name="{_escaped(case.name)}" time="{case.seconds}"'
         inside = ""
         if not case.name.isprintable() or case.name != case.name.strip():
-            inside = f"<properties>{_property(EXACT_NAME, _as_json(case.name))}</properties>"
+            inside = f"<properties>{_property(EXACT_NAME, json.dumps(case.name))}</properties>"
         if case.outcome in ("flaky", "expected-failure", "unexpected-pass", "infra"):
             tag += f' status="{case.outcome}"'
         if case.outcome != "passed":
@@ -77,10 +77,6 @@ def _suite(cell: CellResult, cases: Sequence[Case]) -> Iterator[str]:
             inside += remark
         yield f"{tag}>{inside}</testcase>\n" if inside else f"{tag}/>\n"
     yield f"{remark}</testsuite>\n"
-
-
-def _as_json(value: object) -> str:
-    return json.dumps(value, default=str)
 
 
 def _property(name: str, value: str) -> str:

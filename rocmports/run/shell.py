@@ -130,7 +130,10 @@ def run(prepared: UserCommand, observer: Observer) -> int:
     gpus = list(dict.fromkeys(gpu for gfx in job.targets for gpu in request.machine.matching(gfx)))
     if settings.gpu_policy == "required" and not gpus:
         raise Infra(f"{request.machine.lack(job.gfx, 1)}. {preflight.GPU_REMEDY}")
-    with unrecorded.unrecorded(request, prepared.plan, observer) as runner, ExitStack() as stack:
+    with (
+        unrecorded.scratch_runner(request, prepared.plan, observer) as runner,
+        ExitStack() as stack,
+    ):
         unrecorded.complete(runner, command.prerequisites)
         layout, engine = runner.pool.layout, runner.pool.engine
         activity = stack.enter_context(Activity("command", runner.folder / "start.log"))

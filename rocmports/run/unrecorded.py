@@ -22,7 +22,7 @@ from rocmports.system import files, ownership
 
 
 @contextmanager
-def unrecorded(request: Request, plan: Plan, observer: Observer) -> Iterator[Runner]:
+def scratch_runner(request: Request, plan: Plan, observer: Observer) -> Iterator[Runner]:
     """Yield a runner whose logs are kept, in the cache, only if something goes wrong."""
 
     def folder() -> Path:
@@ -54,7 +54,7 @@ def fetch(selection: Selection, observer: Observer) -> list[Step]:
     """Fill the cache with what a run downloads, clones and builds as images. Return those steps."""
     request = selection.but(gpu_policy="off").request()
     plan = planner.plan(request)
-    with unrecorded(request, plan, observer) as runner:
+    with scratch_runner(request, plan, observer) as runner:
         plan = execution.plan_after_cloning(runner, request, plan, execution.Share())
         steps: list[Step] = [
             s for s in plan.steps if s.fetches or isinstance(s, Download | Clone | Image)
@@ -83,6 +83,6 @@ def release_in_image(settings: Settings, observer: Observer) -> str:
     settings = settings.but(gfx=releases.Release.gfx, select=None, skip=None, suite=None)
     request = Selection(ports=[port], settings=settings).request()
     plan = planner.plan(request)
-    with unrecorded(request, plan, observer) as runner:
+    with scratch_runner(request, plan, observer) as runner:
         complete(runner, plan.steps)
         return runner.results[plan.cells[0].steps[-1].key].product.verdict.notes["release"]

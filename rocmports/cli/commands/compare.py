@@ -92,10 +92,10 @@ def _bisect_commits(invocation: Invocation) -> int:
     if settings.dry_run:
         return print_plan(invocation, selection)
     found = bisect_commits(selection, good, bad, progress, settings[METRIC])
-    return _conclude(invocation, found, "commit", found.subject)
+    return _conclude(invocation, found, "commit")
 
 
-def _conclude(invocation: Invocation, found: "Bisection", kind: str, subject: str = "") -> int:
+def _conclude(invocation: Invocation, found: "Bisection", kind: str) -> int:
     from rocmports.results.report import shell
 
     say, bad = invocation.terminal.say, found.trials[found.suspects[-1]]
@@ -105,8 +105,8 @@ def _conclude(invocation: Invocation, found: "Bisection", kind: str, subject: st
     else:
         say(f"The first bad {kind} is one of {abridged(found.suspects)}.", "bold")
         say(f"Only {found.suspects[-1]} of those could be tested.")
-    if subject:
-        say(f"  commit: {subject}")
+    if found.subject:
+        say(f"  commit: {found.subject}")
     say(f"  report: {bad.run_dir}/report.html\n  repeat: {shell(bad.command)}")
     if invocation.settings.json:
         print_json(

@@ -65,7 +65,7 @@ def configure(
     plan = planner.plan(request)
     if not (job := plan.cells[0].job):
         raise Unsupported(plan.cells[0].unsupported)
-    with unrecorded.unrecorded(request, plan, observer) as runner:
+    with unrecorded.scratch_runner(request, plan, observer) as runner:
         try:
             unrecorded.complete(runner, plan.steps)
         except Error as error:

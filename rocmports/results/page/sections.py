@@ -56,7 +56,7 @@ class Card:
 
     @property
     def kernels(self) -> list[str]:
-        return _texts(self.cell.rehearsal.get("kernels"))
+        return self.cell.rehearsal.get("kernels", [])
 
     @property
     def functions(self) -> list[str]:
