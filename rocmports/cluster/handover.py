@@ -163,8 +163,7 @@ class Handover:
 def load(folder: Path, build: str, plan_id: str) -> Handover | None:
     if not (path := planfile.builds(folder, build) / NAME).exists():
         return None
-    document = files.read_json(path, "build's result", FORMAT)
-    with stored.checking(path, f"Run {build} again."):
+    with stored.reading(path, "build's result", FORMAT, f"Run {build} again.") as document:
         handover = stored.typed(document, Handover)
         for made in handover.steps.values():
             _verdict(made)

@@ -46,10 +46,10 @@ def read_part(folder: Path, matrix: Matrix, part: Part) -> tuple[Record, str] | 
     results = planfile.results(folder, part.name)
     if not (results / records.NAME).exists():
         return None
-    about = files.read_json(results / MARK, "part's mark", FORMAT)
-    if about.get("plan") != matrix.id:
-        raise BadInput(f"{results} belongs to another plan. Remove it, and run that part again.")
-    with stored.checking(results / MARK, f"Run {part.name} again."):
+    remedy = f"Run {part.name} again."
+    with stored.reading(results / MARK, "part's mark", FORMAT, remedy) as about:
+        if about.get("plan") != matrix.id:
+            raise BadInput(f"{results} belongs to another plan. Remove it. {remedy}")
         out = stored.typed(about.get("out"), str)
     return records.load(results), out
 

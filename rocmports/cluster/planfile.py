@@ -129,8 +129,7 @@ def save(folder: Path, matrix: Matrix) -> None:
 
 
 def load(folder: Path) -> Matrix:
-    document = files.read_json(folder / NAME, "plan file", FORMAT)
-    with stored.checking(folder / NAME, "Make the plan again."):
+    with stored.reading(folder / NAME, "plan file", FORMAT, "Make the plan again.") as document:
         matrix = stored.typed(document, Matrix)
         _check(matrix)
     return matrix

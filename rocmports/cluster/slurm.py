@@ -135,8 +135,7 @@ class SlurmJobs:
     def load(folder: Path) -> "SlurmJobs":
         if not (folder / NAME).exists():
             return SlurmJobs(folder)
-        document = files.read_json(folder / NAME, "list of jobs", FORMAT)
-        with stored.checking(folder / NAME, "Remove it."):
+        with stored.reading(folder / NAME, "list of jobs", FORMAT, "Remove it.") as document:
             jobs = stored.typed(document.get("jobs"), dict[str, Job])
             asked = stored.typed(document.get("asked"), dict[str, list[str]])
             if not all(job.id.isdecimal() for job in jobs.values()):  # They go to scancel.

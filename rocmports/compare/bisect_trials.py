@@ -87,8 +87,7 @@ def load(path: Path) -> dict[str, Trial]:
     """Return the trials of an unfinished search, by release or commit."""
     if not path.exists():
         return {}
-    document = files.read_json(path, "bisection", FORMAT)
-    with stored.checking(path, "Remove it to start again."):
+    with stored.reading(path, "bisection", FORMAT, "Remove it to start again.") as document:
         trials = stored.typed(document.get("trials"), dict[str, Trial])
         if not all(trial.cells for trial in trials.values()):
             raise ValueError("an answer names no cell")

@@ -33,8 +33,8 @@ class LockFile:
     def read(self) -> dict[str, dict[str, str]]:
         if not self.path.exists():
             return {}
-        document = files.read_json(self.path, "lock file", LOCK_FORMAT)
-        with stored.checking(self.path, "Restore it, or delete it to pin afresh."):
+        remedy = "Restore it, or delete it to pin afresh."
+        with stored.reading(self.path, "lock file", LOCK_FORMAT, remedy) as document:
             entries = stored.typed(document.get("downloads", {}), dict[str, dict[str, str]])
             for key, entry in entries.items():
                 entry["sha256"] = entry.get("sha256", "").strip().lower()

@@ -72,8 +72,7 @@ def load(folder: Path) -> Comparison | None:
     """Return the comparison that is stored with a run, if there is one."""
     if not (folder / NAME).exists():
         return None
-    document = files.read_json(folder / NAME, "comparison", FORMAT)
-    with stored.checking(folder / NAME, "Remove it."):
+    with stored.reading(folder / NAME, "comparison", FORMAT, "Remove it.") as document:
         changes = {kind: document.get(kind) for kind in KINDS}
         parts = {"changes": changes, "old_metrics": document.get("metrics")}
         return stored.typed(document | parts, Comparison)

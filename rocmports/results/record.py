@@ -123,8 +123,8 @@ def load(folder: Path) -> Record:
     path = folder if folder.is_file() else folder / NAME
     # The journal is read first. If the run ends in between, run.json has all that it held.
     additions = _read_journal(path.parent / JOURNAL) if path.name == NAME else []
-    document = files.read_json(path, "run record", FORMAT)
-    with stored.checking(path, "Name another run, or repeat this one."):
+    remedy = "Name another run, or repeat this one."
+    with stored.reading(path, "run record", FORMAT, remedy) as document:
         record = stored.typed(document | {"cells": []}, Record)
         if not isinstance(cells := document.get("cells"), list):
             raise ValueError("it has no list of cells")

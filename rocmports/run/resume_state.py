@@ -52,8 +52,7 @@ def load(folder: Path) -> ResumeState:
     """Return what the run began with. Runs of earlier versions did not keep it."""
     if not (folder / NAME).exists():
         return ResumeState()
-    document = files.read_json(folder / NAME, "run's beginning", FORMAT)
-    with stored.checking(folder / NAME, "Start a new run."):
+    with stored.reading(folder / NAME, "run's beginning", FORMAT, "Start a new run.") as document:
         return stored.typed(document, ResumeState)
 
 

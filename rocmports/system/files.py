@@ -1,4 +1,4 @@
-"""Writes files atomically, reads our JSON files, and computes digests."""
+"""Writes files atomically and computes digests."""
 
 import hashlib
 import json
@@ -9,7 +9,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from rocmports.errors import BadInput
 from rocmports.system.locks import locked
 from rocmports.system.operating import native
 
@@ -41,27 +40,6 @@ def write_text(path: Path, text: str) -> None:
 
 def write_json(path: Path, document: object) -> None:
     write_text(path, json.dumps(document, default=str) + "\n")
-
-
-def read_json(path: Path, kind: str, newest: int) -> dict[str, Any]:
-    """Return a stored JSON document of ours, whose `version` must be `newest` or earlier."""
-    try:
-        document: dict[str, Any] = json.loads(path.read_bytes())
-        known = 1 <= document["version"] <= newest
-    except OSError as error:
-        raise BadInput(
-            f"cannot read the {kind} {path}: {error.strerror}. Check the path."
-        ) from None
-    except json.JSONDecodeError as error:
-        raise BadInput(
-            f"{path} is not a {kind} of rocm-ports: line {error.lineno} is not JSON "
-            f"({error.msg}). Check the path, or correct that line."
-        ) from None
-    except (ValueError, KeyError, TypeError, RecursionError):
-        raise BadInput(f"{path} is not a {kind} of rocm-ports. Check the path.") from None
-    if not known:
-        raise BadInput(f"{path} has format version {document['version']}; upgrade rocm-ports.")
-    return document
 
 
 def read_cached(path: Path, version: int, **kinds: type) -> dict[str, Any]:

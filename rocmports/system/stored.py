@@ -1,10 +1,10 @@
-"""Checks stored JSON against the types that its readers declare."""
+"""Reads our JSON files, and checks them against the types that their readers declare."""
 
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from rocmports.errors import BadInput
 
@@ -32,6 +32,28 @@ def checking(path: Path | str, remedy: str) -> Iterator[None]:
         yield
     except (ValueError, RecursionError) as error:
         raise BadInput(f"{path} is damaged ({str(error)[:200]}). {remedy}") from None
+
+
+@contextmanager
+def reading(path: Path, noun: str, newest: int, remedy: str) -> Iterator[dict[str, Any]]:
+    """Yield a stored document whose `version` is `newest` or earlier, inside `checking`."""
+    try:
+        document = json.loads(path.read_bytes())
+        known = 1 <= document["version"] <= newest
+    except OSError as error:
+        problem = f"cannot read the {noun} {path}: {error.strerror}"
+        raise BadInput(f"{problem}. Check the path.") from None
+    except json.JSONDecodeError as error:
+        raise BadInput(
+            f"{path} is not a {noun} of rocm-ports: line {error.lineno} is not JSON "
+            f"({error.msg}). Check the path, or correct that line."
+        ) from None
+    except (ValueError, KeyError, TypeError, RecursionError):
+        raise BadInput(f"{path} is not a {noun} of rocm-ports. Check the path.") from None
+    if not known:
+        raise BadInput(f"{path} has format version {document['version']}; upgrade rocm-ports.")
+    with checking(path, remedy):
+        yield document
 
 
 def read_cached(path: Path, kind: type[T]) -> T | None:
