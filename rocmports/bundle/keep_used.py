@@ -1,7 +1,7 @@
 """The steps of --keep-used.
 
-The commands are rehearsed as built, on each target. A draft of the archive is written without what
-they left alone, and the commands are rehearsed again from it. Only then does the user get it.
+The commands are rehearsed as built, on each target. A draft of the archive is written without the
+GPU code that they never loaded. It is published only if they launch the same kernels from it.
 """
 
 import json
@@ -32,7 +32,8 @@ from rocmports.system import files
 
 Trial = tuple[Command, OnWrongResults]
 """A command, and what it does on wrong results."""
-_ACCOUNT = "archive.json"
+_SUMMARY = "archive.json"
+"""The draft's path, checksum and sizes."""
 _SYSTEM_FOLDER = re.compile(r"/(?:usr|opt|lib|lib64)/")
 _SHOWS = (
     "on a virtual GPU, which computes nothing, each command under keep_used launched from this "
@@ -95,7 +96,7 @@ def steps(
         function=partial(_write_draft, draft, before),
         image=job.image,
         needs=(*needs, *draft.needs, usage),
-        outputs=(*draft.outputs, home / _ACCOUNT),
+        outputs=(*draft.outputs, home / _SUMMARY),
         workspace=job.workspace,
         heavy=True,
     )
@@ -116,14 +117,14 @@ def steps(
         function=partial(_compare, before, after, f"/{home.name}/{folder.name}/", programs),
         needs=(*before, *after),
     )
-    handed_over = Call(
+    last = Call(
         name=f"{start}/pack",
-        function=partial(_hand_over, draft.outputs, archive.outputs, after),
+        function=partial(_publish, draft.outputs, archive.outputs, after),
         needs=(written, compared),
         outputs=archive.outputs if reusable else (),
         heavy=True,
     )
-    return [*before, written, *after, compared], handed_over
+    return [*before, written, *after, compared], last
 
 
 def _usage(rehearsals: Sequence[Command], runtime: Runtime) -> Usage:
@@ -134,7 +135,7 @@ def _usage(rehearsals: Sequence[Command], runtime: Runtime) -> Usage:
 
 
 def _sum_up(rehearsals: Sequence[Command], reusable: bool, runtime: Runtime) -> Verdict:
-    """Its digest makes the draft be written again when the commands load something else."""
+    """The digest changes with what the commands load, and the draft is then written again."""
     usage = asdict(_usage(rehearsals, runtime))
     verdict = Verdict(digest=files.digest(usage) if reusable else uuid.uuid4().hex)
     for step in rehearsals:
@@ -149,7 +150,7 @@ def _sum_up(rehearsals: Sequence[Command], reusable: bool, runtime: Runtime) -> 
 def _write_draft(draft: PlannedArchive, rehearsals: Sequence[Command], runtime: Runtime) -> Verdict:
     """Write the archive, but keep it out of the verdict, which the user sees."""
     verdict = draft.write(runtime, _usage(rehearsals, runtime))
-    files.write_json(draft.path.with_name(_ACCOUNT), verdict.archives[0])
+    files.write_json(draft.path.with_name(_SUMMARY), verdict.archives[0])
     return Verdict(warning=verdict.warning)
 
 
@@ -192,10 +193,10 @@ def strays(used: Sequence[str], folder: str, programs: Sequence[str]) -> list[st
     return [path for path in used if folder not in path and is_stray(path)]
 
 
-def _hand_over(
+def _publish(
     drafts: Sequence[Path], outputs: Sequence[Path], rehearsals: Sequence[Command], runtime: Runtime
 ) -> Verdict:
-    draft = json.loads(drafts[0].with_name(_ACCOUNT).read_bytes())
+    draft = json.loads(drafts[0].with_name(_SUMMARY).read_bytes())
     path, checksum, beside, sbom = outputs
     checksum.unlink(missing_ok=True)
     for source, target in zip(drafts, outputs, strict=True):

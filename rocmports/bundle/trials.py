@@ -100,7 +100,7 @@ def _is_named(job: Job) -> bool:
 def _list_unused_code(
     folder: Path, gfx: str, bundled: Step, listing: Path, one_by_one: bool, runtime: Runtime
 ) -> None:
-    """Write the checker's list of the libraries and code objects that the program left alone.
+    """Write the checker's list of the libraries and code objects that the program never loaded.
 
     With `one_by_one`, each code object of each library is copied out and listed.
     """

@@ -41,7 +41,7 @@ def unpack_to(archive: Path, folder: Path, runtime: Runtime) -> None:
 def unpack_users_archive(settings: Settings, archive: Path, system: str = "") -> Call:
     """Return the step that checks the archive against its .sha256 file, and unpacks it.
 
-    `system` is what its manifest says. A zip's names tell that too.
+    `system` is from its manifest. With none, a zip of DLLs is taken to be for Windows.
     """
     if system == "windows" or (not system and _is_zip_of_dlls(archive)):
         raise Unsupported(

@@ -109,16 +109,17 @@ class Manifest(Label):
         absent = [key for key in ("rehearsed", "emulated") if not document[key]]
         if self.system != "windows":
             absent += ["system", "vc_redistributable", "signatures_removed"]
-        keys = {key.replace("cxx", "c++"): key for key in document if key not in absent}
-        return json.dumps({name: document[key] for name, key in keys.items()}, indent=2) + "\n"
+        present = {key: value for key, value in document.items() if key not in absent}
+        spelled = {"libstdc++" if key == "libstdcxx" else key: v for key, v in present.items()}
+        return json.dumps(spelled, indent=2) + "\n"
 
 
 @contextmanager
 def amending(archive: Path) -> Iterator[Manifest]:
     """Yield the manifest that lies beside an archive, and then save the changes to it."""
     with files.replacing(path := Path(f"{archive}.{MANIFEST}")) as scratch:
-        described = parse(path.read_bytes())
-        assert described
+        if not (described := parse(path.read_bytes())):
+            raise BadInput(f"{path} is damaged. Delete it, and make the bundle again.")
         yield described
         scratch.write_text(described.as_text())
 

@@ -1,20 +1,22 @@
 """An archive as it is planned: all that a step needs in order to gather its files and write it."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from rocmports.bundle import flags
 from rocmports.bundle.contents import manifest
 from rocmports.bundle.contents.gather import Inputs
-from rocmports.bundle.pack import origin
+from rocmports.bundle.contents.licences import is_licence
 from rocmports.bundle.pack.siblings import Siblings
 from rocmports.bundle.pack.unused import Usage
 from rocmports.bundle.pack.writing import pack
 from rocmports.errors import BadInput
 from rocmports.plan.job import Job
-from rocmports.plan.steps import Runtime, Step
-from rocmports.results.model import Case, Verdict
-from rocmports.text import slug
+from rocmports.plan.steps import Call, Clone, Runtime, Step
+from rocmports.results.model import Case, SourceFacts, Verdict
+from rocmports.system import files, provenance
+from rocmports.text import MIB, slug
 
 _NO_LICENCE = "the source of {} has no LICENSE, so its bundle has none."
 
@@ -53,7 +55,7 @@ class PlannedArchive:
             siblings=Siblings.joined_by(job),
             project=slug(job.port.id),
             check=job.check,
-            inspection=origin.inspection(job),
+            inspection=_inspection(job),
         )
 
     @property
@@ -106,3 +108,36 @@ def _name(job: Job, stem: str) -> tuple[str, str]:
         name += f"-{field}" if len(choices) > 1 and field not in name else ""
         name = name.replace(field, slug(value))
     return name, chosen or ("zip" if system == "windows" else "tar.gz")
+
+
+def _inspection(job: Job) -> Call | None:
+    """Return the step that reads the commit and the licences of the job's source, if it has one.
+
+    It runs each time, since a commit changes no file. What it finds is part of the archive's key.
+    """
+    if job.origin != "source":
+        return None
+    tree = job.clone.path if job.clone else job.tree or Path(job.location)
+    # With a ref and no clone, a bisection has checked the commit out in `tree`.
+    source = job.clone or (tree if job.ref else Path(job.location))
+    return Call(
+        name=f"{job.label}/describe the source",
+        function=partial(_inspect, source, str(tree), bool(job.settings.patch)),
+        needs=(job.clone,) if job.clone else (),
+    )
+
+
+def _inspect(source: Clone | Path, tree: str, patched: bool, runtime: Runtime) -> Verdict:
+    if isinstance(source, Clone):
+        url, commit = provenance.public_url(source.url), runtime.verdict(source).digest
+        found = provenance.Provenance(url, commit, modified=False)
+        about = f"{url or 'a local repository'} at {source.ref}"
+    else:
+        found = provenance.of_folder(source)
+        about = found.url or "a local folder"
+    small = (p for p in sorted(Path(tree).iterdir()) if p.is_file() and p.stat().st_size < MIB)
+    texts = {p.name: p.read_text("utf-8", "replace") for p in small if is_licence(p.name)}
+    facts = SourceFacts(
+        about=about, commit=found.commit, modified=patched or found.modified, licences=texts
+    )
+    return Verdict(source=facts, digest=files.digest(facts))
