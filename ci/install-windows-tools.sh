@@ -18,7 +18,7 @@ for_windows=(--platform win_amd64 --python-version 3.11 --only-binary :all:)
 # pip goes by this system's markers, so the one package that only Windows needs is named.
 "${pip[@]}" install "${for_windows[@]}" --no-compile --target "$prefix/Lib/site-packages" \
   "$root" colorama 'cmake==4.5.*' 'ninja==1.13.*' >&2
-rm -r "$prefix"/Lib/site-packages/{rocmports,frameworks} # The tests run the checkout.
+rm -r "$prefix/Lib/site-packages/rocmports" # The tests run the checkout.
 # Zig's twenty thousand other files are not needed.
 "${pip[@]}" download "${for_windows[@]}" --dest "$prefix" 'ziglang==0.17.*' >&2
 unzip -qj "$prefix"/ziglang-*.whl ziglang/zig.exe -d "$prefix/zig"
