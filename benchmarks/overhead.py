@@ -12,9 +12,9 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from rocmports.cache import sources
 from rocmports.cli import namespace
 from rocmports.config.settings import Settings
-from rocmports.fetch import private_copy
 from rocmports.gpus.detection import Machine
 from rocmports.plan import planner
 
@@ -127,10 +127,9 @@ def scaling(scratch: Path) -> Iterator[Row]:
             path.write_text(f"int value{n};\n" * 50)
         run(scratch / f"tree{count}", "git", "init")
         run(scratch / f"tree{count}", "git", "add", "--all")
-        private_copy.sync(scratch / f"tree{count}", scratch / f"copy{count}")
+        sources.sync(scratch / f"tree{count}", scratch / f"copy{count}")
     large, small = (
-        partial(private_copy.sync, scratch / f"tree{n}", scratch / f"copy{n}")
-        for n in (50_000, 5_000)
+        partial(sources.sync, scratch / f"tree{n}", scratch / f"copy{n}") for n in (50_000, 5_000)
     )
     many, few = best(large, small, 5)
     yield Row("keying 50,000 files, against 5,000", many, few, 12)

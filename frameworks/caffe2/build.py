@@ -1,6 +1,7 @@
 """Caffe2's image, and the steps from a checkout to its libraries and test programs."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path, PurePosixPath
 
@@ -16,6 +17,7 @@ from rocmports.api import (
     Step,
     Unsupported,
     cmake_build,
+    command_build,
     join,
     versions,
 )
@@ -24,8 +26,7 @@ from . import layout
 from .flags import CMAKE, COMPILER, PYTHON
 from .layout import DATA, Layout
 
-HIPIFY = Path(__file__).with_name("scripts") / "hipify.py"
-DISTRIBUTION = HIPIFY.with_name("distribution.cmake")
+DISTRIBUTION = Path(__file__).with_name("distribution.cmake")
 _CXX = {"gcc": "g++", "clang": "clang++"}
 _CMAKE_FOLDERS = ("lib*/cmake", "lib/*-linux-gnu/cmake", "share/cmake")
 
@@ -93,13 +94,11 @@ def variables(job: Job) -> dict[str, Arg]:
         env["PKG_CONFIG_PATH"] = join(top, "/lib/pkgconfig")
         env["CXXFLAGS"] = join("-I", top, "/include")
         env["LDFLAGS"] = join("-L", top, "/lib")
-    if job.release.distribution:  # Ninja looks at this file too, so each step must have it mounted.
-        env["ROCMPORTS_PROJECT_INCLUDE"] = DISTRIBUTION
     return env
 
 
 def _options(job: Job, found: Layout) -> dict[str, Arg]:
-    options: dict[str, Arg] = dict(DATA["cmake"]["all"])
+    options: dict[str, Arg] = {"CMAKE_GENERATOR": "Ninja", **DATA["cmake"]["all"]}
     options |= {} if found.caffe2 else DATA["cmake"]["successor"]
     options |= {} if why_no_caffe2(job) else DATA["cmake"]["caffe2"]
     options |= {} if found.successor else DATA["cmake"]["2018"]
@@ -122,16 +121,8 @@ def _prepared(job: Job) -> tuple[Path, Step]:
     checked = job.call("check packages", checker, needs=[source.step])
     if not found.hipify:
         return source.path, checked
-    tree = job.workspace / "hipified"
-    return tree, job.command(
-        "hipify",
-        *("python3", HIPIFY, source.path, tree, found.hipify),
-        needs=[checked],
-        env=variables(job),
-        outputs=[tree],
-        incremental=True,
-        workspace=job.workspace,
-    )
+    converted = command_build(job, [["python3", "-B", found.hipify]], needs=[checked])
+    return converted.folder, replace(converted.step, name=f"{job.label}/hipify")
 
 
 def _build(job: Job, target: str, name: str, output: str, *needs: Step) -> Build:

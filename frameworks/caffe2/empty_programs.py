@@ -1,4 +1,4 @@
-"""Finds the test programs that CMake is going to link from no source, before anything is built.
+"""Finds the test programs that CMake links from no source, before the long build begins.
 
 On Linux, PyTorch passes its .hip tests to add_executable without enabling CMake's HIP language.
 CMake ignores such a file. What is left is gtest's main function, which runs nothing and exits 0.
@@ -23,7 +23,7 @@ def linked_programs(ninja: str) -> dict[str, bool]:
 def find(job: Job, configured: Build, programs: GtestPrograms) -> Step:
     """Return the step that names a suite's empty programs, and fails if it has no others."""
     function = partial(_find, configured.folder / "build.ninja", programs)
-    return job.call(f"find empty programs of {job.suite}", function, needs=configured.step.needs)
+    return job.call(f"find empty programs of {job.suite}", function, needs=[configured.step])
 
 
 def _find(ninja: Path, programs: GtestPrograms, runtime: Runtime) -> Verdict:

@@ -59,7 +59,7 @@ def wheels(job: Job) -> Command:
         *("sh", SCRIPTS / "build-wheels.sh", python(job), folder, source.path),
         *(clone.path for clone in clones),
         needs=[source.step, *clones, *_venv(job)],
-        # The private copy has no .git from which setuptools-scm could read the version.
+        # A clone of a branch has no tag from which setuptools-scm could read the version.
         env={"SETUPTOOLS_SCM_PRETEND_VERSION_FOR_SUPERBENCH": facts.version},
         outputs=[folder],
         workspace=job.workspace,

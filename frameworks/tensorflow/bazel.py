@@ -14,12 +14,12 @@ from rocmports.api import (
     Arg,
     BadInput,
     Command,
-    Copy,
     Infra,
     Job,
     Runtime,
     Step,
     Unsupported,
+    command_build,
     join,
     versions,
     write_text,
@@ -27,7 +27,7 @@ from rocmports.api import (
 
 from . import events
 from .checkout import Checkout
-from .data import DATA, for_cpu, source_row, without_version_check
+from .data import DATA, Runnable, for_cpu, source_row, without_version_check
 from .downloads import Downloads
 from .flags import BAZEL_ARG, DISK_CACHE, INSIST, REMOTE_CACHE, WHEEL
 
@@ -78,14 +78,12 @@ class Bazel:
 
     @property
     def folder(self) -> Path:
-        """The folder of the source's copy and the output base. The CPU's build has its own."""
+        """The folder of Bazel's files. The CPU's build has its own."""
         return self.job.workspace / "cpu" if self.cpu else self.job.workspace
 
-    @cached_property
-    def source(self) -> Copy:
-        step = self.job.source().step
-        name = f"{step.name} for the CPU" if self.cpu else step.name
-        return replace(step, name=name, path=self.folder / "source", workspace=self.folder)
+    @property
+    def output_base(self) -> Path:
+        return self.folder / "bazel"
 
     @property
     def downloads(self) -> Downloads:
@@ -104,40 +102,43 @@ class Bazel:
             env |= {"HERMETIC_PYTHON_VERSION": python, "TF_PYTHON_VERSION": python}
         return env
 
-    def command(self, name: str, *argv: Arg, needs: Iterable[Step] = (), **more: Any) -> Command:
-        """Return a command that runs in the source's copy."""
-        job = self.job
-        env: dict[str, Arg] = {**self.repository_env, **self.downloads.env, **more.pop("env", {})}
+    @property
+    def _env(self) -> dict[str, Arg]:
+        env: dict[str, Arg] = {**self.repository_env, **self.downloads.env}
+        env["BAZELISK_HOME"] = self.job.settings.cache / "compilers" / "bazelisk"
         if not self.cpu:
-            env["ROCM_PATH"] = job.rocm.path
+            env["ROCM_PATH"] = self.job.rocm.path
         if self.clang:
             # ROCm's toolchain reads the one variable, and Bazel's own toolchain the other.
             env["CC" if self.cpu else "CLANG_COMPILER_PATH"] = self.clang
-        command = job.command(
-            f"{name} for the CPU" if self.cpu and not name.endswith("-cpu") else name,
-            *argv,
-            needs=[self.source, *needs],
-            env=env,
-            cwd=self.source.path,
-            workspace=self.folder,
-            **more,
-        )
-        return without_version_check(job, command) if self.cpu else command
+        return env
 
     @cached_property
-    def prepared(self) -> list[Step]:
-        """What precedes any build: a look at ROCm, and configure.py where that is needed."""
-        job, steps = self.job, list[Step]()
+    def _prepared(self) -> tuple[Path, list[Step]]:
+        """The tree that Bazel builds, and the steps that must come first."""
+        job, source = self.job, self.job.source()
+        tree, steps = source.path, list[Step]([source.step])
         if not self.cpu:
             rc_file = self.folder / "rocm.bazelrc"
             look = partial(_look, job.rocm.path, self.checkout.rocm_headers, rc_file)
-            steps.append(job.call("check headers", look, needs=[self.source]))
+            steps.append(job.call("check headers", look, needs=[source.step]))
         if self.checkout.classic:
-            env = DATA["configure"]
-            configured = self.source.path / ".tf_configure.bazelrc"
-            argv = "python3", "configure.py"
-            steps = [self.command("configure", *argv, needs=steps, env=env, outputs=(configured,))]
-        return [*steps, *self.downloads.steps()]
+            env = {**self._env, **DATA["configure"]}
+            built = command_build(job, [["python3", "configure.py"]], needs=steps, env=env)
+            configure = replace(built.step, name=f"{job.label}/configure", heavy=False)
+            tree, steps = built.folder, [self._for_its_device(configure)]
+        # Bazel does not notice a new compiler, so a new image empties its output base.
+        base = self.output_base
+        emptied = job.call("empty the output base", partial(_make_folder, base), outputs=[base])
+        emptied = replace(emptied, amended=(base,), workspace=self.folder)
+        return tree, [*steps, self._for_its_device(emptied), *self.downloads.steps()]
+
+    def _for_its_device(self, step: Runnable) -> Runnable:
+        """A step for the CPU says so in its name, and needs no ROCm."""
+        if not self.cpu:
+            return step
+        name = step.name if step.name.endswith("-cpu") else f"{step.name} for the CPU"
+        return without_version_check(self.job, replace(step, name=name))
 
     def argv(self, verb: str, flags: Iterable[Arg], patterns: Sequence[str]) -> list[Arg]:
         job, settings = self.job, self.job.settings
@@ -146,7 +147,7 @@ class Bazel:
             # A server would outlive the host's run, and be out of reach of the next container.
             *(program, "--batch", "--nohome_rc"),
             ("--output_user_root=", settings.cache / "compilers" / "bazel"),
-            ("--output_base=", self.folder / "bazel"),
+            ("--output_base=", self.output_base),
             *self.downloads.startup_flags,
         ]
         configs = ["opt"] if self.checkout.classic else []
@@ -177,12 +178,22 @@ class Bazel:
         return [*argv, join("--build_event_json_file=", OUT / events.FILE), "--", *patterns]
 
     def run(self, name: str, *argv: Arg, needs: Iterable[Step] = (), **more: Any) -> Command:
-        """Return a step that runs Bazel."""
-        disk = self.job.settings[DISK_CACHE]
-        more |= {"writable": (disk,)} if disk else {}
-        more["failure_statuses"] = (1, 3)  # A target did not build, or a test failed.
-        needs = [*self.prepared, *needs]
-        return self.command(name, *argv, needs=needs, heavy=True, timeout=24 * HOUR, **more)
+        """Return a step that runs Bazel, in an exact copy of the source."""
+        tree, prepared = self._prepared
+        command = self.job.command(
+            name,
+            *argv,
+            needs=[*prepared, *needs],
+            env=self._env,
+            cwd=tree,
+            workspace=self.folder,
+            writable=filter(None, [self.output_base, self.job.settings[DISK_CACHE]]),
+            failure_statuses=(1, 3),  # A target did not build, or a test failed.
+            heavy=True,
+            timeout=24 * HOUR,
+            **more,
+        )
+        return self._for_its_device(command)
 
     def quick_checks(self, name: str, flags: Sequence[Arg], patterns: Sequence[str]) -> list[Step]:
         """Return what must pass before `patterns` are built: their analysis, and one GPU file.
@@ -204,6 +215,10 @@ class Bazel:
         argv, read = self.argv("build", (), rules), partial(events.collect, folder)
         needs = self.quick_checks(name, (), rules)
         return self.run(f"build {name}", *argv, needs=needs, outputs=(folder,), read=read)
+
+
+def _make_folder(path: Path, runtime: Runtime) -> None:
+    path.mkdir(parents=True)
 
 
 def _check_pair(job: Job, version: str) -> None:

@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, TypedDict, TypeVar
 
 import msgspec
 
-from rocmports.api import Command, Job, Release, versions
+from rocmports.api import Call, Command, Job, Release, versions
+
+Runnable = TypeVar("Runnable", Command, Call)
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,6 @@ def for_cpu(job: Job) -> bool:
     return job.suite.endswith("-cpu")
 
 
-def without_version_check(job: Job, command: Command) -> Command:
+def without_version_check(job: Job, command: Runnable) -> Runnable:
     """Return a command for the CPU, which must not wait for a ROCm that it does not use."""
     return replace(command, needs=tuple(n for n in command.needs if n is not job.rocm.check))

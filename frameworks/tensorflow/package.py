@@ -84,6 +84,7 @@ def smoke(job: Job, gpus: int) -> Iterator[Step]:
         "install wheel",
         *(venv / "bin/python", "-m", "pip", "install", "--requirement", "requirements.txt"),
         needs=[empty],
+        env={"PIP_CACHE_DIR": job.settings.cache / "compilers" / "pip"},
         cwd=staged.outputs[0],
         outputs=(venv / "lib",),
     )

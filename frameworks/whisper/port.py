@@ -26,7 +26,6 @@ from rocmports.api import (
     bundle,
     cmake_build,
     digest,
-    join,
     run_ctest,
     versions,
 )
@@ -88,9 +87,12 @@ class Whisper:
     """whisper.cpp from either origin."""
 
     steps: tuple[Step, ...]
-    bin: Arg
+    bin: Path | str
     audio: Arg
     contents: bundle.Contents
+
+    def program(self, name: str) -> Arg:
+        return self.bin / name if isinstance(self.bin, Path) else f"{self.bin}/{name}"
 
 
 def _predates_whisper_cli(job: Job) -> bool:
@@ -123,13 +125,13 @@ def build(job: Job) -> Whisper:
             plugins=(DATA["prebuilt"][job.release.row]["backends"],),
         )
         return Whisper((job.rocm.check, *filter(None, [job.image])), "/usr/bin", audio, contents)
-    source, built = job.source(), _compiled(job)
+    built = _compiled(job)
     folder = built.folder
     contents = bundle.Contents(
         programs=tuple(folder / "bin" / job.rocm.file_name(name) for name in PROGRAMS),
-        data=((source.path / "LICENSE", "share/licenses/whisper.cpp/LICENSE"),),
+        data=((built.source / "LICENSE", "share/licenses/whisper.cpp/LICENSE"),),
     )
-    return Whisper((built.step,), folder / "bin", source.path / audio, contents)
+    return Whisper((built.step,), folder / "bin", built.source / audio, contents)
 
 
 def model(job: Job) -> tuple[Path, tuple[Step, ...]]:
@@ -158,7 +160,7 @@ def _transcribe(job: Job, name: str, built: Whisper, *flags: str, gpus: int = 0)
     passage, limit = DATA["speech"][job.origin]["words"], DATA["max_word_error_rate"]
     return job.command(
         name,
-        *(join(built.bin, "/whisper-cli"), "--model", path, "--file", built.audio, *flags),
+        *(built.program("whisper-cli"), "--model", path, "--file", built.audio, *flags),
         *("--threads", str(min(8, job.jobs())), "--duration", DATA["speech_ms"], "--output-txt"),
         *("--output-file", OUT / readers.TRANSCRIPT),
         needs=[*built.steps, *steps],
@@ -178,7 +180,7 @@ def transcribe(job: Job) -> Iterator[Step]:
 
 def _bench(job: Job, gpus: int = 0) -> Command:
     built, (path, steps) = build(job), model(job)
-    argv = (join(built.bin, "/whisper-bench"), "--model", path)
+    argv = (built.program("whisper-bench"), "--model", path)
     # whisper-bench has no shorter form, and takes a few seconds.
     needs = [*built.steps, *steps]
     return job.command(

@@ -13,7 +13,7 @@ from rocmports.bundle.pack.archive import PlannedArchive
 from rocmports.bundle.trials import rehearse, trial
 from rocmports.bundle.unpacking import unpack
 from rocmports.gpus.virtual.kind import OnWrongResults
-from rocmports.plan.job import Job
+from rocmports.plan.job import Job, refuse_if_incremental
 from rocmports.plan.steps import Call, Command, Step
 
 __all__ = [
@@ -45,6 +45,7 @@ def pack(
     with no GPU. Only --keep-used runs them, to learn what the archive must keep. One that
     aborts or waits on wrong results goes in a pair, such as `(command, "aborts")`.
     """
+    refuse_if_incremental(job)
     folder = folder or job.settings.output / "dist"
     archive = PlannedArchive.of(job, Inputs.of(job, contents), stem or job.port.id, folder)
     archive = replace(archive, label=replace(archive.label, tested=tuple(tested)))

@@ -10,12 +10,12 @@ can wait only for runs that came before it, so no two runs wait for each other.
 
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
 
-from rocmports.cache import build_folder
+from rocmports.cache.entries import holding
 from rocmports.plan.steps import Clone, Command, Copy, Download, Step, products_of
 from rocmports.system import files
 from rocmports.system.locks import Lock
@@ -24,14 +24,18 @@ Waiting = Callable[[Path], None]
 """Is called again and again while another run holds an entry. It may raise to give up."""
 
 
-def entry_of(cache: Path, path: Path) -> Path:
-    """Return the cache entry that holds `path`. A path outside the cache stands for itself."""
-    return cache.joinpath(*path.relative_to(cache).parts[:2]) if cache in path.parents else path
+def _lock_file(cache: Path, entry: Path, kind: str) -> Path:
+    name = files.digest(entry.relative_to(cache) if cache in entry.parents else entry)
+    return cache / "locks" / f"{name}.{kind}"
 
 
 def _locks(cache: Path, entry: Path) -> tuple[Lock, Lock]:
-    name = files.digest(entry.relative_to(cache) if cache in entry.parents else entry)
-    return Lock(cache / "locks" / f"{name}.turn"), Lock(cache / "locks" / f"{name}.use")
+    return Lock(_lock_file(cache, entry, "turn")), Lock(_lock_file(cache, entry, "use"))
+
+
+def step_lock(cache: Path, entry: Path) -> Path:
+    """Return the lock that one step holds while it runs: alone if it changes the entry."""
+    return _lock_file(cache, entry, "step")
 
 
 @contextmanager
@@ -63,33 +67,24 @@ class Claims:
         passed_on: dict[str, set[Path]] = {}
         for step in steps:
             named = [step.workspace, *(step.paths if isinstance(step, Command) else ())]
-            own = self._written(step) | known & {entry_of(self.cache, p) for p in named if p}
+            own = self._written(step) | known & {holding(self.cache, p) for p in named if p}
             self._used[step.key] = own.union(*(passed_on[n.key] for n in step.prerequisites))
             # Once it is copied, a clone is free to move on.
             passed_on[step.key] = own if isinstance(step, Copy) else self._used[step.key]
         self._users = Counter(entry for step in todo for entry in self._used[step.key])
-        self._incremental = {e for step in todo if step.incremental for e in self._written(step)}
-        self._writers = Counter(entry for step in todo for entry in self._touched(step))
+        self._writers = Counter(entry for step in todo for entry in self._written(step))
         # Ports inspect a clone between two rounds.
-        clones = {entry_of(self.cache, step.path) for step in todo if isinstance(step, Clone)}
+        clones = {holding(self.cache, step.path) for step in todo if isinstance(step, Clone)}
         self._users.update(clones)
         self._clones |= clones
-        done = set(steps).difference(todo)
-        self._begun = {entry for step in done for entry in self._written(step)}
         self._entered = False
 
     def _written(self, step: Step) -> set[Path]:
         products = () if isinstance(step, Download) else products_of(step)
-        return {entry_of(self.cache, path) for path in products}
+        return {holding(self.cache, path) for path in products}
 
-    def _touched(self, step: Step) -> set[Path]:
-        """Return the entries in which a step may write. Tests do, in a build tool's folder."""
-        places = (step.workspace, step.cwd if isinstance(step, Command) else None)
-        inside = {entry_of(self.cache, place) for place in places if isinstance(place, Path)}
-        return self._written(step) | (inside & self._incremental)
-
-    def enter(self, images: Callable[[Path], Mapping[str, str]], waiting: Waiting) -> None:
-        """Take the round's locks once. `images` gives the image ids of a build folder."""
+    def enter(self, waiting: Waiting) -> None:
+        """Take the round's locks, unless an earlier step has."""
         with self._entering:
             if self._entered:
                 return
@@ -99,28 +94,18 @@ class Claims:
                     self._locks[entry] = turn, use
                     turn.take(waiting=partial(waiting, entry))
                     use.take(shared=True, waiting=partial(waiting, entry))
-            for entry in self._writers.keys() - self._begun:
-                if build_folder.holding(self.cache, entry):
-                    build_folder.renew(entry, images(entry), partial(self._own, [entry], waiting))
             self._entered = True
             self._let_go(list(self._locks))
 
-    def entries(self, step: Step) -> set[Path]:
-        """Return the entries that a step of this round depends on."""
-        return self._used[step.key]
-
     def before_writing(self, step: Step, waiting: Waiting) -> None:
         """Wait until no other run depends on what the step is about to change."""
-        self._own(self._written(step), waiting)
-
-    def _own(self, entries: Iterable[Path], waiting: Waiting) -> None:
-        for entry in sorted(entries):
+        for entry in sorted(self._written(step)):
             self._locks[entry][1].take(waiting=partial(waiting, entry))
 
     def finished(self, step: Step) -> None:
         """Note that a step has ended, or will not run."""
         self._users.subtract(self._used[step.key])
-        self._writers.subtract(self._touched(step))
+        self._writers.subtract(self._written(step))
         if self._entered:
             self._let_go(self._used[step.key])
 

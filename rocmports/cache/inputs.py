@@ -1,8 +1,7 @@
 """Gathers all that a step can read, when it is about to run, into the key of its stamps."""
 
-import os
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -14,14 +13,7 @@ from rocmports.plan.steps import OUT, Call, Command, parts
 from rocmports.system import files
 
 
-@dataclass(frozen=True)
-class Inputs:
-    key: str
-    surroundings: str
-    """A digest of what build tools do not watch: the image, the variables and the host's tools."""
-
-
-def of(step: Command | Call, needs: Mapping[str, str], settings: Settings) -> Inputs:
+def key_of(step: Command | Call, needs: Mapping[str, str], settings: Settings) -> str:
     """Look at the step's inputs. `needs` has the fingerprint of each need, by its key."""
     description = Description()
     description.of(
@@ -33,16 +25,13 @@ def of(step: Command | Call, needs: Mapping[str, str], settings: Settings) -> In
     folders = sorted({Path(function.__code__.co_filename).parent for function in functions})
     code = [__version__, *map(_code_in, folders)] if functions else []
 
-    image, (env, tools) = step.image and needs[step.image.key], _variables_and_tools(step)
     made_from = [needs[need.key] for need in step.prerequisites]
     read = list(_outside_the_cache(step, paths, settings))
-    return Inputs(
-        files.digest(step.recipe(), step.outputs, made_from, read, code, constants, env, tools),
-        files.digest(image, variables.for_building(env), tools),
-    )
+    surroundings = _variables_and_tools(step)
+    return files.digest(step.recipe(), step.outputs, made_from, read, code, constants, surroundings)
 
 
-def with_own_compiler_cache(step: Command, image: str, settings: Settings) -> Command:
+def with_own_compiler_cache(step: Command, image: str) -> Command:
     """Keep ccache from answering with what another toolchain made. `image` is its fingerprint.
 
     ccache looks at hipcc, but not at the clang behind it or at the variables that it reads.
@@ -50,15 +39,8 @@ def with_own_compiler_cache(step: Command, image: str, settings: Settings) -> Co
     if "CCACHE_DIR" not in step.env:
         return step
     env, tools = _variables_and_tools(step)
-    unseen = variables.unseen_by_ccache(env)
-    given = {**step.env, "CCACHE_NAMESPACE": files.digest(image, tools, unseen)}
-    if step.file_list and step.file_list.exists() and "CCACHE_NODIRECT" not in dict(settings.env):
-        # Without the preprocessor, ccache misses a new header that hides another. It does heed this
-        # variable, in that mode alone, and no C, C++ or HIP compiler searches it.
-        search = env.get("OBJCPLUS_INCLUDE_PATH"), f"/{files.sha256(step.file_list)}"
-        given["OBJCPLUS_INCLUDE_PATH"] = os.pathsep.join(filter(None, search))
-        given.pop("CCACHE_NODIRECT", None)
-    return replace(step, env=given)
+    namespace = files.digest(image, tools, variables.unseen_by_ccache(env))
+    return replace(step, env={**step.env, "CCACHE_NAMESPACE": namespace})
 
 
 def _variables_and_tools(step: Command | Call) -> tuple[dict[str, str], list[object]]:

@@ -1,199 +1,123 @@
-"""Remembers what each output was made from and what it held, so that its step can be skipped.
-
-A stamp has the step's `key`, which is empty until the step has succeeded. `found` names what the
-output held before the step began, which is not the step's to remove. `left` has the state of
-each file afterwards, and is empty while the step runs. `fingerprint` is new with each making, so
-the steps that need this one run again whenever it has. `writers` stands for the later steps
-whose transient edits the output holds.
-"""
+"""Remembers what each output was made from and what it held, so that its step can be skipped."""
 
 import uuid
-from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
-from rocmports.cache import build_folder
-from rocmports.errors import BadInput
-from rocmports.fetch.private_copy import UNFINISHED
-from rocmports.plan.steps import Step
-from rocmports.results import record
+from rocmports.cache import entries, reads
+from rocmports.plan.steps import Step, own_folder, products_of
 from rocmports.results.model import Verdict
-from rocmports.system import files
-from rocmports.text import abridged
+from rocmports.system import files, stored
+from rocmports.system.files import State
+
+FOLDER = ".stamps"
 
 
 @dataclass(frozen=True)
-class _Stamp:
-    """The stamp of one output, or that of a pure step."""
+class Stamp:
+    """What is known of one output. Making B over A undoes A, so there is no stamp for a key."""
 
-    path: Path
-    output: Path | None
-    folder: Path | None
-    """The build folder that holds the output, and so the stamp too."""
+    key: str = ""
+    """That of the step's inputs. It is empty unless the output may be reused."""
+    fingerprint: str = ""
+    """New each time that the step runs, so that the steps which need it run again too."""
+    found: list[str] = field(default_factory=list)
+    """What the output held before the step began, which is not the step's to remove."""
+    left: dict[str, State] = field(default_factory=dict)
+    read: dict[str, str] = field(default_factory=dict)
+    """The host's files that the step has read."""
+    verdict: Verdict = field(default_factory=Verdict)
 
-    def read(self) -> dict[str, Any]:
-        return build_folder.read_stamp(self.path)
 
-    def write(self, stamp: dict[str, Any]) -> None:
-        blank = {"key": "", "fingerprint": "", "surroundings": "", "found": [], "left": {}}
-        files.write_json(
-            self.path, {"version": build_folder.STAMP_FORMAT, **blank, "verdict": {}, **stamp}
-        )
-        if self.folder:
-            build_folder.register(self.folder, self.path)
-
-    def states(self) -> dict[str, files.State]:
-        return files.states(self.output) if self.output else {}
+def stamp_file(cache: Path, output: Path) -> Path:
+    """Return where an output's stamp is. One in a workspace goes when that is removed."""
+    entry = entries.holding(cache, output.parent)
+    place = entry / FOLDER if entry.parent == cache / "builds" else cache / "stamps"
+    return place / f"{files.digest(output)}.json"
 
 
 class Stamps:
-    """There is a stamp per output, not per key, since making B over A undoes A."""
+    """The stamps of one step."""
 
     def __init__(self, cache: Path, step: Step) -> None:
-        self.cache, self.step = cache, step
-        self._stamps = [self._of(output) for output in step.outputs]
-        if step.pure and not step.outputs:
-            self._stamps = [_Stamp(cache / "stamps" / f"{step.key}.json", None, None)]
-
-    def _of(self, output: Path) -> _Stamp:
-        folder = build_folder.holding(self.cache, output.parent)
-        place = folder / build_folder.STAMPS if folder else self.cache / "stamps"
-        return _Stamp(place / f"{files.digest(output)}.json", output, folder)
-
-    def recall(self, key: str) -> tuple[str, Verdict] | None:
-        """Return the fingerprint and verdict, if `key` made the outputs and they are undamaged."""
-        stamp: dict[str, Any] = {}
-        for each in self._stamps:
-            stamp = each.read()
-            if stamp.get("key") != key or not self._is_whole(each, stamp):
-                return None
-        with suppress(BadInput, KeyError, TypeError, ValueError):
-            return stamp["fingerprint"], record.verdict_from(stamp["verdict"], Verdict)
-        return None
-
-    def is_sound(self) -> bool:
-        """Tell whether the step succeeded last time, and its outputs are as it left them."""
-        stamps = ((each, each.read()) for each in self._stamps)
-        return all(stamp.get("key") and self._is_whole(each, stamp) for each, stamp in stamps)
-
-    def _is_whole(self, each: _Stamp, stamp: dict[str, Any]) -> bool:
-        present = each.states()
-        if each.output in self.step.amended:
-            return bool(present)
-        return not files.no_longer_as(stamp["left"], present)
-
-    def fingerprints(self) -> list[str]:
-        return [each.read().get("fingerprint", "") for each in self._stamps]
-
-    def writers(self) -> set[str]:
-        found = (each.read().get("writers") for each in self._stamps)
-        return {str(writer) for listed in found if isinstance(listed, list) for writer in listed}
-
-    def strays(self) -> list[Path]:
-        """Return what others, such as tests, have left in the folders of an incremental step."""
-        found = []
-        for each in self._stamps if self.step.incremental else ():
-            assert each.output
-            found += [each.output / name for name in each.states().keys() - each.read()["left"]]
-        return sorted(found, reverse=True)
-
-    def begin(
-        self, surroundings: str, upstream: Mapping[Step, str], say: Callable[[str], None]
-    ) -> None:
-        """Remove what the step made last time. `upstream` has the fingerprint of each need."""
-        tended = [path for need in upstream if need.incremental for path in need.outputs]
-        for each in self._stamps:
-            stamp, present = each.read(), each.states()
-            if stamp and stamp["fingerprint"] in upstream.values():  # It changes what a need made.
-                each.write({"found": stamp["found"], "surroundings": surroundings})
-                continue
-            found = set(present)
-            if stamp and each.output and not self._is_within(each.output, tended):
-                each.write(stamp | {"key": ""})
-                own = self._own(each.output, stamp, present)
-                found -= own
-                if self._is_kept(stamp, present, surroundings):
-                    found &= stamp["left"].keys()
-                    own = present.keys() - stamp["left"]
-                elif self.step.incremental and stamp["left"].get("") == [] == present.get(""):
-                    touched = abridged(files.no_longer_as(stamp["left"], present))
-                    cause = touched or "the image, variables or tools"
-                    say(f"starting from an empty folder, after a change to {cause}")
-                _remove(each.output, own)
-            each.write({"found": sorted(found), "surroundings": surroundings})
-
-    def _is_within(self, output: Path, tended: Collection[Path]) -> bool:
-        """Tell whether an output is a part of a folder that an earlier step has vetted."""
-        inside = any(map(output.is_relative_to, tended))
-        return self.step.incremental and inside and output.is_dir()
-
-    def _own(self, output: Path, stamp: dict[str, Any], present: dict[str, Any]) -> set[str]:
-        """Return the names in an output that its step made."""
-        left, new = stamp["left"], set(present).difference(stamp["found"])
-        if not output.is_relative_to(self.cache):  # Among the user's files, there must be no doubt.
-            return {name for name in new if left.get(name) == present[name]}
-        if self.step.incremental or not left:
-            return new
-        return {name for name in new if name in left or "__pycache__" in name}
-
-    def _is_kept(self, stamp: dict[str, Any], present: dict[str, Any], surroundings: str) -> bool:
-        """Tell whether an output is a folder that an incremental tool may go on with."""
-        is_intact = not files.no_longer_as(stamp["left"], present)
-        sound = stamp["surroundings"] == surroundings and is_intact
-        return self.step.incremental and stamp["left"].get("") == [] and sound
-
-    def end(self, key: str = "", verdict: Verdict | None = None, fingerprint: str = "") -> str:
-        """Note what the step left, and return its new fingerprint. A failed step gives no key."""
-        fingerprint = fingerprint or uuid.uuid4().hex
-        made = {
-            "key": key,
-            "fingerprint": fingerprint,
-            "verdict": record.plain(verdict or Verdict()),
+        self.cache, self.step, self._folder = cache, step, own_folder(step)
+        self._files: dict[Path | None, Path] = {
+            output: stamp_file(cache, output) for output in products_of(step)
         }
-        for each in self._stamps:
-            each.write(each.read() | made | {"left": each.states()})
-        return fingerprint
+        if not step.outputs:
+            self._files[None] = cache / "stamps" / f"{step.key}.json"
 
-    @contextmanager
-    def accepting_changes(self, fingerprint: str, *, writer: str = "") -> Iterator[None]:
-        """Surround a later build step, so that what it does to the outputs is no damage.
+    def _read(self, output: Path | None) -> Stamp | None:
+        return stored.read_cached(self._files[output], Stamp)
 
-        With `writer`, its changes are transient, as in the source's copy.
-        """
-        current = [each for each in self._stamps if each.read().get("fingerprint") == fingerprint]
-        earlier = [each.states() for each in current]
-        signed_by = UNFINISHED
-        try:
-            yield
-            signed_by = writer
-        finally:
-            for each, before in zip(current, earlier, strict=True):
-                stamp, after = each.read(), each.states()
-                if after != before and stamp.get("fingerprint") == fingerprint:
-                    names = {*stamp["left"], *(after if self.step.incremental else ())}
-                    changed = (name for name in names if after.get(name) != before.get(name))
-                    left = stamp["left"] | {name: after.get(name) for name in changed}
-                    left = {name: state for name, state in left.items() if state is not None}
-                    stamp |= {"writers": sorted({*self.writers(), signed_by})} if writer else {}
-                    each.write(stamp | {"left": left} if left else stamp)
+    def _states(self, output: Path | None) -> dict[str, State]:
+        return {} if output is None or output in self.step.amended else files.states(output)
+
+    def recall(self, key: str) -> Stamp | None:
+        """Return a stamp, if `key` made the outputs and nothing has changed since."""
+        stamp = None
+        for output in self._files:
+            stamp = self._read(output)
+            if not stamp or stamp.key != key or not self._is_whole(output, stamp):
+                return None
+        return None if not stamp or reads.changed(stamp.read) else stamp
+
+    def _is_whole(self, output: Path | None, stamp: Stamp) -> bool:
+        """A build folder must hold nothing else. Other folders may, since steps can share them."""
+        if output is None or not output.exists():
+            return output is None
+        present = self._states(output)
+        if output == self._folder:
+            return present == stamp.left
+        return present.items() >= stamp.left.items()
+
+    def begin(self, upstream: Collection[str]) -> None:
+        """Remove what the step made last time. `upstream` has its needs' fingerprints."""
+        for output in filter(None, self._files):
+            stamp, found = self._read(output), []
+            if stamp and stamp.fingerprint in upstream:  # The step changes what a need made.
+                found = stamp.found
+            elif self._is_wholly_ours(output):
+                self._files[output].unlink(missing_ok=True)
+                files.remove(output)
+            else:
+                present = files.states(output)
+                made = self._made(output, stamp, present) if stamp else set()
+                self._files[output].unlink(missing_ok=True)
+                _remove(output, made)
+                found = sorted(present.keys() - made)
+            stored.write(self._files[output], Stamp(found=found))
+
+    def _is_wholly_ours(self, output: Path) -> bool:
+        is_shared = output.is_dir() and output not in (self._folder, *self.step.amended)
+        return output == self._folder or (self.cache in output.parents and not is_shared)
+
+    def _made(self, output: Path, stamp: Stamp, present: Mapping[str, State]) -> set[str]:
+        """Return the names in an output that its step made."""
+        new = set(present).difference(stamp.found)
+        if self.cache not in output.parents:  # Among the user's files, there must be no doubt.
+            return {name for name in new if stamp.left.get(name) == present[name]}
+        return {
+            name for name in new if not stamp.left or name in stamp.left or "__pycache__" in name
+        }
+
+    def end(self, stamp: Stamp) -> str:
+        """Note what the step left, and return its fingerprint."""
+        stamp = replace(stamp, fingerprint=stamp.fingerprint or uuid.uuid4().hex)
+        for output, path in self._files.items():
+            found = (self._read(output) or Stamp()).found
+            stored.write(path, replace(stamp, found=found, left=self._states(output)))
+        return stamp.fingerprint
 
     def hold(self, fingerprint: str) -> bool:
-        """Tell whether the outputs are those of that making, even if they were touched since."""
-        made = set(self.fingerprints())
+        """Tell whether the outputs are still those that got this fingerprint."""
+        made = {(self._read(output) or Stamp()).fingerprint for output in self._files}
         return made == {fingerprint} and all(path.exists() for path in self.step.outputs)
 
     def forget(self) -> None:
-        for each in self._stamps:
-            each.path.unlink(missing_ok=True)
-
-    def adopt(self, fingerprint: str) -> None:
-        """Note that the outputs came from another machine. No step of this one reuses them."""
-        for each in self._stamps:
-            if each.folder:
-                build_folder.distrust(each.folder)
-            each.write({"fingerprint": fingerprint, "left": each.states()})
+        for path in self._files.values():
+            path.unlink(missing_ok=True)
 
 
 def _remove(output: Path, names: Collection[str]) -> None:

@@ -2,7 +2,7 @@
 groups:
   What to run:
     [port, stage, rocm, gfx, suite, select, skip, test, source, ref, prebuilt, patch, env,
-     gpu-policy, sanitize, expected-failures]
+     incremental, gpu-policy, sanitize, expected-failures]
   Bundles: [keep-used, keep-for, no-thin, format, name, max-size]
   Comparing: [baseline, threshold, fail-on]
   ROCm and downloads: [image, rocm-path, mirror, ca-bundle, offline, lock-file]

@@ -119,7 +119,8 @@ def _whole_steps(preview: Preview) -> Iterator[str]:
 def _details(step: StepPreview) -> list[str]:
     if "argv" in step:
         variables = [f"{name}={shlex.quote(value)}" for name, value in step["env"].items()]
-        return [" ".join(variables), f"$ {shlex.join(step['argv'])}"]
+        commands = *step.get("before", ()), step["argv"]
+        return [" ".join(variables), *(f"$ {shlex.join(argv)}" for argv in commands)]
     if "dockerfile" in step:
         args = [f"{name}={value}" for name, value in step["build_args"].items() if value]
         return [f"{step['tag']} from {Path(step['dockerfile']).name} {shlex.join(args)}"]

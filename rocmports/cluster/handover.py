@@ -11,14 +11,13 @@ from dataclasses import asdict, dataclass
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any, Literal
 
-from rocmports.cache import claims
-from rocmports.cache.stamps import Stamps
+from rocmports.cache import claims, sources
+from rocmports.cache.stamps import Stamp, Stamps
 from rocmports.cluster import planfile, tarball
 from rocmports.config.settings import Settings
 from rocmports.errors import BadInput, Infra
-from rocmports.fetch import private_copy
 from rocmports.plan.planner import Plan
-from rocmports.plan.steps import Clone, Copy, Download, Image, Step, walk
+from rocmports.plan.steps import Clone, Copy, Download, Image, Step, products_of, walk
 from rocmports.results import record as records
 from rocmports.results.model import Verdict
 from rocmports.results.redaction import Redactor
@@ -147,7 +146,7 @@ class Handover:
                     _replace(_local(entry, settings), scratch / entry, settings)
             for stamp, made in stamps:
                 if not made.status:
-                    stamp.adopt(made.fingerprint)
+                    stamp.end(Stamp(fingerprint=made.fingerprint))  # With no key, none reuses it.
             files.write_text(marker, mark)
 
     def _marker(self, settings: Settings) -> tuple[Path, str]:
@@ -229,8 +228,9 @@ def _entry(portable: str) -> str:
 def _paths(step: Step, settings: Settings) -> tuple[list[str], str] | None:
     """Return a step's outputs and what it fetched, or None if one cannot travel."""
     fetched = _portable(step.path, settings) if isinstance(step, Download | Clone | Copy) else ""
-    outputs = list(filter(None, (_portable(path, settings) for path in step.outputs)))
-    return None if fetched is None or len(outputs) < len(step.outputs) else (outputs, fetched)
+    made = () if fetched else products_of(step)
+    outputs = list(filter(None, (_portable(path, settings) for path in made)))
+    return None if fetched is None or len(outputs) < len(made) else (outputs, fetched)
 
 
 def _verdict(made: Made) -> Verdict:
@@ -247,7 +247,7 @@ def _in_place(made: Made, settings: Settings) -> bool:
         return True
     if made.fetched:
         path = _local(made.fetched, settings)
-        return path.exists() and (not made.content or private_copy.holds(path, made.fingerprint))
+        return path.exists() and (not made.content or sources.holds(path, made.fingerprint))
     return not made.outputs or _stamps(made, settings).hold(made.fingerprint)
 
 

@@ -22,7 +22,7 @@ from rocmports.text import counted, hide_credentials
 
 _EVERY_REF = (
     "+refs/heads/*:refs/remotes/origin/*",
-    "+refs/tags/*:refs/tags/*",
+    clone.TAGS,
     "+HEAD:refs/remotes/origin/HEAD",
 )
 
@@ -44,7 +44,7 @@ class History:
         self._git.prepare()
         if Path(self.url).is_dir():  # Names such as HEAD~9 mean what they do in the user's folder.
             first, last = (self._in_users_folder(ref) for ref in (good, bad))
-            self._fetch(f"+{first}:refs/ends/good", f"+{last}:refs/ends/bad")
+            self._fetch(f"+{first}:refs/ends/good", f"+{last}:refs/ends/bad", clone.TAGS)
         else:
             if self._git.is_local or not self.network.offline:
                 self._fetch(*_EVERY_REF)

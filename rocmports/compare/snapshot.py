@@ -5,9 +5,8 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from rocmports.cache import usage
+from rocmports.cache import sources, usage
 from rocmports.config.settings import Settings
-from rocmports.fetch import private_copy
 from rocmports.plan import planner
 from rocmports.plan.steps import Step
 from rocmports.results.model import split_id
@@ -39,8 +38,8 @@ def snapshot(selection: Selection) -> Iterator[Snapshot]:
         for tree in () if settings.ref else sorted(trees):
             folder = settings.cache / "sources" / f"snapshot-{files.digest(tree)}"
             stack.enter_context(reserved(settings, folder))
-            copies[str(tree)] = folder / "tree"
-            digests.append(private_copy.sync(tree, folder / "tree", avoid=settings.written).digest)
+            copies[str(tree)] = copy = folder / "source" / "tree"
+            digests.append(sources.sync(tree, copy, avoid=settings.written)[0].digest)
         yield Snapshot(copies, "".join(digests))
 
 

@@ -107,6 +107,9 @@ class Settings:
     ref = o.value("ref", "Build this branch, tag or commit.", o.git_ref, None)
     prebuilt = o.switch("prebuilt", "Use the vendor's wheel or the distribution's packages.")
     patch = o.repeated("patch", "Apply this patch to a private copy of the source.", o.existing)
+    incremental = o.flag_only(
+        o.switch("incremental", "Keep the build folder, and let the project's tool update it.")
+    )
     env = o.repeated("env", "A variable for builds and tests.", _variable)
     expected_failures = o.value(
         "expected-failures", "The file of expected failures.", o.existing, None

@@ -32,13 +32,17 @@ class Layout:
 
     @property
     def fixed(self) -> tuple[Mount, Mount]:
-        return Mount(self.run, "/results", True), Mount(self.cache, "/cache", True)
+        return Mount(self.run, "/results"), Mount(self.cache, "/cache")
 
     def mount(self, path: Path) -> Mount:
         for mount in self.fixed:
             if path.is_relative_to(mount.host):
                 return mount
         return Mount(path, f"/inputs/{files.digest(path)[:8]}/{slug(path.name)}")
+
+    def inside(self, path: Path) -> str:
+        mount = self.mount(path)
+        return (mount.inside / path.relative_to(mount.host)).as_posix()
 
     def inputs(self, paths: Iterable[Path], writable: Sequence[Path] = ()) -> set[Mount]:
         found = {self.mount(p) for p in paths if not p.is_relative_to(OUT)} - set(self.fixed)
@@ -50,15 +54,13 @@ class Layout:
         for part in parts(arg):
             if isinstance(part, Path):
                 part = out / part.relative_to(OUT) if part.is_relative_to(OUT) else part
-                if contained:
-                    mount = self.mount(part)
-                    part = mount.inside / part.relative_to(mount.host)
+                part = self.inside(part) if contained else part
             # CMake takes a backslash for an escape, and Windows accepts either slash.
             words.append(part.as_posix() if isinstance(part, Path) else part)
         return "".join(words)
 
-    def to_host(self, inside: str) -> Path:
-        for mount in self.fixed:
+    def to_host(self, inside: str, mounts: Iterable[Mount] = ()) -> Path:
+        for mount in sorted([*self.fixed, *mounts], key=lambda mount: -len(mount.inside)):
             if Path(inside).is_relative_to(mount.inside):
                 return mount.host / Path(inside).relative_to(mount.inside)
         return Path(inside)

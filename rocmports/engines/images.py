@@ -14,7 +14,7 @@ from rocmports.engines.client import KEY_LABEL, KIND_LABEL, Client
 from rocmports.errors import Infra
 from rocmports.fetch.network import Network, is_loopback
 from rocmports.plan import channels
-from rocmports.plan.steps import Download, Image, Layer, Step, product_of
+from rocmports.plan.steps import Copy, Download, Image, Layer, Step, product_of
 from rocmports.rocm import releases
 from rocmports.rocm.locations import DEBIAN
 from rocmports.system import process
@@ -97,7 +97,8 @@ def _build(engine: Client, layer: Layer, key: str, folder: Path, activity: Activ
         if isinstance(item, Download):
             (folder / name).hardlink_to(item.path)
         elif (path := product_of(item) if isinstance(item, Step) else item).is_dir():
-            shutil.copytree(path, folder / name, symlinks=isinstance(item, Step))
+            ignored = shutil.ignore_patterns(".git") if isinstance(item, Copy) else None
+            shutil.copytree(path, folder / name, symlinks=isinstance(item, Step), ignore=ignored)
         else:
             shutil.copy(path, folder / name)
     host_files.write(folder / "host", network)

@@ -17,7 +17,18 @@ from rocmports.text import hide_credentials, read_log
 GIT = ("git", "-c", "safe.directory=*", "--no-optional-locks")
 _NO_SUCH_REF = "find remote ref|invalid refspec|does not take a path|did not match any"
 _UPDATE_SUBMODULES = "update", "--init", "--recursive", "--force", "--depth=1", "--jobs=8"
+TAGS = "+refs/tags/*:refs/tags/*"
 _OTHER_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY")
+
+
+def ask_git(folder: Path, *argv: str) -> str | None:
+    """Return what git prints about `folder`, or None if it fails."""
+    return process.ask(*GIT, "-C", folder, *argv, timeout=600, env=_own_environment())
+
+
+def _own_environment() -> dict[str, str]:
+    """In one of git's hooks, variables would turn it to the repository that runs the hook."""
+    return {name: text for name, text in os.environ.items() if name not in _OTHER_REPOSITORY}
 
 
 def clone(
@@ -122,7 +133,13 @@ class Repository:
             self.do("fetch", "--", self.url, "+refs/heads/*:refs/remotes/origin/*", problem=problem)
             names = [f"refs/remotes/origin/{step.ref}", step.ref]
         else:
-            self.do("fetch", "--depth=1", "--", self.url, step.ref, problem=problem)
+            # Builds take their version from git. A server's history can be gigabytes, so of that
+            # only the one commit comes, with its tag if that is what was named.
+            extent = ["--update-shallow", "--prune"] if self.is_local else ["--depth=1"]
+            tags = [TAGS] if self.is_local else []
+            self.do("fetch", *extent, "--", self.url, step.ref, *tags, problem=problem)
+            if tag := re.match(r"\w+\t+tag '(\S+)' of ", read_log(step.path / ".git/FETCH_HEAD")):
+                self.do("update-ref", f"refs/tags/{tag[1]}", "FETCH_HEAD")
             names = ["FETCH_HEAD"]
         for name in names:
             if commit := self.ask("rev-parse", "--verify", f"{name}^{{commit}}"):
@@ -138,7 +155,7 @@ class Repository:
 
     def _env(self) -> dict[str, str]:
         return {
-            **{name: text for name, text in os.environ.items() if name not in _OTHER_REPOSITORY},
+            **_own_environment(),
             **self.network.mirrors.for_git(os.environ),
             "GIT_TERMINAL_PROMPT": "0",
             "LC_ALL": "C",

@@ -1,8 +1,8 @@
 """Describes functions and their captured values, so that steps that differ get different keys."""
 
-import dis
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, fields, is_dataclass
 from enum import Enum
 from functools import cache, cached_property, partial
@@ -21,10 +21,6 @@ class Keyed:
     def identity(self, *, captured: bool) -> object:
         """Return values with a stable `repr`. `captured` says that a closure holds the object."""
         raise NotImplementedError
-
-
-class Context(Keyed):
-    """An object of which a closure usually reads a small part. Only that part is described."""
 
 
 @dataclass
@@ -85,14 +81,9 @@ class Description:
     def _function(self, function: FunctionType) -> object:
         self.functions.append(function)
         code, held = function.__code__, []
-        for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
-            try:
-                value = cell.cell_contents
-            except ValueError:  # The variable has no value yet.
-                continue
-            if isinstance(value, Context):
-                value = [_follow(value, chain) for chain in _attributes_read(code, name)]
-            held.append(self.of(value, captured=True))
+        for cell in function.__closure__ or ():
+            with suppress(ValueError):  # The variable has no value yet.
+                held.append(self.of(cell.cell_contents, captured=True))
         defaults = self.of((function.__defaults__, function.__kwdefaults__), captured=True)
         # The name of a lambda or a nested function does not say which one it is.
         body = _body(code) if "<" in function.__qualname__ else ()
@@ -154,28 +145,3 @@ def _names(code: CodeType) -> frozenset[str]:
 def _body(code: CodeType) -> object:
     values = (_body(c) if isinstance(c, CodeType) else described(c) for c in code.co_consts)
     return code.co_code, code.co_names, list(values)
-
-
-@cache
-def _attributes_read(code: CodeType, variable: str) -> list[tuple[str, ...]]:
-    """Return each chain of attributes that is read of a variable. An empty one is all of it."""
-    chains: list[list[str]] = []
-    reading = False
-    for instruction in dis.get_instructions(code):
-        if reading and instruction.opname in ("LOAD_ATTR", "LOAD_METHOD"):
-            chains[-1].append(instruction.argval)
-            continue
-        named = instruction.argval if isinstance(instruction.argval, tuple) else ()
-        reading = instruction.opname == "LOAD_DEREF" and instruction.argval == variable
-        if instruction.argval == variable or variable in named:
-            chains.append([])
-    return sorted(set(map(tuple, chains)))
-
-
-def _follow(value: object, chain: tuple[str, ...]) -> object:
-    """Return what a chain of attributes leads to. A method may read all of its object."""
-    for name in chain:
-        if isinstance(value, _PLAIN) or callable(found := getattr(value, name, _follow)):
-            break
-        value = found
-    return value

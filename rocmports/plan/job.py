@@ -2,17 +2,20 @@
 
 import re
 import shutil
+import sys
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import cast
 
 from rocmports.config import file
 from rocmports.config.settings import Settings
+from rocmports.errors import Unsupported
 from rocmports.gpus.virtual.emulator.emulation import SLOWDOWN
 from rocmports.gpus.virtual.kind import OnWrongResults
 from rocmports.plan import downloads, environment, select, variables
-from rocmports.plan.describe import Context, described
+from rocmports.plan.describe import Keyed, described
 from rocmports.plan.port import Offer, Origin, Port
 from rocmports.plan.steps import (
     DOCKER,
@@ -31,17 +34,18 @@ from rocmports.plan.steps import (
     Output,
     Runtime,
     Step,
+    builds_among,
     join,
+    moved,
 )
 from rocmports.plan.virtual_gpus import on_emulated_gpus, on_virtual_gpus
 from rocmports.results.model import Verdict
 from rocmports.rocm import targets
 from rocmports.rocm.releases import Release
 from rocmports.system import files, resources
-from rocmports.system.operating import native
 from rocmports.text import hide_credentials, slug
 
-_CCACHE_GUARD = Path(__file__).with_name("ccache_guard.sh")
+_CCACHE_GUARD = Path(__file__).with_name("ccache_guard.py")
 
 
 @dataclass(frozen=True)
@@ -51,13 +55,13 @@ class Source:
     tree: Path | None
     """The checkout, to inspect and never to change. None in a dry run that has not cloned it."""
     path: Path
-    """The private copy that builds use."""
+    """The private copy. A command that names it works in a copy of its own."""
     step: Copy
     """What a step that reads `path` needs."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class Job(Context):
+class Job(Keyed):
     """One cell as its port sees it, with helpers that make the usual steps."""
 
     port: Port
@@ -180,10 +184,11 @@ class Job(Context):
         """A folder for builds, named by configuration and not by content."""
         env = {} if self.port.tracks_variables else dict(self.settings.env)
         host = self.rocm.on_host and _host_configuration(self.settings)
+        is_kept = self.settings.incremental and not self.port.tracks_variables
         # The commits of a bisection take turns in one checkout, and so share one build folder.
         place = self._snapshot if self._snapshot and self.ref else self.described_origin
         source = place, self.targets, self.settings.patch
-        configuration = *source, self.rocm.name, variables.for_building(env), host
+        configuration = *source, self.rocm.name, variables.for_building(env), host, is_kept
         name = f"{self.port.id}-{slug(self.release.name)}-{files.digest(configuration)}"
         return self.settings.cache / "builds" / name
 
@@ -200,14 +205,13 @@ class Job(Context):
 
         Each list of patches has a copy of its own.
         """
-        patches, folder = tuple(patches), "source"
-        if patches:
-            folder += f"-{files.digest([_portable(patch) for patch in patches])}"
+        patches = tuple(patches)
+        digest = files.digest([_portable(patch) for patch in patches])
         step = Copy(
-            name=f"{self.label}/copy {folder}",
+            name=f"{self.label}/copy source" + (f"-{digest}" if patches else ""),
             needs=(self.clone,) if self.clone else (),
             tree=self.clone.path if self.clone else self.tree or Path(self.location),
-            path=self.workspace / folder,
+            path=self.workspace / f"source-{digest}" / "source",
             patches=(*patches, *self.settings.patch),
             workspace=self.workspace,
         )
@@ -221,26 +225,28 @@ class Job(Context):
     @property
     def ccache(self) -> dict[str, Arg]:
         """Variables with which every build folder shares one compiler cache."""
-        if not self._can_guard_ccache:
+        if not self._ccache_guard:
             return {"CCACHE_DISABLE": "1"}  # A project may look for it by itself.
         return {
             "CCACHE_DIR": self.settings.cache / "compilers" / "ccache",
             "CCACHE_BASEDIR": self.workspace,
             "CCACHE_NOHASHDIR": "1",
             "CCACHE_NODIRECT": "1",  # Without the preprocessor, it would miss a new header.
-            "CCACHE_PREFIX_CPP": join("sh ", _CCACHE_GUARD),
+            "CCACHE_PREFIX_CPP": self._ccache_guard,
         }
 
     @property
     def has_ccache(self) -> bool:
         """Whether ccache is there to use. Every image has it, and a host may not."""
-        return self._can_guard_ccache and bool(self.image or shutil.which("ccache"))
+        return bool(self._ccache_guard and (self.image or shutil.which("ccache")))
 
     @property
-    def _can_guard_ccache(self) -> bool:
-        """The guard is a shell script, and ccache splits its path at spaces and expands `$`."""
-        is_linux = self.settings.system == native.NAME == "linux"
-        return bool(self.image) or (is_linux and not re.search(r"[\s$]", str(_CCACHE_GUARD)))
+    def _ccache_guard(self) -> Arg:
+        """The guard's command, or nothing. ccache splits it at spaces, and expands `$` in it."""
+        if self.image:
+            return join("python3 -IS ", _CCACHE_GUARD)
+        is_plain = not re.search(r"[\s$]", f"{sys.executable}{_CCACHE_GUARD}")
+        return join(sys.executable, " -IS ", _CCACHE_GUARD) if is_plain else ""
 
     def layer(
         self,
@@ -275,7 +281,6 @@ class Job(Context):
         evidence_run: Sequence[Arg] = (),
         on_wrong_results: OnWrongResults = "exits",
         outputs: Iterable[Path] = (),
-        incremental: bool = False,
         workspace: Path | None = None,
         writable: Iterable[Path] = (),
         network: bool = True,
@@ -306,7 +311,6 @@ class Job(Context):
             failure_statuses=failure_statuses,
             evidence_run=evidence_run,
             outputs=tuple(outputs),
-            incremental=incremental,
             workspace=workspace,
             writable=tuple(writable),
             network=network,
@@ -315,6 +319,7 @@ class Job(Context):
             pure=pure,
             blame=blame,
         )
+        command = _in_the_source_as_built(command)
         if gpus and self.emulated:
             return on_emulated_gpus(command, self.rocm, [self.gfx] * gpus, compiler=self.rocm.image)
         return self.rehearse(command, gpus, on_wrong_results) if virtual else command
@@ -382,6 +387,28 @@ class Job(Context):
     def download(self, url: str, sha256: str | None = None, link: str | None = None) -> Download:
         """Return the step that fetches a file into the cache. --mirror and --offline apply."""
         return downloads.download(self.settings, url, sha256, link)
+
+
+def refuse_if_incremental(job: Job) -> None:
+    """Keep what may be stale out of the files that are made for the user."""
+    if job.settings.incremental:
+        raise Unsupported("an --incremental build is never published; leave that flag out")
+
+
+def _in_the_source_as_built(command: Command) -> Command:
+    """Lead a test of one build to that build's copy of the source, with what it wrote there."""
+    builds = builds_among(command.needs)
+    if command.outputs or len(builds) != 1:
+        return command
+    copies = builds[0].copies.items()
+    places = {original: copy for copy, original in copies if copy.name == "source"}
+    return replace(
+        command,
+        argv=[moved(word, places) for word in command.argv],
+        evidence_run=[moved(word, places) for word in command.evidence_run],
+        env={name: moved(word, places) for name, word in command.env.items()},
+        cwd=cast(Path | str, moved(command.cwd, places)),
+    )
 
 
 def _host_configuration(settings: Settings) -> object:

@@ -12,7 +12,7 @@ from rocmports.gpus.detection import Machine, unknown_targets
 from rocmports.gpus.virtual.emulator import emulation
 from rocmports.plan import channels, port_errors, select
 from rocmports.plan.environment import Rocm
-from rocmports.plan.job import Job
+from rocmports.plan.job import Job, refuse_if_incremental
 from rocmports.plan.port import Offer, Origin, Port, Stage, Suite
 from rocmports.plan.release_choice import choose_release
 from rocmports.plan.select import Patterns
@@ -21,6 +21,10 @@ from rocmports.results.model import WHOLE_STEP, split_id
 from rocmports.rocm import releases, targets
 from rocmports.rocm.releases import Release
 
+INCREMENTAL_WARNING = (
+    "This run is --incremental: its build folders may hold files from earlier builds. "
+    "Leave that out for a verdict to rely on."
+)
 IMAGE = Suite(lambda job: [*filter(None, [job.image]), job.check], stages=("image",))
 
 
@@ -97,6 +101,8 @@ def plan(request: Request) -> Plan:
     warnings = [f"--select {text} chose no cell." for text in unused]
     if not settings.gfx:
         warnings += unknown_targets(request.machine.gpus)
+    if settings.incremental:
+        warnings.append(INCREMENTAL_WARNING)
     return Plan(cells, warnings)
 
 
@@ -224,6 +230,8 @@ def _with_version_checks(rocm: Rocm, steps: tuple[Step, ...]) -> tuple[Step, ...
 
 
 def _steps(suite: Suite, job: Job) -> tuple[Step, ...]:
+    if "bundle" in suite.stages:
+        refuse_if_incremental(job)
     steps = tuple(suite.steps(job))
     for step in steps:
         # Making the key looks at all that the step needs, so any mistake there shows now.

@@ -6,9 +6,9 @@ that the container sees, and the engine mounts what it must; a `str` is passed o
 
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, fields
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Protocol
 
@@ -40,6 +40,22 @@ def parts(arg: Arg) -> tuple[str | Path, ...]:
     return arg if isinstance(arg, tuple) else (arg,)
 
 
+def paths_in(words: Iterable[Arg]) -> list[Path]:
+    return [part for word in words for part in parts(word) if isinstance(part, Path)]
+
+
+def moved(word: Arg, places: Mapping[Path, Path]) -> Arg:
+    """Return a word in which each path below one of `places` lies below that one's new place."""
+
+    def move(part: str | Path) -> str | Path:
+        for old, new in places.items():
+            if isinstance(part, Path) and part.is_relative_to(old):
+                return new / part.relative_to(old)
+        return part
+
+    return type(word)(map(move, word)) if isinstance(word, tuple) else move(word)
+
+
 class _Word(tuple[str | Path, ...]):
     """Joined pieces. In an f-string they read as one word, and not as a tuple."""
 
@@ -66,17 +82,10 @@ class Step(Keyed):
 
     Before it runs again, what it made of them last time is removed.
     """
-    incremental: bool = False
-    """Its tool updates the folders among its outputs, so they are kept from one run to the next.
-
-    They are still removed when they are damaged, or when the image or the variables change.
-    """
     amended: tuple[Path, ...] = ()
     """Those of `outputs` that later steps add to, which is no reason to make them again."""
-    transient_edits: bool = False
-    """What it writes into the source's copy is taken back once the source or the step changes."""
     workspace: Path | None = None
-    """A folder that is made first, and locked: shared if the step has no outputs, else alone."""
+    """A folder that is made first. A step with outputs has it to itself."""
     timeout: float = HOUR
     heavy: bool = False
     """It uses every core, so it runs beside no other heavy step."""
@@ -143,7 +152,7 @@ class Clone(Step):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Copy(Step):
-    """Keep a private, patched copy of `tree` at `path`, touching only what changed."""
+    """Keep an exact, patched copy of `tree` at `path`."""
 
     tree: Path
     path: Path
@@ -201,14 +210,21 @@ def _described_context(item: Path | Step) -> object:
     return item.key if isinstance(item, Step) else content(item)
 
 
+def own_folder(step: Step) -> Path | None:
+    """Return the folder of a step that is a build."""
+    return step.build.path if isinstance(step, Command) and step.build else None
+
+
 def products_of(step: Step) -> tuple[Path, ...]:
-    """Return the files and folders that a step makes."""
+    """Return the files and folders that a step makes. A build's folder stands for all in it."""
+    if folder := own_folder(step):
+        return folder, *(path for path in step.outputs if not path.is_relative_to(folder))
     return (step.path,) if isinstance(step, Download | Clone | Copy) else step.outputs
 
 
 def product_of(step: Step) -> Path:
     """Return the file or folder that a step makes, or the first of several."""
-    return products_of(step)[0]
+    return (step.outputs or products_of(step))[0]
 
 
 @dataclass(frozen=True)
@@ -249,6 +265,17 @@ def _one_output(output: Output) -> Iterable[tuple[str, str]]:
     return [("", output.printed)]
 
 
+@dataclass(frozen=True)
+class BuildFolder:
+    """The folder of one build. It is reused whole, or else emptied."""
+
+    path: Path
+    copies: Mapping[Path, Path]
+    """The folders in it that start as copies, each with its original."""
+    commands: Sequence[Sequence[Arg]] = ()
+    """What runs before the step's own `argv`, such as CMake's configuration."""
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Command(Step):
     """Run a program in `image`, or on the host if there is none."""
@@ -258,7 +285,7 @@ class Command(Step):
     env: Mapping[str, Arg] = field(default_factory=dict)
     cwd: Path | str = OUT
     writable: tuple[Path, ...] = ()
-    """Folders outside the cache that it may write to; they are made if absent."""
+    """Folders that it may write to, and that keep what it writes. They are made if absent."""
     network: bool = True
     """With False, its container has no network. On the host, this cannot be enforced."""
     gpus: int = 0
@@ -282,15 +309,8 @@ class Command(Step):
     """The exit statuses that a failed test accounts for. Any other but 0 is a failure itself."""
     review: Callable[[Output, Verdict], Verdict] | None = None
     """May change the verdict, once the exit status has been accounted for."""
-    around: Callable[[], AbstractContextManager[object]] | None = None
-    """Surrounds the command on the host, each time that it really runs."""
-    file_list: Path | None = None
-    """Where an earlier step may list all files that its compilers can find, to speed ccache up."""
-    again: Callable[[Output], str] | None = None
-    """Looks at what the command left. It runs again for as long as this returns a reason.
-
-    So it must also see to it that the reason goes away.
-    """
+    build: BuildFolder | None = None
+    """Its own folder, if it is a build."""
 
     @property
     def prerequisites(self) -> tuple[Step, ...]:
@@ -312,11 +332,16 @@ class Command(Step):
         return self.emulation.judged if self.emulation else self.gpus > 0
 
     @property
+    def commands(self) -> list[Sequence[Arg]]:
+        """All that it runs, in order."""
+        return [*(self.build.commands if self.build else ()), self.argv]
+
+    @property
     def paths(self) -> list[Path]:
-        words = (*self.argv, *self.evidence_run, *self.env.values(), self.cwd)
+        words = (*chain(*self.commands), *self.evidence_run, *self.env.values(), self.cwd)
         if gpus := self.virtual_gpus:
             words += (*gpus.tools, gpus.machine)
-        return [part for word in words for part in parts(word) if isinstance(part, Path)]
+        return paths_in(words)
 
     def recipe(self) -> object:
         words = list(self.argv), list(self.evidence_run), dict(self.env), self.cwd
@@ -380,16 +405,25 @@ def content(path: Path) -> object:
     return [(str(item.relative_to(path)), files.sha256(item)) for item in found if item.is_file()]
 
 
-def walk(steps: Iterable[Step]) -> Iterator[Step]:
-    """Yield `steps` and all that they need, each key once, and each after its needs."""
+def walk(steps: Iterable[Step], stop: Callable[[Step], object] = lambda _: False) -> Iterator[Step]:
+    """Yield `steps` and all that they need, each key once, and each after its needs.
+
+    The needs of a step for which `stop` is true are left out.
+    """
     seen: set[str] = set()
 
     def visit(step: Step) -> Iterator[Step]:
         if step.key not in seen:
             seen.add(step.key)
-            for need in step.prerequisites:
+            for need in () if stop(step) else step.prerequisites:
                 yield from visit(need)
             yield step
 
     for step in steps:
         yield from visit(step)
+
+
+def builds_among(needs: Iterable[Step]) -> list[BuildFolder]:
+    """Return the builds that `needs` are or lead to, without those that these builds need."""
+    found = (step.build for step in walk(needs, stop=own_folder) if isinstance(step, Command))
+    return list(filter(None, found))

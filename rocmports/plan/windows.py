@@ -2,13 +2,12 @@
 
 import re
 import shutil
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from rocmports.plan.steps import Arg, Command, join
+from rocmports.plan.steps import Arg, Command, Output, join
+from rocmports.results.model import Verdict
 from rocmports.system import files
 
 NO_CONTAINERS = (
@@ -31,20 +30,16 @@ def with_own_runtime(command: Command, prefix: Arg, folder: Path) -> Command:
 
     Windows searches System32 before PATH, so the programs would be tested with the driver's.
     """
-    return replace(command, around=partial(_placing_runtime, prefix, folder, command.around))
+    return replace(command, review=partial(_place_runtime, prefix, folder))
 
 
-@contextmanager
-def _placing_runtime(
-    prefix: Arg, folder: Path, around: Callable[[], AbstractContextManager[object]] | None
-) -> Iterator[None]:
-    with around() if around else nullcontext():
-        yield
-        originals = [dll for name in _RUNTIME for dll in Path(str(join(prefix)), "bin").glob(name)]
-        programs = (path.relative_to(folder) for path in folder.rglob("*.exe"))
-        for place in {path.parent for path in programs if "CMakeFiles" not in path.parts}:
-            for original in originals:
-                # A hard link could not be removed while any program has that DLL loaded.
-                if files.state(copy := folder / place / original.name) != files.state(original):
-                    files.remove(copy)
-                    shutil.copy2(original, copy)
+def _place_runtime(prefix: Arg, folder: Path, output: Output, verdict: Verdict) -> Verdict:
+    originals = [dll for name in _RUNTIME for dll in Path(str(join(prefix)), "bin").glob(name)]
+    programs = (path.relative_to(folder) for path in folder.rglob("*.exe"))
+    for place in {path.parent for path in programs if "CMakeFiles" not in path.parts}:
+        for original in originals:
+            # A hard link could not be removed while any program has that DLL loaded.
+            if files.state(copy := folder / place / original.name) != files.state(original):
+                files.remove(copy)
+                shutil.copy2(original, copy)
+    return verdict

@@ -1,7 +1,7 @@
 """A port's definition in one cell: its build, and what its placeholders stand for there."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -103,7 +103,7 @@ class Project:
             name=self._name,
             timeout=defined.timeout or 6 * HOUR,
         )
-        return Build(built.folder, built.step, self._source.path)
+        return replace(built, source=built.folder.with_name("source"))
 
     def _option(self, text: str) -> Arg:
         """CMake's own lists have semicolons, and a compiler's flag has commas."""

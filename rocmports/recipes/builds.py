@@ -1,8 +1,7 @@
 """What every kind of build shares: its result, ROCm's variables, and finding what it made."""
 
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import partial
@@ -10,13 +9,13 @@ from pathlib import Path
 
 from rocmports.errors import Failed
 from rocmports.plan.job import Job
-from rocmports.plan.steps import Arg, Call, Command, Runtime
+from rocmports.plan.steps import Arg, BuildFolder, Call, Command, Runtime, Step, join
 from rocmports.system import files
 from rocmports.system.operating import native
 from rocmports.text import abridged
 
 TARGET_OPTIONS = ("GPU_TARGETS", "AMDGPU_TARGETS", "CMAKE_HIP_ARCHITECTURES")
-CMAKE_LAUNCHERS = tuple(f"CMAKE_{language}_COMPILER_LAUNCHER" for language in ("C", "CXX", "HIP"))
+_LAUNCHER = Path(__file__).with_name("ccache_launcher.sh")
 
 
 @dataclass(frozen=True)
@@ -26,7 +25,7 @@ class Build:
     folder: Path
     step: Command
     source: Path
-    """The copy of the source that it was built from."""
+    """The copy of the source that it was built from, with what the build wrote there."""
 
 
 def build_variables(job: Job) -> dict[str, Arg]:
@@ -40,30 +39,63 @@ def build_variables(job: Job) -> dict[str, Arg]:
         "CMAKE_ARGS": " ".join(options),
         "ROCM_HOME": job.rocm.path,
         **dict.fromkeys(("MAX_JOBS", "CMAKE_BUILD_PARALLEL_LEVEL"), jobs),
+        **pip_cache(job),
         **job.ccache,
+        **cmake_launchers(job),
     }
-    if job.has_ccache:
-        variables |= dict.fromkeys((*CMAKE_LAUNCHERS, "HIP_CLANG_LAUNCHER"), "ccache")
-    return variables
+    return variables | ({"HIP_CLANG_LAUNCHER": "ccache"} if job.has_ccache else {})
 
 
-def with_done_file(command: Command, path: Path, spoils: Path | None = None) -> Command:
-    """Return a command whose outputs are not known, with an empty file that stands for them.
-
-    If it fails, the folder `spoils` is removed, so that no second try builds on the first.
-    """
-    return replace(command, outputs=(path,), around=partial(_concluding, path, spoils))
+def pip_cache(job: Job) -> dict[str, Arg]:
+    """A container's home ends with it, and pip would download everything again."""
+    return {"PIP_CACHE_DIR": job.settings.cache / "compilers" / "pip"} if job.image else {}
 
 
-@contextmanager
-def _concluding(path: Path, spoils: Path | None) -> Iterator[None]:
-    try:
-        yield
-    except BaseException:
-        if spoils:
-            files.remove(spoils)
-        raise
-    path.touch()
+def cmake_launchers(job: Job) -> dict[str, Arg]:
+    """Return what puts ccache before CMake's compilers, as options or as variables."""
+    names = (f"CMAKE_{language}_COMPILER_LAUNCHER" for language in ("C", "CXX", "HIP"))
+    launcher = join("sh;", _LAUNCHER) if job.image else "ccache"
+    return dict.fromkeys(names, launcher) if job.has_ccache else {}
+
+
+def folder_for(job: Job, *configuration: object) -> Path:
+    """Return the folder of one build, which has the same name wherever the cache is."""
+
+    def portable(value: object) -> object:
+        if isinstance(value, Path) and job.settings.cache in value.parents:
+            return value.relative_to(job.settings.cache).parts[2:]
+        return [*map(portable, value)] if isinstance(value, list | tuple) else value
+
+    return job.workspace / f"build-{files.digest(portable(configuration))}"
+
+
+def build_step(
+    job: Job,
+    name: str,
+    folder: BuildFolder,
+    argv: Sequence[Arg],
+    *,
+    needs: Iterable[Step],
+    env: Mapping[str, Arg],
+    outputs: Sequence[Path] = (),
+    timeout: float,
+) -> Command:
+    """Return the step that runs the folder's commands and then `argv`, in its subfolder build."""
+    place = folder.path / "build"
+    if "CCACHE_BASEDIR" in env:  # Paths below it are hashed as relative, so all builds share.
+        env = {**env, "CCACHE_BASEDIR": folder.path}
+    step = job.command(
+        f"build {name}".strip(),
+        *argv,
+        needs=needs,
+        env=env,
+        cwd=place,
+        outputs=outputs or [folder.path],
+        workspace=job.workspace,
+        heavy=True,
+        timeout=timeout,
+    )
+    return job.rocm.building(replace(step, build=folder), place)
 
 
 def find_built(job: Job, build: Build, *names: str) -> Call:
@@ -71,7 +103,7 @@ def find_built(job: Job, build: Build, *names: str) -> Call:
 
     A name is a path from the build folder, or a bare name anywhere in it. It may have wildcards.
     """
-    folder = job.workspace / f"found-{files.digest(build.folder.name, names)}"
+    folder = job.workspace / f"found-{files.digest(build.folder.parent.name, names)}"
     return Call(
         name=f"{job.label}/find {abridged(names)}",
         function=partial(_link, build.folder, names, folder),

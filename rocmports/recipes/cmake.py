@@ -2,19 +2,28 @@
 
 import os
 import re
+import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
-from functools import partial
 from pathlib import Path
+from typing import cast
 
 from rocmports.plan.job import Job
-from rocmports.plan.steps import HOUR, Arg, Copy, Step, join, parts, walk
-from rocmports.recipes.builds import CMAKE_LAUNCHERS, TARGET_OPTIONS, Build, with_done_file
-from rocmports.recipes.cmake_folder import afresh, second_look
-from rocmports.recipes.cmake_note import FILE_LIST
-from rocmports.system import files
+from rocmports.plan.steps import (
+    HOUR,
+    Arg,
+    BuildFolder,
+    Step,
+    builds_among,
+    join,
+    moved,
+    products_of,
+    walk,
+)
+from rocmports.recipes.builds import TARGET_OPTIONS, Build, build_step, cmake_launchers, folder_for
 
+_FIND_HIP = Path(__file__).with_name("find_hip_ccache.cmake")
+_GENERATED = ("Makefile", "build.ninja")
 _WINDOWS_COMPILERS = {
     "CMAKE_C_COMPILER": "clang",
     "CMAKE_CXX_COMPILER": "clang++",
@@ -50,17 +59,20 @@ def _rocm_options(job: Job) -> dict[str, Arg]:
         "CMAKE_BUILD_TYPE": "Release",
         "CMAKE_PREFIX_PATH": job.rocm.path,
         **dict.fromkeys(TARGET_OPTIONS, targets),
-        "CMAKE_SUPPRESS_REGENERATION": "ON",  # Any change of the source is configured afresh.
     }
 
 
-def _inputs(job: Job, needs: Iterable[Step], words: Iterable[Arg]) -> list[Path]:
-    """Return the folders and files that a build reads: the source's copy, and what it is given."""
-    copies = {step.path for step in walk(needs) if isinstance(step, Copy)}
-    given = {part for word in words for part in parts(word) if isinstance(part, Path)}
-    others = {path for path in given if not any(map(path.is_relative_to, copies))}
-    of_ccache = {part for word in job.ccache.values() for part in parts(word)}
-    return sorted((copies | others) - of_ccache - {job.workspace})
+def _tree_of(source: Path, needs: Sequence[Step]) -> Path | None:
+    """Return the folder that holds `source`, if one of `needs` makes it."""
+    made = [copy for build in builds_among(needs) for copy in build.copies]
+    made += [path for step in walk(needs) for path in products_of(step)]
+    return next(filter(source.is_relative_to, made), None)
+
+
+def _generator(job: Job, chosen: Mapping[str, Arg]) -> list[Arg]:
+    """CMake's own choice is the one that projects are tested with. Windows' ignores clang."""
+    lacks_make = job.rocm.on_windows or not (job.image or shutil.which("make"))
+    return ["-G", "Ninja"] if lacks_make and "CMAKE_GENERATOR" not in chosen else []
 
 
 def cmake_build(
@@ -77,7 +89,7 @@ def cmake_build(
     gib_each: float = 2.0,
     timeout: float = 6 * HOUR,
 ) -> Build:
-    """Configure with Ninja, and build `target`.
+    """Configure in an empty folder, with a copy of the source, and build `target`.
 
     `outputs` are what the build must make, as paths from the build folder. `options` become -D
     arguments, over those for a release build with the job's ROCm, targets and compiler cache.
@@ -88,7 +100,6 @@ def cmake_build(
     """
     source = source or job.source().path
     needs = [job.source().step] if needs is None else list(needs)
-    inputs = _inputs(job, needs, [source, *(options or {}).values(), *(env or {}).values()])
     named_compiler = "CMAKE_CXX_COMPILER" in (options or {})
     options, env = {**_rocm_options(job), **(options or {})}, dict(env or {})
     if hipcc_as_cxx is None and not job.rocm.on_windows:
@@ -97,47 +108,26 @@ def cmake_build(
         options["CMAKE_CXX_COMPILER"] = job.rocm.hipcc
     if "hipcc" in str(join(options.get("CMAKE_CXX_COMPILER", ""))):
         env.setdefault("HCC_AMDGPU_TARGET", ",".join(job.targets))  # If the project names none.
-    # Each set of options and each target has a folder of its own, so that none undoes another.
-    place = str(source).removeprefix(str(job.workspace))
-    given = (*options.items(), *env.items())
-    named = [(key, str(join(text)).replace(str(job.workspace), "")) for key, text in given]
-    folder = job.workspace / f"build-{files.digest(place, named, target)}"
-    env = {**job.ccache, **env}
-    launchers = dict.fromkeys(CMAKE_LAUNCHERS if job.has_ccache else (), "ccache")
-    options = {**launchers, **options}
-    configure = job.command(
-        f"configure {name}".strip(),
-        *("cmake", "-S", source, "-B", folder, "-G", "Ninja"),
-        *(join(f"-D{key}=", text) for key, text in options.items()),
+    top = folder_for(job, source, [*options.items()], [*env.items()], target)
+    folder, tree = top / "build", _tree_of(source, needs)
+    places = {tree: top / "source"} if tree else {}
+    launchers = {key: options.get(key, word) for key, word in cmake_launchers(job).items()}
+    defined = (join(f"-D{key}=", text) for key, text in {**launchers, **options}.items())
+    configure = ["cmake", "-S", source, "-B", folder, *_generator(job, options | env), *defined]
+    commands: list[Sequence[Arg]] = [[moved(word, places) for word in configure]]
+    if launchers:
+        commands.append(["cmake", "-P", _FIND_HIP])
+    if job.settings.incremental and any((folder / name).exists() for name in _GENERATED):
+        commands = []  # The build tool runs CMake again if it must.
+    step = build_step(
+        job,
+        name,
+        BuildFolder(top, {copy: original for original, copy in places.items()}, commands),
+        ["cmake", "--build", folder, "--target", target, "--parallel", str(job.jobs(gib_each))],
         needs=needs,
-        env=env,
-        outputs=[folder],
-        incremental=True,
-        workspace=job.workspace,
-        timeout=timeout,
-    )
-    uses_ccache = options.get("CMAKE_HIP_COMPILER_LAUNCHER") == "ccache"
-    around = partial(
-        afresh,
-        *(folder, inputs, target, job.settings.cache),
-        uses_ccache=uses_ccache,
-        in_image=job.image is not None,
-    )
-    configure = replace(configure, transient_edits=True, around=around)
-    for_external_projects = {name: options[name] for name in launchers}
-    build = job.command(
-        f"build {name}".strip(),
-        *("cmake", "--build", folder, "--target", target, "--parallel", str(job.jobs(gib_each))),
-        needs=[configure],
-        env={**for_external_projects, **env},
+        # An ExternalProject takes its launchers from the variables.
+        env={key: moved(word, places) for key, word in (job.ccache | launchers | env).items()},
         outputs=[folder / output for output in outputs],
-        incremental=True,
-        workspace=job.workspace,
-        heavy=True,
         timeout=timeout,
     )
-    again = partial(second_look, folder)
-    build = replace(build, transient_edits=True, file_list=folder / FILE_LIST, again=again)
-    if not outputs:
-        build = with_done_file(build, folder.with_name(f"{folder.name}.done"))
-    return Build(folder, job.rocm.building(build, folder), source)
+    return Build(folder, step, cast(Path, moved(source, places)))

@@ -50,7 +50,7 @@ def run_ctest(
     if_empty = "ignore" if job.tests else "error"
     emulated = gpus > 0 and job.emulated
     listed = _with_longer_limits(job, build) if emulated else None
-    folder = listed.outputs[0].parent if listed else build.folder
+    folder = listed.outputs[0] if listed else build.folder
     command = job.command(
         job.suite,
         *("ctest", "--test-dir", folder, f"--no-tests={if_empty}"),
@@ -61,7 +61,7 @@ def run_ctest(
         gpus=gpus,
         on_wrong_results=on_wrong_results,
         workspace=job.workspace,
-        heavy=True,  # Two suites would otherwise run the same tests in the same folders at once.
+        heavy=True,
         timeout=timeout,
         read=read,
     )
@@ -71,12 +71,12 @@ def run_ctest(
 
 def _with_longer_limits(job: Job, build: Build) -> Call:
     """Return the step that makes a folder with the build's tests, and with longer time limits."""
-    folder = job.workspace / "ctest" / files.digest(build.folder)
+    folder = job.workspace / f"ctest-{files.digest(build.folder.parent.name)}"
     return job.call(
         "lengthen the tests' time limits",
         partial(_write_folder, folder, build.folder, job.slowdown, _LONGER_LIMITS),
         needs=[build.step],
-        outputs=[folder / name for name in (_TESTS, _CUSTOM, _DEFAULTS)],
+        outputs=[folder],
     )
 
 

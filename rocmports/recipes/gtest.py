@@ -97,12 +97,12 @@ def run_gtest(
     program_timeout: float = 900.0,
 ) -> Step:
     """Run gtest programs side by side. Their tests are named PROGRAM/Suite.Test."""
-    folder = job.workspace / "gtest" / files.digest(programs, job.tests, job.gfx if gpus else "")
+    folder = job.workspace / f"gtest-{files.digest(programs, job.tests, job.gfx if gpus else '')}"
     listed = job.call(
         f"find the programs of {job.suite}",
         partial(discover, programs, job.tests, folder / "CTestTestfile.cmake"),
         needs=needs,
-        outputs=(folder / "CTestTestfile.cmake",),
+        outputs=(folder,),
     )
     side_by_side, shown = min(job.jobs(gib_each=2), 4 if gpus else 64), "--output-on-failure"
     if gpus and job.emulated:  # One program takes every core, and any test's output may matter.

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from rocmports.errors import Failed
-from rocmports.plan.job import Job
+from rocmports.plan.job import Job, refuse_if_incremental
 from rocmports.plan.steps import Call, Runtime, Step
 from rocmports.results.model import Case, Verdict
 from rocmports.system import files
@@ -18,6 +18,7 @@ def publish(
 
     `path` is the new name of the one file, or has a `*` in its name to keep theirs.
     """
+    refuse_if_incremental(job)
     return Call(
         name=f"{job.label}/write {path.parent.name}/{path.name}",
         function=partial(_publish, made.outputs[0].parent, pattern, path),

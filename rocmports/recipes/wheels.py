@@ -1,15 +1,14 @@
 """Builds wheels with pip, and installs them in an environment that has built nothing."""
 
 import shutil
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from rocmports.errors import Infra, Unsupported
 from rocmports.plan.job import Job
-from rocmports.plan.steps import HOUR, Arg, Command, Step
-from rocmports.recipes.builds import Build
+from rocmports.plan.steps import HOUR, Arg, Call, Command, Runtime, Step
+from rocmports.recipes.builds import Build, pip_cache
 from rocmports.recipes.commands import BUILD, command_build
 from rocmports.system import files
 from rocmports.system.mirrors import Mirrors
@@ -86,6 +85,7 @@ def wheel_build(
         *("sh", "-c", f"{script} ./*.whl", clean / "bin/python"),
         *("pytest", *requires),
         needs=[empty],
+        env=pip_cache(job),
         cwd=build.folder / _WHEELS,
         outputs=[clean / "lib"],
         workspace=job.workspace,
@@ -109,18 +109,16 @@ def _fetch_python(job: Job, version: str) -> Step:
         workspace=job.workspace,
         fetches=True,
         blame="infra",
-        around=_with_micromamba,
     )
+    if not (shutil.which("micromamba") or folder.exists()):
+        return Call(name=command.name, function=_without_micromamba, outputs=(folder,))
     if trusted:
         return replace(command, argv=[*command.argv, "--ssl-verify", trusted])
     return command
 
 
-@contextmanager
-def _with_micromamba() -> Iterator[None]:
-    if not shutil.which("micromamba"):
-        raise Infra(
-            "other Python versions come from conda-forge, and micromamba is not on PATH. "
-            "Install it, or leave out the list of versions to use the image's own Python."
-        )
-    yield
+def _without_micromamba(runtime: Runtime) -> None:
+    raise Infra(
+        "other Python versions come from conda-forge, and micromamba is not on PATH. "
+        "Install it, or leave out the list of versions to use the image's own Python."
+    )

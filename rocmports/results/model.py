@@ -127,6 +127,8 @@ class CellResult(Verdict):
     kernels: int = 0
     """How many distinct kernels of the program's own a rehearsal launched."""
     origin: str = ""
+    incremental: bool = False
+    """Whether --incremental kept its build folder, which may then hold stale files."""
     seconds: float = 0.0
     log: str = ""
     """The log that explains the outcome, relative to the run folder."""

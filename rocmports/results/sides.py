@@ -28,6 +28,15 @@ def read(path: Path) -> Side:
     return suites
 
 
+def read_baseline(path: Path) -> Side:
+    side = read(path)
+    if isinstance(side, Record) and any(cell.incremental for cell in side.cells):
+        raise BadInput(
+            f"{path} was run with --incremental, so it is no baseline. Run it again without that."
+        )
+    return side
+
+
 def records(old: Side, new: Side) -> tuple[Record, Record]:
     """Return both sides as records whose cells and tests are named alike."""
     shared = {
@@ -89,7 +98,7 @@ def compare(
 ) -> tuple[Record, diff.Comparison]:
     """Return the new side as a record, and what changed from the old one."""
     with resources.uncollected():
-        before, after = records(read(old), read(new))
+        before, after = records(read_baseline(old), read(new))
         if not any(cell.id or cell.cases for cell in (*before.every_cell, *after.every_cell)):
             raise BadInput(f"neither {old} nor {new} holds a test. Check that the tests ran.")
         comparison = diff.compare(before, after, threshold, (label(old), label(new)))

@@ -27,7 +27,7 @@ def with_comparison(run: Run, changes: diff.Comparison, settings: Settings) -> R
 def comparison(run: Run, settings: Settings) -> diff.Comparison:
     """Compare with the baseline, less the suites and tests that this run did not ask for."""
     assert settings.baseline
-    old, new = sides.records(sides.read(settings.baseline), run.record)
+    old, new = sides.records(sides.read_baseline(settings.baseline), run.record)
     asked = {diff.key(cell.id) for cell in new.every_cell}
     cells = [cell for cell in old.every_cell if diff.key(cell.id) in asked] or old.every_cell
     if tests := set(map(hide_credentials, settings.test)):

@@ -12,7 +12,7 @@ from rocmports import __version__
 from rocmports.cache import usage
 from rocmports.engines import choice
 from rocmports.engines.base import Layout
-from rocmports.engines.pool import ContainerPool
+from rocmports.engines.executors import Executors
 from rocmports.gpus import detection, kinds
 from rocmports.plan import planner
 from rocmports.plan.planner import Cell, Plan, Request
@@ -74,9 +74,8 @@ def open_runner(
     preflight.channels(plan, settings, engine)
     with ExitStack() as stack:
         stack.enter_context(usage.using(settings.cache, plan.steps))
-        pool = ContainerPool(engine, Layout(settings.cache, folder()))
-        stack.callback(pool.close)
-        yield stack.enter_context(closing(Runner(settings, request.machine, pool, observer)))
+        executors = Executors(engine, Layout(settings.cache, folder()))
+        yield stack.enter_context(closing(Runner(settings, request.machine, executors, observer)))
 
 
 def plan_after_cloning(runner: Runner, request: Request, plan: Plan, share: Share) -> Plan:

@@ -1,7 +1,7 @@
 """Describes the steps that a run would execute, as `--dry-run --json` prints them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypedDict
 
@@ -41,6 +41,8 @@ class StepPreview(TypedDict, total=False):
     needs: list[str]
     outputs: Sequence[Path]
     timeout: float
+    before: list[list[str]]
+    """The commands of a build that come before `argv`."""
     argv: Sequence[str]
     env: Mapping[str, str]
     cwd: str
@@ -100,6 +102,9 @@ def _step(step: Step, layout: Layout, names: Names) -> StepPreview:
         argv, env, cwd = resolved(step, layout, layout.run / "steps" / names(step))
         env |= {name: "***" for name in env if is_secret(name)}
         about |= {"argv": argv, "env": env, "cwd": cwd, "gpus": step.gpus}
+        if step.build:
+            earlier = (replace(step, argv=words) for words in step.build.commands)
+            about["before"] = [resolved(each, layout, layout.run)[0] for each in earlier]
         if step.rehearsal:
             about["virtual_gpus"] = step.rehearsal.targets
         if step.emulation:

@@ -190,7 +190,6 @@ def _check_sources(run: Run, whole: Selection) -> None:
             steps = [step for step in plan.steps if isinstance(step, Clone | Copy)]
             renamed = recorded.keys() - {step.name for step in steps}
             steps = [step for step in steps if renamed or step.name in recorded]
-            runner.to_follow = list(plan.steps)
             runner.run(steps)
     results = [runner.results[step.key] for step in steps]
     now = {r.step.name: r.product.verdict.digest for r in results if r.ok}

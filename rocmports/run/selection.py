@@ -90,7 +90,7 @@ class Selection:
             every = [*request.ports, *(entry.load() for entry in self.known)]
             expectations.check({port.id: planner.suites_of(port) for port in every})
         if self.settings.baseline:
-            sides.read(self.settings.baseline)
+            sides.read_baseline(self.settings.baseline)
 
     def stored(self, settings: Settings) -> dict[str, list[str]]:
         """Return `settings` as a record or a plan keeps them."""

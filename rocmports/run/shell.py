@@ -135,7 +135,7 @@ def run(prepared: UserCommand, observer: Observer) -> int:
         ExitStack() as stack,
     ):
         unrecorded.complete(runner, command.prerequisites)
-        layout, engine = runner.pool.layout, runner.pool.engine
+        layout, engine = runner.executors.layout, runner.executors.engine
         activity = stack.enter_context(Activity("command", runner.folder / "start.log"))
         once = cache(lambda: observer.warn("Waiting for busy GPUs; --devices takes fewer."))
         if command.rehearsal:
@@ -151,7 +151,8 @@ def run(prepared: UserCommand, observer: Observer) -> int:
             if tag := settings[TAG]:
                 problem = f"{engine.name} could not name the image {tag}. Choose another name."
                 process.check([engine.name, "tag", command.image.tag, tag], activity, problem)
-            every = [*layout.fixed, *layout.inputs(command.paths), *mounts]
+            ours = (replace(mount, writable=True) for mount in layout.fixed)
+            every = [*ours, *layout.inputs(command.paths), *mounts]
             try:
                 executor = engine.start(
                     command.image, every, grant, activity, debug=settings[DEBUG]

@@ -40,6 +40,7 @@ def judge(
         return found
     own = [results[key] for key in dict.fromkeys(step.key for step in cell.steps)]
     started = [r for step in walk(cell.steps) if (r := results.get(step.key)) and r.log]
+    found.incremental = job.settings.incremental
     found.origin, found.rocm_version = job.described_origin, _rocm_version(cell, job, results)
     mark_expected = partial(expect, cell.id, found.rocm_version or job.release.version)
 

@@ -1,14 +1,16 @@
-"""Runs one command: it leases GPUs, borrows a container, and reads the verdict."""
+"""Runs one command: it leases GPUs, starts a container, and reads the verdict."""
 
 import re
 import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
-from rocmports.engines.base import Executor, Layout
-from rocmports.engines.pool import ContainerPool
+from rocmports.cache.reads import Tracer
+from rocmports.engines.base import Executor, Launch, Layout, Mount
+from rocmports.engines.executors import Executors
 from rocmports.errors import BadInput, Failed, Infra
 from rocmports.gpus import evidence, kinds
 from rocmports.gpus.detection import Gpu, Machine
@@ -17,6 +19,7 @@ from rocmports.plan.steps import OUT, Arg, Command, Output, join
 from rocmports.results.model import WHOLE_STEP, Case, Verdict
 from rocmports.system import process
 from rocmports.system.activity import Activity, TimedOut
+from rocmports.system.operating import native
 from rocmports.text import read_log, tail
 
 TRACE = "virtual-gpu.log"
@@ -49,9 +52,12 @@ class CommandRun:
     step: Command
     folder: Path
     activity: Activity
-    pool: ContainerPool
+    executors: Executors
     machine: Machine
     leases: Leases
+    mounts: Sequence[Mount]
+    """What its container may write to in the cache."""
+    tracer: Tracer | None
 
     def perform(self) -> Verdict:
         step, activity = self.step, self.activity
@@ -62,7 +68,7 @@ class CommandRun:
                 self._probe(executor, step.probe, gpus)
             activity.limit(step.timeout)
             proof = self._evidence_run(executor) if step.gpus and step.evidence_run else ""
-            verdict = self._read(self._run_to_the_end(executor, step))
+            verdict = self._read(self._run_all(executor, step))
         if step.gpus and not step.evidence_run:
             proof = self._evidence(self.folder, activity.log)
         verdict.gpu_evidence = proof or verdict.gpu_evidence
@@ -71,18 +77,30 @@ class CommandRun:
     @contextmanager
     def _executor(self, gpus: Sequence[Gpu]) -> Iterator[Executor]:
         """Yield the place where the step runs, with its files and with `gpus`."""
-        step, layout, activity = self.step, self.pool.layout, self.activity
+        step, layout, activity = self.step, self.executors.layout, self.activity
         for folder in step.writable:
             folder.mkdir(parents=True, exist_ok=True)
-        mounts = layout.inputs(step.paths, step.writable) if step.image else set()
-        if missing := [mount.host for mount in mounts if not mount.host.exists()]:
+        inputs = layout.inputs(step.paths, step.writable) if step.image else set()
+        if missing := [mount.host for mount in inputs if not mount.host.exists()]:
             raise BadInput(f"{missing[0]} does not exist. Check the path.")
         if isinstance(step.cwd, Path) and step.cwd.is_relative_to(layout.cache):
             step.cwd.mkdir(parents=True, exist_ok=True)
+        results = [self.folder]
+        if step.gpus and step.evidence_run:
+            self._evidence_folder.mkdir(exist_ok=True)
+            results.append(self._evidence_folder)
+        mounts = [*inputs, *self.mounts, *(Mount(p, layout.inside(p), True) for p in results)]
         grant = kinds.grant(gpus, contained=step.image is not None)
         activity.limit(step.timeout + _START_LIMIT)
-        with self.pool.borrow(step.image, mounts, grant, activity, network=step.network) as found:
+        with self.executors.open(
+            step.image, mounts, grant, activity, network=step.network
+        ) as found:
             yield found
+
+    @property
+    def _evidence_folder(self) -> Path:
+        """It lies apart from the step's folder, where readers look."""
+        return self.folder.with_name(f"{self.folder.name}.evidence")
 
     def _lease(self, stack: ExitStack) -> list[Gpu]:
         if not self.step.gpus:
@@ -93,30 +111,38 @@ class CommandRun:
             self.leases.take(candidates, self.step.gpus, lambda: self.activity.waiting("GPUs busy"))
         )
 
-    def _run_to_the_end(self, executor: Executor, step: Command) -> Output:
-        output = self._run(executor, step, self.folder, self.activity)
-        while step.again and (reason := step.again(output)):
-            self.activity.say(f"running it again, since {reason}")
-            output = self._run(executor, step, self.folder, self.activity)
-        return output
+    def _run_all(self, executor: Executor, step: Command) -> Output:
+        """Run the step's commands, each with the whole time limit, and return the last's output."""
+        for argv in step.commands[:-1]:
+            earlier = replace(step, argv=argv)
+            if status := self._run(executor, earlier, self.folder, self.activity).status:
+                raise Failed(self._exited(earlier, status))
+            self.activity.limit(step.timeout)
+        return self._run(executor, step, self.folder, self.activity)
 
     def _run(self, executor: Executor, step: Command, folder: Path, activity: Activity) -> Output:
         """Run a command with `folder` as its OUT."""
-        layout = self.pool.layout
+        layout = self.executors.layout
         argv, env, cwd = resolved(step, layout, folder)
         if not step.image:  # The cache may lie in a repository, which is not the source's.
             env.setdefault("GIT_CEILING_DIRECTORIES", str(layout.cache))
         activity.say(f"$ {shlex.join(argv)}")
         launch, start = executor.launch(argv, env, cwd), activity.log.stat().st_size
+        if self.tracer:
+            launch = _traced(launch, self.tracer)
         status = process.run(launch.argv, activity, env=launch.env, cwd=launch.cwd)
         if status and (trouble := executor.trouble() or _disk_full(activity.log)):
             raise Infra(trouble)
-        return Output(status, activity.log, folder, layout.to_host if step.image else Path, start)
+        to_host = partial(layout.to_host, mounts=self.mounts) if step.image else Path
+        return Output(status, activity.log, folder, to_host, start)
+
+    def _exited(self, step: Command, status: int) -> str:
+        program = Path(resolved(step, self.executors.layout, self.folder)[0][0]).name
+        return f"{program} exited with status {process.describe(status)}"
 
     def _read(self, output: Output) -> Verdict:
-        step, layout, status = self.step, self.pool.layout, output.status
-        program = Path(resolved(step, layout, self.folder)[0][0]).name
-        problem = f"{program} exited with status {process.describe(status)}"
+        step, status = self.step, output.status
+        problem = self._exited(step, status)
         try:
             verdict = step.read(output) if step.read else Verdict()
         except BadInput as error:  # What a program wrote is its fault, not the user's.
@@ -134,10 +160,9 @@ class CommandRun:
         return evidence.find([*logs, log] if _sets_own_logging(self.step) else logs)
 
     def _evidence_run(self, executor: Executor) -> str:
-        """Run the short command with logging. Its folder is apart, so that no reader sees it."""
+        """Run the short command with logging."""
         short = replace(self.step, argv=self.step.evidence_run, evidence_run=())
-        folder = self.folder.with_name(f"{self.folder.name}.evidence")
-        folder.mkdir(exist_ok=True)
+        folder = self._evidence_folder
         log = folder / "output.log"
         with Activity("evidence", log, self.activity.cancel, self.activity.secrets) as activity:
             activity.limit(self.step.timeout)
@@ -151,7 +176,7 @@ class CommandRun:
         """Run the test kernel, and set aside a GPU that fails it."""
         log, gfx = self.folder / "probe.log", self.step.gfx
         unlogged = replace(self.step, argv=[program], gpus=0)
-        launch = executor.launch(*resolved(unlogged, self.pool.layout, self.folder))
+        launch = executor.launch(*resolved(unlogged, self.executors.layout, self.folder))
         with Activity("probe", log, self.activity.cancel) as activity:
             activity.limit(PROBE_LIMIT)
             try:
@@ -167,6 +192,16 @@ class CommandRun:
             gpu = gpus[min(sound, len(gpus) - 1)]
             self.leases.broken[gpu] = f"GPU {gpu.index} failed a test kernel for {gfx} ({said})"
             raise Infra(f"{self.leases.broken[gpu]}. Run `rocm-ports doctor`.")
+
+
+def _traced(launch: Launch, tracer: Tracer) -> Launch:
+    """A program that is not there is left untraced, so that it is reported as missing."""
+    env, name = launch.env or {}, launch.argv[0]
+    if not native.find_program(
+        str(Path(launch.cwd or "", name)) if "/" in name else name, env.get("PATH")
+    ):
+        return launch
+    return replace(launch, argv=tracer.command(launch.argv, env))
 
 
 def _disk_full(log: Path) -> str:

@@ -4,12 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
-from rocmports.plan.steps import Clone, Download, Image, Layer, Step, products_of
-
-
-def is_starting_image(step: Step) -> bool:
-    """Tell whether a step finds an image that others made, whose tag may move."""
-    return isinstance(step, Image) and not isinstance(step, Layer) and not step.needs
+from rocmports.plan.steps import Step, products_of
 
 
 class Graph:
@@ -22,15 +17,11 @@ class Graph:
         """For each step, the unfinished steps that need it."""
         self._awaited: dict[str, set[str]] = {key: set() for key in self.steps}
         self._followers: dict[str, list[str]] = defaultdict(list)
-        # A build folder is emptied if its image has moved, which must be known before it is used.
-        images = [step.key for step in todo if is_starting_image(step)]
         for step in todo:
             for need in step.prerequisites:
                 if need.key in self.steps:
                     self.users[need.key].add(step.key)
                     self._order(need.key, step.key)
-            for key in () if isinstance(step, Image | Download | Clone) else images:
-                self._order(key, step.key)
         self._separate_rivals()
 
     def _order(self, first: str, second: str) -> None:

@@ -5,22 +5,23 @@ import threading
 import time
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
 from rocmports.cache.claims import Claims
 from rocmports.config.settings import Settings
-from rocmports.engines.pool import ContainerPool
+from rocmports.engines.executors import Executors
 from rocmports.errors import Error
 from rocmports.gpus.detection import Machine
 from rocmports.gpus.leases import Leases
 from rocmports.plan.port_errors import explained
 from rocmports.plan.steps import Call, Clone, Command, Download, Image, Step, walk
 from rocmports.results.redaction import Redactor
-from rocmports.scheduler.graph import Graph, is_starting_image
-from rocmports.scheduler.worker import Product, Worker
+from rocmports.scheduler.graph import Graph
+from rocmports.scheduler.worker import SCRATCH, Product, Worker
+from rocmports.system import ownership
 from rocmports.system.activity import Activity, Cancelled, TimedOut, secrets
 from rocmports.system.operating import native
 from rocmports.text import slug
@@ -86,21 +87,20 @@ class Runner:
     """Close it after use, since it keeps other runs from changing what it has cloned."""
 
     def __init__(
-        self, settings: Settings, machine: Machine, pool: ContainerPool, observer: Observer
+        self, settings: Settings, machine: Machine, executors: Executors, observer: Observer
     ) -> None:
-        self.settings, self.machine, self.pool = settings, machine, pool
+        self.settings, self.machine, self.executors = settings, machine, executors
         self.observer = observer
-        self.to_follow: Sequence[Step] = ()
-        """If only a plan's sources are run here, all its steps. Their files stay in the copies."""
         self.failure_delay = 0.0
         """Seconds to wait for an interrupt before a failed step is believed."""
-        self.folder = pool.layout.run
+        self.folder = executors.layout.run
         self.results: dict[str, StepResult] = {}
         self._names = Names(log.stem for log in self.folder.glob("logs/*.log"))
         self._leases = Leases(settings.gpu_wait)
         self._claims = Claims(settings.cache)
         self._graph, self._remembered = Graph([], ()), set[str]()
         self._products: dict[str, Product] = {}
+        self._kept = ExitStack()
         self._told: set[Path] = set()
         self._cancel = threading.Event()
         self._heavy = threading.Semaphore(1)
@@ -117,6 +117,7 @@ class Runner:
         A need is dropped once all that it was for is blocked. `then` is called in this thread.
         """
         native.share_freed_memory()  # Or packing a bundle would take more with each core.
+        ownership.clear_abandoned(self.settings.cache, SCRATCH)
         wanted = list(steps)
         clones = [step for step in walk(wanted) if isinstance(step, Clone)]
         with self.observer.running():
@@ -125,6 +126,7 @@ class Runner:
                     self._round(chosen, then)
 
     def close(self) -> None:
+        self._kept.close()
         self._claims.close()
 
     def _round(self, wanted: Sequence[Step], then: Callable[[StepResult], None]) -> None:
@@ -136,9 +138,6 @@ class Runner:
         self._claims.expect(steps, todo)
         for step in todo:
             self._names(step)
-            if isinstance(step, Command) and step.image:
-                expected = self.pool.expected.setdefault(step.image.tag, set())
-                expected |= self.pool.layout.inputs(step.paths, step.writable)
             if step.early:
                 self._early.append(step)
         finished: queue.SimpleQueue[StepResult] = queue.SimpleQueue()
@@ -225,7 +224,7 @@ class Runner:
         result = StepResult(step=step, outcome="passed")
         try:
             if not isinstance(step, Image | Download):
-                self._claims.enter(self._starting_images, self._waiting)
+                self._claims.enter(self._waiting)
             with self._slot(step):
                 if skipped := self._skipped(step):
                     result = skipped
@@ -248,15 +247,10 @@ class Runner:
             self._told.add(entry)
             self.observer.warn(f"Waiting for another run to finish with {entry.name}.")
 
-    def _starting_images(self, entry: Path) -> dict[str, str]:
-        """Return the ids of the images on which the steps of a build folder stand, by tag."""
-        users = (s for s in self._graph.steps.values() if entry in self._claims.entries(s))
-        found = (self.results.get(step.key) for step in walk(users) if is_starting_image(step))
-        return {
-            result.step.tag: result.product.fingerprint
-            for result in found
-            if result and result.ok and isinstance(result.step, Image)
-        }
+    def _is_continued(self, step: Step) -> bool:
+        """Tell whether later steps need a test, as in a suite of several commands."""
+        is_test = isinstance(step, Command) and not (step.outputs or step.pure)
+        return is_test and bool(self._graph.users[step.key])
 
     def _attempt(self, result: StepResult) -> None:
         step, began = result.step, time.monotonic()
@@ -265,13 +259,13 @@ class Runner:
         worker = Worker(
             step=step,
             needs=self._products,
-            planned=self.to_follow or self._graph.steps.values(),
             is_remembered=step.key in self._remembered,
+            keep_until=self._kept if self._is_continued(step) else None,
             activity=activity,
             folder=self.folder / "steps" / self._names(step),
             settings=self.settings,
             machine=self.machine,
-            pool=self.pool,
+            executors=self.executors,
             leases=self._leases,
             claims=self._claims,
         )

@@ -199,7 +199,7 @@ class EmulationRun(VirtualRun):
         output = None
         try:
             self.activity.limit(step.timeout)
-            output = self._run_to_the_end(executor, step)
+            output = self._run_all(executor, step)
             return output, self._read(output)
         except (Failed, TimedOut) as error:
             return output, Verdict(cases=[Case(WHOLE_STEP, "failed", message=str(error))])

@@ -1,26 +1,27 @@
-"""Carries out one step of any kind."""
+"""Carries out one step of any kind, unless what it made last time can be reused."""
 
-from collections.abc import Callable, Collection, Mapping
-from contextlib import ExitStack
+import uuid
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
-from rocmports.cache import inputs
-from rocmports.cache.claims import Claims
-from rocmports.cache.edits import Edits
-from rocmports.cache.stamps import Stamps
+from rocmports.cache import entries, inputs, reads, sources
+from rocmports.cache.claims import Claims, step_lock
+from rocmports.cache.stamps import Stamp, Stamps
 from rocmports.config.settings import Settings
+from rocmports.engines.executors import Executors
 from rocmports.engines.named import NameImage, name_image
-from rocmports.engines.pool import ContainerPool
 from rocmports.errors import Failed
-from rocmports.fetch import clone, download, private_copy
+from rocmports.fetch import clone, download
 from rocmports.fetch.network import Network
 from rocmports.gpus.detection import Machine
 from rocmports.gpus.grant import Grant
 from rocmports.gpus.leases import Leases
 from rocmports.plan.steps import (
     Arg,
+    BuildFolder,
     Call,
     Clone,
     Command,
@@ -29,17 +30,22 @@ from rocmports.plan.steps import (
     Image,
     Output,
     Step,
-    parts,
+    paths_in,
     products_of,
     walk,
 )
 from rocmports.results.model import Verdict
 from rocmports.scheduler import port_code
 from rocmports.scheduler.command import CommandRun
+from rocmports.scheduler.isolation import HOME, Isolation, put_back
 from rocmports.scheduler.virtual_runs import EmulationRun, RehearsalRun
-from rocmports.system import files, locks
+from rocmports.system import files, locks, ownership
 from rocmports.system.activity import Activity
+from rocmports.system.operating import native
 from rocmports.system.root import Root
+
+SCRATCH = "step"
+"""The kind of the scratch folders in which commands have their copies."""
 
 
 @dataclass
@@ -50,6 +56,8 @@ class Product:
     """Stands for what it made, in the keys of the steps that need it."""
     reused: bool = False
     verdict: Verdict = field(default_factory=Verdict)
+    copies: Mapping[Path, Path] = field(default_factory=dict)
+    """The folders in which a test has worked, for the next command of its suite."""
 
     @property
     def failed(self) -> bool:
@@ -63,15 +71,15 @@ class Worker:
     step: Step
     needs: Mapping[str, Product]
     """The product of each step that has ended, by its key."""
-    planned: Collection[Step]
-    """All steps that the run is to carry out next."""
     is_remembered: bool
     """Whether the step, or one that needs it, may be reused by a later run."""
+    keep_until: ExitStack | None
+    """If a later command goes on in this one's folders, what removes them in the end."""
     activity: Activity
     folder: Path
     settings: Settings
     machine: Machine
-    pool: ContainerPool
+    executors: Executors
     leases: Leases
     claims: Claims
     _stack: ExitStack = field(default_factory=ExitStack)
@@ -90,26 +98,33 @@ class Worker:
                 commit, reused = clone.clone(step, Network(settings), activity, self._lock)
                 return Product(commit, reused, Verdict(digest=commit))
             if isinstance(step, Copy):
-                copy = private_copy.sync(
-                    *(step.tree, step.path, step.patches, activity, settings.written),
-                    before_writing=self._lock,
-                    planned_writers=self._planned_writers,
+                copy, reused = sources.sync(
+                    step.tree, step.path, step.patches, activity, settings.written, self._lock
                 )
-                verdict = Verdict(digest=copy.digest)
-                return Product(copy.fingerprint, copy.unchanged, verdict)
+                return Product(copy.fingerprint, reused, Verdict(digest=copy.digest))
+            engine = self.executors.engine
             if isinstance(step, Image):
-                assert self.pool.engine
+                assert engine
                 made_from = [self._content(need) for need in step.prerequisites]
-                return Product(*self.pool.engine.provide(step, files.digest(made_from), activity))
+                return Product(*engine.provide(step, files.digest(made_from), activity))
             if isinstance(step, NameImage):
-                named = name_image(step, self.pool.engine, self.verdict, activity)
+                named = name_image(step, engine, self.verdict, activity)
                 return Product(named.digest, verdict=named)
             assert isinstance(step, Command | Call)
             return self._make(step)
 
+    @cached_property
+    def _earlier(self) -> list[Step]:
+        return list(walk(self.step.prerequisites))
+
+    @cached_property
+    def _isolation(self) -> Isolation:
+        assert isinstance(self.step, Command)
+        return Isolation(self.step, self.settings)
+
     def _lock(self) -> None:
         """Wait until no other run or step is in the way of this one."""
-        step, activity = self.step, self.activity
+        step, activity, cache = self.step, self.activity, self.settings.cache
         if self._is_locked:
             return
         self._is_locked = True
@@ -117,39 +132,20 @@ class Worker:
             step,
             lambda entry: activity.waiting(f"waiting for another run to finish with {entry.name}"),
         )
-        if folder := step.workspace:
+        made = [path for need in self._earlier for path in products_of(need)]
+        used = {entries.holding(cache, path) for path in made if cache / "builds" in path.parents}
+        written = [*filter(None, [step.workspace])] if products_of(step) else []
+        written += self._isolation.changed_in_place if isinstance(step, Command) else []
+        alone = {entries.holding(cache, path) for path in written}
+        for entry in sorted(used | alone):
             waiting = partial(
-                activity.waiting, f"waiting for another step to finish with {folder.name}"
+                activity.waiting, f"waiting for another step to finish with {entry.name}"
             )
-            shared = not products_of(step)
-            self._stack.enter_context(
-                locks.locked(folder / ".lock", shared=shared, waiting=waiting)
-            )
-
-    def _make(self, step: Command | Call) -> Product:
-        if not self.is_remembered:
-            self._lock()
-            return Product(step.key, False, self._run(step))
-        needs = {need.key: self._fingerprint(need) for need in step.prerequisites}
-        given, stamps = inputs.of(step, needs, self.settings), Stamps(self.settings.cache, step)
-        if not (made := stamps.recall(given.key)):
-            self._lock()
-            made = stamps.recall(given.key)  # Another step may have been at work in its folder.
-        if made and (writers := stamps.writers()) and not writers <= self._planned_writers():
-            self._lock()
-            made = None  # Its tool is to clear away what another build has written there.
-        if made:
-            if stamps.strays():
-                self._lock()
-                for path in stamps.strays():
-                    files.remove(path)
-            return Product(made[0], True, made[1])
-        if not step.outputs:
-            done = Product(given.key, False, self._run(step))
-            if not done.failed:
-                stamps.end(given.key, done.verdict, fingerprint=given.key)
-            return done
-        return self._remake(step, given, stamps)
+            lock = locks.locked(step_lock(cache, entry), shared=entry not in alone, waiting=waiting)
+            self._stack.enter_context(lock)
+        put_back(cache, [*made, *products_of(step), *written])
+        if step.workspace:
+            step.workspace.mkdir(parents=True, exist_ok=True)
 
     def _content(self, need: Step) -> str:
         """Return what stands for a need in an image's key, which other machines must match."""
@@ -165,45 +161,105 @@ class Worker:
         found = product.verdict.digest, product.verdict.rocm_version, product.verdict.notes
         return files.digest(product.fingerprint, found, cases)
 
-    def _remake(self, step: Command | Call, given: inputs.Inputs, stamps: Stamps) -> Product:
-        earlier = (need for need in walk(step.prerequisites) if need.key in self.needs)
-        upstream = {need: self.needs[need.key].fingerprint for need in earlier}
-        stamps.begin(given.surroundings, upstream, self.say)
-        done, key = Product(""), ""
-        try:
-            with self._edits().accepting(step, upstream):
-                done.verdict = self._run(step)
-            if not done.failed:
-                if missing := [path for path in step.outputs if not path.exists()]:
-                    raise Failed(f"the step ended well, but did not make {missing[0]}.")
-                key = given.key
-        finally:
-            done.fingerprint = stamps.end(key, done.verdict)
+    def _make(self, step: Command | Call) -> Product:
+        if not self.is_remembered:
+            self._lock()
+            return self._run(step, step.key)
+        needs = {need.key: self._fingerprint(need) for need in step.prerequisites}
+        key, stamps = inputs.key_of(step, needs, self.settings), Stamps(self.settings.cache, step)
+        if not (made := stamps.recall(key)):
+            self._lock()
+            made = stamps.recall(key)  # Another step may have been at work in its folder.
+        if made:
+            return Product(made.fingerprint, True, made.verdict)
+        if step.outputs:
+            return self._remake(step, key, stamps)
+        done = self._run(step, key)
+        if step.pure and not done.failed:
+            stamps.end(Stamp(key, key, verdict=done.verdict))
         return done
 
-    def _planned_writers(self) -> set[str]:
-        return self._edits().planned_writers(self.planned)
+    def _remake(self, step: Command | Call, key: str, stamps: Stamps) -> Product:
+        is_project = isinstance(step, Command) and step.blame == "failed"
+        if is_project and self.settings.incremental:  # Its own tool decides what is out of date.
+            stamps.forget()
+            return self._checked(self._run(step, uuid.uuid4().hex))
+        stamps.begin([self.needs[n.key].fingerprint for n in self._earlier if n.key in self.needs])
+        is_on_host = is_project and not step.image
+        tracer = self._tracer() if is_on_host else None
+        stamp = Stamp()
+        try:
+            done = self._checked(self._run(step, "", tracer))
+            if not done.failed and (tracer or not is_on_host):
+                ours = [self.settings.cache, self.executors.layout.run, *step.outputs]
+                stamp = Stamp(key, read=tracer.read(ours) if tracer else {}, verdict=done.verdict)
+        finally:
+            fingerprint = stamps.end(stamp)
+        return replace(done, fingerprint=fingerprint)
 
-    def _edits(self) -> Edits:
-        """A run makes its clones before all else, so their commits are known."""
-        return Edits(self.settings, lambda step: self.needs.get(step.key, Product("")).fingerprint)
+    def _checked(self, done: Product) -> Product:
+        missing = [path for path in self.step.outputs if not path.exists()]
+        if missing and not done.failed:
+            raise Failed(f"the step ended well, but did not make {missing[0]}.")
+        return done
 
-    def _run(self, step: Command | Call) -> Verdict:
+    def _tracer(self) -> reads.Tracer | None:
+        """Return what finds out which of the host's files a build reads, if anything can."""
+        assert isinstance(self.step, Command)
+        if any(self.settings.cache in path.parents for path in self.step.writable):
+            return None  # A tool with a memory of its own, such as Bazel, reads only what is new.
+        if not reads.can_trace():
+            self.say("This build will not be reused: only strace can tell what it reads here.")
+            return None
+        return reads.Tracer(self._stack.enter_context(self._scratch()))
+
+    def _scratch(self) -> AbstractContextManager[Path]:
+        return ownership.scratch_folder(self.settings.cache, SCRATCH, uuid.uuid4())
+
+    def _run(
+        self, step: Command | Call, fingerprint: str, tracer: reads.Tracer | None = None
+    ) -> Product:
         self.folder.mkdir(parents=True, exist_ok=True)
         if isinstance(step, Call):
             self.activity.limit(step.timeout)
             call = partial(step.function, self)
-            return port_code.call(lambda: port_code.checked(call() or Verdict()), self.activity)
+            verdict = port_code.call(lambda: port_code.checked(call() or Verdict()), self.activity)
+            return Product(fingerprint, False, verdict)
+        if step.build:
+            self._fill(step.build)
+        scratch = (self.keep_until or self._stack).enter_context(self._scratch())
+        with self._isolation.prepared(scratch, self._earlier_copies(step)) as copies:
+            verdict = self._command(step, copies, tracer)
+        return Product(fingerprint, False, verdict, copies if self.keep_until else {})
+
+    def _fill(self, build: BuildFolder) -> None:
+        """Give a build its copies of the source."""
+        build.path.mkdir(parents=True, exist_ok=True)
+        bring = sources.update if self.settings.incremental else native.copy_tree
+        for copy, original in build.copies.items():
+            bring(original, copy)
+
+    def _earlier_copies(self, step: Command) -> dict[Path, Path]:
+        tests = (n for n in self._earlier if isinstance(n, Command) and n.image == step.image)
+        left = (self.needs[test.key].copies for test in tests if test.key in self.needs)
+        return {path: copy for copies in left for path, copy in copies.items()}
+
+    def _command(
+        self, step: Command, copies: Mapping[Path, Path], tracer: reads.Tracer | None
+    ) -> Verdict:
         image = self.needs[step.image.key].fingerprint if step.image else ""
-        step = inputs.with_own_compiler_cache(step, image, self.settings)
+        step = inputs.with_own_compiler_cache(step, image)
         if step.read:
             step = replace(step, read=partial(self._read, step.read))
-        with step.around() if step.around else ExitStack():
-            kind = (
-                RehearsalRun if step.rehearsal else EmulationRun if step.emulation else CommandRun
-            )
-            run = kind(step, self.folder, self.activity, self.pool, self.machine, self.leases)
-            return run.perform()
+        if self._isolation.is_test and not step.image:
+            step = replace(step, env={**native.home_variables(copies[HOME]), **step.env})
+        mounts = list(self._isolation.mounts(copies, self.executors.layout)) if step.image else []
+        kind = RehearsalRun if step.rehearsal else EmulationRun if step.emulation else CommandRun
+        return kind(
+            *(step, self.folder, self.activity, self.executors, self.machine, self.leases),
+            mounts=mounts,
+            tracer=tracer,
+        ).perform()
 
     def _read(self, reader: Callable[[Output], Verdict], output: Output) -> Verdict:
         self.activity.limit(self.step.timeout)
@@ -220,17 +276,17 @@ class Worker:
 
     def root(self) -> Root:
         if self._root is None:
-            image = getattr(self.step, "image", None)
-            borrowed = self.pool.borrow(image, set(), Grant(), self.activity)
-            seen = self._stack.enter_context(borrowed).root()
+            assert isinstance(self.step, Call)
+            opened = self.executors.open(self.step.image, (), Grant(), self.activity)
+            seen = self._stack.enter_context(opened).root()
             self._mounts |= seen.mounts
             self._root = Root(seen.path, self._mounts)
         return self._root
 
     def inside(self, arg: Arg) -> str:
-        contained = getattr(self.step, "image", None) is not None
-        layout = self.pool.layout
-        paths = [part for part in parts(arg) if contained and isinstance(part, Path)]
+        assert isinstance(self.step, Call)
+        layout, contained = self.executors.layout, self.step.image is not None
+        paths = paths_in([arg]) if contained else []
         self._mounts |= {mount.inside: mount.host for mount in layout.inputs(paths)}
         return layout.resolve(arg, self.folder, contained=contained)
 

@@ -4,10 +4,10 @@ import hashlib
 import json
 import os
 import stat
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from rocmports.system.locks import locked
 from rocmports.system.operating import native
@@ -42,25 +42,6 @@ def write_json(path: Path, document: object) -> None:
     write_text(path, json.dumps(document, default=str) + "\n")
 
 
-def read_cached(path: Path, version: int, **kinds: type) -> dict[str, Any]:
-    """Return a JSON file of the cache, or nothing if it is absent, damaged or of another version.
-
-    `kinds` are the types of its entries.
-    """
-    with suppress(OSError, ValueError, TypeError, KeyError, RecursionError):
-        document: dict[str, Any] = json.loads(path.read_bytes())
-        typed = all(_is_a(document[name], kind) for name, kind in kinds.items())
-        if document["version"] == version and typed:
-            return document
-    return {}
-
-
-def _is_a(value: object, kind: type) -> bool:
-    if kind == list[str]:
-        return isinstance(value, list) and all(isinstance(item, str) for item in value)
-    return isinstance(value, kind)
-
-
 def keep_out_of_git(folder: Path) -> None:
     """Have git ignore `folder`, so that a run inside a checkout leaves its status as it was."""
     if folder.is_dir() and not (folder / ".gitignore").exists():
@@ -75,18 +56,29 @@ def remove(path: Path) -> None:
         native.remove_tree(path)
 
 
-State = list[int] | None
-"""The size, time and mode of a file. A folder has an empty one, and what is absent has none."""
+class State(NamedTuple):
+    """What tells that a file has changed, and is the same in a faithful copy of it."""
+
+    size: int
+    time: int
+    mode: int
+
+    @staticmethod
+    def of(status: os.stat_result) -> "State":
+        if stat.S_ISDIR(status.st_mode):  # Its size and time depend on what has passed through it.
+            return State(0, 0, status.st_mode)
+        return State(status.st_size, status.st_mtime_ns, status.st_mode)
+
+    @property
+    def is_folder(self) -> bool:
+        return stat.S_ISDIR(self.mode)
 
 
-def state(path: Path | str, *, follow: bool = False) -> State:
+def state(path: Path | str, *, follow: bool = False) -> State | None:
     try:
-        status = os.stat(path, follow_symlinks=follow)  # noqa: PTH116
+        return State.of(os.stat(path, follow_symlinks=follow))  # noqa: PTH116
     except OSError:
         return None
-    if stat.S_ISDIR(status.st_mode):
-        return []
-    return [status.st_size, status.st_mtime_ns, status.st_mode]
 
 
 def states(top: Path) -> dict[str, State]:
@@ -96,17 +88,12 @@ def states(top: Path) -> dict[str, State]:
     while todo:
         name = todo.pop()
         path = f"{top}/{name}" if name else str(top)
-        if (seen := state(path)) is not None:
+        if seen := state(path):
             found[name] = seen
-        if seen == []:
+        if seen and seen.is_folder:
             with suppress(OSError), os.scandir(path) as items:
                 todo += (f"{name}/{item.name}" if name else item.name for item in items)
     return found
-
-
-def no_longer_as(noted: Mapping[str, State], present: Mapping[str, State]) -> list[str]:
-    """Return the names among `noted` whose files have changed or gone."""
-    return [name for name, was in noted.items() if present.get(name) != was]
 
 
 def signs_of_change(path: Path | str, status: os.stat_result) -> list[int]:
@@ -114,7 +101,7 @@ def signs_of_change(path: Path | str, status: os.stat_result) -> list[int]:
     return [status.st_size, status.st_mtime_ns, native.change_time(path, status)]
 
 
-def survey(top: Path, avoid: Iterable[Path] = ()) -> dict[str, list[int]]:
+def _survey(top: Path, avoid: Iterable[Path] = ()) -> dict[str, list[int]]:
     """Return the signs of change of a file, or of each file in a folder and behind its links.
 
     A folder is read once. Each other way to it is listed with a final slash, and with its inode.
@@ -139,7 +126,7 @@ def survey(top: Path, avoid: Iterable[Path] = ()) -> dict[str, list[int]]:
 
 def fingerprint(top: Path, avoid: Iterable[Path] = ()) -> str:
     """Return a digest that changes with any edit to a file, or in a folder and behind its links."""
-    return digest([(path, *signs) for path, signs in survey(top, avoid).items()])
+    return digest([(path, *signs) for path, signs in _survey(top, avoid).items()])
 
 
 def sha256(path: Path) -> str:

@@ -4,7 +4,7 @@ An entry is `CACHE/AREA/NAME`. Its mark lies apart from it, since entries are re
 """
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from rocmports.system import files, locks
@@ -39,8 +39,7 @@ def scratch_folder(
     left. `waiting` is called until it is this one's turn.
     """
     folder = cache / "scratch" / f"{kind}-{files.digest(subject)}"
-    lock = folder.with_name(f".{folder.name}.lock")
-    with locks.locked(lock, waiting=waiting, delete=True):
+    with locks.locked(_lock_of(folder), waiting=waiting, delete=True):
         try:
             mark(folder)
             files.remove(folder)
@@ -49,3 +48,17 @@ def scratch_folder(
         finally:
             files.remove(folder)
             unmark(folder)
+
+
+def clear_abandoned(cache: Path, kind: str) -> None:
+    """Remove the scratch folders of one kind that killed processes have left."""
+    for folder in filter(is_marked, cache.glob(f"scratch/{kind}-*")):
+        with closing(locks.Lock(_lock_of(folder))) as lock, suppress(OSError):
+            if lock.try_take():
+                files.remove(folder)
+                unmark(folder)
+                lock.path.unlink()
+
+
+def _lock_of(folder: Path) -> Path:
+    return folder.with_name(f".{folder.name}.lock")

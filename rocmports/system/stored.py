@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from rocmports.errors import BadInput
+from rocmports.system import files
 
 T = TypeVar("T")
 
@@ -61,3 +62,10 @@ def read_cached(path: Path, kind: type[T]) -> T | None:
     with suppress(OSError, ValueError, RecursionError):
         return typed(json.loads(path.read_bytes()), kind)
     return None
+
+
+def write(path: Path, note: object) -> None:
+    """Write a dataclass of the cache, for `read_cached`."""
+    import msgspec
+
+    files.write_json(path, msgspec.to_builtins(note, enc_hook=str))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rocmports.config.settings import Settings
 from rocmports.engines.base import Layout
-from rocmports.engines.pool import ContainerPool
+from rocmports.engines.executors import Executors
 from rocmports.gpus.detection import Machine
 from rocmports.plan.steps import Command
 from rocmports.scheduler.runner import Observer, Runner
@@ -21,8 +21,8 @@ def run(folder, *steps, engine=None, observer=None):
     """The result of each step by name, with the cache in `folder`."""
     settings = Settings({"cache-dir": [str(folder / "cache")], "jobs": ["4"]})
     layout = Layout(settings.cache, Path(tempfile.mkdtemp(prefix="run-", dir=folder)))
-    pool = ContainerPool(engine, layout)
-    with closing(Runner(settings, Machine(), pool, observer or Observer())) as runner:
+    executors = Executors(engine, layout)
+    with closing(Runner(settings, Machine(), executors, observer or Observer())) as runner:
         runner.run(steps)
     return {result.step.name: result for result in runner.results.values()}
 

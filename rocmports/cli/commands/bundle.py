@@ -50,7 +50,9 @@ ON_WRONG_RESULTS = o.flag_only(
         "exits",
     )
 )
-_OF_PORTS = "suite select skip test source ref prebuilt patch expected-failures baseline"
+_OF_PORTS = (
+    "suite select skip test source ref prebuilt patch incremental expected-failures baseline"
+)
 ONE_PROGRAM = [option for option in (*SHARED, VERBOSE) if option.name not in _OF_PORTS.split()]
 _PACKING = without(ONE_PROGRAM, Settings.sanitize, Settings.gpu_wait)
 

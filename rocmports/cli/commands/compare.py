@@ -34,7 +34,7 @@ NIGHTLIES = o.switch("nightlies", "Search AMD's nightlies too.")
 
 
 def tasks(ports: Sequence[Entry]) -> list[Task]:
-    shared = run_options(ports)
+    shared = without(run_options(ports), Settings.incremental)
     searching = without(shared, Settings.baseline, FAIL_ON)
 
     @task("qualify", PORT, RECHECKS, *shared, first_is_optional=True)

@@ -14,6 +14,7 @@ from rocmports.cli.task import (
     github_output_file,
     print_json,
     task,
+    without,
 )
 from rocmports.cluster import flags as m
 from rocmports.config import options as o
@@ -27,7 +28,8 @@ PART = o.listed("part", "The parts to run, as the plan names them.", str)
 
 
 def tasks(ports: Sequence[Entry]) -> list[Task]:
-    planning: list[o.Option[Any]] = [PORT, STAGE, *run_options(ports)]
+    shared = without(run_options(ports), Settings.incremental)
+    planning: list[o.Option[Any]] = [PORT, STAGE, *shared]
     return [
         task("matrix.export", m.CI, m.RUNNER, m.FOLDER, m.GITHUB_OUTPUT, *planning)(_export),
         task("matrix.submit", *m.SCHEDULING, m.GPUS, m.WAIT, m.RESUME, *planning)(_submit),

@@ -22,7 +22,8 @@ _CHOOSING_SUITES = (Settings.suite, Settings.select, Settings.skip)
 def image(port: Entry) -> Task:
     """Return the invoke task `PORT.image`."""
     summary = f"Build the image of {port.id}, and check its ROCm."
-    options = [*without(run_options([port]), *OF_TESTS, *_CHOOSING_SUITES), TAG, REFRESH]
+    unused = *OF_TESTS, *_CHOOSING_SUITES, Settings.incremental
+    options = [*without(run_options([port]), *unused), TAG, REFRESH]
     return Task(f"{port.id}.image", summary, options, partial(_image, port), port, "image")
 
 
@@ -43,7 +44,7 @@ def test(port: Entry) -> Task:
 def bundle(port: Entry) -> Task:
     """Return the invoke task `PORT.bundle`."""
     summary = f"Pack the archives of {port.id}, and try them."
-    options = without(run_options([port]), *OF_RESULTS)
+    options = without(run_options([port]), *OF_RESULTS, Settings.incremental)
     action = partial(_run_stage, port, "bundle")
     return Task(f"{port.id}.bundle", summary, options, action, port, "bundle")
 
@@ -82,7 +83,7 @@ def _in_the_image(port: Entry, name: str, purpose: str, action: Action) -> Task:
     options = without(
         [*SHELL, *run_options([port])],
         *(*_CHOOSING_SUITES, *OF_RESULTS, *BUNDLE),
-        *(Settings.expected_failures, Settings.out, Settings.timeout),
+        *(Settings.expected_failures, Settings.out, Settings.timeout, Settings.incremental),
     )
     return Task(f"{port.id}.{name}", summary, options, action, port)
 

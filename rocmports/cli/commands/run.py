@@ -70,7 +70,7 @@ def tasks(ports: Sequence[Entry]) -> list[Task]:
 
     unused = *OF_TESTS, Settings.gpu_policy, Settings.expected_failures
 
-    @task("fetch", PORT, STAGE, *without(run_options(ports), *unused))
+    @task("fetch", PORT, STAGE, *without(run_options(ports), *unused, Settings.incremental))
     def fetch(invocation: Invocation) -> int:
         """Fill the cache with a run's downloads, checkouts and images, for --offline."""
         from rocmports.run.unrecorded import fetch

@@ -5,6 +5,7 @@ import os
 import re
 import select
 import shutil
+import site
 import stat
 import subprocess
 import sys
@@ -92,6 +93,19 @@ def remove_tree(path: Path) -> None:
             if not folder.is_symlink() and not os.access(folder, os.R_OK | os.W_OK | os.X_OK):
                 folder.chmod(stat.S_IRWXU)
     shutil.rmtree(path)
+
+
+def copy_tree(folder: Path, copy: Path) -> None:
+    """Copy a folder with its times, modes, links and holes. Btrfs and XFS share the blocks."""
+    argv: list[str | Path] = ["cp", "--archive", "--reflink=auto", "-T", "--", folder, copy]
+    done = subprocess.run(argv, capture_output=True, text=True, errors="replace")
+    if done.returncode:
+        raise OSError(done.stderr.strip().partition("\n")[0])
+
+
+def home_variables(folder: Path) -> dict[str, str | Path]:
+    """Return the variables that make `folder` a home. Python still finds the user's packages."""
+    return {"HOME": folder, "PYTHONUSERBASE": site.getuserbase()}
 
 
 def takes_long_paths() -> bool:

@@ -124,6 +124,14 @@ def remove_tree(path: Path) -> None:
     _retrying(path.rmdir)
 
 
+def copy_tree(folder: Path, copy: Path) -> None:
+    shutil.copytree(folder, copy, symlinks=True)
+
+
+def home_variables(folder: Path) -> dict[str, str | Path]:
+    return dict.fromkeys(("HOME", "USERPROFILE", "LOCALAPPDATA"), folder)
+
+
 def takes_long_paths() -> bool:
     place = r"SYSTEM\CurrentControlSet\Control\FileSystem"
     with suppress(OSError), winreg.OpenKey(winreg.HKEY_LOCAL_MACHINE, place) as key:
