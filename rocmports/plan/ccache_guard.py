@@ -13,7 +13,7 @@ from pathlib import Path
 
 # A line marker with the flag 1 enters a header, and the first with no flag names the source.
 _MARKER = re.compile(rb'\n# [01] "([^<\n].*)"( 1\b)?')
-_ASSEMBLER_INCLUDE = re.compile(rb'\.inc(?:lude|bin)(?:\s|\\t)*\\?"', re.I)
+_ASSEMBLER_INCLUDE = re.compile(rb'\.(?:(?<=\W.)|(?<=\\[nt].))inc(?:lude|bin)(?:\s|\\t)*\\?"', re.I)
 _EMBED = re.compile(rb"#\s*embed\b")
 
 

@@ -84,7 +84,7 @@ class CommandRun:
         if missing := [mount.host for mount in inputs if not mount.host.exists()]:
             raise BadInput(f"{missing[0]} does not exist. Check the path.")
         if isinstance(step.cwd, Path) and step.cwd.is_relative_to(layout.cache):
-            step.cwd.mkdir(parents=True, exist_ok=True)
+            layout.to_host(layout.inside(step.cwd), self.mounts).mkdir(parents=True, exist_ok=True)
         results = [self.folder]
         if step.gpus and step.evidence_run:
             self._evidence_folder.mkdir(exist_ok=True)

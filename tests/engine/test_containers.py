@@ -25,6 +25,29 @@ OFFLINE_PORT = """
 
     PORT = Port(id="toy", offer=lambda _: Offer(prebuilt="sh"), suites={"offline": Suite(steps)})
 """
+WRITING_PORT = """
+    from rocmports.api import BUILD, OUT, Case, Port, Suite, Verdict, command_build, join
+
+    SCRIPT = 'for p; do mkdir "${p#*=}/new" 2>/dev/null && echo "${p%%=*}"; done; :'
+
+    def writing(job, **places):
+        places = {"home": "/cache/home", "out": OUT, "run": "/results", "cache": "/cache", **places}
+        places |= {"workspace": job.workspace, "own": "."}
+        return [join(f"{name}=", place) for name, place in places.items()]
+
+    def read(output):
+        notes = {"written": " ".join(output.printed.split())}
+        return Verdict(cases=[Case("writes", "passed")], notes=notes)
+
+    def steps(job):
+        places = writing(job, tools=job.settings.cache / "compilers/mine")
+        built = command_build(job, [["sh", "-c", f"({SCRIPT}) >written", "sh", *places]])
+        places = writing(job, build=built.folder.parent)
+        argv = "sh", "-c", SCRIPT, job.suite, *places
+        yield job.command("test", *argv, cwd=built.folder / "new", needs=[built.step], read=read)
+
+    PORT = Port(id="toy", suites={"one": Suite(steps), "two": Suite(steps)})
+"""
 SIGNALS = signal.SIGINT, signal.SIGTERM, signal.SIGKILL
 
 
@@ -129,9 +152,19 @@ def test_memory_and_a_killed_container_are_infra(toy, site):
         assert "out of memory" in toy.cells(*CPU, *flags, status=3)["cpu"]["reason"]
 
 
-def test_a_command_without_network_has_none_even_beside_an_idle_container(toy):
+def test_a_command_without_network_has_none(toy):
     write(toy.cwd / "toy.py", OFFLINE_PORT)
     notes = toy.cells("toy.test")["offline"]["notes"]
     assert notes["closed"] != notes["open"]
     _namespace, *interfaces = notes["closed"].split()
     assert "lo" in interfaces and not any(name.startswith(("eth", "en")) for name in interfaces)
+
+
+def test_a_step_writes_only_its_own_folders_and_a_suite_only_its_copies(toy):
+    write(toy.cwd / "toy.py", WRITING_PORT)
+    source = write(toy.cwd / "source/file").parent
+    for _ in range(2):
+        cells = toy.cells("toy.test", "--source", source)
+        assert {cell["notes"]["written"] for cell in cells.values()} == {"home out build own"}
+    built = toy.cwd.parent.glob("cache/builds/*/build-*/build/written")
+    assert [path.read_text().split() for path in built] == [["home", "out", "tools", "own"]]

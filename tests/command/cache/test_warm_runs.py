@@ -54,7 +54,7 @@ ACTIONS = {
     "kill": st.tuples(
         EDITS,
         st.sampled_from([signal.SIGKILL, signal.SIGINT]),
-        st.sampled_from(["build", "configure", "copy-source", "ctest"]),
+        st.sampled_from(["build", "copy-source", "ctest", "prints"]),
         st.sampled_from([0.0, 0.02, 0.1, 0.3]),
     ),
     "run_side_by_side": st.tuples(

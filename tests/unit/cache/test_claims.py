@@ -54,9 +54,9 @@ def test_another_run_cannot_rebuild_between_a_build_and_its_test(tmp_path):
         assert (first.result(), second.result()) == ("passed", "passed")
 
 
-def test_tests_that_write_in_a_build_tools_folder_never_meet_another_runs_files(tmp_path):
+def test_tests_that_write_in_a_builds_folder_never_meet_another_runs_files(tmp_path):
     folder = tmp_path / "cache/builds/one/build"
-    made = shell("build", 'mkdir "$1"', folder, outputs=(folder,), incremental=True)
+    made = shell("build", 'mkdir "$1"', folder, outputs=(folder,))
     test = shell("test", "mkdir once; sleep 0.2; test -d once", cwd=folder, needs=(made,))
     with ThreadPoolExecutor(3) as pool:
         assert set(pool.map(lambda _: outcome(tmp_path, test), range(3))) == {"passed"}

@@ -78,26 +78,12 @@ def test_the_users_files_in_an_output_are_never_removed(tmp_path):
     assert sorted(path.name for path in folder.iterdir()) == ["after", "before", "edited", "new"]
 
 
-def test_an_incremental_folder_lasts_until_it_is_damaged_or_its_variables_change(tmp_path, space):
-    def names_after(name, **env):
-        run(tmp_path, making(space, f'mkdir -p "$1"; touch "$1/{name}"', incremental=True, env=env))
-        return "".join(sorted(path.name for path in (space / "made").iterdir()))
-
-    assert [names_after("a"), names_after("b", AMD_LOG_LEVEL="1")] == ["a", "ab"]
-    write(space / "made/left by a test")
-    assert names_after("b", AMD_LOG_LEVEL="1") == "ab"
-    write(space / "made/a", "damage")
-    assert [names_after("c"), names_after("d", CPATH="/x")] == ["c", "d"]
-
-
-def test_a_later_build_step_does_not_adopt_what_a_test_left(tmp_path, space):
-    build = making(space, 'mkdir "$1"', incremental=True)
-    test = shell("test", "mkdir once", cwd=space / "made", needs=(build,))
-    pack = making(
-        space, 'touch "$1" "$2/more"', space / "made", output="packed", name="pack", needs=(test,)
-    )
-    assert [outcome(tmp_path, pack) for _ in range(2)] == ["passed", "reused"]
-    assert (space / "made/more").exists()
+def test_a_removed_workspace_takes_its_stamps_along(tmp_path, space):
+    step = making(space, 'mkdir -p "$1"')
+    run(tmp_path, step)
+    shutil.rmtree(space)
+    (space / "made").mkdir(parents=True)
+    assert outcome(tmp_path, step) == "passed"
 
 
 def _concatenate(folder, path, runtime):
@@ -125,34 +111,41 @@ def test_an_edit_in_a_folder_that_a_step_is_given(tmp_path, space, kind):
         assert (space / "made").read_text() == text
 
 
-def test_a_moved_image_empties_the_build_folder(tmp_path, space):
+def test_a_moved_image_empties_an_output_that_later_steps_fill(tmp_path, space):
     image = Image(name="image", reference="mine:latest")
-    script = '[ -e "$2" ] || echo "$3" >"$2"; cp "$2" "$1"'  # As make does, it keeps an object.
-    for found, expected in (("old", "passed"), ("old", "reused"), ("new", "passed")):
+    base = making(space, 'mkdir "$1"', needs=(image,), amended=(space / "made",))
+    fill = shell("fill", 'echo >>"$1/log"', space / "made", needs=(base,), writable=base.outputs)
+    for found, lines in (("old", 1), ("old", 2), ("new", 1)):
         engine = SimpleNamespace(provide=lambda *_, found=found: (found, True))
-        step = making(space, script, space / "object", found, needs=(image,))
-        assert outcome(tmp_path, step, engine=engine) == expected
-        assert (space / "made").read_text() == f"{found}\n"
+        assert outcome(tmp_path, fill, engine=engine) == "passed"
+        assert (space / "made/log").read_text() == "\n" * lines
 
 
 @pytest.mark.parametrize("harm", ["empty", "remove"])
-@pytest.mark.parametrize(
-    "pattern", ["source.json", "source/file", "made", ".stamps/[!i]*", ".stamps/index.json"]
-)
-def test_a_damaged_build_folder_heals(tmp_path, space, pattern, harm):
+@pytest.mark.parametrize("pattern", ["source.json", "source/file", "made", ".stamps/*"])
+def test_a_damaged_workspace_heals(tmp_path, space, pattern, harm):
     copy = copying(write(tmp_path / "tree/file", "text").parent, space)
     step = making(space, 'cat "$2" >>"$1"', copy.path / "file", needs=(copy,))
     run(tmp_path, step)
     (path,) = space.glob(pattern)
     path.write_text("") if harm == "empty" else path.unlink()
-    assert [outcome(tmp_path, step) for _ in range(2)] == ["passed", "reused"]
-    assert (space / "made").read_text() == "text"
+    assert [outcome(tmp_path, step) for _ in range(2)][-1] == "reused"
+    assert (space / "made").read_text() == (copy.path / "file").read_text() == "text"
 
 
-def test_what_a_build_does_to_the_copy_is_no_damage(tmp_path, space):
+def test_what_a_step_does_to_the_source_is_seen_by_no_other(tmp_path, space):
     copy = copying(write(tmp_path / "tree/file", "cuda").parent, space)
     step = making(space, 'echo hip | tee "$1" >"$2"', copy.path / "file", needs=(copy,))
     assert [outcome(tmp_path, step) for _ in range(2)] == ["passed", "reused"]
+    assert (copy.path / "file").read_text() == "cuda"
+
+
+def test_a_step_with_an_output_in_the_source_starts_from_an_exact_copy(tmp_path, space):
+    copy = copying(write(tmp_path / "tree/file").parent, space)
+    made = copy.path / "app"
+    build = shell("build", "mkdir obj; touch app", cwd=copy.path, needs=(copy,), outputs=(made,))
+    test = shell("test", "rm -r obj app", cwd=copy.path, needs=(build,))
+    assert [outcome(tmp_path, test) for _ in range(2)] == ["passed", "passed"]
 
 
 @pytest.mark.parametrize("pattern", ["cache", "cache/builds/one", "run-*"])
@@ -169,43 +162,14 @@ def test_a_folder_that_vanishes_during_a_run_is_no_fault_of_the_code(tmp_path, s
     assert result.outcome == "infra" and "was removed during the run" in result.reason
 
 
-def test_what_a_test_leaves_in_the_copy_is_gone_before_the_next_run(tmp_path, space):
-    module = write(tmp_path / "tree/old/module.py")
-    copy = copying(write(tmp_path / "tree/kept/file").parents[1], space)
-    build = making(space, 'touch "$1" "$2/kept/file.o"', copy.path, needs=(copy,))
-    script = "mkdir once kept/once; test -e kept/file.o; mkdir -p old/__pycache__ bazel-bin"
-    test = shell("test", script, cwd=copy.path, needs=(build,))
-    assert outcome(tmp_path, test) == "passed"
-    again = run(tmp_path, test)
-    assert (again["build"].outcome, again["test"].outcome) == ("reused", "passed")
-    run(tmp_path, copy)
-    assert (copy.path / "bazel-bin").exists()  # A build that is reused would not make it again.
-    module.unlink()
-    run(tmp_path, copy)
-    assert not (copy.path / "old").exists()  # Python would import it as an empty package.
-    assert (copy.path / "kept/file.o").exists()
-
-
-def test_what_cmake_wrote_in_the_copy_does_not_outlive_its_line(tmp_path, space):
-    lists = write(tmp_path / "tree/CMakeLists.txt", "mkdir made; echo 1 | tee made/a.h >main.c")
-    write(tmp_path / "tree/main.c", "original")
-    copy = copying(lists.parent, space)
-    step = making(space, '. ./CMakeLists.txt; touch "$1"', cwd=copy.path, needs=(copy,))
-    assert [outcome(tmp_path, step) for _ in range(2)] == ["passed", "reused"]
-    assert (copy.path / "made/a.h").exists()
-    write(lists, "true")
-    assert outcome(tmp_path, step) == "passed"
-    assert (copy.path / "main.c").read_text() == "original" and not (copy.path / "made").exists()
-
-
 def test_wrong_items_in_the_caches_lists_heal(tmp_path, space):
     copy = copying(write(tmp_path / "tree/file").parent, space)
     step = making(space, 'touch "$1"', needs=(copy,))
-    for pattern, damage in [
-        ("source.json", {"patched": [3], "patches": ""}),
-        (".stamps/????????????????.json", {"found": [[]], "key": ""}),
+    for remade, pattern, damage in [
+        ("copy", "source.json", {"placed": {"file": 3}}),
+        ("build", ".stamps/????????????????.json", {"found": [[]], "key": ""}),
     ]:
         run(tmp_path, step)
         (path,) = space.glob(pattern)
         path.write_text(json.dumps(json.loads(path.read_text()) | damage))
-        assert outcome(tmp_path, step) == "passed"
+        assert run(tmp_path, step)[remade].outcome == "passed"

@@ -1,6 +1,7 @@
 """The script through which ccache runs a preprocessor, called as old and new ccaches call it."""
 
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -8,7 +9,7 @@ import pytest
 import rocmports.plan
 from tests.support import write
 
-GUARD = Path(rocmports.plan.__file__).with_name("ccache_guard.sh")
+GUARD = Path(rocmports.plan.__file__).with_name("ccache_guard.py")
 
 
 @pytest.fixture(params=[(), ("-o", "out.i")], ids=["printed", "in a file"])
@@ -17,7 +18,7 @@ def hashed(request, tmp_path):
 
     def text(source, *flags):
         write(tmp_path / "my main.c", source)
-        argv = ["sh", GUARD, "cc", *flags, "-E", *request.param, "my main.c"]
+        argv = [sys.executable, "-IS", GUARD, "cc", *flags, "-E", *request.param, "my main.c"]
         done = subprocess.run(argv, cwd=tmp_path, capture_output=True, text=True)
         if done.returncode:
             return None
