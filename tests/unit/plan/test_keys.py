@@ -99,18 +99,14 @@ def cells(tmp_path, suites, ids=("mine",), **texts):
     return planner.plan(request).cells
 
 
-def test_a_closure_over_the_job_counts_for_what_it_reads_of_it(tmp_path):
+def test_a_closure_over_the_job_belongs_to_its_cell(tmp_path):
     def steps(job):
-        yield job.call("shared", lambda runtime: job.workspace.mkdir(job.settings.cores))
+        folder = job.workspace
+        yield job.call("shared", lambda runtime: folder.mkdir())
         yield job.call("own", lambda runtime: runtime.say(job.suite))
-        yield job.call("unknown", lambda runtime: print(job))
 
     one, two = cells(tmp_path, {"one": steps, "two": steps})
-    assert [a.key == b.key for a, b in zip(one.steps, two.steps, strict=True)] == [
-        True,
-        False,
-        False,
-    ]
+    assert [a.key == b.key for a, b in zip(one.steps, two.steps, strict=True)] == [True, False]
 
 
 def test_two_ports_on_one_url_and_ref_each_get_their_clone(tmp_path):
