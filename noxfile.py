@@ -54,9 +54,9 @@ def python(session: nox.Session, *argv: str) -> None:
 @nox.session
 def tests(session: nox.Session) -> None:
     """Test this project, with real small containers."""
-    folders = ["tests/engine", "tests/command", "tests/unit"]
+    chosen = ["-m", "not extended", "tests/engine", "tests/command", "tests/unit"]
     workers = (os.cpu_count() or 1) + 1  # One of them is usually waiting for Docker.
-    python(session, "pytest", f"-n{workers}", *(session.posargs or folders))
+    python(session, "pytest", f"-n{workers}", *(session.posargs or chosen))
 
 
 @nox.session(
@@ -73,7 +73,8 @@ def unit(session: nox.Session) -> None:
 
 @nox.session(default=False)
 def engines(session: nox.Session) -> None:
-    """Run the tests of containers with BuildKit and Podman, and as an ordinary user."""
+    """Run the rest of tests/engine: `extended` tests, BuildKit, Podman and an ordinary user."""
+    python(session, "pytest", "-n", "auto", "-m", "extended", "tests/engine")
     others = "--engines=buildkit-containerd,podman,podman-user,docker-user"
     python(session, "pytest", "-n", "auto", "--dist=loadgroup", "tests/engine", others)
     python(session, "pytest", "tests/engine", "--engines=buildkit", "-k", "build_cache")

@@ -50,6 +50,7 @@ def test_cleaning_frees_our_image_and_its_build_cache_and_nothing_else(new_site)
         assert kept == ["theirs"]
 
 
+@pytest.mark.extended
 def test_refresh_runs_a_layers_commands_again_and_spares_the_users_name(toy, site, own_image):
     flags = layer(toy, "cat /proc/sys/kernel/random/uuid >/built"), own_image
     first = said(toy, "cat /built", *flags)
@@ -72,6 +73,7 @@ def own_image(toy, site):
 
 
 @pytest.mark.parametrize("store", [False, True], ids=["alone", "with-a-store"])
+@pytest.mark.extended
 def test_layers_follow_the_tag_of_the_users_image(toy, site, own_image, store):
     flags = [own_image, "--pull=./store", "--push=./store"] if store else [own_image]
     assert said(toy, "cat /state", *flags)[0] == "old"
@@ -79,6 +81,7 @@ def test_layers_follow_the_tag_of_the_users_image(toy, site, own_image, store):
     assert said(toy, "cat /state", *flags) == ["new"]
 
 
+@pytest.mark.extended
 def test_a_run_is_not_resumed_in_another_image_of_the_same_name(toy, site, own_image):
     with toy.start(*CPU, own_image, "--script", 'touch "$1/began"; sleep 20') as child:
         eventually(lambda: list(toy.cwd.glob("runs/*/steps/*/began")))
