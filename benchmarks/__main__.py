@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-NAMES = ("overhead", "diff", "bundle", "rehearsal", "emulation")
+NAMES = ("overhead", "edits", "diff", "bundle", "rehearsal", "emulation")
 
 statuses = []
 for name in sys.argv[1:] or NAMES:

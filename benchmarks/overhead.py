@@ -1,8 +1,7 @@
-"""What the runner itself costs: start-up, a warm run, a repeated build, large plans and runs."""
+"""What the runner itself costs: start-up, a warm run, large plans and runs."""
 
 import json
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -21,14 +20,6 @@ from rocmports.plan import planner
 REPOSITORY = Path(__file__).parents[1]
 BIN = Path(sys.executable).parent
 DEBIAN = ("--rocm", "6.4-debian")
-KERNELS = 40
-KERNEL = """#include <hip/hip_runtime.h>
-template <int N> __global__ void kernel{n}(float* v) {{
-#pragma unroll
-  for (int i = 0; i < N; ++i) v[threadIdx.x + i] = sinf(v[i]) * {n} + expf(v[i + N]);
-}}
-template __global__ void kernel{n}<16>(float*);
-"""
 MANY_CELLS = """from rocmports.api import Case, Offer, Port, Suite, Verdict
 def read(output):
     return Verdict(cases=[Case(f"kernels.Suite.Case{n}", "passed", 0.25) for n in range(2000)])
@@ -93,20 +84,6 @@ def warm_run(scratch: Path) -> Iterator[Row]:
     yield Row("a warm run, against its step by hand", ours, theirs, 1.1, 1.0)
 
 
-def second_build(scratch: Path) -> Iterator[Row]:
-    """Two copies of one source have two build folders, and share only the compiler's cache."""
-    task = BIN / "rocm-ports", "whisper.build", *DEBIAN, "--suite", "build"
-    times = []
-    for name in ("first", "second"):
-        source = shutil.copytree(REPOSITORY / "tests/workspaces/whisper", scratch / name)
-        for n in range(KERNELS):
-            (source / f"kernel{n}.hip").write_text(KERNEL.format(n=n))
-        flags = "--source", source, "--cache-dir", scratch / "cache"
-        run(scratch, BIN / "rocm-ports", "whisper.image", *DEBIAN, *flags)
-        times.append(seconds(partial(run, scratch, *task, *flags)))
-    yield Row("a second build in a new folder, against the first", times[1], times[0], 0.15)
-
-
 def scaling(scratch: Path) -> Iterator[Row]:
     ports = [entry.load() for entry in namespace.complete(namespace.shipped()).ports]
 
@@ -127,9 +104,10 @@ def scaling(scratch: Path) -> Iterator[Row]:
             path.write_text(f"int value{n};\n" * 50)
         run(scratch / f"tree{count}", "git", "init")
         run(scratch / f"tree{count}", "git", "add", "--all")
-        sources.sync(scratch / f"tree{count}", scratch / f"copy{count}")
+        sources.sync(scratch / f"tree{count}", scratch / f"copy{count}/source")
     large, small = (
-        partial(sources.sync, scratch / f"tree{n}", scratch / f"copy{n}") for n in (50_000, 5_000)
+        partial(sources.sync, scratch / f"tree{n}", scratch / f"copy{n}/source")
+        for n in (50_000, 5_000)
     )
     many, few = best(large, small, 5)
     yield Row("keying 50,000 files, against 5,000", many, few, 12)
@@ -151,9 +129,10 @@ def many_cells(scratch: Path) -> Iterator[Row]:
     yield Row("200 cells of 2,000 tests, against 20 (CPU time)", many, few, 12)
 
 
-def main() -> int:
+def report(*measures: Callable[[Path], Iterator[Row]]) -> int:
+    """Print each row, and return the exit status."""
     met = True
-    for measure in (start_up, warm_run, second_build, scaling, many_cells):
+    for measure in measures:
         with tempfile.TemporaryDirectory() as scratch:
             for row in measure(Path(scratch)):
                 limit = f"{row.limit:g}×"
@@ -170,4 +149,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(report(start_up, warm_run, scaling, many_cells))

@@ -8,7 +8,7 @@ here=$(dirname "$(readlink -f "$0")")
 install_tools_of() {
   case $1 in
     lint) "$here/setup.sh" gcc libc6-dev clang-format-19 ;;
-    tests) "$here/setup.sh" g++ make cmake procps unzip ;;
+    tests) "$here/setup.sh" g++ make cmake ninja-build strace procps unzip ;;
     e2e)
       install_tools_of tests
       "$here/setup.sh" chromium chromium-driver

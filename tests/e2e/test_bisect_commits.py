@@ -35,7 +35,7 @@ def failing_from(first):
     return lambda number: {"check.sh": "false"} if number >= first else {}
 
 
-def test_the_first_bad_of_64_commits_takes_8_builds_in_one_folder(cli):
+def test_the_first_bad_of_64_commits_takes_8_builds(cli):
     lists = """
         cmake_minimum_required(VERSION 3.21)
         project(mine C)
@@ -49,7 +49,7 @@ def test_the_first_bad_of_64_commits_takes_8_builds_in_one_folder(cli):
     assert (found["first_bad"], found["last_good"]) == (commits[37], commits[36])
     logs = [path.read_text() for path in cli.cwd.glob("runs/*/logs/*-build.log")]
     assert len(logs) == len(found["trials"]) <= 8
-    assert sum("steady.c.o" in log for log in logs) == 1
+    assert len(list(cli.cwd.parent.glob("cache/builds/mine-*"))) == 1
     assert git(cli.cwd, "status", "--porcelain") == " M main.c\n"
     bad = next(trial for trial in found["trials"] if trial["commit"] == commits[37])
     assert cli.cells(*bad["command"][1:], status=1)["check"]["outcome"] == "failed"

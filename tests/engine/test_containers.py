@@ -28,7 +28,7 @@ OFFLINE_PORT = """
 WRITING_PORT = """
     from rocmports.api import BUILD, OUT, Case, Port, Suite, Verdict, command_build, join
 
-    SCRIPT = 'for p; do mkdir "${p#*=}/new" 2>/dev/null && echo "${p%%=*}"; done; :'
+    SCRIPT = 'for p; do true 2>/dev/null >"${p#*=}/$$" && echo "${p%%=*}"; done; :'
 
     def writing(job, **places):
         places = {"home": "/cache/home", "out": OUT, "run": "/results", "cache": "/cache", **places}
@@ -42,7 +42,7 @@ WRITING_PORT = """
     def steps(job):
         places = writing(job, tools=job.settings.cache / "compilers/mine")
         built = command_build(job, [["sh", "-c", f"({SCRIPT}) >written", "sh", *places]])
-        places = writing(job, build=built.folder.parent)
+        places = writing(job, build=built.folder)
         argv = "sh", "-c", SCRIPT, job.suite, *places
         yield job.command("test", *argv, cwd=built.folder / "new", needs=[built.step], read=read)
 

@@ -59,7 +59,8 @@ def test_a_build_takes_its_version_from_git(project, flags):
         assert project.outcomes(*flags) == "passed"
         version = git(project.source, "describe", "--tags").strip()
         assert project.log("unit").split()[-1] == version and version.startswith("v1.2-1-g")
-        assert project.log("build").split()[-1] == version + ("" if flags else dirt)
+        assert project.was_reused == bool(dirt and flags)
+        assert project.was_reused or project.log("build").split()[-1] == version + dirt
         project.put("more", "edited")
 
 

@@ -105,8 +105,8 @@ def test_what_has_no_effect_is_pointed_out(cli):
 
 def test_one_build_serves_every_suite_and_target(cli):
     steps = cli.json("whisper.test", "--gfx", "gfx942,gfx1100", "--dry-run")["steps"]
-    (configure,) = (step for step in steps if step["name"].endswith("/configure"))
-    assert {"-DGPU_TARGETS=gfx1100;gfx942", "-DGGML_NATIVE=OFF"} <= {*configure["argv"]}
+    (build,) = (step for step in steps if "before" in step)
+    assert {"-DGPU_TARGETS=gfx1100;gfx942", "-DGGML_NATIVE=OFF"} <= {*build["before"][0]}
 
 
 def test_help_after_a_bare_rocm_runs_nothing(cli):

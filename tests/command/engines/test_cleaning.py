@@ -1,7 +1,5 @@
 """Cleaning removes what this tool made, and never the user's files beside it."""
 
-import shutil
-
 import pytest
 
 from rocmports.cache.entries import AREAS
@@ -45,19 +43,3 @@ def test_a_folder_that_a_run_has_read_is_still_the_users(toy, cache):
     script = write(cache / "sources/mine-0123456789abcdef/build.sh", 'echo case a passed >"$1"')
     toy("toy.test", "--suite=built", "--source", script.parent)
     assert kinds(toy.json(*EVERYTHING)) == {"builds"} and script.exists()
-
-
-def test_what_an_earlier_version_certainly_made_is_adopted(toy, cache, server):
-    fill(toy, server)
-    shutil.rmtree(cache / ".made-by-rocm-ports")
-    assert kinds(toy.json(*EVERYTHING)) == {"builds", "downloads", "sources"}
-
-
-def test_an_unmarked_compiler_cache_is_ours_only_in_our_own_folder(toy, tmp_path):
-    del toy.env["ROCMPORTS_CACHE_DIR"]
-    toy.env["XDG_CACHE_HOME"] = tmp_path
-    toy("toy.test", "--suite=cpu")
-    write(tmp_path / "rocm-ports/compilers/ccache/object")
-    mine = write(tmp_path / "rocm-ports/compilers/mine/object")
-    assert [item["name"] for item in toy.json(*EVERYTHING)["items"]] == ["ccache"]
-    assert mine.exists()

@@ -4,7 +4,6 @@ import os
 
 import pytest
 
-from rocmports.fetch import private_copy
 from rocmports.system import ownership
 from tests.support import commit, git, write
 
@@ -41,14 +40,6 @@ def test_an_upgraded_rocm_and_other_compiler_flags_get_new_build_folders(toy, so
     assert run(toy, source, "--rocm=7.2")[1] is False
     assert run(toy, source, "--rocm=7.2", "--env=CFLAGS=-O0")[1] is False
     assert len(list(tmp_path.glob("cache/builds/*"))) == 3
-
-
-def test_an_undone_edit_is_built_again_since_another_step_may_have_built_it(toy, source, tmp_path):
-    run(toy, source)
-    write(source / "extra")
-    private_copy.sync(source, next(tmp_path.glob("cache/builds/*/source")))
-    (source / "extra").unlink()
-    assert run(toy, source) == (["one"], False)
 
 
 def test_a_run_from_inside_the_checkout_changes_no_status(toy):

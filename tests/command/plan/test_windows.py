@@ -25,11 +25,11 @@ def test_whisper_is_built_with_the_tarballs_clang_and_no_container(cli):
     found = plan(cli, "whisper.bundle", "--gfx=gfx110X")
     assert "image" not in {each["kind"] for each in found["steps"]}
     assert step(found, ".tar.gz")["url"].endswith("therock-dist-windows-gfx110X-all-10.0.0.tar.gz")
-    configure = step(found, "/configure")
-    prefix = configure["env"]["HIP_PATH"]
-    assert f"-DCMAKE_CXX_COMPILER={prefix}/lib/llvm/bin/clang++.exe" in configure["argv"]
-    assert "-DGGML_OPENMP=OFF" in configure["argv"]
-    assert configure["env"]["PATH"] == f"{prefix}/bin;{prefix}/lib/llvm/bin"
+    build = step(found, "/build")
+    prefix = build["env"]["HIP_PATH"]
+    assert f"-DCMAKE_CXX_COMPILER={prefix}/lib/llvm/bin/clang++.exe" in build["before"][0]
+    assert "-DGGML_OPENMP=OFF" in build["before"][0]
+    assert build["env"]["PATH"] == f"{prefix}/bin;{prefix}/lib/llvm/bin"
     assert step(found, "/pack")["outputs"][0].endswith("-gfx110X-windows-x86_64.zip")
 
 
@@ -38,14 +38,14 @@ def test_an_unpacked_tarball_has_its_device_libraries_named_and_a_path_adds_fold
     for folder in ("bin", "amdgcn/bitcode"):
         (prefix / "lib/llvm" / folder).mkdir(parents=True)
     found = plan(cli, "whisper.build", "--rocm-path=rocm", "--env=Path=C:/dlls")
-    env = step(found, "/configure")["env"]
+    env = step(found, "/build")["env"]
     assert env["HIP_DEVICE_LIB_PATH"] == f"{prefix}/lib/llvm/amdgcn/bitcode"
     assert env["PATH"] == f"{prefix}/bin;{prefix}/lib/llvm/bin;C:/dlls" and "Path" not in env
 
 
 def test_a_release_from_before_the_tarballs_is_the_hip_sdk(cli):
-    configure = step(plan(cli, "whisper.build", "--rocm=6.4"), "/configure")
-    assert "-DCMAKE_C_COMPILER=C:/Program Files/AMD/ROCm/6.4/bin/clang.exe" in configure["argv"]
+    build = step(plan(cli, "whisper.build", "--rocm=6.4"), "/build")
+    assert "-DCMAKE_C_COMPILER=C:/Program Files/AMD/ROCm/6.4/bin/clang.exe" in build["before"][0]
 
 
 @pytest.mark.parametrize(

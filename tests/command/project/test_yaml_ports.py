@@ -111,7 +111,7 @@ def test_hipcc_compiles_a_project_that_does_not_enable_the_language(cli, lines, 
     options = "{A: '{targets}', B: '-x{targets}'}"
     with_port(cli, f"build: {{cmake: {options}}}", **{"CMakeLists.txt": lines})
     steps = planned(cli, "mine.build", "--gfx=gfx942,gfx1100")["steps"]
-    argv = next(step["argv"] for step in steps if "configure" in step["name"])
+    argv = next(step["before"][0] for step in steps if "before" in step)
     assert any(word.startswith("-DCMAKE_CXX_COMPILER=") for word in argv) == compiler
     assert {"-DA=gfx1100;gfx942", "-DB=-xgfx1100,gfx942"} < set(argv)
 
@@ -119,7 +119,7 @@ def test_hipcc_compiles_a_project_that_does_not_enable_the_language(cli, lines, 
 def test_a_builds_time_limit_covers_configuring(cli):
     lists = "project(a NONE)\nexecute_process(COMMAND sleep 20)"
     with_port(cli, "build: {cmake: {}, timeout: 1s}", **{"CMakeLists.txt": lists})
-    assert "configure" in cli.cells("mine.build", status=1)["audit"]["reason"]
+    assert "timed out" in cli.cells("mine.build", status=1)["audit"]["reason"]
 
 
 def test_commands_never_build_on_what_an_earlier_try_left(cli):

@@ -10,11 +10,11 @@ RUNNERS = """
     from rocmports.api import Offer, Port, Suite, cmake_build, run_ctest, run_pytest
 
     def ctest(job):
-        yield run_ctest(job, cmake_build(job, outputs=["build.ninja"]))
+        yield run_ctest(job, cmake_build(job))
 
     def impatient(job):
         arguments = "--stop-on-failure", "--repeat", "until-pass:2"
-        yield run_ctest(job, cmake_build(job, outputs=["build.ninja"]), arguments=arguments)
+        yield run_ctest(job, cmake_build(job), arguments=arguments)
 
     def pytest(job):
         source = job.source()

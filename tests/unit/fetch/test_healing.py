@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from rocmports.fetch import private_copy
+from rocmports.cache import sources
 from rocmports.plan.steps import Clone, Download
 from rocmports.system import files
 from tests.helpers.steps import outcome, run
@@ -59,11 +59,11 @@ def test_submodules_are_cloned_and_an_uninitialised_one_is_copied_as_an_empty_fo
     module = commit(write(tmp_path / "module/file", "text").parent)
     git(commit(source), "submodule", "add", "--quiet", module.as_uri(), "third_party/module")
     git(commit(source), "clone", "--quiet", ".", tmp_path / "shallow")
-    private_copy.sync(tmp_path / "shallow", copy := tmp_path / "copy")
+    sources.sync(tmp_path / "shallow", copy := tmp_path / "copy")
     assert list((copy / "third_party/module").iterdir()) == []
-    assert private_copy.sync(tmp_path / "shallow", copy).unchanged
+    assert sources.sync(tmp_path / "shallow", copy)[1]
     git(tmp_path / "shallow", "submodule", "update", "--quiet", "--init")
-    private_copy.sync(tmp_path / "shallow", copy)
+    sources.sync(tmp_path / "shallow", copy)
     assert (copy / "third_party/module/file").exists()
 
     step = Clone(name="clone", url=source.as_uri(), ref="main", path=tmp_path / "cache/sources/a")

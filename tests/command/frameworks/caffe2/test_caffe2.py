@@ -31,10 +31,9 @@ def planned(cli, *flags):
 def test_suites_follow_the_checkout_and_the_release(cli, flags, suites, caffe2):
     found, steps = planned(cli, "caffe2.test", *flags, "--gfx", "gfx90a,gfx942")
     assert found == suites
-    configure = steps["configure"]
     wanted = {f"-DBUILD_CAFFE2={caffe2}", "-DUSE_ROCM=ON", "-DPYTORCH_ROCM_ARCH=gfx90a;gfx942"}
-    assert wanted <= set(configure["argv"])
-    assert configure["env"]["HCC_AMDGPU_TARGET"] == "gfx90a,gfx942"
+    assert wanted <= set(steps["build"]["before"][0])
+    assert steps["build"]["env"]["HCC_AMDGPU_TARGET"] == "gfx90a,gfx942"
     assert ("hipify" in steps) == (EARLY not in flags)
 
 
@@ -50,12 +49,12 @@ def test_every_release_row_has_a_source_or_a_reason(cli):
 
 def test_the_long_build_waits_for_the_quick_one(cli):
     names = list(planned(cli, "caffe2.build")[1])
-    assert names.index("build c10_hip") < names.index("configure") < names.index("build")
+    assert names.index("build c10_hip") < names.index("build")
 
 
 def test_what_differs_between_releases(cli):
     old, new = (planned(cli, "caffe2.build", "--rocm", row)[1] for row in ("7.2", "7.14"))
-    assert {"-DUSE_FBGEMM_GENAI=OFF", "-DUSE_MSLK=OFF"} <= set(old["configure"]["argv"])
+    assert {"-DUSE_FBGEMM_GENAI=OFF", "-DUSE_MSLK=OFF"} <= set(old["build"]["before"][0])
     assert {steps["build"]["env"]["HIP_CLANG_LAUNCHER"] for steps in (old, new)} == {"ccache"}
     wanted = {
         "PKG_CONFIG_PATH": "/opt/rocm/lib/rocm_sysdeps/lib/pkgconfig",
@@ -109,7 +108,7 @@ def test_one_targets_build_leaves_the_others_alone(cli, tmp_path):
     for state, suite in (("old", "c10-hip"), ("edited", "build"), ("old", "c10-hip")):
         write(source / "state", state)
         cli("caffe2.test", "--suite", suite, "--rocm-path", rocm, "--source", source, status=None)
-    found = tmp_path.glob("cache/builds/*/build-*/built-from")
+    found = tmp_path.glob("cache/builds/*/build-*/build/built-from")
     assert sorted(path.read_text() for path in found) == ["edited", "old"]
 
 
@@ -117,8 +116,8 @@ def test_the_ci_scripts(cli, tmp_path):
     cli.env["BUILD_ENVIRONMENT"] = "py3.10-clang-rocm7.2-ubuntu24.04"
     cli.program = [REPOSITORY / "ci/caffe2_build.sh"]
     _, steps = planned(cli)
-    assert steps["configure"]["name"] == "caffe2/7.2/configure"
-    assert "-DCMAKE_CXX_COMPILER=clang++" in steps["configure"]["argv"]
+    assert steps["build"]["name"] == "caffe2/7.2/build"
+    assert "-DCMAKE_CXX_COMPILER=clang++" in steps["build"]["before"][0]
     assert steps["image"]["build_args"]["PYTHON"] == "3.10"
     assert "not ubuntu22.04" in cli("py3-rocm7.2-ubuntu22.04", status=2).text
     assert "Name 3.8 or later" in cli("py2-rocm7.2", status=2).text

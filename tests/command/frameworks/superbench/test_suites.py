@@ -40,7 +40,7 @@ def test_one_dockerfile_serves_each_release(cli, release, tag, way, engine):
     assert {"rccl-dev", "openmpi-bin"} <= set(args["PACKAGES"].split())
     assert "download-mlc_v3.12.tgz" in steps["image"]["needs"]
     assert "GPU_TARGETS=gfx90a gfx942" in steps["build rccl-tests"]["argv"]
-    assert "-DAMDGPU_TARGETS=gfx90a;gfx942" in steps["configure gpu_copy"]["argv"]
+    assert "-DAMDGPU_TARGETS=gfx90a;gfx942" in steps["build gpu_copy"]["before"][0]
     assert (steps["rccl"]["gpus"], steps["rccl"]["env"]["HSA_NO_SCRATCH_RECLAIM"]) == (2, "1")
 
 

@@ -32,5 +32,5 @@ def test_a_version_without_whisper_cli_is_unsupported_before_anything_is_built(c
 
 def test_cmake_options_override_the_ports_own(cli):
     steps = plan(cli, "--cmake-option=GGML_AVX2=OFF", "--suite=build")["steps"]
-    words = [word for step in steps for word in step.get("argv", ())]
+    (words,) = (step["before"][0] for step in steps if "before" in step)
     assert "-DGGML_AVX2=OFF" in words and "-DGGML_AVX2=ON" not in words

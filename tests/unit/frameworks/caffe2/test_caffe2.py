@@ -1,13 +1,8 @@
-"""Caffe2's plans, its hipify step, and how gtest's results are read."""
-
-import os
-import shutil
-import subprocess
-import sys
+"""Caffe2's plans, and how gtest's results are read."""
 
 import pytest
 
-from frameworks.caffe2 import build, layout
+from frameworks.caffe2 import layout
 from frameworks.caffe2.tasks import build_environment
 from rocmports.errors import BadInput
 from rocmports.plan.steps import Output
@@ -23,33 +18,6 @@ def test_layouts(tmp_path):
     assert (early.caffe2, early.successor, early.library) == (True, False, "caffe2_hip")
     with pytest.raises(BadInput, match="top folder of a PyTorch checkout"):
         layout.inspect(tmp_path)
-
-
-def test_hipify_sees_pristine_files_and_touches_only_what_changed(tmp_path):
-    source, tree = shutil.copytree(TODAY, tmp_path / "source"), tmp_path / "tree"
-
-    def hipify():
-        argv = [sys.executable, build.HIPIFY, source, tree, "tools/amd_build/build_amd.py"]
-        status = subprocess.run(argv, capture_output=True).returncode
-        found = (path for path in tree.rglob("*") if path.is_file())
-        return status, {str(path.relative_to(tree)): path.stat().st_mtime_ns for path in found}
-
-    hipify()
-    _, before = hipify()
-    write(tree / "made/by/the-build.h")
-    (source / "aten/cuda/cuda_fill_test.cpp").unlink()
-    os.utime(write(source / "aten/cuda/Fill.cu", "cudaNew"), ns=(1, 1))
-    (source / "c10/passes.h").rename(tmp_path / "passes.h")
-    assert hipify()[0] == 1  # Cut short, after it wrote most files.
-    (tmp_path / "passes.h").rename(source / "c10/passes.h")
-    status, after = hipify()
-    assert status == 0 and not (tree / "made").exists()
-    assert {name for name in before if before[name] != after.get(name)} == {
-        *("aten/cuda/Fill.cu", "aten/hip/Fill.hip"),
-        *("aten/cuda/cuda_fill_test.cpp", "aten/hip/hip_fill_test.cpp"),
-    }
-    assert not (tree / "aten/hip/hip_fill_test.cpp").exists()
-    assert (tree / "c10/passes.h").read_text().count("+ 1") == 1
 
 
 def test_a_failure_after_the_last_test_is_not_lost(tmp_path):
