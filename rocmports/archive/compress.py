@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
 from typing import TypeVar
 
@@ -136,18 +136,16 @@ def zstd(pieces: Iterable[Piece], cores: int, spool: Spool | None = None) -> Ite
     yield encoder.flush()
 
 
-def _chunks(pieces: Iterable[Piece]) -> Iterator[bytes]:
-    for piece in pieces:
-        if isinstance(piece, Blob):
-            yield from piece.chunks()
-        else:
-            yield piece.data if isinstance(piece, Compressed) else piece
+def _chunks(piece: Piece) -> Iterable[bytes]:
+    if isinstance(piece, Blob):
+        return piece.chunks()
+    return [piece.data if isinstance(piece, Compressed) else piece]
 
 
 def _blocks(content: Iterable[Piece], size: int) -> Iterator[bytes]:
     pieces: list[memoryview] = []
     room = size
-    for chunk in _chunks(content):
+    for chunk in chain.from_iterable(map(_chunks, content)):
         rest = memoryview(chunk)
         while len(rest) >= room:
             yield b"".join([*pieces, rest[:room]])

@@ -1,7 +1,7 @@
 """Unpacks an untrusted tarball, zip file or wheel, within limits, and only inside one folder.
 
-Debian 12's Python lacks tarfile's extraction filters, and `zipfile` drops links and modes. So the
-two libraries only read the members, and `_Folder` checks and writes them.
+`tarfile` and `zipfile` only read the members. Links are made last, so that nothing can be written
+through one.
 """
 
 import bz2
@@ -13,11 +13,12 @@ import stat
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from io import BufferedReader
 from pathlib import Path, PurePosixPath
+from tarfile import TarInfo
 from typing import IO, Any
 
 import zstandard
@@ -74,20 +75,20 @@ def extract(
     outward_links: bool = False,
     say: Callable[[str], None] = lambda line: None,
 ) -> None:
-    """Unpack `archive` into `folder`, keeping holes. After an error, the folder is incomplete.
+    """Unpack `archive` into a new `folder`, keeping holes. After an error, that is incomplete.
 
-    Nothing is ever written through a link. Links that lead out of the folder are refused, unless
-    the caller will not follow them and passes `outward_links`. `say` gets progress.
+    Links that lead out of the folder are refused, unless the caller will not follow them and
+    passes `outward_links`. `say` gets progress.
 
     On Windows, where few users may make links, a link becomes a copy of what it leads to. One
     that leads to nothing becomes a text file with its target, as git leaves it.
     """
     folder.mkdir(parents=True, exist_ok=True)
-    kind = _WindowsFolder if native.NAME == "windows" else _Folder
-    out = kind(folder.resolve(), _room(archive), say)
-    with _explained(archive), archive.open("rb") as file:
-        (_unzip if file.peek(2).startswith(b"PK") else _untar)(file, out)
-        out.finish(outward_links)
+    out = _Folder(folder, _room(archive), say)
+    with _explained(archive):
+        for member, content in _members(archive):
+            out.add(member, content)
+        out.make_links(outward_links)
 
 
 def peek(archive: Path, name: str) -> Iterator[bytes]:
@@ -95,27 +96,11 @@ def peek(archive: Path, name: str) -> Iterator[bytes]:
 
     Nothing is unpacked, and a tarball is read no further than the caller goes.
     """
-
-    def is_wanted(member: str) -> bool:
-        parts = PurePosixPath(member).parts
-        return len(parts) <= 2 and parts[-1:] == (name,)
-
-    with _explained(archive), archive.open("rb") as file:
-        if file.peek(2).startswith(b"PK"):
-            with zipfile.ZipFile(file) as zipped:
-                for found in filter(is_wanted, zipped.namelist()):
-                    with zipped.open(found) as source:
-                        yield source.read(MAX_PEEK)
-            return
-        stream, room = _decoded(file), _room(archive)
-        headers: Any = _Guarded(stream)
-        with tarfile.TarFile(fileobj=headers, encoding="utf-8") as tar:
-            for number, member in enumerate(tar):
-                if number > MAX_MEMBERS or tar.offset > room:
-                    return  # Unpacking refuses it, and says why.
-                if member.isreg() and is_wanted(member.name):
-                    yield bytes(stream.read(min(member.size, MAX_PEEK)))
-                headers.allowance = MAX_HEADER
+    with _explained(archive):
+        for member, content in _members(archive):
+            parts = PurePosixPath(member.name).parts
+            if member.isreg() and len(parts) <= 2 and parts[-1:] == (name,):
+                yield content.read(min(member.size, MAX_PEEK))
 
 
 def _room(archive: Path) -> int:
@@ -128,6 +113,9 @@ def _explained(archive: Path) -> Iterator[None]:
         yield
     except _Refused as error:
         raise BadInput(f"{archive} is refused: {error}. Is it the right file?") from None
+    except (FileExistsError, NotADirectoryError) as error:
+        problem = f"it needs a folder at {error.filename}, where it has put a file or a link"
+        raise BadInput(f"{archive} is refused: {problem}. Is it the right file?") from None
     except (*_UNREADABLE, OSError) as error:
         if isinstance(error, OSError) and error.errno:
             raise
@@ -139,16 +127,37 @@ def _explained(archive: Path) -> Iterator[None]:
 class _Folder:
     path: Path
     room: int
+    """The most bytes that may be written."""
     say: Callable[[str], None]
     members: int = 0
-    size: int = 0
     written: int = 0
-    links: list[Path] = field(default_factory=list)
-    folders: set[Path] = field(default_factory=set)
+    links: dict[Path, str] = field(default_factory=dict)
+    """The target of each link. Until `make_links`, a text file holds its place."""
+
+    def add(self, member: TarInfo, content: IO[bytes]) -> None:
+        path = self.place(member.name)
+        if member.isdir():
+            path.mkdir(parents=True, exist_ok=True)
+            return
+        self.vacate(path)
+        if member.isreg():
+            self.write(path, member, content)
+        elif member.issym():
+            self.note_link(path, member.linkname)
+        elif not member.islnk():
+            raise _Refused(f"its member {member.name!r} is a device or a pipe")
+        elif (source := self.place(member.linkname)) in self.links:
+            self.note_link(path, self.links[source])
+        elif source.is_file():
+            self.duplicate(source, path)
+        else:
+            raise _Refused(f"{member.name!r} is a hard link to a file that it does not hold")
 
     def place(self, name: str) -> Path:
-        """Return where a member goes. Its parents are real folders."""
+        """Count a member, and return where it goes."""
         inside = PurePosixPath(name)
+        if native.NAME == "windows" and not fits_windows(name):
+            raise _Refused(f"Windows cannot hold its member {name!r} inside the folder")
         if inside.is_absolute() or ".." in inside.parts:
             raise _Refused(f"its member {name!r} would land outside the folder")
         if len(inside.parts) > MAX_DEPTH or any(len(os.fsencode(p)) > 255 for p in inside.parts):
@@ -156,43 +165,29 @@ class _Folder:
         self.members += 1
         if self.members > MAX_MEMBERS:
             raise _Refused(f"it has more members than the limit of {MAX_MEMBERS}")
-        if inside.parts:
-            self.folder(self.path / inside.parent)
         return self.path / inside
 
-    def folder(self, path: Path) -> None:
-        if path == self.path or path in self.folders:
-            return
-        self.folder(path.parent)
-        if path.is_symlink() or path.is_file():
-            raise _Refused(f"it writes through {self.name(path)}, which is not a folder")
-        path.mkdir(exist_ok=True)
-        self.folders.add(path)
-
-    def vacant(self, name: str) -> Path:
-        path = self.place(name)
-        if path.is_dir() and not path.is_symlink():
-            raise _Refused(f"{name!r} is both a folder and a file")
+    def vacate(self, path: Path) -> None:
+        """Make the folders above a file or link, and remove any earlier member of its name."""
+        if path.is_dir():
+            raise _Refused(f"{self.name(path)!r} is both a folder and a file")
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.unlink(missing_ok=True)
-        return path
+        self.links.pop(path, None)
 
-    def file(
-        self, name: str, mode: int, size: int, source: Any, regions: Iterable[tuple[int, int]]
-    ) -> None:
-        self.size += size
-        if size < 0 or self.size > MAX_SIZE:
-            raise _Refused(f"it expands past the limit of {text.size(MAX_SIZE)}")
-        flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | native.BINARY
-        with os.fdopen(os.open(self.vacant(name), flags, mode & 0o755 | 0o644), "wb") as out:
+    def write(self, path: Path, member: TarInfo, content: IO[bytes]) -> None:
+        regions: Any = [(0, member.size)] if member.sparse is None else member.sparse
+        path.touch(member.mode & 0o755 | 0o644)
+        with path.open("wb") as out:
             for offset, length in regions:
-                if min(offset, length) < 0 or offset + length > size:
-                    raise ValueError(f"the holes of {name!r} do not fit it")
-                self.copy(source, out, offset, offset + length)
-            out.truncate(size)
+                if min(offset, length) < 0 or offset + length > member.size:
+                    raise ValueError(f"the holes of {member.name!r} do not fit it")
+                self.copy_region(content, out, offset, offset + length)
+            out.truncate(member.size)
 
-    def copy(self, source: Any, out: IO[bytes], position: int, end: int) -> None:
+    def copy_region(self, content: IO[bytes], out: IO[bytes], position: int, end: int) -> None:
         while position < end:
-            if not (chunk := source.read(min(MIB, end - position))):
+            if not (chunk := content.read(min(MIB, end - position))):
                 raise EOFError("it is cut short")
             self.count(len(chunk))
             if not _ZEROS.startswith(chunk):
@@ -207,27 +202,11 @@ class _Folder:
         if self.written % (128 * MIB) < size:
             self.say(f"{text.size(self.written)} unpacked")
 
-    def link(self, name: str, target: str) -> None:
+    def note_link(self, path: Path, target: str) -> None:
         if not 0 < len(os.fsencode(target)) < 4096:
-            raise ValueError(f"the link {name!r} has no usable target")
-        self.make_link(self.vacant(name), target)
-
-    def make_link(self, path: Path, target: str) -> None:
-        self.links.append(path)
-        path.symlink_to(target)
-
-    def target_of(self, path: Path) -> str:
-        """Return where a link leads, and nothing for what is no link."""
-        return str(path.readlink()) if path.is_symlink() else ""
-
-    def hard_link(self, name: str, target: str) -> None:
-        path, source = self.vacant(name), self.place(target)
-        if leads_to := self.target_of(source):
-            self.link(name, leads_to)
-        elif source.is_file():
-            self.duplicate(source, path)
-        else:
-            raise _Refused(f"{name!r} is a hard link to {target!r}, which it does not hold")
+            raise ValueError(f"the link {self.name(path)!r} has no usable target")
+        self.links[path] = target
+        path.write_bytes(target.encode(errors="replace"))
 
     def duplicate(self, source: Path, path: Path) -> None:
         try:
@@ -236,45 +215,16 @@ class _Folder:
             self.count(source.stat().st_size)
             shutil.copy(source, path)
 
-    def finish(self, outward_links: bool) -> None:
-        ends = {link: Path(os.path.realpath(link)) for link in self.links if not outward_links}
-        outward = [link for link, end in ends.items() if not end.is_relative_to(self.path)]
-        for link in outward:
-            link.unlink()
-        if outward:
-            raise _Refused(f"its link {self.name(outward[0])} leads outside the folder")
-
-    def name(self, path: Path) -> str:
-        return repr(path.relative_to(self.path).as_posix())
-
-
-@dataclass
-class _WindowsFolder(_Folder):
-    targets: dict[Path, str] = field(default_factory=dict)
-    """The links, each of which is a text file until the end."""
-
-    def place(self, name: str) -> Path:
-        if not fits_windows(name) and ".." not in name.split("/"):
-            raise _Refused(f"Windows cannot hold its member {name!r} inside the folder")
-        return super().place(name)
-
-    def vacant(self, name: str) -> Path:
-        self.targets.pop(path := super().vacant(name), None)
-        return path
-
-    def make_link(self, path: Path, target: str) -> None:
-        self.targets[path] = target
-        path.write_bytes(target.encode(errors="replace"))
-
-    def target_of(self, path: Path) -> str:
-        return self.targets.get(path, "")
-
-    def finish(self, outward_links: bool) -> None:
-        ends = {link: self.end_of(link) for link in self.targets}
+    def make_links(self, outward_links: bool) -> None:
+        ends = {link: self.end_of(link) for link in self.links}
         if not outward_links and (outward := [link for link, end in ends.items() if not end]):
-            raise _Refused(f"its link {self.name(outward[0])} leads outside the folder")
+            raise _Refused(f"its link {self.name(outward[0])!r} leads outside the folder")
         for link, end in ends.items():
-            self.replace(link, end, ends, ())
+            if native.NAME == "windows":
+                self.copy_tree(end, link, ends, ())
+            else:
+                link.unlink()
+                link.symlink_to(self.links[link])
 
     def end_of(self, link: Path) -> Path | None:
         """Return what a link leads to, or None if that is outside. A loop leads to the link."""
@@ -282,9 +232,9 @@ class _WindowsFolder(_Folder):
         while todo:
             if (part := todo.pop()) == ".." and place != self.path:
                 place = place.parent
-            elif not fits_windows(part):
+            elif part == ".." or (native.NAME == "windows" and not fits_windows(part)):
                 return None
-            elif not (target := self.target_of(place / part)):
+            elif not (target := self.links.get(place / part)):
                 place /= part
             elif target.startswith("/"):
                 return None
@@ -294,24 +244,38 @@ class _WindowsFolder(_Folder):
                 todo += target.split("/")[::-1]
         return place
 
-    def replace(
+    def copy_tree(
         self,
-        path: Path,
         source: Path | None,
+        path: Path,
         ends: dict[Path, Path | None],
         above: tuple[Path, ...],
     ) -> None:
         """Make `path` a copy of `source`, unless that is absent or would have to hold itself."""
-        name = path.relative_to(self.path).as_posix()
         if not source or source in above or path.is_relative_to(source) or not source.exists():
             return
-        self.vacant(name)
+        self.vacate(self.place(self.name(path)))
         if source.is_file():
             self.duplicate(source, path)
             return
-        self.folder(path)
+        path.mkdir()
         for item in sorted(source.iterdir()):
-            self.replace(path / item.name, ends.get(item, item), ends, (*above, source))
+            self.copy_tree(ends.get(item, item), path / item.name, ends, (*above, source))
+
+    def name(self, path: Path) -> str:
+        return path.relative_to(self.path).as_posix()
+
+
+def _members(archive: Path) -> Iterator[tuple[TarInfo, IO[bytes]]]:
+    """Yield each member, with a stream that has its content until the next is yielded."""
+    with archive.open("rb") as file:
+        members = _of_zip(file) if file.peek(2).startswith(b"PK") else _of_tar(file, _room(archive))
+        total = 0
+        for member, content in members:
+            total += member.size
+            if member.size < 0 or total > MAX_SIZE:
+                raise _Refused(f"it expands past the limit of {text.size(MAX_SIZE)}")
+            yield member, content
 
 
 class _Guarded:
@@ -329,45 +293,35 @@ class _Guarded:
         return self.last
 
 
-def _decoded(file: BufferedReader) -> Any:
+def _of_tar(file: BufferedReader, room: int) -> Iterator[tuple[TarInfo, IO[bytes]]]:
     decoders = (decoder for magic, decoder in _DECODERS.items() if file.peek(8).startswith(magic))
-    return next(decoders, lambda file: file)(file)
-
-
-def _untar(file: BufferedReader, out: _Folder) -> None:
-    stream = _decoded(file)
+    stream = next(decoders, lambda file: file)(file)
     headers: Any = _Guarded(stream)
     with tarfile.TarFile(fileobj=headers, encoding="utf-8") as tar:
-        for member in tar:
-            if member.isreg():
-                regions: Any = [(0, member.size)] if member.sparse is None else member.sparse
-                out.file(member.name, member.mode, member.size, stream, regions)
-            elif member.isdir():
-                out.folder(out.place(member.name))
-            elif member.issym() or member.islnk():
-                (out.link if member.issym() else out.hard_link)(member.name, member.linkname)
-            else:
-                raise _Refused(f"its member {member.name!r} is a device or a pipe")
+        for number, member in enumerate(tar, 1):
+            yield member, stream
+            if number > MAX_MEMBERS or tar.offset > room:
+                raise _Refused("it has too many members, or expands too far")
             headers.allowance = MAX_HEADER
     if headers.last != bytes(512):  # tarfile takes a bad or missing header for the end.
         raise EOFError("it is cut short")
-    while chunk := stream.read(MIB):  # The checksum comes last.
-        out.count(len(chunk))
+    while stream.read(MIB):  # The checksum comes last.
+        if stream.tell() > room:
+            raise _Refused(f"it expands past the limit of {MAX_RATIO} times its size")
 
 
-def _unzip(file: BufferedReader, out: _Folder) -> None:
+def _of_zip(file: BufferedReader) -> Iterator[tuple[TarInfo, IO[bytes]]]:
     with zipfile.ZipFile(file) as archive:
-        for member in archive.infolist():
-            name, mode, size = member.filename, member.external_attr >> 16, member.file_size
-            if member.create_system == 0:  # Some of Windows' tools write its own separator.
-                name = name.replace("\\", "/")
-            if member.header_offset < 0:
+        for entry in archive.infolist():
+            if entry.header_offset < 0:
                 raise EOFError("its start is missing")
-            if name.endswith("/"):
-                out.folder(out.place(name))
-                continue
-            with archive.open(member) as source:
-                if stat.S_ISLNK(mode):
-                    out.link(name, os.fsdecode(source.read(4096)))
-                else:
-                    out.file(name, mode, size, source, [(0, size)])
+            member = TarInfo(entry.filename)
+            member.mode, member.size = entry.external_attr >> 16, entry.file_size
+            if entry.create_system == 0:  # Some of Windows' tools write its own separator.
+                member.name = member.name.replace("\\", "/")
+            with archive.open(entry) as content:
+                if member.name.endswith("/"):
+                    member.type = tarfile.DIRTYPE
+                elif stat.S_ISLNK(member.mode):
+                    member.type, member.linkname = tarfile.SYMTYPE, os.fsdecode(content.read(4096))
+                yield member, content

@@ -1,11 +1,13 @@
 """Writes reproducible tarballs and zip files. Tarballs keep runs of zeros as sparse holes."""
 
 import hashlib
+import io
 import stat
 import tarfile
 import zipfile
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path, PurePosixPath
+from typing import IO
 
 from rocmports import text
 from rocmports.archive import compress
@@ -15,7 +17,6 @@ from rocmports.binary.blob import Blob, Edit, edited, opened
 from rocmports.errors import BadInput, Failed
 from rocmports.system import files
 
-__all__ = ["File", "Link", "Member", "Text", "write"]
 CODECS = {".tar.gz": compress.gzip, ".tgz": compress.gzip, ".tar.zst": compress.zstd}
 MTIME = 315_532_800
 """Every member's date: 1980, since tar warns about 1970."""
@@ -41,31 +42,40 @@ def write(
     codec = next((codec for end, codec in CODECS.items() if path.name.endswith(end)), None)
     if not codec and path.suffix != ".zip":
         raise BadInput(f"{path.name} must end in .tar.gz, .tar.zst or .zip.")
-    chunks = codec(_tar(members), cores, spool) if codec else _zip(members)
-    smaller = "use --format tar.zst, " if codec is compress.gzip else ""
-    hasher, size, told = hashlib.sha256(), 0, 0
     checksum = path.with_name(f"{path.name}.sha256")
     with files.replacing(path) as scratch:
-        with scratch.open("wb") as out:
-            # Another thread writes while this one hashes.
-            for written in compress.in_order(out.write, _hashed(chunks, hasher.update), 1):
-                size += written
-                if limit is not None and size > limit:
-                    raise Failed(
-                        f"{path.name} would be over the limit of {text.size(limit)}. Name fewer "
-                        f"targets with --gfx, {smaller}or raise --max-size."
-                    )
-                if size - told > 16 * text.MIB:
-                    say(f"{text.size(told := size)} written")
+        with scratch.open("wb") as file:
+            out = _Output(file, path.name, limit, say)
+            if codec:
+                out.writelines(codec(_tar(members), cores, spool))
+            else:
+                _write_zip(out, members)
         checksum.unlink(missing_ok=True)
-    files.write_text(checksum, f"{hasher.hexdigest()}  {path.name}\n")
-    return hasher.hexdigest()
+    files.write_text(checksum, f"{out.sha256.hexdigest()}  {path.name}\n")
+    return out.sha256.hexdigest()
 
 
-def _hashed(chunks: Iterable[bytes], update: Callable[[bytes], None]) -> Iterator[bytes]:
-    for chunk in chunks:
-        update(chunk)
-        yield chunk
+class _Output(io.RawIOBase):
+    """The archive's file. It hashes what is written, keeps to the limit, and reports progress."""
+
+    def __init__(
+        self, file: IO[bytes], name: str, limit: int | None, say: Callable[[str], None]
+    ) -> None:
+        self.file, self.name, self.limit, self.say = file, name, limit, say
+        self.sha256, self.size = hashlib.sha256(), 0
+
+    def write(self, data: bytes) -> int:  # type: ignore[override]
+        self.size += len(data)
+        if self.limit is not None and self.size > self.limit:
+            smaller = "use --format tar.zst, " if self.name.endswith("gz") else ""
+            raise Failed(
+                f"{self.name} would be over the limit of {text.size(self.limit)}. Name fewer "
+                f"targets with --gfx, {smaller}or raise --max-size."
+            )
+        if self.size % (16 * text.MIB) < len(data):
+            self.say(f"{text.size(self.size)} written")
+        self.sha256.update(data)
+        return self.file.write(data)
 
 
 def _tar(members: Mapping[str, Member]) -> Iterator[Piece]:
@@ -124,45 +134,21 @@ def _padded(data: bytes) -> bytes:
     return data + bytes(-len(data) % _BLOCK)
 
 
-class _Pipe:
-    """A stream for `zipfile` to write to, from which the bytes are taken as they come."""
-
-    def __init__(self) -> None:
-        self._data = bytearray()
-
-    def write(self, data: bytes) -> int:
-        self._data += data
-        return len(data)
-
-    def take(self) -> bytes:
-        data, self._data = bytes(self._data), bytearray()
-        return data
-
-    def flush(self) -> None:
-        pass
-
-    close = flush
-
-
-def _zip(members: Mapping[str, Member]) -> Iterator[bytes]:
-    """Yield the bytes of a zip file. Links and modes are stored as Info-ZIP stores them."""
-    pipe = _Pipe()
-    with zipfile.ZipFile(pipe, "w") as archive:
+def _write_zip(output: _Output, members: Mapping[str, Member]) -> None:
+    """Links and modes are stored as Info-ZIP stores them."""
+    with zipfile.ZipFile(output, "w") as archive:
         for name, member in listing(members).items():
             if isinstance(member, File):
                 info = _zip_info(str(name), stat.S_IFREG | member.mode)
                 info.file_size = member.path.stat().st_size  # It decides whether Zip64 is used.
                 with archive.open(info, "w") as out:
-                    for chunk in _content(member):
-                        out.write(chunk)
-                        yield pipe.take()
+                    out.writelines(_content(member))
             elif isinstance(member, Text):
                 archive.writestr(_zip_info(str(name), stat.S_IFREG | member.mode), member.data)
             elif isinstance(member, Link):
                 archive.writestr(_zip_info(str(name), stat.S_IFLNK | 0o777), _plain(member.target))
             else:
                 archive.writestr(_zip_info(f"{name}/", stat.S_IFDIR | 0o755), b"")
-    yield pipe.take()
 
 
 def _zip_info(name: str, mode: int) -> zipfile.ZipInfo:

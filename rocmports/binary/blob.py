@@ -61,13 +61,11 @@ class Blob:
 @contextmanager
 def opened(path: Path, name: object) -> Iterator[Blob]:
     """Open all of a file. Damage that the block finds is reported under `name`."""
-    descriptor = native.open_for_reading(path)
     try:
-        yield Blob(descriptor, 0, os.fstat(descriptor).st_size)
+        with path.open("rb", buffering=0) as file:
+            yield Blob(file.fileno(), 0, os.fstat(file.fileno()).st_size)
     except Damaged as error:
         raise Failed(f"{name} is damaged: {error}. Fetch or build it again.") from None
-    finally:
-        os.close(descriptor)
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ pefile reads the headers. The two lists of DLLs are walked here, since pefile pa
 entry in silence, and gives up after 8,192 symbols. Either would hide a DLL that is needed.
 """
 
+import mmap
 import re
 import struct
 from collections.abc import Iterator, Sequence
@@ -34,21 +35,7 @@ class Pe(Elf):
     """The edits that remove its Authenticode signature, if it has one."""
 
 
-@dataclass(frozen=True)
-class _Slices:
-    """A file as pefile takes one. Only the slices that it asks for are read."""
-
-    file: Blob
-
-    def __len__(self) -> int:
-        return self.file.size
-
-    def __getitem__(self, wanted: slice) -> bytes:
-        start, stop, _ = wanted.indices(self.file.size)
-        return self.file.read(start, max(stop - start, 0), "a header")
-
-
-def is_pe(file: Blob) -> bool:
+def _is_pe(file: Blob) -> bool:
     start = file.peek(0, 64)
     if len(start) < 64 or not start.startswith(b"MZ"):
         return False
@@ -57,12 +44,13 @@ def is_pe(file: Blob) -> bool:
 
 def read(file: Blob) -> Pe | None:
     """Return the facts of a PE file, or None for any other file."""
-    if not is_pe(file):
+    if not _is_pe(file):
         return None
     import pefile  # type: ignore[import-untyped]
 
     try:
-        headers = pefile.PE(data=_Slices(file), fast_load=True)
+        with mmap.mmap(file.descriptor, 0, access=mmap.ACCESS_READ) as data:
+            headers = pefile.PE(data=data, fast_load=True)
     except pefile.PEFormatError:
         raise Damaged("the PE header is cut short or malformed") from None
     coff, optional = headers.FILE_HEADER, headers.OPTIONAL_HEADER

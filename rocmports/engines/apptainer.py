@@ -20,7 +20,7 @@ from rocmports.engines.oci import bind
 from rocmports.engines.stores import Folder, Registry
 from rocmports.errors import BadInput, Infra
 from rocmports.fetch.network import Network
-from rocmports.gpus.grant import Grant
+from rocmports.gpus.kinds import Grant
 from rocmports.plan.steps import Image, Layer
 from rocmports.system import files, ownership, process, stored
 from rocmports.system.activity import PROXY_VARIABLES, Activity

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from rocmports.gpus.grant import Grant
+from rocmports.gpus.kinds import Grant
 from rocmports.plan.steps import OUT, Arg, Image, parts
 from rocmports.system import files
 from rocmports.system.activity import Activity

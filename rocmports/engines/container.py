@@ -12,7 +12,7 @@ from pathlib import Path
 from rocmports.engines.base import Launch, Mount
 from rocmports.engines.client import Client
 from rocmports.errors import Infra
-from rocmports.gpus.grant import Grant
+from rocmports.gpus.kinds import Grant
 from rocmports.plan.steps import Image
 from rocmports.system import files, ownership
 from rocmports.system.root import Root

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from rocmports.engines.base import Engine, Executor, Layout, Mount
 from rocmports.engines.host import HostExecutor
-from rocmports.gpus.grant import Grant
+from rocmports.gpus.kinds import Grant
 from rocmports.plan.steps import Image
 from rocmports.system.activity import Activity
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rocmports.engines.base import Launch
-from rocmports.gpus.grant import Grant
+from rocmports.gpus.kinds import Grant
 from rocmports.plan import variables
 from rocmports.system.operating import native, process_tree
 from rocmports.system.root import Root

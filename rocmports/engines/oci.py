@@ -15,7 +15,7 @@ from rocmports.engines.client import KIND_LABEL, Client
 from rocmports.engines.container import Container
 from rocmports.errors import Infra
 from rocmports.fetch.network import Network
-from rocmports.gpus.grant import Grant
+from rocmports.gpus.kinds import Grant
 from rocmports.plan.steps import Image
 from rocmports.system import files
 from rocmports.system.activity import PROXY_VARIABLES, Activity

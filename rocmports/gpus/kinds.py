@@ -1,18 +1,35 @@
 """Which GPUs a run gets, real, virtual or emulated, and what a command needs to use them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from rocmports.config.settings import Settings
 from rocmports.gpus import hip_info
-from rocmports.gpus.detection import MASK, Gpu, Machine, default_gfx, installed, visible
-from rocmports.gpus.grant import Grant
+from rocmports.gpus.detection import MASK, MASKS, Gpu, Machine, default_gfx, installed, visible
 from rocmports.gpus.virtual.emulator import emulation
 from rocmports.gpus.virtual.kind import gpus_of
 from rocmports.rocm.targets import TARGETS
 from rocmports.system.operating import native
 
 _WSL_LIBRARIES = ("/usr/lib/wsl/lib/libdxcore.so", "/opt/rocm/lib/librocdxg.so")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Grant:
+    """All that an engine knows of a command's GPUs. The default one hides every GPU."""
+
+    devices: Mapping[Path, str] = field(default_factory=dict)
+    """The host's device files, each with its path inside a container."""
+    mounts: Mapping[Path, str] = field(default_factory=dict)
+    """Other files of the host's, each with the path at which a container reads it."""
+    groups: tuple[int, ...] = ()
+    """The groups that may open the devices. They are numbers, since names differ in images."""
+    variables: Mapping[str, str] = field(default_factory=lambda: {MASK: "-1"})
+
+    def applied_to(self, env: Mapping[str, str]) -> dict[str, str]:
+        """Return `env` with this grant's variables, and with no other mask that hides GPUs."""
+        return {name: text for name, text in env.items() if name not in MASKS} | {**self.variables}
 
 
 class _VirtualMachine(Machine):

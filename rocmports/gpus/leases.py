@@ -31,7 +31,9 @@ class Leases:
                     raise Infra(f"too few working GPUs are left: {why}")
                 taken: list[Gpu] = []
                 for gpu in sound:
-                    if len(taken) < count and self._lock(gpu, stack):
+                    if len(taken) == count:
+                        break
+                    if try_lock(stack.enter_context(gpu.identity.open("rb")).fileno()):
                         taken.append(gpu)
                 if len(taken) == count and not self.broken.keys() & taken:
                     self._held.update(taken)
@@ -47,7 +49,3 @@ class Leases:
                 )
             waiting()
             time.sleep(0.05 + os.urandom(1)[0] / 2560)  # Unequal, so that rivals fall out of step.
-
-    @staticmethod
-    def _lock(gpu: Gpu, stack: ExitStack) -> bool:
-        return try_lock(stack.enter_context(gpu.identity.open("rb")).fileno())

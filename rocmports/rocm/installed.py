@@ -3,12 +3,9 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from rocmports.errors import Infra
-
-if TYPE_CHECKING:
-    from rocmports.system.root import Root
+from rocmports.system.root import Root
 
 DISTRIBUTION_PREFIX = "/usr"
 """Where a distribution installs its ROCm. AMD never installs there."""
@@ -35,13 +32,13 @@ def is_distribution(prefix: str) -> bool:
     return prefix == DISTRIBUTION_PREFIX
 
 
-def snapshot_in(root: "Root") -> str:
+def snapshot_in(root: Root) -> str:
     """Return the snapshot of Debian's archive that an image has turned to, or an empty string."""
     path = root.open("/etc/rocmports/snapshot")  # docker/debian/keep-rocm-version.sh writes it.
     return path.read_text(errors="replace").strip() if path.is_file() else ""
 
 
-def find(root: "Root", prefixes: Iterable[str]) -> str:
+def find(root: Root, prefixes: Iterable[str]) -> str:
     """Return the first of `prefixes` that holds a ROCm, or an empty string."""
     for prefix in prefixes:
         with suppress(Infra):
@@ -50,7 +47,7 @@ def find(root: "Root", prefixes: Iterable[str]) -> str:
     return ""
 
 
-def version_in(root: "Root", prefix: str) -> str:
+def version_in(root: Root, prefix: str) -> str:
     places = [*(_DISTRIBUTION_PLACES if is_distribution(prefix) else _PLACES)]
     if root.open(f"{prefix}/bin/clang.exe").is_file():  # The HIP SDK for Windows is named by HIP.
         places.append(_HIP_HEADER)

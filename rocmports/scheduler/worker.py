@@ -17,7 +17,7 @@ from rocmports.errors import Failed
 from rocmports.fetch import clone, download
 from rocmports.fetch.network import Network
 from rocmports.gpus.detection import Machine
-from rocmports.gpus.grant import Grant
+from rocmports.gpus.kinds import Grant
 from rocmports.gpus.leases import Leases
 from rocmports.plan.steps import (
     Arg,

@@ -101,8 +101,8 @@ def signs_of_change(path: Path | str, status: os.stat_result) -> list[int]:
     return [status.st_size, status.st_mtime_ns, native.change_time(path, status)]
 
 
-def _survey(top: Path, avoid: Iterable[Path] = ()) -> dict[str, list[int]]:
-    """Return the signs of change of a file, or of each file in a folder and behind its links.
+def fingerprint(top: Path, avoid: Iterable[Path] = ()) -> str:
+    """Return a digest that changes with any edit to a file, or in a folder and behind its links.
 
     A folder is read once. Each other way to it is listed with a final slash, and with its inode.
     """
@@ -121,12 +121,7 @@ def _survey(top: Path, avoid: Iterable[Path] = ()) -> dict[str, list[int]]:
                 names = set(os.listdir(path)) - {"__pycache__", ".git"}  # noqa: PTH208
                 kept = (name for name in names if os.path.join(real, name) not in left_out)  # noqa: PTH118
                 todo += sorted(f"{path}/{name}" for name in kept)
-    return seen
-
-
-def fingerprint(top: Path, avoid: Iterable[Path] = ()) -> str:
-    """Return a digest that changes with any edit to a file, or in a folder and behind its links."""
-    return digest([(path, *signs) for path, signs in _survey(top, avoid).items()])
+    return digest([(path, *signs) for path, signs in seen.items()])
 
 
 def sha256(path: Path) -> str:

@@ -4,16 +4,13 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
-from typing import TYPE_CHECKING
 
 from rocmports.binary import matching
 from rocmports.bundle.contents import policy, tensile
 from rocmports.bundle.contents.binary import Binary, code_objects
+from rocmports.bundle.contents.gather import Gathered
 from rocmports.bundle.contents.requirements import dotted, floor
 from rocmports.system.root import Root
-
-if TYPE_CHECKING:
-    from rocmports.bundle.contents.gather import Gathered
 
 CODE, DATA, LIBRARIES, ONE_ROCM = "gpu-code", "kernel-data", "libraries", "one-rocm"
 SEARCH_PATHS, LINKS, FILES, GLIBC = "search-paths", "links", "files", "glibc"
@@ -129,11 +126,17 @@ def kernel_names(code_object: bytes) -> set[str]:
     return names
 
 
-def missing(libraries: Mapping[str, Sequence[Binary]], remedy: str) -> Iterator[Finding]:
+def missing(libraries: Mapping[str, Sequence[Binary]], remedy: str = "") -> Iterator[Finding]:
     for name, users in libraries.items():
         yield Finding(
             LIBRARIES, f"{name} is missing; it is needed by {some(users)}. {remedy}".strip()
         )
+
+
+def from_outside(libraries: Collection[str]) -> Iterator[Finding]:
+    if libraries:
+        message = f"these must come from outside: {', '.join(sorted(libraries))}."
+        yield Finding(LIBRARIES, message, fails=False)
 
 
 def from_the_driver(name: str, users: Sequence[Binary]) -> Finding:
@@ -199,7 +202,7 @@ def some(items: Sequence[object]) -> str:
     return f"{first} and {len(items) - 3} more" if len(items) > 3 else first
 
 
-def before_packing(found: "Gathered", gpus: Sequence[str]) -> Iterator[Finding]:
+def before_packing(found: Gathered, gpus: Sequence[str]) -> Iterator[Finding]:
     """Yield what would keep a bundle of these files from running on `gpus`."""
     remedy = "Install it, or name its folder with --env LD_LIBRARY_PATH=FOLDER."
     if found.system == "windows":

@@ -3,18 +3,16 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rocmports.binary import matching
 from rocmports.bundle.audit import checks
 from rocmports.bundle.audit.checks import Finding
 from rocmports.bundle.contents import requirements, sizes
 from rocmports.bundle.contents.binary import Binary
+from rocmports.bundle.contents.manifest import KeptUsed
 from rocmports.bundle.contents.requirements import dotted, floor
 from rocmports.system.root import Root
-
-if TYPE_CHECKING:
-    from rocmports.bundle.contents.manifest import KeptUsed
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,7 +33,7 @@ class Report:
     largest: list[sizes.Part] = field(default_factory=list)
     packed: int = 0
     """The size of the archive, if it is one."""
-    kept_used: "KeptUsed | None" = None
+    kept_used: KeptUsed | None = None
     """What the manifest says of --keep-used."""
 
     @staticmethod

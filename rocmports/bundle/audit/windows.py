@@ -5,7 +5,7 @@ from pathlib import PurePosixPath
 
 from rocmports.bundle.audit import checks
 from rocmports.bundle.audit.checks import Finding
-from rocmports.bundle.contents import binary, dlls, policy
+from rocmports.bundle.contents import binary, closure, dlls, policy
 from rocmports.bundle.contents.binary import Binary
 from rocmports.bundle.contents.manifest import Manifest
 from rocmports.system.root import Root
@@ -28,37 +28,30 @@ def libraries(root: Root, binaries: Sequence[Binary], closed: bool) -> Iterator[
     by_path = {item.path: item for item in binaries if item.is_for_windows}
     starts = [item for item in by_path.values() if not item.elf.is_library]
     homes = list(dict.fromkeys(item.path.parent for item in starts))
-    missing: dict[str, dict[Binary, None]] = {}
-    reached: set[Binary] = set()
-    for item in dict.fromkeys([*starts, *by_path.values()]):
-        if item not in reached:
-            # A program looks beside itself. A plugin in a folder apart may be any program's.
-            folders = [*(() if item.path.parent in homes else homes), item.path.parent]
-            found = dlls.resolve(root, [item], folders, lambda path: by_path.get(root.real(path)))
-            reached.update(found.libraries.values())
-            for name in found.missing:
-                missing.setdefault(name, {}).update(dict.fromkeys(found.missing[name]))
+
+    def closure_of(item: Binary) -> closure.Closure:
+        # A program looks beside itself. A plugin in a folder apart may be any program's.
+        folders = [*(() if item.path.parent in homes else homes), item.path.parent]
+        return dlls.resolve(root, [item], folders, lambda path: by_path.get(root.real(path)))
+
+    missing = closure.missing_for(dict.fromkeys([*starts, *by_path.values()]), closure_of)
     yield from _doubtful_runtimes(root, list(by_path.values()), homes)
     held = {item.elf.soname: item for item in by_path.values()}
     # With no program, whatever loads the DLLs may have loaded a ROCm first, as Python's wheels do.
     must_hold_runtime = closed or bool(starts)
     brings_rocm = any(item.stem in policy.ROCM for item in held.values())
-    outside = []
+    absent = {}
     for name, users in missing.items():
         is_forgotten = must_hold_runtime or (brings_rocm and name not in held)
         if policy.stem(name) in policy.OF_THE_DRIVER and is_forgotten:
-            yield checks.from_the_driver(name, list(users))
+            yield checks.from_the_driver(name, users)
         elif name in held:
-            message = f"{held[name]} is not beside the program, so {checks.some(list(users))}"
+            message = f"{held[name]} is not beside the program, so {checks.some(users)}"
             remedy = "does not load. Move it there" if closed else "finds it only through PATH"
             yield Finding(checks.LIBRARIES, f"{message} {remedy}.", closed)
-        elif closed:
-            yield from checks.missing({name: list(users)}, "")
         else:
-            outside.append(name)
-    if outside:
-        message = f"these must come from outside: {', '.join(sorted(outside))}."
-        yield Finding(checks.LIBRARIES, message, fails=False)
+            absent[name] = users
+    yield from checks.missing(absent) if closed else checks.from_outside(absent)
 
 
 def _doubtful_runtimes(

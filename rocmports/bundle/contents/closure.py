@@ -80,6 +80,21 @@ def resolve(
     return closure
 
 
+def missing_for(
+    starts: Iterable[Binary], closure_of: Callable[[Binary], Closure]
+) -> dict[str, list[Binary]]:
+    """Return who needs each missing library. Starts that an earlier one loads are skipped."""
+    missing: dict[str, dict[Binary, None]] = {}
+    reached: set[Binary] = set()
+    for item in starts:
+        if item not in reached:
+            found = closure_of(item)
+            reached.update(found.libraries.values())
+            for name, users in found.missing.items():
+                missing.setdefault(name, {}).update(dict.fromkeys(users))
+    return {name: list(users) for name, users in missing.items()}
+
+
 def expanded(folders: Iterable[str], origin: PurePosixPath) -> list[str]:
     """Return the folders of a search path, but for those that depend on the current folder."""
     places = (folder.replace("$ORIGIN", str(origin)) for folder in folders)

@@ -12,7 +12,7 @@ from rocmports.binary.blob import Blob, Edit
 from rocmports.bundle.contents import policy, sizes
 from rocmports.bundle.contents.binary import FATBIN, Binary
 from rocmports.bundle.contents.gather import Gathered
-from rocmports.bundle.contents.manifest import Label, Manifest
+from rocmports.bundle.contents.manifest import Label
 from rocmports.bundle.pack import thinning, unused
 from rocmports.bundle.pack.siblings import Turn
 from rocmports.errors import Failed
@@ -36,14 +36,12 @@ class Layout(ABC):
         self.data_folders: set[PurePosixPath] = set()
         self.holes: dict[str, int] = {}
         self.warnings: list[str] = []
+        self.unsigned: list[str] = []
+        """The files that lose their signature."""
 
     @abstractmethod
     def members(self) -> dict[str, Member]:
         """Return each of the gathered files by its place."""
-
-    def described(self, manifest: Manifest) -> Manifest:
-        """Return the manifest with the keys that only this system has."""
-        return manifest
 
     def finished(self, members: dict[str, Member]) -> dict[str, Member]:
         """Return all that the archive holds, as this system needs it."""

@@ -14,8 +14,6 @@ from rocmports.binary.blob import Blob, Edit
 from rocmports.bundle.audit import checks
 from rocmports.bundle.contents import policy
 from rocmports.bundle.contents.binary import Binary
-from rocmports.bundle.contents.manifest import Manifest
-from rocmports.bundle.contents.requirements import redistributable
 from rocmports.bundle.pack.layout import Layout
 from rocmports.errors import Failed
 
@@ -36,20 +34,14 @@ class WindowsLayout(Layout):
                 self.kernel_files(item, "bin")
         for source, place in found.contents.data:
             self.data(PurePosixPath(str(source)), place.replace("\\", "/"))
+        voided = (item for item in self.homes if item.is_signed and self.is_changed(item))
+        self.unsigned = sorted(PurePosixPath(self.homes[item]).name for item in voided)
         if self.unsigned:
             self.warnings.append(
                 f"thinning voids the signature of {checks.some(self.unsigned)}, so it is removed. "
                 "Sign the unpacked files, or keep it with --no-thin."
             )
         return self.placed
-
-    def described(self, manifest: Manifest) -> Manifest:
-        return replace(
-            manifest,
-            system="windows",
-            vc_redistributable=tuple(redistributable(self.found.binaries)),
-            signatures_removed=tuple(self.unsigned),
-        )
 
     def finished(self, members: dict[str, Member]) -> dict[str, Member]:
         """Modes go by name, so that Linux and Windows write the same archive."""
@@ -66,12 +58,6 @@ class WindowsLayout(Layout):
             else member
             for place, member in members.items()
         }
-
-    @property
-    def unsigned(self) -> list[str]:
-        """The files that lose their signature."""
-        changed = filter(self.is_changed, self.homes)
-        return sorted(PurePosixPath(self.homes[item]).name for item in changed if item.is_signed)
 
     def is_changed(self, item: Binary) -> bool:
         return self.label.thinned and item.packs is None and not all(map(self.keep, item.targets))

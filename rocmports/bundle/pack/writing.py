@@ -17,6 +17,7 @@ from rocmports.bundle.contents.licences import Package
 from rocmports.bundle.contents.manifest import KeptUsed, Label, Manifest
 from rocmports.bundle.contents.requirements import dotted, floor
 from rocmports.bundle.pack import unused
+from rocmports.bundle.pack.layout import Layout
 from rocmports.bundle.pack.layout_linux import LinuxLayout
 from rocmports.bundle.pack.layout_windows import WindowsLayout
 from rocmports.bundle.pack.siblings import Turn
@@ -64,7 +65,7 @@ def pack(
 
     packages = _add_licences(members, found, own_licences or {})
     kept_used = unused.describe(usage, dropped) if usage else None
-    described = layout.described(_manifest(found, label, packages, warnings, kept_used))
+    described = _manifest(layout, packages, warnings, kept_used)
     materials = manifest.bill_of_materials(label, packages, _distribution(found.root))
     documents = {
         manifest.MANIFEST: described.as_text(),
@@ -132,12 +133,9 @@ def _add_licences(
 
 
 def _manifest(
-    found: Gathered,
-    label: Label,
-    packages: list[Package],
-    warnings: list[str],
-    kept_used: KeptUsed | None,
+    layout: Layout, packages: list[Package], warnings: list[str], kept_used: KeptUsed | None
 ) -> Manifest:
+    found, label = layout.found, layout.label
     tested = "audit: GPU code, kernel data and libraries for each target", *label.tested
     return Manifest(
         **vars(replace(label, tested=tested)),
@@ -151,6 +149,9 @@ def _manifest(
         no_licence_found=tuple(sorted({item.name for item in packages if not item.is_licensed})),
         warnings=tuple(warnings),
         keep_used=kept_used,
+        system=found.system,
+        vc_redistributable=tuple(requirements.redistributable(found.binaries)),
+        signatures_removed=tuple(layout.unsigned),
     )
 
 

@@ -7,6 +7,7 @@ field is written as in C. Lines of other kinds, and lines that were cut short, a
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -110,11 +111,7 @@ def _once(items: list[str]) -> list[str]:
 
 
 def _lines(log: Path) -> Iterator[list[str]]:
-    try:
-        file = log.open("rb")
-    except FileNotFoundError:
-        return
-    with file:
+    with suppress(FileNotFoundError), log.open("rb") as file:
         for line in file:
             if line.endswith(b"\n"):
                 fields = line[:-1].decode(errors="replace").split("\t")

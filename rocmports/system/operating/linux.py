@@ -16,8 +16,6 @@ from pathlib import Path
 from rocmports.system.operating import process_tree
 
 NAME = "linux"
-BINARY = 0
-"""The flag of `os.open` that leaves line ends as they are."""
 DELETES_OPEN_FILES = True
 """Whether a file can be deleted while it is open."""
 OUTPUT_ENCODING: str | None = None
@@ -47,10 +45,6 @@ def open_folder_lock(folder: Path) -> int:
 
 
 # Files
-
-
-def open_for_reading(path: Path | str) -> int:
-    return os.open(path, os.O_RDONLY)
 
 
 def read_at(descriptor: int, size: int, offset: int) -> bytes:

@@ -23,7 +23,6 @@ assert sys.platform == "win32"
 
 T = TypeVar("T")
 NAME = "windows"
-BINARY = os.O_BINARY
 DELETES_OPEN_FILES = False
 OUTPUT_ENCODING = "utf-8"  # Into a pipe, Python would write the ANSI code page.
 _SECONDS_TO_RETRY = 3.0
@@ -67,10 +66,6 @@ def open_folder_lock(folder: Path) -> int:
 # Files
 
 _SEEKING = threading.Lock()
-
-
-def open_for_reading(path: Path | str) -> int:
-    return os.open(path, os.O_RDONLY | BINARY)
 
 
 def read_at(descriptor: int, size: int, offset: int) -> bytes:

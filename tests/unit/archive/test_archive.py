@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 
 from rocmports.archive import writer
 from rocmports.archive.extract import extract
+from rocmports.archive.members import File
 from rocmports.binary.blob import Edit
 from rocmports.errors import BadInput, Failed
 from rocmports.system import files
@@ -68,7 +69,7 @@ def test_edits_become_holes(tmp_path, tree, unpack, last):
     expected = bytearray((tree / "big").read_bytes())
     for edit in edits:
         expected[edit.offset : edit.offset + edit.size] = edit.data.ljust(edit.size, b"\0")
-    writer.write(tmp_path / "a.tar.gz", {LONG: writer.File(tree / "big", lambda _: edits)}, 2)
+    writer.write(tmp_path / "a.tar.gz", {LONG: File(tree / "big", lambda _: edits)}, 2)
     unpack(tmp_path / "a.tar.gz", tmp_path / "out")
     assert (tmp_path / "out" / LONG).read_bytes() == expected
     assert (tmp_path / "out" / LONG).stat().st_blocks * 512 < 3 * MIB
@@ -83,7 +84,7 @@ def test_a_failed_or_interrupted_write_leaves_the_old_archive_and_nothing_else(t
     with pytest.raises(Failed, match=r"over the limit of 1 MiB.*--max-size"):
         writer.write(path, {"top": tree}, 2, limit=MIB)
     with pytest.raises(KeyboardInterrupt):
-        writer.write(path, {"a": tree, "b": writer.File(tree / "run", interrupted)}, 2)
+        writer.write(path, {"a": tree, "b": File(tree / "run", interrupted)}, 2)
     assert sorted(os.listdir(path.parent)) == ["a.tar.gz", "a.tar.gz.sha256"]  # noqa: PTH208
     assert files.sha256(path) == sha256
 

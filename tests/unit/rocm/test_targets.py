@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rocmports.errors import BadInput
-from rocmports.rocm import cards, targets
+from rocmports.rocm import targets
 
 
 @pytest.mark.parametrize(
@@ -36,7 +36,9 @@ def test_only_what_is_close_is_suggested(text, suggested):
 
 
 def test_each_card_has_one_known_target():
-    assert all(targets.parse(name) == gfx in targets.TARGETS for name, gfx in cards.NAMES.items())
+    assert all(
+        targets.parse(name) == gfx in targets.TARGETS for name, gfx in targets.CARD_NAMES.items()
+    )
 
 
 @given(st.text())
