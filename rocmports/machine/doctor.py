@@ -5,6 +5,8 @@ import shutil
 from collections.abc import Iterator
 from dataclasses import replace
 
+import psutil
+
 from rocmports.config.settings import Settings
 from rocmports.engines import choice
 from rocmports.engines.base import Engine
@@ -171,7 +173,7 @@ def _disk(settings: Settings, engine: Engine | None) -> Check:
 
 
 def _memory() -> Check:
-    available = resources.available_memory()
+    available = psutil.virtual_memory().available
     if available >= LITTLE_MEMORY:
         return Check("memory", "ok", f"{size(available)} available")
     remedy = "Source builds need about 2 GiB a job: free some, or pass --memory."

@@ -9,6 +9,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import cast
 
+import psutil
+
 from rocmports.config import file
 from rocmports.config.settings import Settings
 from rocmports.errors import Unsupported
@@ -42,7 +44,7 @@ from rocmports.plan.virtual_gpus import on_emulated_gpus, on_virtual_gpus
 from rocmports.results.model import Verdict
 from rocmports.rocm import targets
 from rocmports.rocm.releases import Release
-from rocmports.system import files, resources
+from rocmports.system import files
 from rocmports.text import hide_credentials, slug
 
 _CCACHE_GUARD = Path(__file__).with_name("ccache_guard.py")
@@ -219,7 +221,7 @@ class Job(Keyed):
 
     def jobs(self, gib_each: float = 1.0) -> int:
         """Return how many jobs of that size fit the cores and the memory."""
-        memory = self.settings.memory or resources.total_memory()
+        memory = self.settings.memory or psutil.virtual_memory().total
         return max(1, min(self.settings.cores, int(memory / (gib_each * 2**30))))
 
     @property

@@ -1,4 +1,4 @@
-"""How many cores, and how much memory and disk, this machine has."""
+"""This machine's cores and free disk space, and a way to pause the garbage collector."""
 
 import gc
 import shutil
@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from rocmports.system.operating import native
 
-cores = native.cores
-total_memory = native.total_memory
-available_memory = native.available_memory
+def cores() -> int:
+    """Return the cores that this process may use."""
+    import psutil  # Listing tasks should not wait for it.
+
+    return len(psutil.Process().cpu_affinity())
 
 
 def free_space(path: Path) -> int:

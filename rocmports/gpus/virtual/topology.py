@@ -136,11 +136,8 @@ def _processor(node: Path, gpu_count: int) -> None:
 
 def _first_apic_id() -> int:
     """Return the number by which the runtime finds the processor in the real /proc/cpuinfo."""
-    try:
-        with Path("/proc/cpuinfo").open() as lines:
-            return next((int(line.split(":")[1]) for line in lines if line.startswith("apicid")), 0)
-    except OSError:
-        return 0
+    with Path("/proc/cpuinfo").open() as lines:
+        return next((int(line.split(":")[1]) for line in lines if line.startswith("apicid")), 0)
 
 
 def _gpu(nodes: Path, index: int, target: str) -> None:

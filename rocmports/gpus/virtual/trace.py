@@ -5,10 +5,9 @@ field is written as in C. Lines of other kinds, and lines that were cut short, a
 """
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -67,7 +66,13 @@ class Trace:
 
 def read(log: Path) -> Trace:
     """Read a log. A missing one gives an empty trace, since no process had anything to say."""
-    trace, noted = Trace(), defaultdict[str, list[str]](list)
+    trace, modules = Trace(), list[str]()
+    texts = {
+        "miss": trace.missed,
+        "crash": trace.crashes,
+        "stack": trace.crashed_in,
+        "module": modules,
+    }
     failed_modules: list[tuple[str, str]] = []
     for kind, *fields in _lines(log):
         match kind, fields:
@@ -77,37 +82,27 @@ def read(log: Path) -> Trace:
                 trace.launches.append(Launch(name, (int(size[1]), int(size[2]), int(size[3]))))
                 trace.kernels[name] = trace.kernels.get(name, 0) + 1
             case "load", [code_object]:
-                noted[kind].append(unquote(code_object.removeprefix("file://")))
+                trace.code_objects.append(unquote(code_object.removeprefix("file://")))
             case "open" | "map", [path]:
-                noted["file"].append(path)
+                trace.files.append(path)
             case "miss" | "crash" | "stack" | "module", [text]:
-                noted[kind].append(text)
+                texts[kind].append(text)
             case "code-failed", [path, reason]:
-                noted[kind].append(f"{path} ({reason})")
+                trace.load_errors.append(f"{path} ({reason})")
             case "module-failed", [path, reason]:
                 failed_modules.append((path, reason))
             case "unemulated" | "unanswered" | "fault", [text]:
-                noted["shortfall"].append(f"{kind}: {text}")
+                trace.shortfalls.append(f"{kind}: {text}")
             case "kernel-unsupported" | "kernel-fault" | "kernel-finding", [message, _, test]:
                 trace.incidents.append(Incident(kind.removeprefix("kernel-"), message, test))
     # Tensile tries the variants of a file for each xnack mode, until one of them loads.
-    loaded = {_XNACK.sub("", path) for path in noted["module"]}
+    loaded = {_XNACK.sub("", path) for path in modules}
     lost = (each for each in failed_modules if _XNACK.sub("", each[0]) not in loaded)
-    errors = (f"{path} ({reason})" for path, reason in lost)
-    return replace(
-        trace,
-        code_objects=_once(noted["load"]),
-        files=_once(noted["file"]),
-        missed=_once(noted["miss"]),
-        load_errors=_once([*noted["code-failed"], *errors]),
-        crashes=_once(noted["crash"]),
-        crashed_in=_once(noted["stack"]),
-        shortfalls=_once(noted["shortfall"]),
-    )
-
-
-def _once(items: list[str]) -> list[str]:
-    return list(dict.fromkeys(items))
+    trace.load_errors += (f"{path} ({reason})" for path, reason in lost)
+    others = trace.code_objects, trace.files, trace.load_errors, trace.shortfalls
+    for items in (*texts.values(), *others):
+        items[:] = dict.fromkeys(items)
+    return trace
 
 
 def _lines(log: Path) -> Iterator[list[str]]:

@@ -1,8 +1,7 @@
-"""Locks, files, processes and resources on Linux."""
+"""Locks, files and processes on Linux."""
 
 import fcntl
 import os
-import re
 import select
 import shutil
 import site
@@ -170,23 +169,6 @@ def find_program(name: str, path: str | None) -> str | None:
 def variables(given: Mapping[str, str]) -> dict[str, str]:
     """Return variables under the names that `os.environ` would have for them."""
     return dict(given)
-
-
-# Resources
-
-
-def cores() -> int:
-    """Return the cores that this process may use."""
-    return len(os.sched_getaffinity(0))
-
-
-def total_memory() -> int:
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-
-
-def available_memory() -> int:
-    match = re.search(r"MemAvailable: +(\d+) kB", Path("/proc/meminfo").read_text())
-    return int(match[1]) << 10 if match else 0
 
 
 def share_freed_memory() -> None:

@@ -45,15 +45,6 @@ class FileTimes(ctypes.Structure):
     _fields_ = (("others", c_int64 * 3), ("change", c_int64), ("attributes", DWORD))
 
 
-class MemoryStatus(ctypes.Structure):
-    """MEMORYSTATUSEX."""
-
-    _fields_ = (
-        *(("length", DWORD), ("load", DWORD)),
-        *(("total", c_uint64), ("available", c_uint64), ("rest", c_uint64 * 5)),
-    )
-
-
 def _function(name: str, result: Any, *arguments: Any, library: str = "kernel32") -> Any:
     function = ctypes.WinDLL(library, use_last_error=True)[name]
     function.restype, function.argtypes = result, arguments
@@ -76,7 +67,6 @@ CloseHandle = _function("CloseHandle", BOOL, HANDLE)
 CreateFile = _function("CreateFileW", HANDLE, LPCWSTR, DWORD, DWORD, c_void_p, DWORD, DWORD, HANDLE)
 CreateJobObject = _function("CreateJobObjectW", HANDLE, c_void_p, LPCWSTR)
 GetFileInformation = _function("GetFileInformationByHandleEx", BOOL, HANDLE, DWORD, c_void_p, DWORD)
-GlobalMemoryStatus = _function("GlobalMemoryStatusEx", BOOL, c_void_p)
 LockFile = _function("LockFileEx", BOOL, HANDLE, DWORD, DWORD, DWORD, DWORD, c_void_p)
 OpenProcess = _function("OpenProcess", HANDLE, DWORD, BOOL, DWORD)
 PeekPipe = _function("PeekNamedPipe", BOOL, HANDLE, c_void_p, DWORD, c_void_p, c_void_p, c_void_p)

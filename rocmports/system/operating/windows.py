@@ -1,4 +1,4 @@
-"""Locks, files, processes and resources on Windows. `linux` says what each name is for."""
+"""Locks, files and processes on Windows. `linux` says what each name is for."""
 
 import errno
 import msvcrt
@@ -231,27 +231,6 @@ def find_program(name: str, path: str | None) -> str | None:
 
 def variables(given: Mapping[str, str]) -> dict[str, str]:
     return {name.upper(): text for name, text in given.items()}
-
-
-# Resources
-
-
-def cores() -> int:
-    return os.cpu_count() or 1
-
-
-def _memory() -> win32.MemoryStatus:
-    status = win32.MemoryStatus(length=sizeof(win32.MemoryStatus))
-    win32.checked(win32.GlobalMemoryStatus(byref(status)))
-    return status
-
-
-def total_memory() -> int:
-    return int(_memory().total)
-
-
-def available_memory() -> int:
-    return int(_memory().available)
 
 
 def share_freed_memory() -> None:
