@@ -7,6 +7,7 @@ import ast
 import inspect
 import re
 from collections.abc import Iterator
+from importlib import import_module
 from importlib.util import find_spec
 from itertools import pairwise
 from pathlib import Path
@@ -64,9 +65,8 @@ def _imports(module: str) -> dict[str, tuple[str, str]]:
 def _offered(module: str, prefix: str = "") -> Iterator[tuple[str, str, Definition]]:
     """Yield each public name of a module, with the module that defines it."""
     own, imported = dict(_definitions(_tree(module).body)), _imports(module)
-    listed = own["__all__"][0]
-    assert isinstance(listed, ast.Assign)
-    for name in ast.literal_eval(listed.value):
+    names = getattr(import_module(module), "__all__", imported)
+    for name in sorted(names, key=lambda name: (not name.isupper(), name)):
         home, original = (module, name) if name in own else imported[name]
         if found := dict(_definitions(_tree(home).body)).get(original):
             yield prefix + name, home, found

@@ -19,4 +19,7 @@ else:
     from rocmports.rocm.targets import members as family_members
 
     def __getattr__(name: str) -> object:
-        return getattr(import_module("rocmports.api.names"), name)
+        names = import_module("rocmports.api.names")
+        if name == "__all__":
+            return [each for each in vars(names) if not each.startswith("_")]
+        return getattr(names, name)
