@@ -3,32 +3,12 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, TypedDict
 
 import msgspec
 
 from rocmports.api import BadInput, read_log, versions
 
-
-class Data(TypedDict):
-    """data.yaml, whose comments explain each key."""
-
-    sources: dict[str, dict[Literal["url", "ref"], str]]
-    last_with_caffe2: str
-    first_rocm_without_caffe2: str
-    first_caffe2_that_imports_torch: str
-    system_libraries: dict[str, str]
-    packages: dict[str, list[str]]
-    python: dict[str, str]
-    hipify: list[str]
-    gib_per_job: float
-    cmake: dict[str, dict[str, str]]
-    programs: dict[str, dict[Literal["include", "exclude"], list[str]]]
-    skip: dict[str, dict[str, str]]
-    pytest: dict[Literal["folders", "ignore"], list[str]]
-
-
-DATA = msgspec.yaml.decode(Path(__file__).with_name("data.yaml").read_bytes(), type=Data)
+DATA = msgspec.yaml.decode(Path(__file__).with_name("data.yaml").read_bytes())
 # Lines that are indented further depend on the version of ROCm; CMake itself checks those.
 _REQUIRED = re.compile(r"^ {0,2}find_package\w*\( *([\w-]+) [^)\n]*REQUIRED", re.M | re.I)
 _IMPORTS_TORCH = re.compile(r"^(?:from|import) torch\b", re.M)

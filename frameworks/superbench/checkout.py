@@ -1,14 +1,15 @@
-"""Reads what a SuperBench checkout can do and what it needs."""
+"""What a SuperBench checkout can do and what it needs, from data.yaml and from its own files."""
 
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+import msgspec
+
 from rocmports.api import BadInput, Job, read_log
 
-from .data import DATA
-
+DATA = msgspec.yaml.decode(Path(__file__).with_name("data.yaml").read_bytes())
 MICRO = "superbench/benchmarks/micro_benchmarks"
 _GIT_REQUIREMENT = re.compile(r"""['"]([\w.-]+) *@ *git\+([^'"\s;#]+?)(?:@([\w./-]+))?['"\s;#]""")
 
@@ -59,7 +60,7 @@ def inspect(job: Job) -> Checkout:
 def _builds_for_rocm(tree: Path, benchmark: str) -> bool:
     if benchmark == "gpu-stream":  # Its CMake file may have a branch for ROCm that cannot build.
         return "Platform.ROCM" in _code(tree / MICRO / "gpu_stream.py")
-    return (tree / MICRO / DATA["programs"][benchmark][0] / "CMakeLists.txt").exists()
+    return Path(tree, MICRO, DATA["programs"][benchmark][0], "CMakeLists.txt").exists()
 
 
 def _code(path: Path) -> str:

@@ -4,15 +4,16 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from rocmports.api import DOCKER, Image, Job, Layer, Step, Unsupported, versions
 
 from . import install, programs
-from .data import DATA, ImageRow
+from .checkout import DATA
 from .flags import EXTRAS
 
 
-def recipe(version: str) -> ImageRow:
+def recipe(version: str) -> Any:
     """Return the data for a version of ROCm. Earlier ones than any row's take the first."""
     return versions.row_for(version, DATA["images"]) or next(iter(DATA["images"].values()))
 

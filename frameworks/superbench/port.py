@@ -17,8 +17,7 @@ from rocmports.api import (
 )
 
 from . import image, install, programs, runs, standalone, user_config
-from .checkout import inspect
-from .data import DATA
+from .checkout import DATA, inspect
 from .flags import CONFIG
 
 

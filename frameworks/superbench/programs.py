@@ -3,11 +3,11 @@
 import re
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from rocmports.api import Arg, Command, Job, Step, Unsupported, cmake_build, digest, join, versions
 
-from .checkout import MICRO, inspect
-from .data import DATA, TestsTarball
+from .checkout import DATA, MICRO, inspect
 from .flags import RCCL_TESTS
 
 STREAM = Path(__file__).with_name("stream.hip")
@@ -104,7 +104,7 @@ def rccl_tests(job: Job) -> Command:
     )
 
 
-def _tests_tarball(job: Job) -> TestsTarball | None:
+def _tests_tarball(job: Job) -> Any:
     """Return the data of the tarball that has the release's BLAS benchmarks, if there is one."""
     tarball = job.release.choose(DATA["tests_tarball"])
     return tarball if tarball and versions.at_least(job.release.version, tarball["since"]) else None
@@ -133,7 +133,7 @@ def library_folders(job: Job) -> list[Arg]:
 
 def debian_packages(job: Job) -> dict[str, str]:
     """Return Debian's package of each BLAS benchmark that the release has."""
-    return DATA["prebuilt"].get(job.release.row, {})
+    return dict(DATA["prebuilt"].get(job.release.row, {}))
 
 
 def debian_folders(job: Job) -> dict[str, str]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from rocmports.api import HOUR, MIB, OUT, Arg, Job, Output, Step, Unsupported, Verdict, join
 
 from . import install, programs, readers
-from .data import DATA
+from .checkout import DATA
 from .readers.model import Problem, about
 
 BENCHMARKS = Path(__file__).with_name("benchmarks.yaml")

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal, TypedDict, TypeVar
+from typing import TypeVar
 
 import msgspec
 
@@ -22,37 +22,7 @@ class WheelRow:
     python: str = ""
 
 
-class Data(TypedDict):
-    """data.yaml, whose comments explain each key."""
-
-    url: str
-    releases: dict[str, dict[str, str]]
-    python: str
-    wheels: list[WheelRow]
-    run_packages: dict[str, list[str]]
-    pip_packages: list[str]
-    build_tools: dict[str, list[str]]
-    rocm_build_packages: dict[str, list[str]]
-    cpu_build_packages: dict[str, list[str]]
-    bazelisk: dict[str, str]
-    clang: dict[str, str]
-    first_with_pywrap: str
-    headers: dict[Literal["required", "optional"], list[str]]
-    conv_kernels: list[str]
-    loaded_by_name: list[str]
-    rocm_headers: dict[str, str]
-    without_bazel: dict[str, str]
-    configure: dict[str, str]
-    distribution_repositories: dict[str, str]
-    rocm_build_flags: list[str]
-    cpu_clang_flags: list[str]
-    gpu_test_flags: list[str]
-    first_gpu_file: dict[Literal["library", "file"], str]
-    suites: dict[str, dict[str, Any]]
-    """Partial rows, which `suites.spec` completes from those that they are `like`."""
-
-
-DATA = msgspec.yaml.decode(Path(__file__).with_name("data.yaml").read_bytes(), type=Data)
+DATA = msgspec.yaml.decode(Path(__file__).with_name("data.yaml").read_bytes())
 CHECKS = Path(__file__).with_name("checks")
 
 
@@ -64,7 +34,7 @@ def source_row(release: Release) -> dict[str, str]:
 def wheel_row(release: Release) -> WheelRow | None:
     """Return where AMD's wheel for the release is, if there is one."""
     version = release.version
-    for row in DATA["wheels"]:
+    for row in (WheelRow(**row) for row in DATA["wheels"]):
         if versions.at_least(version, row.first) and not versions.at_least(version, row.before):
             # Later wheels need libraries that no distribution has, and nightlies have no wheel.
             unserved = release.distribution or versions.order(version).is_prerelease

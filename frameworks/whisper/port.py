@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Literal, TypedDict
 
 import msgspec
 
@@ -33,36 +32,7 @@ from rocmports.api import (
 from . import ggml, readers
 from .flags import CMAKE, MODEL
 
-
-class Prebuilt(TypedDict):
-    about: str
-    packages: list[str]
-    backends: str
-
-
-class Model(TypedDict):
-    url: str
-    files: dict[str, str]
-
-
-class Data(TypedDict):
-    """data.yaml, whose comments explain each key."""
-
-    url: str
-    ref: str
-    oldest: str
-    oldest_rocm: str
-    prebuilt: dict[str, Prebuilt]
-    cmake: dict[str, str]
-    cmake_on_windows: dict[str, str]
-    ctest_label: str
-    speech: dict[str, dict[Literal["audio", "words"], str]]
-    speech_ms: str
-    max_word_error_rate: float
-    model: Model
-
-
-DATA = msgspec.yaml.decode(Path(__file__).with_name("data.yaml").read_bytes(), type=Data)
+DATA = msgspec.yaml.decode(Path(__file__).with_name("data.yaml").read_bytes())
 PROGRAMS = ("whisper-cli", "whisper-bench", "whisper-server")
 
 
