@@ -41,10 +41,6 @@ def _need_caffe2(job: Job) -> None:
         raise Unsupported(reason)
 
 
-def build_suite(job: Job) -> Iterator[Step]:
-    yield build(job).step
-
-
 def audit(job: Job) -> Iterator[Step]:
     built = build(job)
     contents = bundle.Contents(libraries=(built.folder / f"lib/lib{layout_of(job).library}.so",))
@@ -62,8 +58,7 @@ def programs(job: Job, gpus: int = 0) -> Iterator[Step]:
         folder=built.folder / "bin",
         skip=skip,
         why_empty=empty_programs.REASON,
-        include=DATA["programs"][job.suite]["include"],
-        exclude=DATA["programs"][job.suite]["exclude"],
+        **DATA["programs"][job.suite],
     )
     # The folder of c10_hip is configured for the whole tree, and long before the other one.
     first = build_c10(job) if layout_of(job).successor else built
@@ -109,7 +104,7 @@ PORT = Port(
     offer=offer,
     image=image,
     suites={
-        "build": _suite(build_suite, stages=("build",)),
+        "build": _suite(lambda job: [build(job).step], stages=("build",)),
         "audit": _suite(audit, stages=("build", "test")),
         "c10-hip": _suite(programs),
         "torch-hip": _suite(partial(programs, gpus=1), gpu=True),

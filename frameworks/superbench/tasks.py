@@ -1,26 +1,15 @@
 """SuperBench's invoke tasks. `parse` reads a benchmark's output, whoever ran it."""
 
-from typing import TYPE_CHECKING
-
 from invoke import Collection
 
 from rocmports.api import Answer, Entry, QueryTask, Settings, family_members, options, tasks
 
 from .flags import OPTIONS
 
-if TYPE_CHECKING:
-    from .readers.model import Row
-
 FILE = options.positional(
     "file", "A benchmark's log, or SuperBench's results or their folder.", options.path
 )
 _PROGRAMS = "hipblaslt-bench, rocblas-bench, rccl-tests, gpu-stream or SuperBench"
-
-
-def _line(row: "Row") -> str:
-    figures = (f"{key} {f.value:.10g} {f.unit}".strip() for key, f in row.figures.items())
-    line = f"{row.name}: {', '.join(figures)}"
-    return line if row.best else f"{line}  (a slower solution)"
 
 
 def _parse(settings: Settings) -> Answer:
@@ -38,7 +27,7 @@ def _parse(settings: Settings) -> Answer:
         problems.append(refusal)
     rows = [row.document() for row in reading.rows]
     return Answer(
-        lines=[*map(_line, reading.rows), *(f"refused: {problem}" for problem in problems)],
+        lines=[*map(str, reading.rows), *(f"refused: {problem}" for problem in problems)],
         document={"ok": not problems, "rows": rows, "problems": problems},
         status=1 if problems else 0,
         refusal=refusal,

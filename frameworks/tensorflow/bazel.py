@@ -129,7 +129,9 @@ class Bazel:
             tree, steps = built.folder, [self._for_its_device(configure)]
         # Bazel does not notice a new compiler, so a new image empties its output base.
         base = self.output_base
-        emptied = job.call("empty the output base", partial(_make_folder, base), outputs=[base])
+        emptied = job.call(
+            "empty the output base", lambda runtime: base.mkdir(parents=True), outputs=[base]
+        )
         emptied = replace(emptied, amended=(base,), workspace=self.folder)
         return tree, [*steps, self._for_its_device(emptied), *self.downloads.steps()]
 
@@ -215,10 +217,6 @@ class Bazel:
         argv, read = self.argv("build", (), rules), partial(events.collect, folder)
         needs = self.quick_checks(name, (), rules)
         return self.run(f"build {name}", *argv, needs=needs, outputs=(folder,), read=read)
-
-
-def _make_folder(path: Path, runtime: Runtime) -> None:
-    path.mkdir(parents=True)
 
 
 def _check_pair(job: Job, version: str) -> None:

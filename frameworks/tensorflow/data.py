@@ -48,5 +48,7 @@ def for_cpu(job: Job) -> bool:
 
 
 def without_version_check(job: Job, command: Runnable) -> Runnable:
-    """Return a command for the CPU, which must not wait for a ROCm that it does not use."""
+    """Keep a cell for the CPU from waiting for a ROCm that it does not use."""
+    if not for_cpu(job):
+        return command
     return replace(command, needs=tuple(n for n in command.needs if n is not job.rocm.check))

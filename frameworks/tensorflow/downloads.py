@@ -84,8 +84,8 @@ class Downloads:
                 f"rewrite {re.escape(origin)}(.*) {_literal(mirror)}$1\n"
                 for origin, mirror in self._mirrors
             )
-            function = partial(_write_rules, rules, self._rules_file)
-            yield self._writing("the mirrors", function, self._rules_file)
+            path = self._rules_file
+            yield self._writing("the mirrors", lambda runtime: write_text(path, rules), path)
         if bundle := self.job.settings.ca_bundle:
             function = partial(_write_store, bundle, self._store_file)
             yield self._writing("the CA bundle", function, self._store_file)
@@ -98,10 +98,6 @@ class Downloads:
 def _literal(replacement: str) -> str:
     """Escape what Java's regular expressions would read as a group."""
     return re.sub(r"[\\$]", r"\\\g<0>", replacement)
-
-
-def _write_rules(rules: str, path: Path, runtime: Runtime) -> None:
-    write_text(path, rules)
 
 
 def _write_store(bundle: Path, path: Path, runtime: Runtime) -> None:

@@ -1,7 +1,6 @@
 """The options of TensorFlow's tasks."""
 
 from functools import partial
-from pathlib import Path
 
 from rocmports.api import BadInput, options
 
@@ -10,10 +9,6 @@ def _target(text: str) -> str:
     if not text.removeprefix("-").startswith(("//", "@")):
         raise BadInput(f"{text!r} is not a Bazel pattern such as //tensorflow/core/... or -//a:b.")
     return text
-
-
-def _wheel(text: str) -> str | Path:
-    return text if text.startswith(("http://", "https://")) else options.existing(text)
 
 
 TAGS = options.listed("tags", "Bazel tags that join the suite's, such as -slow,mine.", str)
@@ -29,7 +24,9 @@ DISK_CACHE = options.value("disk-cache", "A folder for Bazel's disk cache.", opt
 REMOTE_CACHE = options.value("remote-cache", "The URL of a Bazel remote cache.", str, None)
 NO_EXCLUSIONS = options.switch("no-upstream-exclusions", "Also run tests that AMD's CI leaves out.")
 INSIST = options.switch("insist", "Build a TensorFlow that is known not to work on the release.")
-WHEEL = options.value("wheel", "A TensorFlow wheel's file or URL, instead of AMD's.", _wheel, None)
+WHEEL = options.value(
+    "wheel", "A TensorFlow wheel's file or URL, instead of AMD's.", options.file_or_url, None
+)
 SELF_CONTAINED = options.switch("self-contained", "Pack libtensorflow with the ROCm that it needs.")
 OPTIONS = (
     *(TAGS, TARGET, FILTER, RUNS, RETRIES, SLOTS, NO_EXCLUSIONS, BAZEL_ARG),

@@ -1,20 +1,23 @@
-"""libtensorflow from either origin: its audit and its tarballs."""
+"""libtensorflow from either origin: its audit, its tarballs, and the suites that try them."""
 
 import shutil
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from rocmports.api import (
     Call,
+    Command,
     Failed,
     Job,
     Runtime,
     Step,
+    Unsupported,
     Verdict,
     audit_libraries,
     bundle,
+    digest,
     extract_archive,
     join,
     publish,
@@ -23,40 +26,29 @@ from rocmports.api import (
     write_archive,
 )
 
-from . import capi_program, linking, products, wheels
+from . import linking, products, programs, wheels
 from .bazel import Bazel
 from .data import DATA, for_cpu
 from .flags import SELF_CONTAINED
 from .products import LIB_PACKAGE
 
 
-@dataclass(frozen=True)
-class Library:
-    """A folder in the classic layout, and the step that makes it."""
-
-    step: Step
-
-    @property
-    def tree(self) -> Path:
-        return self.step.outputs[0]
-
-
-def library(job: Job) -> Library:
+def library(job: Job) -> Step:
+    """Return the step whose output is a folder with the library, in the classic layout."""
     if job.origin == "prebuilt":
-        wheel = wheels.find(job)
-        folder, needs = wheel.folder(job), wheel.needs
-        make = partial(
-            wheels.take_library, wheel.path, wheel.state, folder / "library", for_cpu(job)
-        )
+        wheel, needs = wheels.find(job)
+        # What is made of a wheel serves every release and target.
+        folder = job.settings.cache / "builds" / f"tf-wheel-{digest(wheel, for_cpu(job))}"
+        make = partial(wheels.take_library, wheel, folder / "library", for_cpu(job))
     elif (bazel := Bazel.of(job)).checkout.pywrap:  # Only the wheel holds the library there.
-        folder, needs = bazel.folder, (built := products.wheel(bazel),)
-        make = partial(wheels.take_library, built.outputs[0], (), folder / "library", bazel.cpu)
+        folder, needs = bazel.folder, [built := products.wheel(bazel)]
+        make = partial(wheels.take_library, built.outputs[0], folder / "library", bazel.cpu)
     else:
-        folder, needs = bazel.folder, (built := products.library_archives(bazel),)
+        folder, needs = bazel.folder, [built := products.library_archives(bazel)]
         make = partial(_merge, built.outputs[0], folder / "library")
     name = f"{job.label}/lay out {_stem(job)}"
     outputs = (folder / "library",)
-    return Library(Call(name=name, function=make, needs=needs, outputs=outputs, workspace=folder))
+    return Call(name=name, function=make, needs=tuple(needs), outputs=outputs, workspace=folder)
 
 
 def _merge(built: Path, tree: Path, runtime: Runtime) -> Verdict:
@@ -81,44 +73,40 @@ def audit(job: Job, *, kernels: bool = False, targets: tuple[str, ...] = ()) -> 
     name = "audit kernels" if kernels else "audit"
     return Call(
         name=f"{job.label}/{'+'.join(targets)}/{name}",
-        function=partial(audit_libraries, made.tree, targets, patterns),
-        needs=(made.step,),
-        workspace=made.tree.parent,
+        function=partial(audit_libraries, made.outputs[0], targets, patterns),
+        needs=(made,),
+        workspace=made.workspace,
     )
 
 
-def _folder(job: Job) -> Path:
-    """Return lib_package/, or a folder in it for each release when one run has several."""
-    folder = job.settings.output / "lib_package"
-    return folder / slug(job.release.name) if job.one_of_several_releases else folder
-
-
-def is_self_contained(job: Job) -> bool:
+def _is_self_contained(job: Job) -> bool:
     return job.settings[SELF_CONTAINED] and not for_cpu(job)
 
 
 def pack(job: Job) -> Step:
     """Return the step that packs the tarball. The classic one stays in the cache."""
     made = library(job)
-    if is_self_contained(job):
+    if _is_self_contained(job):
         return _bundled(job, made)
-    path = made.tree.with_name(f"{_stem(job)}.tar.gz")
+    tree = made.outputs[0]
+    path = tree.with_name(f"{_stem(job)}.tar.gz")
     return Call(
         name=f"{job.label}/pack {_stem(job)}",
-        function=partial(_pack, made.tree, path),
-        needs=(made.step,) if for_cpu(job) else (made.step, audit(job, targets=job.targets)),
+        function=partial(_pack, tree, path),
+        needs=(made,) if for_cpu(job) else (made, audit(job, targets=job.targets)),
         outputs=(path,),
         workspace=path.parent,
         heavy=True,
     )
 
 
-def _bundled(job: Job, made: Library) -> Step:
-    folder = made.tree.with_name("licences")
+def _bundled(job: Job, made: Step) -> Step:
+    tree = made.outputs[0]
+    folder = tree.with_name("licences")
     licences = Call(
         name=f"{job.label}/gather licences",
-        function=partial(_licences, made.tree, folder),
-        needs=(made.step,),
+        function=partial(_licences, tree, folder),
+        needs=(made,),
         outputs=(folder,),
         workspace=folder.parent,
     )
@@ -127,18 +115,18 @@ def _bundled(job: Job, made: Library) -> Step:
     required, optional = ((), names) if job.release.distribution else (names, ())
     contents = bundle.Contents(
         libraries=(
-            made.tree / "lib/libtensorflow.so",
-            made.tree / "lib/libtensorflow_framework.so",
+            tree / "lib/libtensorflow.so",
+            tree / "lib/libtensorflow_framework.so",
             *(join(job.rocm.path, f"/lib/{name}") for name in required),
         ),
         optional=optional,
         data=(
-            *((made.tree / name, name) for name in ("include", *linking.PACKAGE_FOLDERS)),
+            *((tree / name, name) for name in ("include", *linking.PACKAGE_FOLDERS)),
             (folder, "share/licenses/tensorflow"),
         ),
     )
     place = job.settings.output / "lib_package"
-    commands = [capi_program.command(job, made.step, "GPU")]
+    commands = [programs.capi(job, made, "GPU")]
     return bundle.pack(
         job, contents, stem="libtensorflow", folder=place, needs=[licences], commands=commands
     )
@@ -156,12 +144,14 @@ def _pack(tree: Path, path: Path, runtime: Runtime) -> None:
 
 
 def tarballs(job: Job) -> Iterator[Step]:
-    packed, folder = pack(job), _folder(job)
-    yield library(job).step
+    packed, folder = pack(job), job.settings.output / "lib_package"
+    if job.one_of_several_releases:
+        folder /= slug(job.release.name)
+    yield library(job)
     if not for_cpu(job):
         yield audit(job)
     name = packed.outputs[0].name
-    yield packed if is_self_contained(job) else publish(job, packed, name, folder / name)
+    yield packed if _is_self_contained(job) else publish(job, packed, name, folder / name)
     if job.origin == "source":
         bazel = Bazel.of(job)
         names = {"libtensorflow_proto": "libtensorflow_proto.zip"}
@@ -173,3 +163,37 @@ def tarballs(job: Job) -> Iterator[Step]:
             built = bazel.build("extras", [labels[rule] for rule in rules])
             pattern = f"{built.outputs[0].name}/{rule}.{names[rule].partition('.')[2]}"
             yield publish(job, built, pattern, folder / names[rule])
+
+
+def _with_bundled_libraries(run: Command, unpacked: Step) -> Command:
+    return replace(run, env={**run.env, "LD_LIBRARY_PATH": unpacked.outputs[0] / "lib"})
+
+
+def capi(job: Job, gpus: int) -> Iterator[Step]:
+    """Unpack the tarball, and run a C program with it."""
+    if gpus:
+        wheels.need_miopen(job)
+        yield audit(job)
+    packed = pack(job)
+    unpacked = bundle.unpack(job, packed)
+    run = programs.capi(job, unpacked, "GPU" if gpus else "CPU", gpus)
+    if _is_self_contained(job):
+        run = bundle.trial(job, packed, _with_bundled_libraries(run, unpacked))
+    yield run
+
+
+def rehearse(job: Job) -> list[Step]:
+    """Require the self-contained tarball to launch what the library does beside a whole ROCm."""
+    if not _is_self_contained(job):
+        raise Unsupported("only a self-contained tarball is rehearsed; pass --self-contained")
+    wheels.need_miopen(job)
+    packed = pack(job)
+    unpacked = bundle.unpack(job, packed)
+    return bundle.rehearse(
+        job,
+        packed,
+        unpacked,
+        original=programs.capi(job, library(job), "GPU"),
+        bundled=_with_bundled_libraries(programs.capi(job, unpacked, "GPU"), unpacked),
+        by_default="libtensorflow" in job.settings.suite,
+    )

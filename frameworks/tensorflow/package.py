@@ -22,7 +22,7 @@ from rocmports.api import (
     replacing,
 )
 
-from . import images, products, readers, wheels
+from . import images, products, programs, wheels
 from .bazel import Bazel
 from .data import CHECKS, DATA, wheel_row
 from .flags import WHEEL
@@ -30,7 +30,7 @@ from .flags import WHEEL
 _NO_ROCM = "no ROCm inside"
 
 
-def _stage(source: Path, state: object, folder: Path, runtime: Runtime) -> Verdict:
+def _stage(source: Path, folder: Path, runtime: Runtime) -> Verdict:
     """Put a wheel, or a folder's newest, in `folder` with a requirements file that names it."""
     path = wheels.locate(source)
     with wheels.reading(path) as wheel:
@@ -48,16 +48,17 @@ def _stage(source: Path, state: object, folder: Path, runtime: Runtime) -> Verdi
 def _staged(job: Job) -> Step:
     if job.origin == "source":
         built = products.wheel(Bazel.of(job))
-        wheel = wheels.Wheel(built.outputs[0], (built,))
+        wheel, needs = built.outputs[0], [built]
     else:
-        wheel, row = wheels.find(job), wheel_row(job.release)
+        wheel, needs = wheels.find(job)
+        row = wheel_row(job.release)
         if row and row.python not in ("", DATA["python"]) and job.image and not job.settings[WHEEL]:
             raise Unsupported(f"AMD's wheel needs Python {row.python}, which the image lacks")
     folder = job.workspace / "wheel"
     return Call(
         name=f"{job.label}/inspect wheel",
-        function=partial(_stage, wheel.path, wheel.state, folder),
-        needs=wheel.needs,
+        function=partial(_stage, wheel, folder),
+        needs=tuple(needs),
         outputs=(folder,),
         workspace=job.workspace,
     )
@@ -94,7 +95,7 @@ def smoke(job: Job, gpus: int) -> Iterator[Step]:
         *(venv / "bin/python", "-I", CHECKS / "smoke.py", device),
         needs=[install],
         gpus=gpus,
-        read=partial(readers.checks, device),
+        read=partial(programs.checks, device),
     )
 
 

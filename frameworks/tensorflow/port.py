@@ -1,11 +1,10 @@
 """TensorFlow's suites, and the origins that each release offers."""
 
-from collections.abc import Iterator
 from functools import partial
 
 from rocmports.api import Job, Offer, Origin, Port, Release, Step, Suite
 
-from . import capi, images, library, package, suites, wheels
+from . import images, library, package, suites, wheels
 from .data import DATA, source_row
 
 SOURCE: tuple[Origin, ...] = ("source",)
@@ -17,13 +16,8 @@ def offer(release: Release) -> Offer:
     return Offer(prebuilt=wheels.about(release), url=DATA["url"], ref=ref)
 
 
-def audit(job: Job) -> Iterator[Step]:
-    yield library.audit(job, kernels=True)
-
-
-def conv(job: Job) -> Iterator[Step]:
-    yield from audit(job)
-    yield from suites.steps(job)
+def audit(job: Job) -> list[Step]:
+    return [library.audit(job, kernels=True)]
 
 
 PORT = Port(
@@ -36,11 +30,11 @@ PORT = Port(
         "build": Suite(audit, stages=("build",), origins=SOURCE_FIRST),
         "audit": Suite(audit),
         "libtensorflow": Suite(library.tarballs, stages=("bundle",)),
-        "rehearse": Suite(capi.rehearse, stages=("bundle",)),
+        "rehearse": Suite(library.rehearse, stages=("bundle",)),
         "libtensorflow-cpu": Suite(library.tarballs, stages=(), origins=SOURCE_FIRST),
-        "capi-cpu": Suite(partial(capi.check, gpus=0), stages=(), origins=SOURCE_FIRST),
-        "capi": Suite(partial(capi.check, gpus=0)),
-        "capi-gpu": Suite(partial(capi.check, gpus=1), gpu=True),
+        "capi-cpu": Suite(partial(library.capi, gpus=0), stages=(), origins=SOURCE_FIRST),
+        "capi": Suite(partial(library.capi, gpus=0)),
+        "capi-gpu": Suite(partial(library.capi, gpus=1), gpu=True),
         "smoke": Suite(partial(package.smoke, gpus=0), origins=("prebuilt",)),
         "smoke-gpu": Suite(partial(package.smoke, gpus=1), origins=("prebuilt",), gpu=True),
         "wheel": Suite(package.wheel, stages=(), origins=SOURCE),
@@ -48,7 +42,7 @@ PORT = Port(
         "cc": Suite(suites.steps, origins=SOURCE, gpu=True),
         "py": Suite(suites.steps, origins=SOURCE, gpu=True),
         "xla": Suite(suites.steps, origins=SOURCE, gpu=True),
-        "conv": Suite(conv, origins=SOURCE, gpu=True),
+        "conv": Suite(lambda job: [*audit(job), *suites.steps(job)], origins=SOURCE, gpu=True),
         "multi-gpu": Suite(suites.steps, stages=(), origins=SOURCE, gpu=True),
         "cc-cpu": Suite(suites.steps, stages=(), origins=SOURCE),
         "py-cpu": Suite(suites.steps, stages=(), origins=SOURCE),

@@ -5,7 +5,6 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from rocmports.api import (
@@ -19,7 +18,6 @@ from rocmports.api import (
     Step,
     Unsupported,
     Verdict,
-    digest,
     needed_libraries,
     replacing,
     versions,
@@ -33,19 +31,8 @@ LIBRARIES = {"libtensorflow_cc": "libtensorflow", "libtensorflow_framework": ""}
 """The wheel's libraries, each with its classic name if that differs."""
 # Recent wheels have TensorFlow's own licence only among the headers.
 _LICENCE = re.compile(r"(tensorflow(/include)?|[^/]+-info(/licenses)?)/(LICENSE|THIRD_PARTY)[^/]*")
+_X86_64 = 62
 _INCLUDE = re.compile(rb'^\s*#\s*include\s+"([^"\n]+)"', re.M)
-
-
-@dataclass(frozen=True)
-class Wheel:
-    path: Path
-    needs: tuple[Step, ...] = ()
-    state: tuple[int, ...] = ()
-    """The size and time of a user's file, so that a changed file is read again."""
-
-    def folder(self, job: Job) -> Path:
-        """Return the folder for what is made of the wheel, on any release and for any target."""
-        return job.settings.cache / "builds" / f"tf-wheel-{digest(self.path, for_cpu(job))}"
 
 
 def about(release: Release) -> str:
@@ -54,11 +41,11 @@ def about(release: Release) -> str:
     return "the file that --wheel names"
 
 
-def find(job: Job) -> Wheel:
-    """Return the wheel of the prebuilt origin."""
+def find(job: Job) -> tuple[Path, list[Step]]:
+    """Return the wheel of the prebuilt origin, and the steps that fetch it."""
     named, row = job.settings[WHEEL], wheel_row(job.release)
     if isinstance(named, Path):
-        return Wheel(named, state=(named.stat().st_size, named.stat().st_mtime_ns))
+        return named, []
     if not named and for_cpu(job):
         raise Unsupported("AMD's wheel is not for the CPU; pass --source, --ref or --wheel")
     if named:
@@ -69,7 +56,7 @@ def find(job: Job) -> Wheel:
         version = versions.trimmed(job.release.version)
         link = row.file.replace("VERSION", re.escape(version))
         download = job.download(row.index.replace("VERSION", version), row.sha256, link)
-    return Wheel(download.path, (download,))
+    return download.path, [download]
 
 
 def need_miopen(job: Job) -> None:
@@ -103,11 +90,13 @@ def reading(path: Path) -> Iterator[zipfile.ZipFile]:
 def _require_library(path: Path, wheel: zipfile.ZipFile, name: str) -> None:
     if name not in wheel.namelist():
         raise Failed(f"{path.name} has no {name}. Use a Linux wheel of 2.12 or later.")
-    if not _is_for_x86_64(wheel, name):
+    with wheel.open(name) as file:
+        machine = int.from_bytes(file.read(20)[18:], "little")  # The ELF header's e_machine.
+    if machine != _X86_64:
         raise BadInput(f"{path.name} is not for x86-64. Pass the wheel tagged x86_64.")
 
 
-def take_library(path: Path, state: object, tree: Path, cpu: bool, runtime: Runtime) -> Verdict:
+def take_library(path: Path, tree: Path, cpu: bool, runtime: Runtime) -> Verdict:
     """Make `tree` the classic layout: lib/ with its chains of links, include/ and licences."""
     path = locate(path)
     with reading(path) as wheel, replacing(tree) as scratch:
@@ -146,12 +135,6 @@ def take_library(path: Path, state: object, tree: Path, cpu: bool, runtime: Runt
             take(name, PurePosixPath(name).name)
         linking.finish(scratch)
     return Verdict(notes={"wheel": path.name})
-
-
-def _is_for_x86_64(wheel: zipfile.ZipFile, library: str) -> bool:
-    """Return whether the library's ELF header names that machine, whose number is 62."""
-    with wheel.open(library) as file:
-        return int.from_bytes(file.read(20)[18:], "little") == 62
 
 
 def _version(path: Path, names: list[str]) -> str:

@@ -158,10 +158,6 @@ def _bench(job: Job, gpus: int = 0) -> Command:
     )
 
 
-def bench(job: Job) -> Iterator[Step]:
-    yield _bench(job, gpus=1)
-
-
 def ctest(job: Job) -> Iterator[Step]:
     yield run_ctest(job, _compiled(job), arguments=["--label-regex", DATA["ctest_label"]])
 
@@ -214,7 +210,7 @@ PORT = Port(
         "audit": Suite(audit, stages=("build", "test")),
         "transcribe-cpu": Suite(transcribe_cpu),
         "transcribe": Suite(transcribe, gpu=True, emulate=True),
-        "bench": Suite(bench, gpu=True),
+        "bench": Suite(lambda job: [_bench(job, gpus=1)], gpu=True),
         "ctest": Suite(ctest, origins=("source",)),
         "bundle": Suite(partial(_bundled, gpus=0), stages=("test", "bundle")),
         "rehearse": Suite(rehearse, stages=("test", "bundle")),

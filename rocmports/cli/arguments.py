@@ -20,9 +20,9 @@ _invokes_handle = ParseMachine.handle
 class Argument(invoke.Argument):
     """One option. invoke sees only a flag, and `_handle` fills in the positional ones."""
 
-    def __init__(self, option: Option[Any], *, repeats: bool = False) -> None:
-        kinds = {"switch": bool, "repeated": list}
-        kind = list if repeats else kinds.get(option.shape, str)
+    def __init__(self, option: Option[Any]) -> None:
+        single = bool if option.shape == "switch" else str
+        kind = list if option.repeats else single
         optional = option.shape == "optional"
         super().__init__(option.name, kind=kind, help=option.help, optional=optional)
         self.option = option

@@ -2,7 +2,6 @@
 
 import textwrap
 from collections.abc import Iterator, Sequence
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -24,18 +23,12 @@ about what ran. None of these needs a GPU:
   rocm-ports doctor                     Check this machine
 
 `rocm-ports --list` shows every task, and `rocm-ports TASK --help` explains one."""
+_DATA = yamlfile.load(Path(__file__).with_name("help.yaml"))
 
 
-@cache
-def _data() -> dict[str, Any]:
-    data: dict[str, Any] = yamlfile.load(Path(__file__).with_name("help.yaml"))
-    return data
-
-
-def _about(task: Task) -> dict[str, Any]:
+def _about(task: Task) -> dict[str, list[str]]:
     name = f"PORT.{task.name.partition('.')[2]}" if task.port else task.name
-    about: dict[str, Any] = _data()["tasks"].get(name, {})
-    return about
+    return dict(_DATA["tasks"].get(name, {}))
 
 
 def examples(task: Task) -> list[str]:
@@ -46,13 +39,13 @@ def examples(task: Task) -> list[str]:
 
 def groups(task: Task, ports: Sequence[Entry]) -> dict[str, list[Option[Any]]]:
     """Return a task's flags by heading."""
-    heading_of = {name: title for title, names in _data()["groups"].items() for name in names}
+    heading_of = {name: title for title, names in _DATA["groups"].items() for name in names}
     owners: dict[str, list[str]] = {}
     for entry in [task.port] if task.port else ports:
         for option in entry.options:
             owners.setdefault(option.name, []).append(entry.id)
     of_ports = [option for entry in ports for option in entry.options]
-    found: dict[str, list[Option[Any]]] = {title: [] for title in (OWN, *_data()["groups"])}
+    found: dict[str, list[Option[Any]]] = {title: [] for title in (OWN, *_DATA["groups"])}
     for option in task.options:
         title = heading_of.get(option.name, OWN) if option.settable else OWN
         ids = owners.get(option.name, [])
@@ -68,7 +61,7 @@ def spelled(option: Option[Any]) -> str:
         return option.name.upper().replace("-", "_")
     if option.shape == "switch":
         return f"--{option.name}"
-    words = (word for word, names in _data()["values"].items() if option.name in names)
+    words = (word for word, names in _DATA["values"].items() if option.name in names)
     return f"--{option.name} {next(words, 'VALUE')}"
 
 
@@ -97,7 +90,7 @@ def page(task: Task, ports: Sequence[Entry], *, whole: bool) -> str:
     if shown_examples := examples(task):
         lines += ["", *(f"  {example}" for example in shown_examples)]
     every = groups(task, ports)
-    wanted = {*_data()["common"], *_about(task).get("shown", [])}
+    wanted = {*_DATA["common"], *_about(task).get("shown", [])}
     few = sum(map(len, every.values())) <= 10
     shown: dict[str, list[Option[Any]]] = {}
     for title, options in every.items():

@@ -2,7 +2,7 @@
 
 from rocmports.cli import namespace
 from rocmports.config import precedence
-from rocmports.config.settings import Value, as_texts
+from rocmports.config.settings import Settings, Value
 from rocmports.errors import BadInput, unknown
 from rocmports.gpus.detection import with_native_targets
 from rocmports.plan.port import Entry, Port, Stage
@@ -28,13 +28,10 @@ def run(*ports: str | Port, stage: Stage = "test", **flags: Value) -> Run:
         chosen += ports_named(ids, known)
     options = run_options(chosen)
     names = [option.name for option in options if option.name not in ("json", "dry-run", "verbose")]
-    texts = {}
-    for keyword, value in flags.items():
-        name = keyword.replace("_", "-")
+    for name in (keyword.replace("_", "-") for keyword in flags):
         if name not in names:
             raise unknown("setting", name, names)
-        if value is not None:
-            texts[name] = as_texts(keyword, value)
+    texts = Settings(names=names).but(**flags).texts
     keys = catalog.settings_keys | set(names)
     settings = with_native_targets(precedence.load(texts, options, keys))
     if settings.dry_run:

@@ -3,7 +3,6 @@
 import shlex
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from rich.table import Table
 from rich.text import Text
@@ -18,9 +17,7 @@ from rocmports.results.model import NEEDS_GPU, CellResult, Record, split_id
 from rocmports.results.page.sections import WRONG_RESULTS, function_names
 from rocmports.results.report import shell
 from rocmports.run import command_lines
-
-if TYPE_CHECKING:
-    from rocmports.run.run_folder import Run
+from rocmports.run.run_folder import Run
 
 MAX_DETAILED = 20
 _SHOWN = 20
@@ -152,7 +149,7 @@ def _where_to_repeat(record: Record) -> str:
 
 def show_comparison(terminal: Terminal, comparison: Comparison, run: Record | None = None) -> None:
     """Print the first changes of each kind, and a command for each regression."""
-    terminal.say_pieces((f"\nFrom {comparison.old} to {comparison.new}", "bold"))
+    terminal.say(f"\nFrom {comparison.old} to {comparison.new}", "bold")
     for kind, changes in comparison.changes.items():
         shown = _SHOWN * (10 if kind == "regressed" else 1)
         for change in changes[:shown]:
@@ -166,13 +163,11 @@ def show_comparison(terminal: Terminal, comparison: Comparison, run: Record | No
                 (f"  {change.old} -> {change.new}{shift}", "dim"),
             )
             if kind == "regressed" and change.command:
-                terminal.say_pieces((f"{'':12}{shell(change.command)}", "cyan"))
+                terminal.say(f"{'':12}{shell(change.command)}", "cyan")
         if len(changes) > shown:
-            terminal.say_pieces(
-                (f"{'':12}and {len(changes) - shown:,} more; --json lists them all", "dim")
-            )
+            terminal.say(f"{'':12}and {len(changes) - shown:,} more; --json lists them all", "dim")
     for note in comparison.notes:
-        terminal.say_pieces((f"  note: {note}", "dim"))
+        terminal.say(f"  note: {note}", "dim")
     terminal.say_pieces(
         (comparison.summary, "bold"), (f" Suites: {run.summary}" if run else "", "")
     )
@@ -220,7 +215,7 @@ def _show_targets(terminal: Terminal, folder: Path, record: Record) -> None:
 
 
 def conclude(
-    invocation: Invocation, run: "Run", show: Callable[[Terminal, Path, Record], None] = show_run
+    invocation: Invocation, run: Run, show: Callable[[Terminal, Path, Record], None] = show_run
 ) -> int:
     """Print a finished run with any comparison, and return its exit status."""
     record = run.record

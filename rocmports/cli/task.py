@@ -123,10 +123,6 @@ class Task(invoke.Task[Any]):
     """The stage of that port that it runs, if it runs one."""
     examples: Sequence[str] = ()
     """Arguments to show in its help, for a task that help.yaml does not know."""
-    first_is_optional: bool = False
-    """The first option is a positional one that may be left out."""
-    first_repeats: bool = False
-    """The first option is a positional one that may be given several times."""
 
     def __post_init__(self) -> None:
         super().__init__(self._call, name=self.full_name, positional=[])
@@ -144,10 +140,7 @@ class Task(invoke.Task[Any]):
         # invoke deep-copies every task's flags before it parses, which would double the start-up.
         if not any(self.name in word for word in COMMAND_LINE.get()):
             return []
-        return [
-            Argument(option, repeats=self.first_repeats and option is self.options[0])
-            for option in self.options
-        ]
+        return [Argument(option) for option in self.options]
 
     def _call(self, context: invoke.Context, /, **values: str | bool | list[str] | None) -> None:
         def start() -> int:
@@ -165,12 +158,11 @@ class Task(invoke.Task[Any]):
         flags: dict[str, list[str]] = {}
         for option in self.options:
             value = values.get(option.name)
-            is_optional = self.first_is_optional and option is self.options[0]
             if value is True:
                 flags[option.name] = ["true"] if option.shape == "switch" else []
             elif isinstance(value, str) or value:
                 flags[option.name] = [value] if isinstance(value, str) else value
-            elif option.shape == "positional" and not is_optional:
+            elif option.required:
                 raise BadInput(f"{self.name} needs {option.name.upper()}: {option.help}")
             if "" in flags.get(option.name, ()):
                 raise BadInput(f"--{option.name} needs a value.")
@@ -198,22 +190,9 @@ class Task(invoke.Task[Any]):
         return settings
 
 
-def task(
-    name: str, *options: Option[Any], first_is_optional: bool = False, first_repeats: bool = False
-) -> Callable[[Action], Task]:
+def task(name: str, *options: Option[Any]) -> Callable[[Action], Task]:
     """Decorate the action of the task `name`, such as `bundle.audit`. Its docstring is the help."""
-
-    def decorate(action: Action) -> Task:
-        return Task(
-            name,
-            inspect.getdoc(action) or "",
-            options,
-            action,
-            first_is_optional=first_is_optional,
-            first_repeats=first_repeats,
-        )
-
-    return decorate
+    return lambda action: Task(name, inspect.getdoc(action) or "", options, action)
 
 
 def without(options: Iterable[Option[Any]], *unused: Option[Any]) -> list[Option[Any]]:

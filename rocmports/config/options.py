@@ -19,6 +19,7 @@ __all__ = [
     "count",
     "duration",
     "existing",
+    "file_or_url",
     "flag_only",
     "listed",
     "path",
@@ -48,6 +49,8 @@ class Option(Generic[T]):
         self.parse = parse
         self.settable = True
         """Whether a variable or the settings file may give it."""
+        self.repeats = shape == "repeated"
+        self.required = False
 
     @overload
     def __get__(self, settings: None, owner: type) -> "Option[T]": ...
@@ -71,7 +74,7 @@ def value(name: str, help: str, parse: Callable[[str], T], default: D) -> Option
 def positional(name: str, help: str, parse: Callable[[str], T]) -> Option[T]:
     """Return a required argument of one task; it has no variable or settings key."""
     option: Option[Any] = value(name, help, parse, None)
-    option.shape = "positional"
+    option.shape, option.required = "positional", True
     return flag_only(option)
 
 
@@ -162,11 +165,24 @@ def git_ref(text: str) -> str:
     return text
 
 
+def regular_expression(text: str) -> str:
+    try:
+        re.compile(text)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise BadInput(f"{text!r} is not a regular expression: {error}.") from None
+    return str(text)
+
+
 def existing(text: str) -> Path:
     """Parse the path of a file or folder that must exist."""
     if not os.path.exists(path(text)):  # noqa: PTH110 - Path.exists raises for too long a name
         raise BadInput(f"{text} does not exist. Check the path.")
     return path(text)
+
+
+def file_or_url(text: str) -> Path | str:
+    """Parse an HTTP address, or the path of a file that must exist."""
+    return text if text.startswith(("http://", "https://")) else existing(text)
 
 
 def assignment(text: str) -> tuple[str, str]:

@@ -67,7 +67,7 @@ def _suites(port: PortDefinition) -> dict[str, Suite]:
     if port.build and port.build.keep_wheels:
         suites["wheel"] = suite(packing.keep_wheels, "test", "bundle")
     if port.bundle:
-        suites["bundle"] = suite(packing.pack, "test", "bundle")
+        suites["bundle"] = suite(lambda project: [packing.pack(project)], "test", "bundle")
     if port.bundle and port.bundle.programs:
         suites["rehearse"] = suite(packing.rehearse, "test", "bundle")
     if packing.quick_suites(port) and "bundle-gpu" not in suites:

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from rocmports.plan.job import Job, Source
-from rocmports.plan.steps import HOUR, OUT, Arg, Step
+from rocmports.plan.steps import OUT, Arg, Step
 from rocmports.project import placeholders
 from rocmports.project.definition import PortDefinition
 from rocmports.recipes.builds import Build, find_built
@@ -71,7 +71,7 @@ class Project:
             patches=self.port.patches,
             env=self._build_env,
             name=self._name,
-            timeout=defined.timeout or 6 * HOUR,
+            timeout=defined.timeout,
         )
 
     @cached_property
@@ -91,7 +91,7 @@ class Project:
                 patches=self.port.patches,
                 env=self._build_env,
                 name=self._name,
-                timeout=defined.timeout or 6 * HOUR,
+                timeout=defined.timeout,
             )
         built = cmake_build(
             self.job,
@@ -101,7 +101,7 @@ class Project:
             target=defined.target or "all",
             env=self._build_env,
             name=self._name,
-            timeout=defined.timeout or 6 * HOUR,
+            timeout=defined.timeout,
         )
         return replace(built, source=built.folder.with_name("source"))
 

@@ -1,7 +1,7 @@
 """What a port that is written in YAML may say. The checks and the JSON schema both follow this."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -15,7 +15,6 @@ from rocmports.project.shapes import (
     Shape,
     key,
     list_of,
-    list_or_mapping,
     record,
     scalar,
     table_of,
@@ -39,14 +38,6 @@ def _matching(pattern: str, what: str) -> Shape:
 
 def _one_of(*names: str) -> Shape:
     return scalar(options.choice(*names), enum=names)
-
-
-def _regular_expression(text: str) -> str:
-    try:
-        re.compile(text)
-    except (re.error, OverflowError, RecursionError) as error:
-        raise BadInput(f"this is not a regular expression: {error}.") from None
-    return str(text)
 
 
 def _folder(text: str) -> Path:
@@ -91,14 +82,16 @@ def _limit(text: str) -> float:
     return seconds
 
 
-def _for_all(read: Callable[[Any, str], Any], value: Any, key: str) -> dict[str, Any]:
-    return {"all": read(value, key)}
+def _packages(value: Any, key: str) -> Any:
+    if isinstance(value, dict):
+        return _BY_RELEASE.read(value, key)
+    return {"all": _PACKAGES.read(value, key)}
 
 
 TEXT = scalar()
 SWITCH = scalar(options.boolean)
 LIMIT = scalar(_limit)
-PATTERN = scalar(_regular_expression)
+PATTERN = scalar(options.regular_expression)
 WORD = scalar(placeholders.checked)
 EARLY_WORD = scalar(partial(placeholders.checked, allowed=placeholders.BEFORE_THE_BUILD))
 COMMAND = _command('["{build}/program", --size, "64"]')
@@ -113,10 +106,8 @@ _RELEASES = _matching(
     rf"all|amd|{'|'.join(CHANNEL_NAMES)}|[0-9]+\.[0-9]+(-debian)?",
     "all, amd, a channel such as debian, or a release such as 7.2",
 )
-PACKAGES = list_or_mapping(
-    Shape(partial(_for_all, _PACKAGES.read), _PACKAGES.schema),
-    table_of(_PACKAGES, "{debian: [librocrand-dev], amd-apt: [rocrand-dev]}", _RELEASES),
-)
+_BY_RELEASE = table_of(_PACKAGES, "{debian: [librocrand-dev], amd-apt: [rocrand-dev]}", _RELEASES)
+PACKAGES = Shape(_packages, {"anyOf": [_PACKAGES.schema, _BY_RELEASE.schema]})
 _ON_WRONG_RESULTS = "What the program does in a rehearsal, where results are wrong."
 
 
@@ -165,7 +156,7 @@ class BuildDefinition:
     )
     system_packages: bool = key(SWITCH, "Also use the image's own Python packages.", False)
     keep_wheels: bool = key(SWITCH, "Put the wheels in dist/.", False)
-    timeout: float | None = key(LIMIT, "The time limit of each command (6h).", None)
+    timeout: float = key(LIMIT, "The time limit of each command (6h).", 6 * 3600.0)
 
     def __post_init__(self) -> None:
         kind = _the_one_given(self, "cmake", "run", "pip")
@@ -221,7 +212,7 @@ class SuiteDefinition:
     filter: str = key(TEXT, "The tests to run, as in --gtest_filter.", "")
     cwd: str = key(WORD, "The folder to run in ({build}).", "")
     env: Mapping[str, str] = key(table_of(WORD, "{SIZE: small}", VARIABLE), "Its variables.", {})
-    timeout: float | None = key(LIMIT, "Its time limit (1h).", None)
+    timeout: float = key(LIMIT, "Its time limit (1h).", 3600.0)
     on_wrong_results: OnWrongResults = key(REACTION, _ON_WRONG_RESULTS, "exits")
     default: bool = key(SWITCH, "With false, it runs only when --suite names it.", True)
 
@@ -324,7 +315,8 @@ class PortDefinition:
             raise BadInput("the port uses {build}, but has no build. Add one.")
         if self.audit and not self.audit.files and not (self.build or self.bundle):
             raise BadInput("nothing is built, so audit needs files. Name them.")
-        if self.builds_wheels and (self.bundle or (self.audit and self.audit.files)):
+        builds_wheels = self.build and self.build.pip
+        if builds_wheels and (self.bundle or (self.audit and self.audit.files)):
             raise BadInput("a pip build gives wheels. Remove bundle and audit.files.")
         for name, suite in self.suites.items():
             if name in BUILT_IN_SUITES:
@@ -344,10 +336,6 @@ class PortDefinition:
         uses_pytest = any(suite.pytest is not None for suite in self.suites.values())
         named = "source" in placeholders.used_in(*self._words)
         return bool(self.build or self.patches or uses_pytest or named)
-
-    @property
-    def builds_wheels(self) -> bool:
-        return bool(self.build and self.build.pip)
 
     @property
     def bundles(self) -> bool:

@@ -3,17 +3,12 @@
 import re
 import sys
 from collections.abc import Sequence
-from functools import partial
 from importlib import util
-from typing import TYPE_CHECKING
 
 from rocmports.config import file, options
 from rocmports.errors import BadInput
 from rocmports.plan.port import Entry, Port
 from rocmports.yamlfile import located
-
-if TYPE_CHECKING:
-    from rocmports.project.definition import PortDefinition
 
 ID = r"[a-z][a-z0-9-]*"
 RESERVED = (
@@ -57,13 +52,13 @@ def _from_mapping(mapping: object, key: str) -> Entry:
     from rocmports.project import definition
 
     port = definition.read(mapping, key)
-    return Entry(port.id, "", bundles=port.bundles, from_user=True, make=partial(_make, port))
 
+    def make() -> Port:
+        from rocmports.project.assembly import port_of  # Listing tasks does without the recipes.
 
-def _make(definition: "PortDefinition") -> Port:
-    from rocmports.project.assembly import port_of  # Listing tasks does without the recipes.
+        return port_of(port)
 
-    return port_of(definition)
+    return Entry(port.id, "", bundles=port.bundles, from_user=True, make=make)
 
 
 def _from_python(name: str) -> Entry:

@@ -106,17 +106,13 @@ def _as_built(project: Project, words: Sequence[str]) -> Command:
     return _command(project, program, words, needs)
 
 
-def _packed(project: Project) -> Step:
+def pack(project: Project) -> Step:
     job = project.job
     if project.is_built_for_each_target and len(job.family_targets) > 1:
         raise Unsupported("a family's archive needs one build for all; use {targets}, not {gfx}")
     contents, needs = _contents(project)
     commands = [(_as_built(project, words), reaction) for words, reaction in _trials(project)]
     return bundle.pack(job, contents, needs=needs, commands=commands)
-
-
-def pack(project: Project) -> Iterator[Step]:
-    yield _packed(project)
 
 
 def _launcher(project: Project, unpacked: Step, program: str) -> Path:
@@ -135,7 +131,7 @@ def quick_suites(port: PortDefinition) -> dict[str, SuiteDefinition]:
 
 def try_on_gpu(project: Project) -> Iterator[Step]:
     """Run each quick suite from the archive, as a test that has the suite's name."""
-    job, packed = project.job, _packed(project)
+    job, packed = project.job, pack(project)
     unpacked = bundle.unpack(job, packed)
     for name, suite in quick_suites(project.port).items():
         assert suite.run
@@ -148,7 +144,7 @@ def try_on_gpu(project: Project) -> Iterator[Step]:
 
 
 def rehearse(project: Project) -> Iterator[Step]:
-    packed = _packed(project)
+    packed = pack(project)
     unpacked = bundle.unpack(project.job, packed)
     for words, reaction in _trials(project):
         program = _launcher(project, unpacked, words[0])

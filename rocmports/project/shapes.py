@@ -76,13 +76,6 @@ def table_of(item: Shape, example: str, names: Shape | None = None) -> Shape:
     return Shape(read, {"type": ["object", "null"], **schema})
 
 
-def list_or_mapping(as_list: Shape, as_mapping: Shape) -> Shape:
-    def read(value: Any, key: str) -> Any:
-        return (as_mapping if isinstance(value, dict) else as_list).read(value, key)
-
-    return Shape(read, {"anyOf": [as_list.schema, as_mapping.schema]})
-
-
 def key(shape: Shape, help: str, default: Any = MISSING) -> Any:
     """Return a field of a dataclass. One with no default must be given."""
     about = {"shape": shape, "help": help, "required": default is MISSING}

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from rocmports.plan.steps import HOUR, Arg, Command, Step, join, parts
+from rocmports.plan.steps import Arg, Command, Step, join, parts
 from rocmports.project.building import Project
 from rocmports.project.definition import SuiteDefinition
 from rocmports.recipes.ctest import run_ctest
@@ -26,7 +26,7 @@ def steps(suite: SuiteDefinition, project: Project) -> Iterator[Step]:
             env=project.env(suite.env),
             gpus=int(suite.gpu),
             on_wrong_results=suite.on_wrong_results,
-            timeout=suite.timeout or HOUR,
+            timeout=suite.timeout,
         )
     elif suite.gtest:
         yield from _gtest(suite, project)
@@ -43,9 +43,8 @@ def _gtest(suite: SuiteDefinition, project: Project) -> Iterator[Step]:
     for place in places.values():
         *start, last = parts(place)
         folder, name = os.path.split(last)
-        by_folder.setdefault(_word(*start, type(last)(folder)), []).append(
-            name.removesuffix(".exe")
-        )
+        where: Arg = (*start, type(last)(folder)) if start else type(last)(folder)
+        by_folder.setdefault(where, []).append(name.removesuffix(".exe"))
     for where, names in by_folder.items():
         yield run_gtest(
             project.job,
@@ -56,12 +55,8 @@ def _gtest(suite: SuiteDefinition, project: Project) -> Iterator[Step]:
             env=project.env(suite.env),
             gpus=int(suite.gpu),
             on_wrong_results=suite.on_wrong_results,
-            program_timeout=suite.timeout or HOUR,
+            program_timeout=suite.timeout,
         )
-
-
-def _word(*pieces: str | Path) -> Arg:
-    return pieces[0] if len(pieces) == 1 else pieces
 
 
 def _folder(suite: SuiteDefinition, project: Project, default: str) -> Path | str:
@@ -105,7 +100,7 @@ def program(
         env=project.env(suite.env),
         gpus=int(suite.gpu),
         on_wrong_results=suite.on_wrong_results,
-        timeout=suite.timeout or HOUR,
+        timeout=suite.timeout,
     )
 
 
@@ -121,5 +116,5 @@ def _pytest(suite: SuiteDefinition, project: Project) -> Step:
         env=project.env(suite.env),
         gpus=int(suite.gpu),
         on_wrong_results=suite.on_wrong_results,
-        timeout=suite.timeout or HOUR,
+        timeout=suite.timeout,
     )

@@ -51,7 +51,7 @@ def _uses_hip_language(tree: Path) -> bool:
     return False
 
 
-def _rocm_options(job: Job) -> dict[str, Arg]:
+def rocm_options(job: Job) -> dict[str, Arg]:
     targets = ";".join(job.targets)
     compilers = _WINDOWS_COMPILERS if job.rocm.on_windows else {}
     return {
@@ -101,7 +101,7 @@ def cmake_build(
     source = source or job.source().path
     needs = [job.source().step] if needs is None else list(needs)
     named_compiler = "CMAKE_CXX_COMPILER" in (options or {})
-    options, env = {**_rocm_options(job), **(options or {})}, dict(env or {})
+    options, env = {**rocm_options(job), **(options or {})}, dict(env or {})
     if hipcc_as_cxx is None and not job.rocm.on_windows:
         hipcc_as_cxx = job.tree is not None and not _uses_hip_language(job.tree)
     if hipcc_as_cxx and not named_compiler:

@@ -149,6 +149,8 @@ def read(
 
 def _cases(program: Case, report: Path, log: str) -> list[Case]:
     """Return a program's tests, and a failure with its log if it ended badly though none failed."""
+    line = re.search(rf"Test +#\d+: {re.escape(program.name)} .*", log)
+    ending = line[0] if line else ""  # What CTest says of how the program ended.
     try:
         cases = junit.read(report)
     except BadInput:
@@ -156,17 +158,17 @@ def _cases(program: Case, report: Path, log: str) -> list[Case]:
     else:
         ended = True
     cases = [replace(case, name=f"{program.name}/{case.name}") for case in cases]
-    if program.outcome == "skipped" and "***Not Run (Disabled)" in _line(program.name, log):
+    if program.outcome == "skipped" and "***Not Run (Disabled)" in ending:
         return []
     # A failed test accounts for a status, but not for a signal or a time-out after it.
-    killed = re.search(r"\*\*\*(Exception|Timeout)", _line(program.name, log))
+    killed = re.search(r"\*\*\*(Exception|Timeout)", ending)
     explained = any(case.outcome == "failed" for case in cases) and not killed
     if explained or (ended and program.outcome == "passed"):
         return cases
     # gtest writes no XML when it is cut short, but its log names the test that it was in.
     last = re.findall(r"\[ +(RUN|OK|FAILED|SKIPPED) +\] ([^\s,]+)", program.message)[-1:]
     name = f"{program.name}/{last[0][1]}" if last and last[0][0] == "RUN" else program.name
-    cause = re.search(r"\*\*\*(?:Exception: *)?(.*?) +[\d.]+ sec", _line(program.name, log))
+    cause = re.search(r"\*\*\*(?:Exception: *)?(.*?) +[\d.]+ sec", ending)
     said = f" ({cause[1]})" if cause and cause[1] else ""
     how = "failed after its tests" if ended else "ended early"
     message = f"{program.name} {how}{said}\n{program.message}"
@@ -176,9 +178,3 @@ def _cases(program: Case, report: Path, log: str) -> list[Case]:
         lost = f"its other tests have no result, since it ended in {last[0][1]}"
         cases.append(Case(program.name, "failed", message=lost))
     return cases
-
-
-def _line(program: str, log: str) -> str:
-    """Return CTest's line on how a program ended."""
-    found = re.search(rf"Test +#\d+: {re.escape(program)} .*", log)
-    return found[0] if found else ""

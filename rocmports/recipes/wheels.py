@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from rocmports.errors import Infra, Unsupported
@@ -96,12 +96,15 @@ def wheel_build(
 def _fetch_python(job: Job, version: str) -> Step:
     """Return the step that runs the host's micromamba, which an image need not have."""
     folder, channel = job.workspace / f"python-{version}", Mirrors(job.settings.mirror)
-    trusted = job.settings.ca_bundle
-    command = Command(
-        name=f"{job.label}/fetch Python {version}",
+    name, trusted = f"{job.label}/fetch Python {version}", job.settings.ca_bundle
+    if not (shutil.which("micromamba") or folder.exists()):
+        return Call(name=name, function=_without_micromamba, outputs=(folder,))
+    return Command(
+        name=name,
         argv=[
             *("micromamba", "create", "--yes", "--no-rc", "--always-copy", "--prefix", folder),
             *("--override-channels", "--channel", channel.apply(CONDA_FORGE), f"python={version}"),
+            *(("--ssl-verify", trusted) if trusted else ()),
         ],
         image=None,
         env={"MAMBA_ROOT_PREFIX": job.settings.cache / "compilers" / "conda"},
@@ -110,11 +113,6 @@ def _fetch_python(job: Job, version: str) -> Step:
         fetches=True,
         blame="infra",
     )
-    if not (shutil.which("micromamba") or folder.exists()):
-        return Call(name=command.name, function=_without_micromamba, outputs=(folder,))
-    if trusted:
-        return replace(command, argv=[*command.argv, "--ssl-verify", trusted])
-    return command
 
 
 def _without_micromamba(runtime: Runtime) -> None:

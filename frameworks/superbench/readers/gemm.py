@@ -135,7 +135,8 @@ class _Log:
             self.search.append(winner)
             self.reading.rows.append(winner)
         equal = (row for row in self.search if winner and row.figures == winner.figures)
-        best = next(equal, max(self.search, key=_gflops, default=None))
+        fastest = max(self.search, key=lambda row: row.figures["gflops"].value, default=None)
+        best = next(equal, fastest)
         for row in self.search:
             row.best = row is best
         self.search = []
@@ -181,10 +182,6 @@ class _Log:
         else:
             self.search.append(row)
             self.reading.rows.append(row)
-
-
-def _gflops(row: Row) -> float:
-    return row.figures["gflops"].value
 
 
 def read(lines: Lines, wanted: Collection[str]) -> Reading:

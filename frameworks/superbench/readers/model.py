@@ -33,6 +33,11 @@ class Row:
     best: bool = True
     """False for a solution that another one of the same search beat."""
 
+    def __str__(self) -> str:
+        figures = (f"{key} {f.value:.10g} {f.unit}".strip() for key, f in self.figures.items())
+        line = f"{self.name}: {', '.join(figures)}"
+        return line if self.best else f"{line}  (a slower solution)"
+
     def document(self) -> dict[str, object]:
         scales = {"GFLOPS": 1, "TFLOPS": 1000}
         rates = (f.value * scales[f.unit] for f in self.figures.values() if f.unit in scales)

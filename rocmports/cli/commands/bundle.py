@@ -1,7 +1,7 @@
 """The bundle.* tasks, which work on any ROCm program and on anyone's archive."""
 
 import re
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 from rocmports.bundle.flags import OPTIONS
 from rocmports.cli.commands.run import run_and_print
@@ -17,14 +17,6 @@ if TYPE_CHECKING:
     from rocmports.gpus.virtual.kind import OnWrongResults
 
 
-def _pattern(text: str) -> str:
-    try:
-        re.compile(text)
-    except (re.error, OverflowError, RecursionError) as error:
-        raise BadInput(f"{text!r} is not a regular expression: {error}.") from None
-    return text
-
-
 def _glibc(text: str) -> tuple[int, ...]:
     if not re.fullmatch(r"[0-9]{1,3}(\.[0-9]{1,3}){1,2}", text):
         raise BadInput(f"{text!r} is not a version of glibc, such as 2.28.")
@@ -34,15 +26,17 @@ def _glibc(text: str) -> tuple[int, ...]:
 PATH = o.flag_only(
     o.repeated("path", "ELF or PE files, folders, tarballs, zips or wheels.", o.existing)
 )
-PATH.shape = "positional"
-KERNEL = o.repeated("kernel", "A regular expression that a kernel's name must match.", _pattern)
+PATH.shape, PATH.required = "positional", True
+KERNEL = o.repeated(
+    "kernel", "A regular expression that a kernel's name must match.", o.regular_expression
+)
 GLIBC = o.value("glibc", "The oldest glibc that it must run on, such as 2.28.", _glibc, ())
 SELF_CONTAINED = o.switch("self-contained", "Fail if a library must come from outside.")
 PROGRAM = o.positional("program", "A program or library, on the host or in the image.", str)
 PLUGIN = o.repeated("plugin", "A library, or a folder of them, that it loads by name.", str)
 DATA = o.repeated("data", "PATH=PLACE: add a file or folder to the archive.", o.assignment)
 ARCHIVE = o.positional("archive", "The bundle's archive.", o.existing)
-ON_WRONG_RESULTS = o.flag_only(
+ON_WRONG_RESULTS: "o.Option[OnWrongResults]" = o.flag_only(
     o.value(
         "on-wrong-results",
         "What it does on wrong results: exits (default), aborts or waits.",
@@ -57,16 +51,7 @@ ONE_PROGRAM = [option for option in (*SHARED, VERBOSE) if option.name not in _OF
 _PACKING = without(ONE_PROGRAM, Settings.sanitize, Settings.gpu_wait)
 
 
-@task(
-    "bundle.audit",
-    PATH,
-    Settings.gfx,
-    KERNEL,
-    GLIBC,
-    SELF_CONTAINED,
-    Settings.json,
-    first_repeats=True,
-)
+@task("bundle.audit", PATH, Settings.gfx, KERNEL, GLIBC, SELF_CONTAINED, Settings.json)
 def audit(invocation: Invocation) -> int:
     """Show which GPUs a file, folder, archive or wheel has code for, and what would stop it."""
     from rocmports.bundle.audit import paths, report
@@ -103,7 +88,7 @@ def make(invocation: Invocation) -> int:
     if settings.image and not settings.rocm and not settings.dry_run:
         settings = settings.but(rocm=release_in_image(settings, invocation.progress))
     contents = settings[PROGRAM], settings[PLUGIN], settings[DATA]
-    reaction = cast("OnWrongResults", settings[ON_WRONG_RESULTS])
+    reaction = settings[ON_WRONG_RESULTS]
     port, settings = packing_port(settings, *contents, invocation.remainder, reaction)
     return run_and_print(invocation, invocation.select_own(port, settings, "bundle"))
 

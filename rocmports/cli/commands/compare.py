@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 PORT = o.positional(
     "port", "The ports to run, such as tf (yours, or all).", lambda text: words(text.lower())
 )
+PORT.required = False
 RECHECKS = o.value(
     "rechecks", "How often to run a regression again (2).", partial(o.count, least=0), 2
 )
@@ -37,7 +38,7 @@ def tasks(ports: Sequence[Entry]) -> list[Task]:
     shared = without(run_options(ports), Settings.incremental)
     searching = without(shared, Settings.baseline, FAIL_ON)
 
-    @task("qualify", PORT, RECHECKS, *shared, first_is_optional=True)
+    @task("qualify", PORT, RECHECKS, *shared)
     def qualify(invocation: Invocation) -> int:
         """Run one source on several releases, and say what changed: qualify PORT --rocm A,B."""
         from rocmports.cli.run_output import conclude
@@ -52,7 +53,7 @@ def tasks(ports: Sequence[Entry]) -> list[Task]:
 
     ends = GOOD, BAD, GOOD_REF, BAD_REF
 
-    @task("bisect", PORT, *ends, METRIC, AMONG, NIGHTLIES, *searching, first_is_optional=True)
+    @task("bisect", PORT, *ends, METRIC, AMONG, NIGHTLIES, *searching)
     def bisect(invocation: Invocation) -> int:
         """Find the first release or commit that fails a test, or that worsens a metric."""
         settings = invocation.settings

@@ -1,5 +1,6 @@
 """Tasks that look after a machine: doctor, runner.du and runner.clean."""
 
+import time
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
@@ -44,8 +45,6 @@ def doctor(invocation: Invocation) -> int:
 
 
 def _show(items: "list[Item]", settings: S, closing: str) -> None:
-    import time
-
     total = sum(item.size for item in items)
     if settings.json:
         rows: list[dict[str, Any]] = [

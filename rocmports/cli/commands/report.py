@@ -8,13 +8,14 @@ from rocmports.run.flags import COMPARISON, FAIL_ON, THRESHOLD
 _OLD = o.positional("old", "A run's folder, a JUnit file, or a folder of JUnit files.", o.existing)
 _NEW = o.positional("new", "The same, to compare with OLD.", o.existing)
 _RUN = o.positional("run", "The run's folder (the latest in runs/).", o.existing)
+_RUN.required = False
 _MARKDOWN = o.switch("markdown", "Print Markdown, as for GitHub's step summary.")
 _REPORT = o.value(
     "report", "Write report.html, summary.md and junit.xml in this folder.", o.path, None
 )
 
 
-@task("report.show", _RUN, _MARKDOWN, Settings.out, Settings.json, first_is_optional=True)
+@task("report.show", _RUN, _MARKDOWN, Settings.out, Settings.json)
 def show(invocation: Invocation) -> int:
     """Print a run again: report.show [RUN]."""
     from rocmports.results import record, report

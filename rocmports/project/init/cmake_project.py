@@ -13,7 +13,8 @@ from rocmports.plan import planner
 from rocmports.plan.job import Job
 from rocmports.plan.port import Offer, Port, Suite
 from rocmports.plan.steps import Arg, join
-from rocmports.recipes.builds import TARGET_OPTIONS, Build
+from rocmports.recipes.builds import Build
+from rocmports.recipes.cmake import rocm_options
 from rocmports.recipes.commands import BUILD, command_build
 from rocmports.run import unrecorded
 from rocmports.run.selection import Selection
@@ -76,16 +77,8 @@ def configure(
 
 
 def _configuring(job: Job, switches: Sequence[str]) -> Build:
-    options: dict[str, Arg] = {
-        "CMAKE_BUILD_TYPE": "Release",
-        "CMAKE_PREFIX_PATH": job.rocm.path,
-        "CMAKE_CXX_COMPILER": job.rocm.hipcc,
-        **dict.fromkeys(TARGET_OPTIONS, ";".join(job.targets)),
-        **dict.fromkeys(switches, "ON"),
-    }
-    if job.rocm.on_windows:
-        for language, name in (("C", "clang"), ("CXX", "clang++"), ("HIP", "clang++")):
-            options[f"CMAKE_{language}_COMPILER"] = job.rocm.windows_compiler(name)
+    options = {"CMAKE_CXX_COMPILER": job.rocm.hipcc, **rocm_options(job)}
+    options |= dict.fromkeys(switches, "ON")
     definitions = [join(f"-D{name}=", value) for name, value in options.items()]
     folder = BUILD / _FOLDER
     queries = folder / ".cmake/api/v1/query"

@@ -47,7 +47,7 @@ def load(text):
         ("suites: {a: {run: [{source}]}}", "put quotes around a {placeholder}"),
         ("suites: {a: {run: ['{build}/x']}}", "uses {build}, but has no build"),
         ("suites: {a: {run: [x], gpu: maybe}}", "suites.a.gpu: 'maybe' is neither true nor"),
-        ("suites: {a: {run: [x], expect: '('}}", "expect: this is not a regular expression"),
+        ("suites: {a: {run: [x], expect: '('}}", "expect: '(' is not a regular expression"),
         ("suites: {a: {pytest: [], expect: x}}", "expect goes with run, not pytest"),
         ("suites: {a: {ctest: {}}}", "ctest, which needs a cmake build"),
         ("suites: {audit: {run: [x]}}", "the suite audit is built in"),

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from frameworks.tensorflow import events, readers
+from frameworks.tensorflow import events, programs
 from rocmports.errors import Failed, Infra
 from rocmports.plan.steps import Output
 from tests.support import write
@@ -99,7 +99,7 @@ def test_bazel_must_run_a_case_whatever_else_the_suite_holds(tmp_path, inside, s
 
 
 def test_a_check_that_was_never_reached_fails(tmp_path):
-    found = readers.checks(
+    found = programs.checks(
         "GPU", output(tmp_path, 0, log="check MatMul: ok on /device:GPU:0\n")
     ).cases
     assert {case.name: case.outcome for case in found} == {"MatMul": "passed", "Conv2D": "failed"}
@@ -127,7 +127,7 @@ def test_malformed_or_cut_events_are_never_whole(values, cut):
 @pytest.mark.parametrize(("device", "outcome"), [("GPU", "passed"), ("CPU", "failed")])
 def test_every_result_must_lie_on_the_gpu_and_that_is_no_evidence(tmp_path, device, outcome):
     log = f"check MatMul: ok on /device:GPU:0\ncheck Conv2D: ok on /device:{device}:0\n"
-    found = readers.checks("GPU", output(tmp_path, 0, log=log))
+    found = programs.checks("GPU", output(tmp_path, 0, log=log))
     assert [case.outcome for case in found.cases] == ["passed", outcome]
     assert not found.gpu_evidence
 
