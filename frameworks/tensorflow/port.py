@@ -20,6 +20,10 @@ def audit(job: Job) -> list[Step]:
     return [library.audit(job, kernels=True)]
 
 
+def conv(job: Job) -> list[Step]:
+    return [*audit(job), *suites.steps(job)]
+
+
 PORT = Port(
     id="tf",
     not_on_windows="TensorFlow has a ROCm build only for Linux; use Linux or WSL",
@@ -42,7 +46,7 @@ PORT = Port(
         "cc": Suite(suites.steps, origins=SOURCE, gpu=True),
         "py": Suite(suites.steps, origins=SOURCE, gpu=True),
         "xla": Suite(suites.steps, origins=SOURCE, gpu=True),
-        "conv": Suite(lambda job: [*audit(job), *suites.steps(job)], origins=SOURCE, gpu=True),
+        "conv": Suite(conv, origins=SOURCE, gpu=True),
         "multi-gpu": Suite(suites.steps, stages=(), origins=SOURCE, gpu=True),
         "cc-cpu": Suite(suites.steps, stages=(), origins=SOURCE),
         "py-cpu": Suite(suites.steps, stages=(), origins=SOURCE),

@@ -133,6 +133,16 @@ def test_the_cpus_library_from_a_wheel_needs_no_engine_and_no_rocm(cli, wheel):
     assert "not for the CPU" in cli("tf.libtensorflow", "--cpu", "--prebuilt", status=2).text
 
 
+def test_a_wheel_that_was_replaced_is_read_again(cli, wheel):
+    (cli.cwd / "dist").mkdir()
+    checksums = set()
+    for version in ("2.19.1", "2.19.2"):
+        (cli.cwd / "dist/cpu.whl").write_bytes(wheel(version, project="tensorflow_cpu"))
+        (made,) = cli.json("tf.libtensorflow", "--cpu", "--wheel", "dist/cpu.whl")["archives"]
+        checksums.add(made["sha256"])
+    assert len(checksums) == 2
+
+
 def test_a_wheel_for_arm_gives_no_tarball_for_x86(cli, wheel):
     (cli.cwd / "arm.whl").write_bytes(wheel(project="tensorflow", machine=183))
     assert "not for x86-64" in cli("tf.libtensorflow", "--cpu", "--wheel=arm.whl", status=2).text
