@@ -19,7 +19,7 @@ INTRODUCTION = """# API
 fit. This page is made from the code by `docs/make_api.py`.
 """
 GROUPS = {
-    "Ports": ("plan.port", "plan.port_tasks"),
+    "Ports": ("plan.port", "plan.origins"),
     "Invoke tasks": ("cli.commands.",),
     "Jobs": ("plan.job", "plan.environment", "rocm.releases", "config.settings"),
     "Recipes": ("recipes.",),

@@ -14,8 +14,7 @@ else:
     from rocmports.config import options
     from rocmports.config.settings import Settings
     from rocmports.errors import BadInput
-    from rocmports.plan.port import Entry
-    from rocmports.plan.port_tasks import Answer, QueryTask, RunTask
+    from rocmports.plan.port import Answer, Entry, QueryTask, RunTask
     from rocmports.rocm.targets import members as family_members
 
     def __getattr__(name: str) -> object:

@@ -16,8 +16,8 @@ from rocmports.errors import BadInput, Error, Failed, Infra, Unsupported
 from rocmports.gpus.evidence import VARIABLE_NAMES as GPU_LOG_VARIABLES
 from rocmports.plan.environment import Rocm
 from rocmports.plan.job import Job, Source
-from rocmports.plan.port import Entry, Offer, Origin, Port, Stage, Suite
-from rocmports.plan.port_tasks import Answer, QueryTask, RunTask
+from rocmports.plan.origins import Offer, Origin
+from rocmports.plan.port import Answer, Entry, Port, QueryTask, RunTask, Stage, Suite
 from rocmports.plan.release_choice import first_release
 from rocmports.plan.steps import (
     DOCKER,

@@ -13,7 +13,8 @@ from rocmports.config.settings import Settings
 from rocmports.errors import BadInput, Unsupported
 from rocmports.gpus import kinds
 from rocmports.plan.job import Job
-from rocmports.plan.port import Offer, Port, Suite
+from rocmports.plan.origins import Offer
+from rocmports.plan.port import Port, Suite
 from rocmports.plan.steps import Arg, Command, Output, Step
 from rocmports.plan.virtual_gpus import on_emulated_gpus, with_compiler
 from rocmports.results.model import Case, Verdict

@@ -20,6 +20,7 @@ AREAS = (
 """The cache's folders whose entries are removed whole."""
 REMOVED = ".removed-"
 """The start of the name of an entry that is being removed. The time in nanoseconds follows."""
+_DIGEST_AT_END = re.compile(r"(^|-)[0-9a-f]{16}$")
 
 
 def holding(cache: Path, path: Path) -> Path:
@@ -29,7 +30,7 @@ def holding(cache: Path, path: Path) -> Path:
 
 def has_our_name(entry: Path) -> bool:
     """Tell whether an entry ends in a digest, as ours do, or is a compiler's cache."""
-    return entry.parent.name == "compilers" or _ends_in_digest(entry)
+    return entry.parent.name == "compilers" or bool(_DIGEST_AT_END.search(entry.name))
 
 
 def whole(path: Path) -> Path:
@@ -44,7 +45,3 @@ def ours(cache: Path) -> Iterator[Path]:
             half_removed = re.fullmatch(rf"{re.escape(REMOVED)}\d{{19}}", entry.name)
             if half_removed or ownership.is_marked(whole(entry)):
                 yield entry
-
-
-def _ends_in_digest(entry: Path) -> bool:
-    return re.search(r"(^|-)[0-9a-f]{16}$", entry.name) is not None

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from rocmports.engines.client import ImageInfo
 from rocmports.engines.oci import Oci
-from rocmports.system import files, process
+from rocmports.system import files
 
 
 def freed_by(engine: Oci, tags: Sequence[str]) -> dict[str, int]:
@@ -33,20 +33,20 @@ def _bottom(about: ImageInfo) -> tuple[str, ...]:
 
 
 def _every_image(engine: Oci) -> list[ImageInfo]:
-    ids = set((process.ask(engine.name, "images", "--quiet", "--no-trunc") or "").split())
-    if found := process.ask(engine.name, "image", "inspect", *ids):
+    ids = set((engine.ask("images", "--quiet", "--no-trunc") or "").split())
+    if found := engine.ask("image", "inspect", *ids):
         return ImageInfo.parse(found)
     return list(filter(None, map(engine.inspect, ids)))  # One was removed meanwhile.
 
 
 def _layers(engine: Oci, image: str) -> dict[str, int]:
     """Return the size of each layer, by a name that is the same in every image that has it."""
-    argv = engine.name, "history", "--no-trunc", "--human=false"
+    argv = "history", "--no-trunc", "--human=false"
     if engine.podman:
-        rows = json.loads(process.ask(*argv, "--format=json", image) or "[]")
+        rows = json.loads(engine.ask(*argv, "--format=json", image) or "[]")
         history = [(row.get("created"), row.get("CreatedBy"), row.get("size", 0)) for row in rows]
     else:
-        lines = (process.ask(*argv, "--format={{json .}}", image) or "").split("\n")
+        lines = (engine.ask(*argv, "--format={{json .}}", image) or "").split("\n")
         rows = [json.loads(line) for line in lines if line]
         history = [(row["CreatedAt"], row["CreatedBy"], row["Size"]) for row in rows]
     layers, name = {}, ""

@@ -30,10 +30,9 @@ def markers(cache: Path) -> dict[str, Path]:
 
 
 def _entries_of(cache: Path, paths: Iterable[Path | None]) -> set[Path]:
-    below = (path.relative_to(cache).parts for path in paths if path and cache in path.parents)
-    return {
-        cache.joinpath(*parts[:2]) for parts in below if parts[1:] and parts[0] in entries.AREAS
-    }
+    areas = {cache / area for area in entries.AREAS}
+    held = (entries.holding(cache, path) for path in paths if path)
+    return {entry for entry in held if entry.parent in areas}
 
 
 def _written(step: Step) -> list[Path | None]:

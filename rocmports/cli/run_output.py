@@ -11,8 +11,7 @@ from rocmports import text
 from rocmports.cli.task import Invocation, print_json
 from rocmports.cli.terminal import Terminal, styled_outcome
 from rocmports.results import record as records
-from rocmports.results.comparable import was_sanitized
-from rocmports.results.diff import Comparison
+from rocmports.results.diff import Comparison, was_sanitized
 from rocmports.results.model import NEEDS_GPU, CellResult, Record, split_id
 from rocmports.results.page.sections import WRONG_RESULTS, function_names
 from rocmports.results.report import shell

@@ -10,9 +10,7 @@ import yaml
 from rocmports.cluster import ci, flags, planfile, planning
 from rocmports.cluster.planfile import Matrix
 from rocmports.config import file
-from rocmports.config.settings import Settings
 from rocmports.errors import BadInput
-from rocmports.plan.planner import Plan
 from rocmports.run import preview
 from rocmports.run.selection import Selection
 from rocmports.scheduler.runner import Observer
@@ -22,22 +20,11 @@ from rocmports.system import files
 @dataclass(frozen=True, kw_only=True)
 class Export:
     matrix: Matrix
-    plan: Plan
-    settings: Settings
-    runners: dict[str, list[str]]
-    """The labels of the CI system's runners, by GPU target."""
     jobs: Mapping[str, object]
     path: Path
     """The file for the CI system, which stands beside the plan's."""
     text: str
-
-    def preview(self) -> planning.MatrixPreview:
-        placement = {
-            part.name: "runner: " + ",".join(self.runners.get(part.gfx or ci.CPU, ["any"]))
-            for part in self.matrix.parts
-        }
-        steps = preview.of_plan(self.plan, self.settings)
-        return planning.MatrixPreview(steps, self.matrix, placement)
+    preview: planning.MatrixPreview
 
     def write(self) -> None:
         folder = self.path.parent
@@ -81,12 +68,9 @@ def prepare(selection: Selection, observer: Observer) -> Export:
         below = folder.relative_to(file.here())
         jobs = ci.gitlab(matrix, runners, minutes, below, every.get(ci.CPU, ()))
         path, text = folder / "gitlab-ci.yml", yaml.safe_dump(jobs, sort_keys=False, width=1000)
-    return Export(
-        matrix=matrix,
-        plan=plan,
-        settings=settings,
-        runners=runners,
-        jobs=jobs,
-        path=path,
-        text=text,
-    )
+    placement = {
+        part.name: "runner: " + ",".join(runners.get(part.gfx or ci.CPU, ["any"]))
+        for part in matrix.parts
+    }
+    shown = planning.MatrixPreview(preview.of_plan(plan, settings), matrix, placement)
+    return Export(matrix=matrix, jobs=jobs, path=path, text=text, preview=shown)

@@ -7,7 +7,7 @@ not handed over: each machine finds its own image and reads the ROCm version the
 
 import shutil
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any, Literal
 
@@ -41,7 +41,7 @@ class Made:
     seconds: float
     log: str
     fingerprint: str
-    verdict: dict[str, Any]
+    verdict: Verdict
     outputs: list[str]
     fetched: str
     """The path of a download, clone or copy."""
@@ -68,19 +68,19 @@ class Handover:
         ended: list[str],
         settings: Settings,
     ) -> "Handover":
-        steps, redactor = {}, Redactor.of(settings)
+        steps = {}
         for name, step in _named(plan).items():
             paths = _paths(step, settings)
             if paths and (result := results.get(step.key)) and (log := result.log):
                 is_copy = isinstance(step, Copy) and result.ok
                 made = Made(
                     outcome=result.outcome,
-                    reason=redactor.text(result.reason),
+                    reason=result.reason,
                     status=result.status,
                     seconds=result.seconds,
                     log=log.name,
                     fingerprint=result.product.fingerprint,
-                    verdict=redactor.data(records.plain(result.product.verdict)),
+                    verdict=result.product.verdict,
                     outputs=paths[0],
                     fetched=paths[1],
                     content=result.product.verdict.digest if is_copy else "",
@@ -90,9 +90,11 @@ class Handover:
         out = str(settings.output)
         return Handover(plan=plan_id, build=build, out=out, ended=ended, steps=steps)
 
-    def save(self, folder: Path) -> None:
-        path = planfile.builds(folder, self.build) / NAME
-        files.write_json(path, {"version": FORMAT, **asdict(self)})
+    def save(self, folder: Path, redactor: Redactor) -> None:
+        document = {"version": FORMAT, **records.plain(self)}
+        for made in document["steps"].values():
+            made |= {key: redactor.data(made[key]) for key in ("reason", "verdict")}
+        files.write_json(planfile.builds(folder, self.build) / NAME, document)
 
     def in_place(self, settings: Settings) -> bool:
         """Tell whether this machine's cache holds the build, and not another that replaced it."""
@@ -104,8 +106,8 @@ class Handover:
         for name, step in _named(plan).items():
             made = self.steps.get(name)
             if made and _paths(step, settings) == (made.outputs, made.fetched):
-                verdict = _verdict(made)
-                verdict.archives = [moved(a, self.out, settings.output) for a in verdict.archives]
+                archives = [moved(a, self.out, settings.output) for a in made.verdict.archives]
+                verdict = replace(made.verdict, archives=archives)
                 found[step.key] = StepResult(
                     step=step,
                     outcome=made.outcome,
@@ -163,11 +165,9 @@ def load(folder: Path, build: str, plan_id: str) -> Handover | None:
     if not (path := planfile.builds(folder, build) / NAME).exists():
         return None
     with stored.reading(path, "build's result", FORMAT, f"Run {build} again.") as document:
-        handover = stored.typed(document, Handover)
-        for made in handover.steps.values():
-            _verdict(made)
-            if not all(made.outputs):
-                raise ValueError("an output has no path")
+        steps = stored.typed(document.get("steps"), dict[str, dict[str, object]])
+        handover = stored.typed(document | {"steps": {}}, Handover)
+        handover.steps.update((name, _made_from(step)) for name, step in steps.items())
         for entry in handover._entries():
             top, *rest = Path(entry).parts
             if top not in ("cache", "out") or not rest or ".." in rest:
@@ -233,8 +233,11 @@ def _paths(step: Step, settings: Settings) -> tuple[list[str], str] | None:
     return None if fetched is None or len(outputs) < len(made) else (outputs, fetched)
 
 
-def _verdict(made: Made) -> Verdict:
-    return records.verdict_from(made.verdict, Verdict)
+def _made_from(document: dict[str, object]) -> Made:
+    made = stored.typed(document | {"verdict": {}}, Made)
+    if not all(made.outputs):
+        raise ValueError("an output has no path")
+    return replace(made, verdict=records.verdict_from(document.get("verdict"), Verdict))
 
 
 def _stamps(made: Made, settings: Settings) -> Stamps:

@@ -12,7 +12,7 @@ from rocmports.cluster.planfile import Matrix, Part
 from rocmports.cluster.slurm import Ending
 from rocmports.config import precedence
 from rocmports.config.settings import Settings
-from rocmports.errors import BadInput, Error
+from rocmports.errors import BadInput, Error, Infra
 from rocmports.results import expected, outcomes
 from rocmports.results import record as records
 from rocmports.results.model import CellResult, Record, StepRecord
@@ -87,7 +87,7 @@ def merged(
     owners = {id: part for part in matrix.parts for id in part.cells}
     for id in matrix.cells:
         if id not in cells:
-            cells[id] = _lost(matrix, id, _why(folder, owners.get(id), endings))
+            cells[id] = lost_cell(matrix, id, _why(folder, owners.get(id), endings))
     record.cells, record.steps = [cells[id] for id in matrix.cells], list(steps.values())
     record.warnings += _made_twice(record.cells)
     return record
@@ -97,7 +97,7 @@ def _cells_of(matrix: Matrix, part: Part, own: Record, end: Ending | None) -> It
     wanted = set(part.cells)
     for cell in (cell for cell in own.cells if cell.id in wanted):
         cell.log = _from_top(part, cell.log)
-        yield _lost(matrix, cell.id, end) if end and end.is_infra and cell.status else cell
+        yield lost_cell(matrix, cell.id, end) if end and end.is_infra and cell.status else cell
 
 
 def _gather(made: Path, out: Path) -> None:
@@ -129,11 +129,12 @@ def _why(folder: Path, part: Part | None, endings: Mapping[str, Ending]) -> Endi
     return endings.get(name) or Ending(f"{name} left no result. Run that part, and merge again.")
 
 
-def _lost(matrix: Matrix, id: str, ending: Ending) -> CellResult:
+def lost_cell(matrix: Matrix, id: str, ending: Ending, status: int = Infra.status) -> CellResult:
+    """Return the result of a cell whose job left none."""
     return CellResult(
         id=id,
         outcome="infra",
-        status=3,
+        status=status,
         reason=ending.reason,
         log=ending.log,
         needs_gpu=id in matrix.gpu_cells,

@@ -18,7 +18,8 @@ from rocmports.gpus.detection import Machine
 from rocmports.plan.planner import Plan, Request
 from rocmports.plan.port import Entry
 from rocmports.results import record as records
-from rocmports.results.model import CellResult, Record
+from rocmports.results.model import Record
+from rocmports.results.redaction import Redactor
 from rocmports.run import execution, run_folder
 from rocmports.run.run_folder import Run, folder_of
 from rocmports.run.selection import Selection
@@ -128,20 +129,13 @@ class PartRun:
     def _record_error(self, run: Run, ids: list[str], error: Error) -> None:
         done = {cell.id for cell in run.record.cells}
         run.record.planned = ids
+        ending = slurm.Ending(f"{self.part.name}: {error}")
         run.record.cells += [
-            CellResult(
-                id=id,
-                outcome="infra",
-                reason=f"{self.part.name}: {error}",
-                status=error.status,
-                needs_gpu=id in self.matrix.gpu_cells,
-            )
-            for id in ids
-            if id not in done
+            merge.lost_cell(self.matrix, id, ending, error.status) for id in ids if id not in done
         ]
         if not self.part.build:
             nothing = Handover.of(self.matrix.id, self.part.name, Plan([]), {}, ids, self.settings)
-            nothing.save(self.folder)
+            nothing.save(self.folder, Redactor())
         run_folder.finish(run)
 
     def _cancel_idle_suites(self, run: Run) -> bool:

@@ -11,7 +11,7 @@ from rocmports.plan.job import Job
 from rocmports.plan.planner import Cell
 from rocmports.plan.port import Port, Suite
 from rocmports.plan.steps import Clone, Command, Copy, Download, Image, Step, walk
-from rocmports.text import slug
+from rocmports.scheduler.runner import Names
 
 Lack = Callable[[str, int], str]
 """Why the scheduler cannot give that many GPUs of a target; empty if it can."""
@@ -58,27 +58,13 @@ def _by_build(cells: Iterable[Cell]) -> list[list[Cell]]:
     return list(groups.values())
 
 
-def _namer() -> Callable[[str], str]:
-    """Return a function that makes a part's name of a text, and never the same one twice."""
-    taken: set[str] = set()
-
-    def named(text: str) -> str:
-        name = stem = slug(text)
-        while name in taken:
-            name = f"{stem}-{len(taken)}"
-        taken.add(name)
-        return name
-
-    return named
-
-
 def divide(cells: Iterable[Cell], lack: Lack, least: int = 1) -> tuple[list[Part], dict[str, str]]:
     """Return the parts, each after its build, and the reason for each cell that gets no GPU.
 
     A part that needs GPUs asks for `least` of them or more.
     """
     unplaced: dict[str, str] = {}
-    named = _namer()
+    named = Names().unused
 
     def parts(group: list[Cell]) -> Iterator[Part]:
         assert group[0].job
@@ -111,7 +97,7 @@ def divide_whole(cells: Iterable[Cell], lack: Lack) -> tuple[list[Part], dict[st
     A target with no GPU goes where another of its family does, since they share their archive.
     """
     unplaced: dict[str, str] = {}
-    parts, named = [], _namer()
+    parts, named = [], Names().unused
     for group in _by_build(cells):
         jobs = [(cell.job, _most_gpus(cell)) for cell in group]
         placed = [(job, count) for job, count in jobs if job and count and not lack(job.gfx, count)]

@@ -9,13 +9,13 @@ import tempfile
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from rocmports.config.settings import REFRESH, Settings
 from rocmports.engines import stores
 from rocmports.engines.base import Launch, Mount
-from rocmports.engines.host_files import CA_BUNDLE
-from rocmports.engines.images import base_of, is_users
+from rocmports.engines.images import CA_BUNDLE, base_of, is_users
 from rocmports.engines.oci import bind
 from rocmports.engines.stores import Folder, Registry
 from rocmports.errors import BadInput, Infra
@@ -36,10 +36,6 @@ class Apptainer:
     name: str = "apptainer"
     store: Path | None = None
     _unpacked: set[str] = field(default_factory=set)
-
-    @classmethod
-    def find(cls, settings: Settings) -> "Apptainer | None":
-        return cls(settings) if shutil.which(cls.name) else None
 
     def has(self, image: Image) -> bool:
         return True  # It builds nothing, so it needs none of the servers that a build reads.
@@ -120,10 +116,7 @@ class Apptainer:
     ) -> tuple[str, bool]:
         """Unpack `source` into the cache, unless it is there. Return as `provide` does."""
         folder = self._folder(image)
-
-        def waiting() -> None:
-            activity.waiting("another job is unpacking it")
-
+        waiting = partial(activity.waiting, "another job is unpacking it")
         with scratch_folder(self.settings.cache, "sandbox", folder.name, waiting) as scratch:
             held = self._held(image)
             if held and made_of in (held, None) and not self._refreshes(image):
@@ -145,8 +138,8 @@ class Apptainer:
             )
             files.write_json(scratch / "image/note.json", {"identity": made_of})
             ownership.mark(folder)
-            with files.replacing(folder) as partial:
-                shutil.move(scratch / "image", partial)
+            with files.replacing(folder) as new:
+                shutil.move(scratch / "image", new)
             self._unpacked.add(image.tag)
         return made_of, False
 

@@ -1,5 +1,6 @@
 """Chooses the container engine."""
 
+import shutil
 from pathlib import Path
 
 from rocmports.config.settings import Settings
@@ -32,10 +33,10 @@ def choose(settings: Settings) -> Engine:
             except NoAnswer as reason:
                 first_sentence = str(reason).removeprefix("Error: ").partition(". ")[0]
                 reasons.append(f"{name}: {first_sentence}")
-        elif apptainer := Apptainer.find(settings):
+        elif shutil.which(name):
             if settings.push:
                 raise BadInput("Apptainer builds no images. Use --push with Docker or Podman.")
-            return apptainer
+            return Apptainer(settings)
         else:
             reasons.append(f"{name}: it is not installed")
     if names == [Apptainer.name]:

@@ -92,6 +92,12 @@ class Client:
         """Return what a subcommand prints, or None if it fails."""
         return process.ask(self.name, *arguments, timeout=timeout)
 
+    def build_command(self, tag: str, labels: dict[str, str]) -> list[str]:
+        """Return the start of a `build` that leaves no container or unnamed image behind."""
+        argv = [self.name, "build", "--force-rm", f"--tag={tag}"]
+        argv += [f"--label={name}={value}" for name, value in labels.items()]
+        return [*argv, "--layers=false"] if self.podman else argv
+
     def inspect(self, tag: str) -> ImageInfo | None:
         printed = self.ask("image", "inspect", "--", tag)
         return ImageInfo.parse(printed)[0] if printed else None

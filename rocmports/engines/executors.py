@@ -1,14 +1,43 @@
 """Gives each step a container of its own, or else the host."""
 
-from collections.abc import Iterable
+import os
+import uuid
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass
+from pathlib import Path
 
-from rocmports.engines.base import Engine, Executor, Layout, Mount
-from rocmports.engines.host import HostExecutor
+from rocmports.engines.base import Engine, Executor, Launch, Layout, Mount
 from rocmports.gpus.kinds import Grant
+from rocmports.plan import variables
 from rocmports.plan.steps import Image
 from rocmports.system.activity import Activity
+from rocmports.system.operating import native, process_tree
+from rocmports.system.root import Root
+
+
+@dataclass(frozen=True)
+class HostExecutor:
+    grant: Grant
+
+    def launch(
+        self, argv: Sequence[str], env: Mapping[str, str], cwd: str, *, interactive: bool = False
+    ) -> Launch:
+        if interactive:  # It is the user's own command, and nothing of it is reused.
+            inherited = dict(os.environ)
+        else:
+            inherited = {**variables.of_the_host(), process_tree.MARK: uuid.uuid4().hex}
+        given = native.variables({**inherited, **env})
+        return Launch(argv, self.grant.applied_to(given), Path(cwd))
+
+    def root(self) -> Root:
+        return Root()
+
+    def trouble(self) -> str:
+        return ""
+
+    def close(self) -> None:
+        pass
 
 
 @dataclass(frozen=True)
@@ -23,6 +52,7 @@ class Executors:
         grant: Grant,
         activity: Activity,
         *,
+        debug: bool = False,
         network: bool = True,
     ) -> AbstractContextManager[Executor]:
         """Start a container that has the cache and the run folder read-only, below `mounts`."""
@@ -31,4 +61,6 @@ class Executors:
         assert self.engine
         by_place = {mount.inside: mount for mount in (*self.layout.fixed, *mounts)}
         every = [by_place[place] for place in sorted(by_place)]
-        return closing(self.engine.start(image, every, grant, activity, network=network))
+        return closing(
+            self.engine.start(image, every, grant, activity, debug=debug, network=network)
+        )

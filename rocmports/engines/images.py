@@ -6,22 +6,24 @@ A layer is built from its Dockerfile. A base is made by mmdebstrap, or pulled fr
 import os
 import re
 import shutil
+from functools import partial
 from pathlib import Path
 
 from rocmports.config.settings import REFRESH, Settings
-from rocmports.engines import host_files
 from rocmports.engines.client import KEY_LABEL, KIND_LABEL, Client
-from rocmports.errors import Infra
+from rocmports.errors import BadInput, Infra
 from rocmports.fetch.network import Network, is_loopback
 from rocmports.plan import channels
-from rocmports.plan.steps import Copy, Download, Image, Layer, Step, product_of
+from rocmports.plan.steps import DOCKER, Copy, Download, Image, Layer, Step, product_of
 from rocmports.rocm import releases
 from rocmports.rocm.locations import DEBIAN
 from rocmports.system import process
 from rocmports.system.activity import PROXY_VARIABLES, Activity
 from rocmports.system.ownership import scratch_folder
-from rocmports.text import read_log
+from rocmports.text import hide_credentials, read_log
 
+CA_BUNDLE = "/etc/rocmports/ca.pem"
+_APT_SETTINGS = ("Acquire::Check-Valid-Until", "Acquire::Check-Date")
 _CAUSES = {
     r"NO_PUBKEY|is not signed|Missing key|EXPKEYSIG|BADSIG": (
         "a repository is not signed by the expected key. Check the key's address and --mirror."
@@ -65,13 +67,11 @@ def provide(engine: Client, image: Image, key: str, activity: Activity) -> tuple
             return ""
         return found.id.removeprefix("sha256:")
 
-    def waiting() -> None:
-        activity.waiting("another run is making this image")
-
     refresh = engine.refreshes(image)
     if not refresh and (found := present()):
         return found, True
     subject = engine.name, image.tag
+    waiting = partial(activity.waiting, "another run is making this image")
     with scratch_folder(engine.settings.cache, "image", subject, waiting) as folder:
         if not refresh and (found := present()):  # Another run made it while this one waited.
             return found, True
@@ -92,7 +92,7 @@ def provide(engine: Client, image: Image, key: str, activity: Activity) -> tuple
 def _build(engine: Client, layer: Layer, key: str, folder: Path, activity: Activity) -> None:
     network = Network(engine.settings).following_host_apt(channels.debian_suites_of(layer))
     for url in layer.urls:
-        host_files.without_credentials(network.mirrored(url))
+        _without_credentials(network.mirrored(url))
     for name, item in layer.context.items():
         if isinstance(item, Download):
             (folder / name).hardlink_to(item.path)
@@ -101,17 +101,14 @@ def _build(engine: Client, layer: Layer, key: str, folder: Path, activity: Activ
             shutil.copytree(path, folder / name, symlinks=isinstance(item, Step), ignore=ignored)
         else:
             shutil.copy(path, folder / name)
-    host_files.write(folder / "host", network)
+    _write_host_files(folder / "host", network)
     shutil.copy(layer.dockerfile, folder / "Dockerfile")
     args = {"BASE": layer.parent.tag, **layer.args} if layer.parent else layer.args
-    argv = [engine.name, "build", "--force-rm", f"--tag={layer.tag}"]
+    argv = engine.build_command(layer.tag, {KIND_LABEL: "image", KEY_LABEL: key})
     on_loopback = any(is_loopback(mirror) for _, mirror in network.mirrors)
     argv += ["--network=host"] if on_loopback else engine.network
-    if engine.podman:
-        argv.append("--layers=false")
     if engine.settings[REFRESH]:
         argv.append("--no-cache")
-    argv += [f"--label={KIND_LABEL}=image", f"--label={KEY_LABEL}={key}"]
     argv += [f"--build-arg={name}={value}" for name, value in args.items()]
     # Both engines keep these particular arguments out of an image's history.
     argv += [f"--build-arg={name}" for name in PROXY_VARIABLES if name in os.environ]
@@ -124,11 +121,11 @@ def _build(engine: Client, layer: Layer, key: str, folder: Path, activity: Activ
 def _bootstrap(engine: Client, tag: str, folder: Path, activity: Activity) -> None:
     suite, tarball = tag.removeprefix("debian:"), folder / "root.tar"
     network = Network(engine.settings).following_host_apt([suite])
-    mirror = host_files.without_credentials(network.mirrored(DEBIAN))
+    mirror = _without_credentials(network.mirrored(DEBIAN))
     argv = [
         "mmdebstrap",
         "--variant=apt",
-        *(f"--aptopt={line}" for line in host_files.apt_settings()),
+        *(f"--aptopt={line}" for line in _apt_settings()),
     ]
     # The image names Debian's own archive, whichever mirror it was made from.
     argv += [f'--customize-hook=echo "deb {DEBIAN} $SUITE main" >"$1/etc/apt/sources.list"']
@@ -161,3 +158,37 @@ def _failure(tag: str, activity: Activity) -> str:
     log = read_log(activity.log, 1 << 16)
     causes = (cause for pattern, cause in _CAUSES.items() if re.search(pattern, log))
     return f"could not build {tag}: {next(causes, 'see the log.')}"
+
+
+def _apt_settings() -> list[str]:
+    """Return the checks that the host's apt has turned off for a snapshot mirror, if any."""
+    lines = (process.ask("apt-config", "dump", *_APT_SETTINGS) or "").splitlines()
+    return [line for line in lines if line.split(" ")[0] in _APT_SETTINGS]
+
+
+def _without_credentials(url: str) -> str:
+    """Return an address that an image may keep, or refuse it."""
+    if hide_credentials(url) != url:
+        raise BadInput(
+            f"the mirror {url} has credentials, which an image would keep. "
+            "Reach it through https_proxy, or by an address that needs none."
+        )
+    return url
+
+
+def _write_host_files(folder: Path, network: Network) -> None:
+    """Write the folder that every layer copies to its root, as docker/base.Dockerfile does."""
+    shutil.copytree(DOCKER / "host", folder, dirs_exist_ok=True)
+    apt = [*_apt_settings(), f'Acquire::https::CaInfo "{CA_BUNDLE}";']
+    contents = {
+        CA_BUNDLE: network.ca_bundle.read_bytes(),
+        "/etc/rocmports/mirrors.sed": network.mirrors.for_sed().encode(),
+        "/etc/apt/apt.conf.d/50rocmports": "".join(f"{line}\n" for line in apt).encode(),
+    }
+    if pip := network.pip_configuration():  # An /etc/pip.conf of the image's own overrides it.
+        contents["/etc/xdg/pip/pip.conf"] = pip.encode()
+    for name, data in contents.items():
+        (folder / name[1:]).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name[1:]).write_bytes(data)
+    for path in (folder, *folder.rglob("*")):  # Whatever the user's umask.
+        path.chmod(0o755 if path.is_dir() or path.parent.name == "bin" else 0o644)

@@ -88,10 +88,7 @@ def _source(step: NameImage, verdict_of: Callable[[Step], Verdict]) -> Provenanc
 
 def _make(engine: Client, step: NameImage, about: Mapping[str, str], activity: Activity) -> str:
     """Give the step's image its name and the labels in `about`, and return the new id."""
-    argv = [engine.name, "build", "--force-rm", f"--tag={step.tag}"]
-    argv += [f"--label={name}={value}" for name, value in {**about, KIND_LABEL: "named"}.items()]
-    if engine.podman:
-        argv.append("--layers=false")
+    argv = engine.build_command(step.tag, {**about, KIND_LABEL: "named"})
     subject = engine.name, step.tag
     with scratch_folder(engine.settings.cache, "name", subject, activity.check) as folder:
         (folder / "Dockerfile").write_text(f"FROM {step.image.tag}\n")

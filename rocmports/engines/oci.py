@@ -9,7 +9,7 @@ import subprocess
 import uuid
 from collections.abc import Iterator, Sequence
 
-from rocmports.engines import host_files, images
+from rocmports.engines import images
 from rocmports.engines.base import Mount
 from rocmports.engines.client import KIND_LABEL, Client
 from rocmports.engines.container import Container
@@ -77,7 +77,7 @@ class Oci(Client):
         yield from settings.engine_arg
 
     def _host_files(self, grant: Grant) -> Iterator[Mount]:
-        yield Mount(Network(self.settings).ca_bundle.resolve(), host_files.CA_BUNDLE)
+        yield Mount(Network(self.settings).ca_bundle.resolve(), images.CA_BUNDLE)
         yield from (Mount(path, inside) for path, inside in grant.mounts.items())
         (self.settings.cache / "home").mkdir(parents=True, exist_ok=True)
         if os.getuid() and not self.podman:  # Podman adds the user itself.

@@ -150,9 +150,6 @@ class Repository:
     def _no_such_ref(self) -> BadInput:
         return BadInput(f"{self.url} has no branch, tag or commit {self.step.ref}. Check --ref.")
 
-    def _git(self) -> list[str | Path]:
-        return [*GIT, "-C", self.step.path]
-
     def _env(self) -> dict[str, str]:
         return {
             **_own_environment(),
@@ -165,12 +162,14 @@ class Repository:
         }
 
     def ask(self, *argv: str) -> str | None:
-        return process.ask(*self._git(), *argv, timeout=600, env=self._env())
+        return process.ask(*GIT, "-C", self.step.path, *argv, timeout=600, env=self._env())
 
     def do(self, *argv: str, problem: str = "") -> None:
         problem = problem or f"git failed in {self.step.path}; see the log."
         try:
-            process.check([*self._git(), *argv], self.activity, problem, env=self._env())
+            process.check(
+                [*GIT, "-C", self.step.path, *argv], self.activity, problem, env=self._env()
+            )
         except Infra:
             if re.search(_NO_SUCH_REF, read_log(self.activity.log)):
                 raise self._no_such_ref() from None

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from html.parser import HTMLParser
 from pathlib import Path
 from typing import TypeVar
@@ -81,7 +81,7 @@ def fetch(step: Download, network: Network, lock: LockFile, activity: Activity) 
                     f"{wanted}. Check the mirror; if you trust the new file, remove that entry."
                 )
             native.replace(partial, step.path)
-            files.write_json(note_path, asdict(note))
+            stored.write(note_path, note)
         if step.link:
             _link_by_name(step.path, note.url)
         if not wanted:

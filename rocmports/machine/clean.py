@@ -1,16 +1,133 @@
 """Lists what this tool keeps on disk, and removes what is no longer used."""
 
+import os
+import re
+import time
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
 
-from rocmports.cache import cleaning
-from rocmports.cache.cleaning import Item
+from rocmports.cache import entries, image_sizes, usage
 from rocmports.config.options import duration
 from rocmports.config.settings import Settings
 from rocmports.engines.choice import AUTOMATIC
+from rocmports.engines.client import KEY_LABEL, KIND_LABEL
 from rocmports.engines.oci import Oci
-from rocmports.system import locks, process
+from rocmports.system import files, locks, ownership, process
+from rocmports.system.operating import native
 
 DEFAULT_AGE = duration("30d")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Item:
+    kind: str
+    name: str
+    size: int
+    used: float
+    busy: bool
+    path: Path | None = None
+    depth: int = 0
+    """The number of an image's layers. The deepest images must go first."""
+
+
+def _size(path: Path) -> int:
+    below = (Path(top, name) for top, folders, names in os.walk(path) for name in folders + names)
+    sizes = {}
+    for item in (path, *below):
+        with suppress(OSError):
+            status = item.lstat()
+            sizes[status.st_ino] = native.disk_used(status)
+    return sum(sizes.values())
+
+
+def _is_ours(tag: str, found: dict[str, str]) -> bool:
+    """Tell from its labels whether we made an image. A user's image may inherit them."""
+    if found.get(KIND_LABEL) != "image":
+        return False
+    if tag.startswith("debian:"):
+        return KEY_LABEL not in found
+    return re.fullmatch(r"rocmports/[^/]+:[0-9a-f]{16}", tag) is not None
+
+
+def _images(engine: Oci, cache: Path, claimed: set[Path]) -> Iterator[Item]:
+    """Yield the images that this tool made and this cache has used, as yet with no size."""
+    for tag, marker in usage.markers(cache).items():
+        if (about := engine.inspect(tag)) and _is_ours(tag, about.labels):
+            running = engine.ask("ps", "--quiet", f"--filter=ancestor={tag}")
+            yield Item(
+                kind="image",
+                name=tag,
+                size=0,
+                used=marker.stat().st_mtime,
+                busy=marker in claimed or bool(running),
+                path=marker,
+                depth=len(about.layers),
+            )
+
+
+def _containers(engine: Oci) -> Iterator[Item]:
+    """Yield those that an engine's crash left behind. A running one always has a live runner."""
+    filters = f"--filter=label={KIND_LABEL}=container", "--filter=status=exited"
+    listed = engine.ask("ps", "--all", "--format={{.Names}}", *filters)
+    for name in (listed or "").split():
+        if name.startswith("rocmports-"):
+            yield Item(kind="container", name=name, size=0, used=0.0, busy=False)
+
+
+def _inventory(cache: Path, engine: Oci | None) -> list[Item]:
+    """Return all that is ours, with the longest unused first."""
+    claimed = usage.claimed(cache)
+    items = [*_containers(engine), *_images(engine, cache, claimed)] if engine else []
+    for path in entries.ours(cache):
+        with suppress(FileNotFoundError):
+            kind, used = path.parent.name, path.lstat().st_mtime
+            busy = not claimed.isdisjoint([path, entries.whole(path)])
+            items.append(
+                Item(kind=kind, name=path.name, size=_size(path), used=used, busy=busy, path=path)
+            )
+    items.sort(key=lambda item: (item.used // 60, -item.depth, item.used))
+    return _with_image_sizes(items, engine)
+
+
+def _with_image_sizes(items: Sequence[Item], engine: Oci | None) -> list[Item]:
+    """Give each image the size that it frees when exactly these go, in this order."""
+    tags = [item.name for item in items if item.kind == "image"]
+    sizes = image_sizes.freed_by(engine, tags) if engine else {}
+    return [
+        replace(item, size=sizes[item.name]) if item.kind == "image" else item for item in items
+    ]
+
+
+def _removable(items: Sequence[Item], age: float | None, limit: int | None) -> Iterator[Item]:
+    """Yield the idle items that were unused for `age`, and the oldest until `limit` is met."""
+    total = sum(item.size for item in items)
+    for item in items:
+        old = item.kind == "container" or (age is not None and time.time() - item.used >= age)
+        if not item.busy and (old or (limit is not None and total > limit)):
+            total -= item.size
+            yield item
+
+
+def _remove(item: Item, engine: Oci | None) -> bool:
+    """Remove an item, and return whether it has gone. An engine may refuse."""
+    if item.kind == "container":
+        assert engine
+        return engine.ask("container", "rm", item.name, timeout=600) is not None
+    assert item.path
+    if item.kind == "image":
+        assert engine
+        if not engine.remove_image(item.name):
+            return False
+        item.path.unlink(missing_ok=True)
+        return True
+    # It is moved aside first, so that a kill leaves no half of an entry that looks whole.
+    aside = item.path.with_name(f"{entries.REMOVED}{time.time_ns()}")
+    native.replace(item.path, aside)
+    files.remove(aside)
+    ownership.unmark(item.path)
+    return True
 
 
 def _engine(settings: Settings) -> Oci | None:
@@ -22,7 +139,7 @@ def _engine(settings: Settings) -> Oci | None:
 
 
 def disk_usage(settings: Settings) -> list[Item]:
-    return cleaning.inventory(settings.cache, _engine(settings))
+    return _inventory(settings.cache, _engine(settings))
 
 
 def clean(settings: Settings, age: float | None, limit: int | None) -> list[Item]:
@@ -33,9 +150,9 @@ def clean(settings: Settings, age: float | None, limit: int | None) -> list[Item
         age = DEFAULT_AGE
     engine = _engine(settings)
     with locks.locked(settings.cache / "clean.lock"):
-        items = list(cleaning.removable(cleaning.inventory(settings.cache, engine), age, limit))
+        items = list(_removable(_inventory(settings.cache, engine), age, limit))
         items.sort(key=lambda item: (item.kind != "container", -item.depth))
-        items = cleaning.with_image_sizes(items, engine)
+        items = _with_image_sizes(items, engine)
         if settings.dry_run:
             return items
-        return [item for item in items if cleaning.remove(item, engine)]
+        return [item for item in items if _remove(item, engine)]

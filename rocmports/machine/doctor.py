@@ -17,9 +17,10 @@ from rocmports.fetch.network import Network, host_of
 from rocmports.gpus import detection, hip_info, kinds
 from rocmports.machine.diagnosis import Check, Status, closed_device, docker_setup, windows_setup
 from rocmports.plan import channels, planner
-from rocmports.plan.port import Offer, Port, Suite
+from rocmports.plan.origins import Offer
+from rocmports.plan.port import Port, Suite
 from rocmports.plan.release_choice import choose_release, first_release
-from rocmports.plan.steps import Download, Image, Step
+from rocmports.plan.steps import Download, Image
 from rocmports.rocm import releases, targets
 from rocmports.run import unrecorded
 from rocmports.run.selection import Selection
@@ -143,7 +144,8 @@ def _kernel(settings: Settings, engine: Engine | None, observer: Observer) -> Ch
         remedy = f"Run `rocm-ports whisper.image --rocm {plan.cells[0].release.name}` once."
         if not all(engine and engine.has(s) for s in plan.steps if isinstance(s, Image)):
             return Check("kernel", "warning", "not tried, as ROCm's image is not built", remedy)
-        if native.NAME == "windows" and not all(map(_is_downloaded, plan.steps)):
+        downloads = (step.path for step in plan.steps if isinstance(step, Download))
+        if native.NAME == "windows" and not all(path.exists() for path in downloads):
             return Check("kernel", "warning", "not tried, as ROCm is not downloaded", remedy)
         if native.NAME == "windows" and visual_studio.lacking(with_cmake=False):
             return Check("kernel", "warning", "not tried, as it cannot be compiled")
@@ -158,10 +160,6 @@ def _kernel(settings: Settings, engine: Engine | None, observer: Observer) -> Ch
         )
     names = sorted({id.split("/")[2] for id in tried})
     return Check("kernel", "ok", f"a test kernel computed rightly on every {', '.join(names)}")
-
-
-def _is_downloaded(step: Step) -> bool:
-    return not isinstance(step, Download) or step.path.exists()
 
 
 def _disk(settings: Settings, engine: Engine | None) -> Check:

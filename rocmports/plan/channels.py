@@ -13,8 +13,18 @@ from typing import Protocol
 from rocmports.archive.extract import extract
 from rocmports.config.settings import Settings
 from rocmports.errors import BadInput, Unsupported
-from rocmports.plan.downloads import download
-from rocmports.plan.steps import DOCKER, Arg, Call, Download, Image, Layer, Runtime, Step, join
+from rocmports.plan.steps import (
+    DOCKER,
+    Arg,
+    Call,
+    Download,
+    Image,
+    Layer,
+    Runtime,
+    Step,
+    download,
+    join,
+)
 from rocmports.rocm import locations, versions
 from rocmports.rocm.releases import FIRST_THEROCK, Release
 from rocmports.rocm.targets import TARGETS, check_served, members

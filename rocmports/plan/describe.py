@@ -1,7 +1,7 @@
 """Describes functions and their captured values, so that steps that differ get different keys."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, fields, is_dataclass
 from enum import Enum
@@ -12,6 +12,7 @@ from types import BuiltinMethodType, CodeType, FunctionType, MethodType, ModuleT
 from rocmports.config.settings import Settings
 
 _PLAIN = (str, bytes, int, float, complex, range, PurePath, Enum, re.Pattern, type(None))
+_Code = FunctionType | MethodType | BuiltinMethodType | ModuleType | type
 _ONLY_SHOWN = ("json", "verbose")
 
 
@@ -33,8 +34,6 @@ class Description:
 
     def of(self, value: object, *, captured: bool = False) -> object:
         """Return `value` as values with a stable `repr`."""
-        if type(value) is str:  # Most values are, and a large plan has many.
-            return value
         if isinstance(value, Path):
             self.paths.append(value)
         if isinstance(value, _PLAIN):
@@ -59,6 +58,17 @@ class Description:
             return "set", sorted(repr(inner(item)) for item in value)
         if isinstance(value, partial):
             return inner(value.func), inner(value.args), inner(value.keywords)
+        if isinstance(value, _Code):
+            return self._code(value, inner)
+        if isinstance(value, Settings):
+            return sorted(item for item in value.texts.items() if item[0] not in _ONLY_SHOWN)
+        if (state := _state(value)) is None:
+            return repr(value)
+        if callable(value) and (call := _methods(type(value)).get("__call__")):
+            self.functions.append(call)
+        return inner(type(value)), inner(state)
+
+    def _code(self, value: _Code, inner: Callable[[object], object]) -> object:
         if isinstance(value, FunctionType):
             return self._function(value)
         if isinstance(value, MethodType):
@@ -67,16 +77,8 @@ class Description:
             return value.__qualname__, inner(value.__self__)
         if isinstance(value, ModuleType):
             return value.__name__
-        if isinstance(value, type):
-            local = _methods(value) if "<locals>" in value.__qualname__ else {}
-            return _module(value), value.__qualname__, inner(local)
-        if isinstance(value, Settings):
-            return sorted(item for item in value.texts.items() if item[0] not in _ONLY_SHOWN)
-        if (state := _state(value)) is None:
-            return repr(value)
-        if callable(value) and (call := _methods(type(value)).get("__call__")):
-            self.functions.append(call)
-        return inner(type(value)), inner(state)
+        local = _methods(value) if "<locals>" in value.__qualname__ else {}
+        return _module(value), value.__qualname__, inner(local)
 
     def _function(self, function: FunctionType) -> object:
         self.functions.append(function)

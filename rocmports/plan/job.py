@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import cast
+from typing import Protocol, cast
 
 import psutil
 
@@ -16,9 +16,9 @@ from rocmports.config.settings import Settings
 from rocmports.errors import Unsupported
 from rocmports.gpus.virtual.emulator.emulation import SLOWDOWN
 from rocmports.gpus.virtual.kind import OnWrongResults
-from rocmports.plan import downloads, environment, select, variables
+from rocmports.plan import environment, select, variables
 from rocmports.plan.describe import Keyed, described
-from rocmports.plan.port import Offer, Origin, Port
+from rocmports.plan.origins import Offer, Origin
 from rocmports.plan.steps import (
     DOCKER,
     HOUR,
@@ -37,6 +37,7 @@ from rocmports.plan.steps import (
     Runtime,
     Step,
     builds_among,
+    download,
     join,
     moved,
 )
@@ -62,11 +63,25 @@ class Source:
     """What a step that reads `path` needs."""
 
 
+class PortOfJob(Protocol):
+    """The fields of a `Port` that its jobs read."""
+
+    @property
+    def id(self) -> str: ...
+
+    @property
+    def image(self) -> Callable[["Job"], Image | None]: ...
+
+    @property
+    def tracks_variables(self) -> bool: ...
+
+
 @dataclass(frozen=True, kw_only=True)
 class Job(Keyed):
     """One cell as its port sees it, with helpers that make the usual steps."""
 
-    port: Port
+    port: PortOfJob
+    """The `Port` that this cell belongs to."""
     rocm: environment.Rocm
     suite: str
     gfx: str
@@ -388,7 +403,7 @@ class Job(Keyed):
 
     def download(self, url: str, sha256: str | None = None, link: str | None = None) -> Download:
         """Return the step that fetches a file into the cache. --mirror and --offline apply."""
-        return downloads.download(self.settings, url, sha256, link)
+        return download(self.settings, url, sha256, link)
 
 
 def refuse_if_incremental(job: Job) -> None:

@@ -1,5 +1,7 @@
 """Selects the cells that the settings ask for, and has their ports describe the steps."""
 
+import sysconfig
+import traceback
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -7,13 +9,14 @@ from itertools import product
 from pathlib import Path
 
 from rocmports.config.settings import Settings
-from rocmports.errors import BadInput, Unsupported, unknown
+from rocmports.errors import BadInput, Error, Unsupported, unknown
 from rocmports.gpus.detection import Machine, unknown_targets
 from rocmports.gpus.virtual.emulator import emulation
-from rocmports.plan import channels, port_errors, select
+from rocmports.plan import channels, select
 from rocmports.plan.environment import Rocm
 from rocmports.plan.job import Job, refuse_if_incremental
-from rocmports.plan.port import Offer, Origin, Port, Stage, Suite
+from rocmports.plan.origins import Offer, Origin
+from rocmports.plan.port import Port, Stage, Suite
 from rocmports.plan.release_choice import choose_release
 from rocmports.plan.select import Patterns
 from rocmports.plan.steps import Command, Step, walk
@@ -191,7 +194,7 @@ def _supported_cell(request: Request, id: str, port: Port, rocm: Rocm, family: s
     settings, release, (_, _, gfx, name) = request.settings, rocm.release, split_id(id)
     suite, tests = suites_of(port)[name], request.tests.get(id, settings.test)
     emulated, obstacle = _emulation(request, suite, gfx)
-    with port_errors.planning(id):
+    try:
         offer = port.offer(release)
         job = Job(
             port=port,
@@ -209,6 +212,10 @@ def _supported_cell(request: Request, id: str, port: Port, rocm: Rocm, family: s
             snapshots=request.snapshots,
         )
         steps = _with_version_checks(rocm, _steps(suite, job))
+    except Error:
+        raise
+    except (Exception, SystemExit) as error:
+        raise BadInput(f"cannot plan {id}: {explained(error)}. Correct the port.") from None
     return Cell(id=id, release=release, gpu=suite.gpu, job=job, steps=steps, not_emulated=obstacle)
 
 
@@ -257,3 +264,11 @@ def _origin(suite: Suite, offer: Offer, settings: Settings) -> Origin:
         return "source"
     kind = "prebuilt origin" if settings.prebuilt else "default origin"
     raise Unsupported(f"no {kind} on this release; {offer.otherwise}")
+
+
+def explained(error: BaseException) -> str:
+    """Return the exception, with the last line of a port that it passed through."""
+    frames = traceback.extract_tb(error.__traceback__)
+    others = (str(Path(__file__).parents[1]), sysconfig.get_path("stdlib"), "<")
+    own = [frame for frame in frames if not frame.filename.startswith(others)] or frames
+    return f"{error!r} at {own[-1].filename}:{own[-1].lineno}"

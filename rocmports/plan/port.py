@@ -1,22 +1,20 @@
-"""What a port is, and what the core hands it to describe a cell's steps."""
+"""What a port is: its suites, its images and its own tasks. Task listing imports this."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import import_module
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from rocmports.config.options import Option
+from rocmports.config.settings import Settings
 from rocmports.errors import BadInput
-from rocmports.plan.port_tasks import PortTask
+from rocmports.plan.origins import Offer, Origin
 
 if TYPE_CHECKING:
     from rocmports.plan.job import Job
     from rocmports.plan.steps import Image, Step
     from rocmports.rocm.releases import Release
 
-Origin = Literal["prebuilt", "source"]
-"""Where a framework comes from: its vendor's or distribution's build, or our own."""
 Stage = Literal["image", "build", "test", "bundle"]
 """What a task or session runs. Each suite names the stages that it belongs to."""
 
@@ -38,18 +36,49 @@ class Suite:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Offer:
-    """The origins that a port has on one release when the user names none."""
+class RunTask:
+    """A task that runs some of the port's cells. It takes every flag that `PORT.test` takes."""
 
-    prebuilt: str = ""
-    """What the prebuilt origin is, if there is one."""
-    url: str = ""
-    ref: str = ""
-    """The default ref of `url`, if a source build is a default here."""
-    folder: Path | None = None
-    """A checkout that is the default source, in place of `url`."""
-    otherwise: str = "pass --source or --ref"
-    """Why a missing origin is missing, and the remedy."""
+    name: str
+    """What follows the port's id and a dot on the command line."""
+    help: str
+    stage: Stage | None = "test"
+    """The stage to run. With None, the task takes --stage."""
+    adjust: Callable[[Settings], Settings] = lambda settings: settings
+    """Changes the settings first, as in `lambda settings: settings.but(suite="wheel")`."""
+    options: Sequence[Option[Any]] = ()
+    """Flags that only this task takes."""
+    examples: Sequence[str] = ()
+    """Arguments to show in its help."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Answer:
+    """What a `QueryTask` found."""
+
+    lines: Sequence[str]
+    """What people are shown."""
+    document: Mapping[str, object]
+    """What --json prints instead."""
+    status: int = 0
+    refusal: str = ""
+    """If set, the input was bad: this is the message, and the exit status is 2."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class QueryTask:
+    """A task that runs no step and only answers, such as one that reads a log. It takes --json."""
+
+    name: str
+    """What follows the port's id and a dot on the command line."""
+    help: str
+    answer: Callable[[Settings], Answer]
+    options: Sequence[Option[Any]] = ()
+    examples: Sequence[str] = ()
+    """Arguments to show in its help."""
+
+
+PortTask = RunTask | QueryTask
 
 
 @dataclass(frozen=True, kw_only=True)

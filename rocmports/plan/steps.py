@@ -11,13 +11,17 @@ from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Protocol
+from urllib.parse import unquote, urlsplit
 
+from rocmports.config.options import address
+from rocmports.config.settings import Settings
 from rocmports.gpus.virtual.emulator.emulation import Emulation
 from rocmports.gpus.virtual.kind import Rehearsal, VirtualGpus
 from rocmports.plan.describe import Keyed, described
 from rocmports.results.model import Case, Verdict
 from rocmports.system import files
 from rocmports.system.whole_log import read_whole_log
+from rocmports.text import hide_credentials, slug
 
 if TYPE_CHECKING:
     from rocmports.system.root import Root
@@ -134,6 +138,15 @@ class Download(Step):
 
     def recipe(self) -> object:
         return self.url, self.link, self.sha256
+
+
+def download(
+    settings: Settings, url: str, sha256: str | None = None, link: str | None = None
+) -> Download:
+    """Return the step that fetches `url` to its place in the cache."""
+    name = slug(unquote(urlsplit(address(url)).path.rstrip("/").rpartition("/")[2]))
+    path = settings.cache / "downloads" / files.digest(hide_credentials(url), link) / name
+    return Download(name=f"download {name}", url=url, path=path, sha256=sha256, link=link)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable
 from functools import partial
 
 from rocmports.plan.job import Job
-from rocmports.plan.port import Offer, Port, Stage, Suite
+from rocmports.plan.origins import Offer
+from rocmports.plan.port import Port, Stage, Suite
 from rocmports.plan.steps import Image, Step
 from rocmports.project import packing, testing
 from rocmports.project.building import Project

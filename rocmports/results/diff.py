@@ -9,8 +9,16 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from rocmports.results import comparable
-from rocmports.results.model import RAN, WHOLE_STEP, Case, CellResult, Metric, Record, split_id
+from rocmports.results.model import (
+    RAN,
+    SANITIZED,
+    WHOLE_STEP,
+    Case,
+    CellResult,
+    Metric,
+    Record,
+    split_id,
+)
 from rocmports.results.record import plain
 from rocmports.rocm import versions
 from rocmports.system import files, stored
@@ -22,6 +30,11 @@ KINDS = ("regressed", "vanished", "slowed", "flaky", "expected", "fixed", "faste
 FAIL_ON = ("regressed", "vanished")
 _GOOD = frozenset({"passed", "flaky", "unexpected-pass"})
 _SLOW_TEST_SECONDS = 1.0
+_WITHOUT_A_CARD = {
+    "virtual": "rehearsed it on a virtual GPU",
+    "emulated": "ran it on an emulated GPU",
+}
+"""How a note describes each kind of GPU that is not hardware. The keys are also policies."""
 
 
 @dataclass(slots=True)
@@ -108,7 +121,7 @@ def compare(
     comparison = Comparison(*names)
     comparison.old_metrics = {cell.id: [*measured(cell).values()] for cell in old.cells}
     before, after = grouped(old.every_cell), grouped(new.every_cell)
-    policies_apart = comparable.policies_apart(old, new)
+    policies_apart = _policies_apart(old, new)
     for name in {**after, **before}:
         olds, news = before.get(name, []), after.get(name, [])
         pairs: list[tuple[CellResult | None, CellResult | None]]
@@ -121,7 +134,7 @@ def compare(
             for cell in olds
             if cell.id not in used
         ]
-    if comparable.was_sanitized(*old.cells) != comparable.was_sanitized(*new.cells):
+    if was_sanitized(*old.cells) != was_sanitized(*new.cells):
         comparison.notes.append("Only one run had --sanitize, whose findings fail tests.")
     was, now = ({gfx for _, gfx, _ in side} for side in (before, after))
     if was and now and not was & now:
@@ -174,14 +187,14 @@ def _compare_cells(
     threshold: float,
     policies_apart: set[str],
 ) -> None:
-    ids = next(cell.id for cell in (new, old) if cell), old.id if old else ""
     shown = new or old
     assert shown
-    if reason := comparable.mismatch(old, new, policies_apart):
+    ids = shown.id, old.id if old else ""
+    if reason := _mismatch(old, new, policies_apart):
         comparison.notes.append(f"{shown.id} was not compared: {reason}.")
         return
     if any(cell.is_rehearsal for cell in (old, new) if cell):
-        if kind := kind_of(comparable.rehearsal_as_test(old), comparable.rehearsal_as_test(new)):
+        if kind := kind_of(_rehearsal_as_test(old), _rehearsal_as_test(new)):
             was, now = (cell.outcome if cell else "absent" for cell in (old, new))
             reason = new.reason if new else ""
             comparison.changes[kind].append(Change(*ids, "", was, now, reason, shown.repeat))
@@ -195,6 +208,47 @@ def _compare_cells(
             comparison.changes[kind].append(Change(*ids, name, was, now, message, shown.repeat))
         else:
             comparison.notes.append(f"{shown.id} {name}: {was} and {now} cannot be compared.")
+
+
+def was_sanitized(*cells: CellResult) -> bool:
+    return any(SANITIZED.items() <= cell.notes.items() for cell in cells)
+
+
+def _gpu_kind(cell: CellResult | None) -> str:
+    if cell is None:
+        return ""
+    return "virtual" if cell.is_rehearsal else cell.gpu_kind
+
+
+def _policies_apart(old: Record, new: Record) -> set[str]:
+    """Return the GPU policies that only one of two runs had."""
+    was, now = ({text.lower() for text in run.settings.get("gpu-policy", ())} for run in (old, new))
+    return was ^ now
+
+
+def _mismatch(old: CellResult | None, new: CellResult | None, policies_apart: set[str]) -> str:
+    """Return why two cells cannot be compared, or nothing if they can.
+
+    A cell that stopped before it had a GPU counts as the other's kind, if the policies agree.
+    """
+    for kind, deed in _WITHOUT_A_CARD.items():
+        others = [cell for cell in (old, new) if _gpu_kind(cell) != kind]
+        if len(others) == 1 and (kind in policies_apart or _got_further(others[0])):
+            return f"only one side {deed}"
+    return ""
+
+
+def _got_further(cell: CellResult | None) -> bool:
+    return cell is not None and bool(_gpu_kind(cell) or (cell.ran and not cell.broken))
+
+
+def _rehearsal_as_test(cell: CellResult | None) -> str:
+    """Return a rehearsed cell's outcome as a test's, so that the same rules compare both."""
+    if cell is None:
+        return "absent"
+    if cell.outcome == "rehearsed":
+        return "passed"
+    return "failed" if cell.broken else cell.outcome
 
 
 _Found = tuple[str, str, str, str, str]

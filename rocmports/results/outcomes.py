@@ -26,10 +26,6 @@ def withdraw_passes(cases: Iterable[Case]) -> None:
             case.outcome, case.message = "failed", NO_EVIDENCE
 
 
-def has_failure(cell: CellResult) -> bool:
-    return any(case.outcome == "failed" for case in cell.cases)
-
-
 def decide(cell: CellResult) -> None:
     """Set the outcome, reason and exit status of a cell from its tests and its GPU evidence."""
     if cell.gpu_kind == "virtual":  # Nothing was computed, so nothing has passed or been measured.

@@ -63,13 +63,9 @@ def verdict_from(data: object, kind: type[V]) -> V:
             str(verdict.notes.get(key, "")) for key in ("source", "rocm_version", "warning")
         )
     for path in (document.get("log", ""), *(made.get("path") for made in verdict.archives)):
-        _check_path(path)
+        if not isinstance(path, str) or b"\0" in os.fsencode(path):
+            raise ValueError(f"{path!r} is not a path")
     return verdict
-
-
-def _check_path(path: object) -> None:
-    if not isinstance(path, str) or b"\0" in os.fsencode(path):
-        raise ValueError(f"{path!r} is not a path")
 
 
 def save(folder: Path, record: Record) -> None:

@@ -14,6 +14,11 @@ from rocmports.text import hide_credentials
 MARK = "***"
 
 
+def secrets_in(settings: Settings) -> list[bytes]:
+    addresses = [*(to for _, to in settings.mirror), str(settings.source or "")]
+    return activity.secrets(addresses, settings.env)
+
+
 class Redactor:
     """Hides the passwords and tokens of any URL, and the given secrets wherever they stand."""
 
@@ -23,8 +28,7 @@ class Redactor:
     @staticmethod
     def of(settings: Settings) -> "Redactor":
         """Return one that hides the same secrets as the logs of a run with these settings."""
-        addresses = [*(to for _, to in settings.mirror), str(settings.source or "")]
-        return Redactor(map(os.fsdecode, activity.secrets(addresses, settings.env)))
+        return Redactor(map(os.fsdecode, secrets_in(settings)))
 
     def text(self, text: str) -> str:
         if "://" in text or ("=" in text and re.search("[?&]", text)):

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
-from typing import TypedDict
+from typing import Any
 from urllib.parse import urlencode
 
 import jinja2
@@ -77,20 +77,8 @@ def shell(argv: Sequence[str]) -> str:
     return " ".join(map(quoted, argv))
 
 
-class _Parts(TypedDict):
-    """The variables of the templates of both the page and the summary."""
-
-    record: Record
-    name: str
-    comparison: Comparison | None
-    headline: headline.Headline
-    matrices: list[sections.Matrix]
-    bundles: list[sections.Bundle]
-    cards: dict[str, sections.Card]
-    problems: list[sections.Card]
-
-
-def _parts(folder: Path, record: Record, comparison: Comparison | None) -> _Parts:
+def _parts(folder: Path, record: Record, comparison: Comparison | None) -> dict[str, Any]:
+    """Return the variables of the templates of both the page and the summary."""
     record = headline.with_stand_ins_noted(record)
     cells = record.every_cell
     cards = sections.cards(folder, cells)

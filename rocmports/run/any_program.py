@@ -16,7 +16,8 @@ from rocmports.config.settings import Settings
 from rocmports.errors import BadInput
 from rocmports.gpus.virtual.kind import OnWrongResults
 from rocmports.plan.job import Job
-from rocmports.plan.port import Offer, Port, Suite
+from rocmports.plan.origins import Offer
+from rocmports.plan.port import Port, Suite
 from rocmports.plan.steps import OUT, Arg, Command, Step
 from rocmports.plan.virtual_gpus import on_emulated_gpus, on_virtual_gpus, with_compiler
 from rocmports.recipes import program

@@ -21,7 +21,7 @@ from rocmports.results import expected, outcomes
 from rocmports.results import record as records
 from rocmports.results.model import STAND_INS_WARNING, Record
 from rocmports.results.redaction import Redactor
-from rocmports.run import baseline, command_lines, execution, resume_state, run_folder
+from rocmports.run import baseline, command_lines, resume_state, run_folder
 from rocmports.run.recorder import Recorder
 from rocmports.run.run_folder import Run
 from rocmports.run.selection import Selection
@@ -156,7 +156,7 @@ def execute(
 
 def run_cells(selection: Selection, observer: Observer, earlier: Run | None = None) -> Run:
     """Run the selected cells in a new folder, or finish an `earlier` run in its own."""
-    return execution.execute(selection, selection.request(), observer, execution.Share(), earlier)
+    return execute(selection, selection.request(), observer, Share(), earlier)
 
 
 def run_selection(selection: Selection, observer: Observer, earlier: Run | None = None) -> Run:

@@ -10,8 +10,8 @@ from rocmports.engines.stores import Registry
 from rocmports.errors import BadInput
 from rocmports.plan import planner
 from rocmports.plan.job import Job
-from rocmports.plan.port import Entry
-from rocmports.plan.steps import Clone, Step, walk
+from rocmports.plan.port import Entry, Port
+from rocmports.plan.steps import Clone, Image, Step, walk
 from rocmports.run import command_lines
 from rocmports.run.flags import TAG
 from rocmports.run.selection import Selection
@@ -35,7 +35,8 @@ def with_name(selection: Selection, entry: Entry) -> Selection:
     if isinstance(store := named.store_for(name, settings.push), Registry) and settings.offline:
         raise BadInput(f"cannot push to {store} with --offline. Leave one out.")
     port = entry.load()
-    suites = {**port.suites, "image": replace(planner.IMAGE, steps=partial(_steps, settings.push))}
+    naming = replace(planner.IMAGE, steps=partial(_steps, port, settings.push))
+    suites = {**port.suites, "image": naming}
     port = replace(port, suites=suites, options=[*entry.options, *port.options, TAG])
     # Only the named image is published, and not the layers that it is made from.
     selection = replace(selection.but(push=None), ports=[port])
@@ -56,11 +57,11 @@ def with_name(selection: Selection, entry: Entry) -> Selection:
     return replace(selection, repeat=repeat)
 
 
-def _steps(push: str | None, job: Job) -> list[Step]:
-    image = job.image and job.port.named_image(job)
+def _steps(port: Port, push: str | None, job: Job) -> list[Step]:
+    image = job.image and port.named_image(job)
     if image is None:
         raise BadInput(_ON_THE_HOST)
-    source = _source(job)
+    source = _source(job, image)
     step = NameImage(
         name=f"{job.label}/name the image {job.settings[TAG]}",
         needs=(source,) if isinstance(source, Clone) else (),
@@ -77,13 +78,13 @@ def _steps(push: str | None, job: Job) -> list[Step]:
     return [step]
 
 
-def _source(job: Job) -> Path | Clone | None:
+def _source(job: Job, image: Image) -> Path | Clone | None:
     """Return the source that the user named, or the default one if the image is made from it."""
     if job.origin != "source":
         return None
     if job.clone is None:
         return job.tree
-    needed = {step.key for step in walk(filter(None, [job.port.named_image(job)]))}
+    needed = {step.key for step in walk([image])}
     if job.settings.source or job.settings.ref or job.clone.key in needed:
         return job.clone
     return None

@@ -3,7 +3,6 @@
 A run is finished only with the settings, files and source that it began with.
 """
 
-import tempfile
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -20,7 +19,7 @@ from rocmports.plan.planner import Plan
 from rocmports.plan.steps import Clone, Copy
 from rocmports.results import record as records
 from rocmports.results.model import CellResult, Record, split_id
-from rocmports.run import baseline, execution, resume_state, run_folder
+from rocmports.run import baseline, execution, resume_state, run_folder, unrecorded
 from rocmports.run.execution import run_selection
 from rocmports.run.flags import PORT, TAG, run_options
 from rocmports.run.resume_state import MAY_CHANGE, ResumeState
@@ -180,10 +179,7 @@ def _check_sources(run: Run, whole: Selection) -> None:
     if not (recorded := run.record.sources):
         return
     request = whole.request()
-    with (
-        tempfile.TemporaryDirectory(prefix="rocm-ports-") as logs,
-        execution.open_runner(request, Plan([]), lambda: Path(logs), Observer()) as runner,
-    ):
+    with unrecorded.scratch_runner(request, Plan([]), Observer()) as runner:
         plan = planner.plan(request)
         with usage.using(whole.settings.cache, plan.steps):
             plan = execution.plan_after_cloning(runner, request, plan, execution.Share())

@@ -10,8 +10,7 @@ from functools import cache
 from pathlib import Path
 
 from rocmports.config import options
-from rocmports.engines.base import Executor, Launch, Mount
-from rocmports.engines.host import HostExecutor
+from rocmports.engines.base import Launch, Mount
 from rocmports.errors import BadInput, Infra, Unsupported
 from rocmports.gpus import kinds
 from rocmports.gpus.leases import Leases
@@ -123,7 +122,7 @@ def prepare(selection: Selection, argv: Sequence[str]) -> UserCommand:
 
 def run(prepared: UserCommand, observer: Observer) -> int:
     """Run the command on this process's own standard streams, and return its exit status."""
-    request, job, command, mounts = prepared.request, prepared.job, prepared.step, prepared.mounts
+    request, job, command = prepared.request, prepared.job, prepared.step
     settings = request.settings
     preflight.system(prepared.plan, settings)
     preflight.processor(prepared.plan)
@@ -146,21 +145,19 @@ def run(prepared: UserCommand, observer: Observer) -> int:
             stack.enter_context(Leases(settings.gpu_wait).take(gpus, len(gpus), once))
         command = stack.enter_context(preloadable(command))
         grant = kinds.grant(gpus, contained=command.image is not None)
-        executor: Executor = HostExecutor(grant)
-        if engine and command.image:
-            if tag := settings[TAG]:
-                problem = f"{engine.name} could not name the image {tag}. Choose another name."
-                process.check([engine.name, "tag", command.image.tag, tag], activity, problem)
-            ours = (replace(mount, writable=True) for mount in layout.fixed)
-            every = [*ours, *layout.inputs(command.paths), *mounts]
-            try:
-                executor = engine.start(
-                    command.image, every, grant, activity, debug=settings[DEBUG]
-                )
-            except Infra as error:  # Its log is about to go, and may blame an --engine-arg.
-                activity.flush()
-                raise Infra(f"{error}\n{tail(activity.log, 5)}".strip()) from None
-            stack.callback(executor.close)
+        if engine and command.image and (tag := settings[TAG]):
+            problem = f"{engine.name} could not name the image {tag}. Choose another name."
+            process.check([engine.name, "tag", command.image.tag, tag], activity, problem)
+        ours = (replace(mount, writable=True) for mount in layout.fixed)
+        every = [*ours, *layout.inputs(command.paths), *prepared.mounts]
+        try:
+            opened = runner.executors.open(
+                command.image, every, grant, activity, debug=settings[DEBUG]
+            )
+        except Infra as error:  # Its log is about to go, and may blame an --engine-arg.
+            activity.flush()
+            raise Infra(f"{error}\n{tail(activity.log, 5)}".strip()) from None
+        executor = stack.enter_context(opened)
         status = _call(executor.launch(*resolved(command, layout, runner.folder), interactive=True))
         return _as_emulated(status, runner.folder / TRACE) if command.emulation else status
 

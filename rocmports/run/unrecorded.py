@@ -8,13 +8,12 @@ from pathlib import Path
 from rocmports.config.settings import Settings
 from rocmports.errors import BadInput, Error, worst
 from rocmports.plan import planner
-from rocmports.plan.job import Job
-from rocmports.plan.planner import Plan, Request
-from rocmports.plan.port import Offer, Port, Suite
-from rocmports.plan.release_choice import found_in
+from rocmports.plan.environment import Rocm
+from rocmports.plan.planner import Cell, Plan, Request
+from rocmports.plan.release_choice import first_release, found_in
 from rocmports.plan.steps import Call, Clone, Download, Image, Runtime, Step
 from rocmports.results.model import Verdict
-from rocmports.rocm import installed, releases
+from rocmports.rocm import installed
 from rocmports.run import execution
 from rocmports.run.selection import Selection
 from rocmports.scheduler.runner import Observer, Runner
@@ -70,19 +69,15 @@ def _look(runtime: Runtime) -> Verdict:
             f"the image has no ROCm in {' or '.join(installed.USUAL_PREFIXES)}. "
             "Name another with --image, or give it a release row with its 'prefix'."
         )
-    return Verdict(notes={"release": found_in(root, prefix).name})
-
-
-def _steps(job: Job) -> list[Step]:
-    return [Call(name="look for ROCm in the image", function=_look, image=job.rocm.base)]
+    return Verdict(digest=found_in(root, prefix).name)
 
 
 def release_in_image(settings: Settings, observer: Observer) -> str:
     """Return the name for --rocm of the ROCm that --image holds."""
-    port = Port(id="image", offer=lambda _: Offer(prebuilt="ROCm"), suites={"look": Suite(_steps)})
-    settings = settings.but(gfx=releases.Release.gfx, select=None, skip=None, suite=None)
-    request = Selection(ports=[port], settings=settings).request()
-    plan = planner.plan(request)
-    with scratch_runner(request, plan, observer) as runner:
-        complete(runner, plan.steps)
-        return runner.results[plan.cells[0].steps[-1].key].product.verdict.notes["release"]
+    release = first_release(settings)
+    image = Rocm(release, (), settings).base
+    step = Call(name="look for ROCm in the image", function=_look, image=image)
+    plan = Plan([Cell(id="image", release=release, gpu=False, steps=(step,))])
+    with scratch_runner(Selection(ports=[], settings=settings).request(), plan, observer) as runner:
+        complete(runner, [step])
+        return runner.results[step.key].product.verdict.digest

@@ -178,7 +178,7 @@ def _cases(result: StepResult, job: Job) -> list[Case]:
 
 def _decide(found: CellResult, own: Sequence[StepResult]) -> StepResult | None:
     """Set the outcome, and return the result that explains it."""
-    if not outcomes.has_failure(found):
+    if not any(case.outcome == "failed" for case in found.cases):
         stopped = [result for result in own if result.outcome in ("infra", "blocked")]
         if stopped := [result for result in stopped if not _has_infra_tests(result)]:
             result = min(stopped, key=lambda result: result.status)

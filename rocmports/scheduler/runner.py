@@ -16,13 +16,13 @@ from rocmports.engines.executors import Executors
 from rocmports.errors import Error
 from rocmports.gpus.detection import Machine
 from rocmports.gpus.leases import Leases
-from rocmports.plan.port_errors import explained
+from rocmports.plan.planner import explained
 from rocmports.plan.steps import Call, Clone, Command, Download, Image, Step, walk
-from rocmports.results.redaction import Redactor
+from rocmports.results.redaction import Redactor, secrets_in
 from rocmports.scheduler.graph import Graph
 from rocmports.scheduler.worker import SCRATCH, Product, Worker
 from rocmports.system import ownership
-from rocmports.system.activity import Activity, Cancelled, TimedOut, secrets
+from rocmports.system.activity import Activity, Cancelled, TimedOut
 from rocmports.system.operating import native
 from rocmports.text import slug
 
@@ -74,13 +74,17 @@ class Names:
 
     def __call__(self, step: Step) -> str:
         if step.key not in self._by_key:
-            name = stem = slug(step.name)
-            number = 1
-            while name in self._taken:
-                name = f"{stem}-{(number := number + 1)}"
-            self._by_key[step.key] = name
-            self._taken.add(name)
+            self._by_key[step.key] = self.unused(step.name)
         return self._by_key[step.key]
+
+    def unused(self, text: str) -> str:
+        """Return `text` as a file name, with a number after it if that name is taken."""
+        name = stem = slug(text)
+        number = 1
+        while name in self._taken:
+            name = f"{stem}-{(number := number + 1)}"
+        self._taken.add(name)
+        return name
 
 
 class Runner:
@@ -106,8 +110,7 @@ class Runner:
         self._heavy = threading.Semaphore(1)
         self._light = threading.Semaphore(max(2, settings.cores))
         self._early: list[Step] = []
-        addresses = [*(to for _, to in settings.mirror), str(settings.source or "")]
-        self._secrets = secrets(addresses, settings.env)
+        self._secrets = secrets_in(settings)
 
     def run(
         self, steps: Iterable[Step], then: Callable[[StepResult], None] = lambda _: None
@@ -136,10 +139,9 @@ class Runner:
         self._remembered = graph.feeding_outputs()
         self._products |= {key: result.product for key, result in self.results.items()}
         self._claims.expect(steps, todo)
+        self._early += [step for step in todo if step.early]
         for step in todo:
             self._names(step)
-            if step.early:
-                self._early.append(step)
         finished: queue.SimpleQueue[StepResult] = queue.SimpleQueue()
         threads, begun = [], set[str]()
 
@@ -161,12 +163,7 @@ class Runner:
                 consider(step)
             for _ in todo:
                 result = _next(finished)
-                if result.outcome == "failed":
-                    time.sleep(self.failure_delay)
-                self.results[result.step.key] = result
-                self._products[result.step.key] = result.product
-                self._claims.finished(result.step)
-                self.observer.finished(result)
+                self._accept(result)
                 then(result)
                 for step in graph.finish(result.step):
                     consider(step)
@@ -176,6 +173,14 @@ class Runner:
             for thread in threads:
                 thread.join(max(0.0, deadline - time.monotonic()))
             raise
+
+    def _accept(self, result: StepResult) -> None:
+        if result.outcome == "failed":
+            time.sleep(self.failure_delay)
+        self.results[result.step.key] = result
+        self._products[result.step.key] = result.product
+        self._claims.finished(result.step)
+        self.observer.finished(result)
 
     def _skipped(self, step: Step) -> StepResult | None:
         """Return the result of a step that will not run, as soon as that is certain."""

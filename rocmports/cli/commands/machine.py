@@ -10,7 +10,7 @@ from rocmports.config.settings import Settings as S
 from rocmports.text import size
 
 if TYPE_CHECKING:
-    from rocmports.cache.cleaning import Item
+    from rocmports.machine.clean import Item
 
 OLDER_THAN = o.value("older-than", "Remove what was unused for this long (30d).", o.duration, None)
 # In the settings file, max-size limits bundles; it must not also shrink the cache.

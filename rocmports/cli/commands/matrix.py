@@ -48,7 +48,7 @@ def _export(invocation: Invocation) -> int:
     settings, terminal = invocation.settings, invocation.terminal
     made = export.prepare(selected(invocation), invocation.progress)
     if settings.dry_run:
-        show_matrix(invocation, made.preview())
+        show_matrix(invocation, made.preview)
         return 0
     outputs = github_output_file() if settings[m.GITHUB_OUTPUT] else None
     made.write()

@@ -9,8 +9,7 @@ from rocmports.cli.commands.run import OF_RESULTS, OF_TESTS, run_and_print
 from rocmports.cli.task import Action, Invocation, Task, print_json, without
 from rocmports.config.settings import REFRESH, Settings
 from rocmports.errors import BadInput
-from rocmports.plan.port import Entry, Stage
-from rocmports.plan.port_tasks import QueryTask, RunTask
+from rocmports.plan.port import Entry, QueryTask, RunTask, Stage
 from rocmports.run.flags import SHELL, STAGE, TAG, run_options
 from rocmports.text import printable
 

@@ -11,7 +11,8 @@ from rocmports.config.settings import Settings
 from rocmports.errors import Error, Unsupported
 from rocmports.plan import planner
 from rocmports.plan.job import Job
-from rocmports.plan.port import Offer, Port, Suite
+from rocmports.plan.origins import Offer
+from rocmports.plan.port import Port, Suite
 from rocmports.plan.steps import Arg, join
 from rocmports.recipes.builds import Build
 from rocmports.recipes.cmake import rocm_options

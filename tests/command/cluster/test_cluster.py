@@ -14,7 +14,8 @@ from rocmports.cluster.planfile import Part
 from rocmports.config.settings import Settings
 from rocmports.errors import BadInput
 from rocmports.results import record as records
-from rocmports.results.model import CellResult, Record
+from rocmports.results.model import CellResult, Record, Verdict
+from rocmports.results.redaction import Redactor
 from tests.cluster_support import checkout
 from tests.support import Cli
 
@@ -185,9 +186,10 @@ def test_names_in_a_plan_or_a_handover_stay_in_their_folders(folder, matrix):
         planfile.load(folder)
     texts = dict.fromkeys(("reason", "log", "fingerprint", "fetched", "content"), "")
     made = handover.Made(
-        outcome="passed", status=0, seconds=0.0, verdict={}, outputs=["out/../up"], **texts
+        outcome="passed", status=0, seconds=0.0, verdict=Verdict(), outputs=["out/../up"], **texts
     )
-    handover.Handover(plan="p", build="b", out="", ended=[], steps={"a": made}).save(folder)
+    built = handover.Handover(plan="p", build="b", out="", ended=[], steps={"a": made})
+    built.save(folder, Redactor())
     with pytest.raises(BadInput, match="is not in the cache"):
         handover.load(folder, "b", "p")
 

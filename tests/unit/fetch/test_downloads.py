@@ -9,7 +9,7 @@ from rocmports.config.settings import Settings
 from rocmports.errors import Infra
 from rocmports.fetch import download
 from rocmports.fetch.network import Network
-from rocmports.plan import downloads
+from rocmports.plan import steps
 from rocmports.system.activity import Activity
 from tests.helpers.downloads import DATA
 
@@ -24,7 +24,7 @@ def fetch(tmp_path, server, monkeypatch):
 
     def fetch(path="/file", cache="cache", offline="no", **more):
         settings = Settings({"cache-dir": [str(tmp_path / cache)], "offline": [offline]})
-        step = downloads.download(settings, server.url + path, **more)
+        step = steps.download(settings, server.url + path, **more)
         with Activity("download", tmp_path / "log") as activity:
             lock = download.LockFile(tmp_path / "lock")
             sha256, reused = download.fetch(step, Network(settings), lock, activity)

@@ -3,7 +3,7 @@
 from rocmports.config.settings import Settings
 from rocmports.fetch import clone, download
 from rocmports.fetch.network import PYPI, Network
-from rocmports.plan import downloads
+from rocmports.plan import steps
 from rocmports.plan.steps import Clone
 from rocmports.system.activity import Activity
 from tests.support import commit, git, write
@@ -29,7 +29,7 @@ def test_a_wheel_comes_from_the_hosts_index(tmp_path, server, monkeypatch):
     server.files["/site/simple/one/"] = b'<a href="../../files/one-1.whl">one</a>'
     server.files["/site/files/one-1.whl"] = b"wheel"
     settings = Settings({"cache-dir": [str(tmp_path / "cache")]})
-    step = downloads.download(settings, f"{PYPI}/one/", link=r"one-.*\.whl")
+    step = steps.download(settings, f"{PYPI}/one/", link=r"one-.*\.whl")
     with Activity("download", tmp_path / "log") as activity:
         download.fetch(step, Network(settings), download.LockFile(tmp_path / "lock"), activity)
     assert step.path.read_bytes() == b"wheel"
