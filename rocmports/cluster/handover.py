@@ -139,7 +139,8 @@ class Handover:
             if not archive.exists():
                 raise Infra(replaced(self.build))
             tarball.extract(archive, scratch)
-            stamps = [(_stamps(made, settings), made) for made in self.steps.values()]
+            stamped = (made for made in self.steps.values() if made.outputs)
+            stamps = [(_stamps(made, settings), made) for made in stamped]
             for stamp, _ in stamps:
                 stamp.forget()
             workspaces = (str(path.relative_to(scratch)) for path in scratch.glob("cache/*/*"))
