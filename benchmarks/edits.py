@@ -18,13 +18,8 @@ template <int N> __global__ void kernel{n}(float* v) {{
 }}
 template __global__ void kernel{n}<16>(float*);
 """
-HOST_FILE = """#include <map>
-#include <string>
-int count{n}(const std::string& text) {{
-  std::map<char, int> letters;
-  for (char letter : text) ++letters[letter];
-  return letters.size() + {offset};
-}}
+HOST_FILE = """#include <cstring>
+int count{n}(const char* text) {{ return std::strlen(text) + {offset}; }}
 """
 PROJECT = {
     "CMakeLists.txt": """cmake_minimum_required(VERSION 3.21)
@@ -34,10 +29,7 @@ add_executable(main ${sources})
 enable_testing()
 add_test(NAME counts COMMAND main)
 """,
-    "main.cpp": """#include <string>
-int count0(const std::string&);
-int main() { return count0("ab") < 2; }
-""",
+    "main.cpp": 'int count0(const char*);\nint main() { return count0("ab") < 2; }\n',
     **{f"kernel{n}.hip": KERNEL.format(n=n) for n in range(KERNELS)},
     **{f"host{n}.cpp": HOST_FILE.format(n=n, offset=0) for n in range(HOST_FILES)},
 }

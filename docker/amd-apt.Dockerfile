@@ -2,7 +2,7 @@
 ARG BASE
 FROM $BASE
 COPY host/ /
-RUN apt-install g++ make cmake ninja-build ccache
+RUN apt-install g++ make cmake ninja-build ccache git python3
 COPY rocm.asc /etc/apt/keyrings/rocm.asc
 ARG REPOSITORY
 ARG PACKAGES

@@ -2,7 +2,7 @@
 ARG BASE
 FROM $BASE
 COPY host/ /
-RUN apt-install g++ make cmake ninja-build ccache
+RUN apt-install g++ make cmake ninja-build ccache git python3
 COPY keep-rocm-version.sh /etc/rocmports/
 ARG ARCHIVE
 ARG ROCM_SUITE

@@ -3,7 +3,7 @@ ARG BASE
 FROM $BASE
 COPY host/ /
 ARG PACKAGES
-RUN for tool in g++ make cmake ninja:ninja-build ccache; do \
+RUN for tool in g++ make cmake ninja:ninja-build ccache git python3; do \
       command -v "${tool%:*}" >/dev/null || missing="$missing ${tool#*:}"; \
     done; apt-install $missing $PACKAGES
 ARG PREFIX

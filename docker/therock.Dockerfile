@@ -2,7 +2,7 @@
 ARG BASE
 FROM $BASE
 COPY host/ /
-RUN apt-install g++ make cmake ninja-build ccache
+RUN apt-install g++ make cmake ninja-build ccache git python3
 ARG PACKAGES
 RUN apt-install libatomic1 $PACKAGES
 ADD rocm.tar.gz /opt/rocm/

@@ -12,9 +12,9 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from tests import buildkit
-from tests.support import REPOSITORY, WORKSPACES, Cli, eventually, stand_in_rocm, write
+from tests.support import BUILD_TOOLS, REPOSITORY, WORKSPACES, Cli, eventually, stand_in_rocm, write
 
-IMAGE = "localhost/rocmports-test-rocm:2"
+IMAGE = "localhost/rocmports-test-rocm:3"
 USER = "rocmports-test"
 PROGRAMS = "sh bash cat chmod cp env head id ls sleep stat tail touch tr true whoami".split()  # noqa: SIM905
 # crun refuses hybrid cgroups, and Podman's default limits can exceed the machine's.
@@ -48,7 +48,7 @@ def small_root(folder):
     with tarfile.open(folder / "root.tar", "w", dereference=True) as tar:
         for name, path in programs.items():
             tar.add(path, f"bin/{name}")
-        for tool in ("g++", "make", "cmake", "ninja", "ccache"):  # So that none is installed.
+        for tool in BUILD_TOOLS:  # So that none is installed.
             tar.add(programs["true"], f"bin/{tool}")
         for path in set(libraries):
             tar.add(path)

@@ -15,6 +15,7 @@ from urllib.parse import unquote
 
 import pytest
 
+BUILD_TOOLS = ("g++", "make", "cmake", "ninja", "ccache", "git", "python3")
 REPOSITORY = Path(__file__).parents[1]
 WORKSPACES = REPOSITORY / "tests" / "workspaces"
 BIN = Path(sys.executable).parent

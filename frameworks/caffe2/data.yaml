@@ -19,7 +19,7 @@ system_libraries: {therock: lib/rocm_sysdeps}
 # The keys are those of Release.collect. TheRock's tarballs hold ROCm's libraries already, and
 # Debian's earlier rows have no MIOpen.
 packages:
-  all: [git, libgtest-dev, python3-dev]
+  all: [libgtest-dev, python3-dev]
   7.2-debian:
     [libamd-comgr-dev, libhipblaslt-dev, libhipcub-dev, libhipfft-dev, libhiprand-dev,
      libhipsolver-dev, libhipsparse-dev, libmiopen-dev, librccl-dev, librocm-core-dev,

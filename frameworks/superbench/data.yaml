@@ -14,7 +14,7 @@ prebuilt:
 
 # The packages of the layer for a source build, by the keys of `Release.collect`.
 packages:
-  all: [git, libnuma-dev, numactl, python3-dev, python3-venv, unzip]
+  all: [libnuma-dev, numactl, python3-dev, python3-venv, unzip]
   # Ubuntu 24.04's Open MPI is the 4.1 that upstream builds.
   amd: [libopenmpi-dev, openmpi-bin]
   amd-apt:

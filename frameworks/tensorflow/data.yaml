@@ -39,7 +39,7 @@ run_packages:
   amd-apt: [rocm-libs, rccl, miopen-hip]
 pip_packages: [python3-venv]
 build_tools:
-  all: [git, patchelf, python3-dev, python3-numpy, python3-venv, unzip, zip]
+  all: [patchelf, python3-dev, python3-numpy, python3-venv, unzip, zip]
   debian: [bazel-bootstrap, bazel-rules-pkg, bazel-rules-python]
   amd: [default-jdk-headless, python-is-python3, python3-setuptools, python3-wheel, rsync, xxd]
 rocm_build_packages:

@@ -8,6 +8,7 @@ from typing import Any
 from rocmports import yamlfile
 from rocmports.cli.task import Task
 from rocmports.config.options import Option
+from rocmports.config.settings import SHARED
 from rocmports.plan.port import Entry
 
 WIDTH = 100
@@ -47,7 +48,7 @@ def groups(task: Task, ports: Sequence[Entry]) -> dict[str, list[Option[Any]]]:
     of_ports = [option for entry in ports for option in entry.options]
     found: dict[str, list[Option[Any]]] = {title: [] for title in (OWN, *_DATA["groups"])}
     for option in task.options:
-        title = heading_of.get(option.name, OWN) if option.settable else OWN
+        title = heading_of.get(option.name, OWN) if option.settable or option in SHARED else OWN
         ids = owners.get(option.name, [])
         if len(ids) > 1 or (ids and option in of_ports):
             title = f"For {' and '.join(ids)}"

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from tests.e2e.slurm_cluster import free_port
-from tests.support import eventually, stand_in_rocm, write
+from tests.support import BUILD_TOOLS, eventually, stand_in_rocm, write
 
 PROGRAMS = ("cat", "chmod", "env", "id", "ls", "mkdir", "sed", "sh", "sleep", "tr", "true")
 
@@ -24,7 +24,7 @@ def root_folder(root):
         for path in (f"/bin/{name}", *re.findall(r"/\S+", linked)):
             (root / path[1:]).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(path, root / path[1:])
-    for tool in ("g++", "make", "cmake", "ninja", "ccache"):  # Or the first layer installs them.
+    for tool in BUILD_TOOLS:  # Or the first layer installs them.
         (root / "bin" / tool).symlink_to("true")
     for name in ("dev", "proc", "sys", "tmp", "var/tmp"):
         (root / name).mkdir(parents=True)

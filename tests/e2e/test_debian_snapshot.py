@@ -61,7 +61,10 @@ class Debian:
         header = "Origin: Debian\nLabel: Debian\n"
         if path == SNAPSHOT:
             header += "Valid-Until: Thu, 08 Jan 2026 00:00:00 UTC\n"
-        tools = [package(name, "1") for name in ("g++", "make", "cmake", "ninja-build", "ccache")]
+        tools = [
+            package(name, "1")
+            for name in ("g++", "make", "cmake", "ninja-build", "ccache", "git", "python3")
+        ]
         packages = [*tools, package("libbase", base), *rocm(forky, base)]
         testing = f"{header}Suite: testing\nCodename: forky\n"
         publish(self.server, self.gpg, path, "forky", packages, testing)
