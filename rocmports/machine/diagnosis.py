@@ -1,4 +1,4 @@
-"""What the doctor concludes of an engine's set-up, a device's mode and Windows' tools."""
+"""What the doctor concludes of an engine's set-up, a device's mode and the host's tools."""
 
 import os
 import stat
@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from rocmports.cache.reads import can_trace
 from rocmports.config.settings import Settings
+from rocmports.plan.job import ccache_on_host, guard_on_host
 from rocmports.system import visual_studio
 from rocmports.system.operating import native
 from rocmports.system.resources import free_space
@@ -71,6 +73,19 @@ def windows_setup() -> Iterator[Check]:
     else:
         remedy = "Turn on Windows' setting LongPathsEnabled, or pass a short --cache-dir."
         yield Check("paths", "warning", "they end at 260 characters, and builds come close", remedy)
+
+
+def host_setup() -> Iterator[Check]:
+    """Name what makes builds on the host slower than they need be."""
+    cost = "so each build compiles every file"
+    if not ccache_on_host():
+        yield Check("ccache", "warning", f"ccache is not on PATH, {cost}", "Install it.")
+    elif not guard_on_host():
+        detail = f"the path of Python or of rocm-ports has a space or `$`, {cost}"
+        yield Check("ccache", "warning", detail, "Install them under a path with neither.")
+    if native.NAME == "linux" and not can_trace():
+        detail = "strace does not run here, so every run builds again"
+        yield Check("strace", "warning", detail, "Install it, and allow ptrace.")
 
 
 def _snap(settings: Settings) -> Check:

@@ -15,7 +15,8 @@ from rocmports.errors import BadInput, Error
 from rocmports.fetch import release_index
 from rocmports.fetch.network import Network, host_of
 from rocmports.gpus import detection, hip_info, kinds
-from rocmports.machine.diagnosis import Check, Status, closed_device, docker_setup, windows_setup
+from rocmports.machine import diagnosis
+from rocmports.machine.diagnosis import Check, Status
 from rocmports.plan import channels, planner
 from rocmports.plan.origins import Offer
 from rocmports.plan.port import Port, Suite
@@ -53,9 +54,11 @@ def checks(settings: Settings, observer: Observer) -> Iterator[Check]:
     engine, check = _engine(settings)
     yield check
     if native.NAME == "windows":
-        yield from windows_setup()
+        yield from diagnosis.windows_setup()
+    if not engine and check.status == "ok":
+        yield from diagnosis.host_setup()
     if isinstance(engine, Oci) and not engine.podman:
-        yield from docker_setup(engine.info, settings)
+        yield from diagnosis.docker_setup(engine.info, settings)
     yield from _gpus(settings, engine, observer)
     yield _disk(settings, engine)
     yield _memory()
@@ -120,7 +123,7 @@ def _gpus(settings: Settings, engine: Engine | None, observer: Observer) -> Iter
     devices = sorted({path for gpu in found for path in gpu.devices})
     if closed := [path for path in devices if not os.access(path, os.R_OK | os.W_OK)]:
         rootful = isinstance(engine, Oci) and not engine.rootless
-        yield closed_device(closed[0], engine_adds_groups=rootful)
+        yield diagnosis.closed_device(closed[0], engine_adds_groups=rootful)
     elif devices:
         yield Check("permissions", "ok", f"all {len(devices)} device files can be opened")
     known = [gpu.gfx for gpu in found if gpu.gfx in targets.TARGETS]

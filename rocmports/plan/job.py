@@ -1,7 +1,6 @@
 """One cell as its port sees it, with helpers that make the usual steps."""
 
 import re
-import shutil
 import sys
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -46,6 +45,7 @@ from rocmports.results.model import Verdict
 from rocmports.rocm import targets
 from rocmports.rocm.releases import Release
 from rocmports.system import files
+from rocmports.system.operating import native
 from rocmports.text import hide_credentials, slug
 
 _CCACHE_GUARD = Path(__file__).with_name("ccache_guard.py")
@@ -255,15 +255,11 @@ class Job(Keyed):
     @property
     def has_ccache(self) -> bool:
         """Whether ccache is there to use. Every image has it, and a host may not."""
-        return bool(self._ccache_guard and (self.image or shutil.which("ccache")))
+        return bool(self.image or (ccache_on_host() and guard_on_host()))
 
     @property
     def _ccache_guard(self) -> Arg:
-        """The guard's command, or nothing. ccache splits it at spaces, and expands `$` in it."""
-        if self.image:
-            return join("python3 -IS ", _CCACHE_GUARD)
-        is_plain = not re.search(r"[\s$]", f"{sys.executable}{_CCACHE_GUARD}")
-        return join(sys.executable, " -IS ", _CCACHE_GUARD) if is_plain else ""
+        return join("python3 -IS ", _CCACHE_GUARD) if self.image else guard_on_host()
 
     def layer(
         self,
@@ -404,6 +400,16 @@ class Job(Keyed):
     def download(self, url: str, sha256: str | None = None, link: str | None = None) -> Download:
         """Return the step that fetches a file into the cache. --mirror and --offline apply."""
         return download(self.settings, url, sha256, link)
+
+
+def ccache_on_host() -> str | None:
+    return native.find_program("ccache", variables.declared().get("PATH"))
+
+
+def guard_on_host() -> Arg:
+    """Return the guard's command, or nothing if ccache would split a path or expand `$` in it."""
+    python, guard = map(native.short_name, (Path(sys.executable), _CCACHE_GUARD))
+    return "" if re.search(r"[\s$]", f"{python}{guard}") else join(str(python), " -IS ", guard)
 
 
 def refuse_if_incremental(job: Job) -> None:

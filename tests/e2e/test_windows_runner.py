@@ -9,12 +9,12 @@ import shutil
 import signal
 import zipfile
 from contextlib import closing
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import pytest
 
-from tests.helpers.windows import PYTHON, SOURCES, TARBALL, Windows, on_z
-from tests.support import Cli, Server, eventually, outcomes, write
+from tests.helpers.windows import CCACHE, INSTALLED, PYTHON, SOURCES, TARBALL, WINE, Windows, on_z
+from tests.support import REPOSITORY, Cli, Server, eventually, outcomes, write
 
 pytestmark = pytest.mark.extended
 
@@ -62,7 +62,7 @@ def test_whisper_is_fetched_built_tested_bundled_and_reported(windows, mirror):
     folder = on_linux(windows, found["run_dir"])
     for suite in ("transcribe", "bundle-gpu"):
         assert "the stand-in of ROCm" in (folder / cells[suite]["log"]).read_text()
-    runtimes = windows.drive.glob("users/*/**/builds/whisper-*/build-*/bin/amdhip64_7.dll")
+    runtimes = windows.drive.glob("users/*/**/builds/whisper-*/build-*/build/bin/amdhip64_7.dll")
     assert [path.stat().st_nlink for path in runtimes] == [1]  # Windows removes no link in use.
     assert "whisper/10.0/gfx1100/bench" in (folder / "report.html").read_text()
 
@@ -78,7 +78,7 @@ def test_whisper_is_fetched_built_tested_bundled_and_reported(windows, mirror):
     )
     assert [cell["outcome"] for cell in again["cells"]] == ["not-run"]
     steps = {step["name"].rpartition("/")[2]: step["outcome"] for step in user.record()["steps"]}
-    assert steps["build"] == steps["unpack"] == "reused"
+    assert (steps["unpack"], steps["build"]) == ("reused", "passed")  # Nothing tells what it read.
 
     write(user.cwd / "scale.cu", "#error The edit was seen.")
     assert "The edit was seen" in user("whisper.build", status=1).text
@@ -115,6 +115,99 @@ def test_a_yaml_port_goes_from_linux_to_a_windows_runner_and_back(windows, mirro
     assert Path(made["path"]).parent == user.cwd / "dist" and zipfile.is_zipfile(made["path"])
 
 
+LISTS = """
+    cmake_minimum_required(VERSION 3.21)
+    project(small CXX)
+    find_package(hip REQUIRED)
+    add_compile_options(-Werror=documentation)
+    add_library(host OBJECT main.cpp number.cpp)
+    add_executable(app scale.cu)
+    set_source_files_properties(scale.cu PROPERTIES LANGUAGE CXX)
+    target_link_libraries(app host hip::device)
+"""
+MAIN = """
+    #include <cstdio>
+    #include "word.h"
+    int number(int);
+    int main() { printf("says %s %d", WORD, number(0)); }
+"""
+NUMBER = "/// @param {} Any.\nint number(int unused) {{ return {}; }}\n"
+
+
+def small_project(windows, name, suites):
+    """The command in a CMake project of three files, of which one has a kernel."""
+    user = windows.cli(windows.drive / f"{name} ü", HIP_PATH=on_z(windows.top / "rocm"))
+    user.env["ROCMPORTS_CACHE_DIR"] = f"C:/{name} cache ü"
+    port = {"id": "small", "source": ".", "build": {"cmake": {}}, "suites": suites}
+    write(user.cwd / "rocm-ports.yaml", json.dumps({"gfx": "gfx1100", "ports": [port]}))
+    write(user.cwd / "CMakeLists.txt", LISTS)
+    write(user.cwd / "main.cpp", MAIN)
+    write(user.cwd / "word.h", '#define WORD "one"')
+    write(user.cwd / "number.cpp", NUMBER.format("unused", 1))
+    shutil.copy(SOURCES / "whisper/scale.cu", user.cwd)
+    return user
+
+
+def logs_of_a_run(user, *flags, status=0):
+    user("small.test", "--suite=app", *flags, status=status)
+    return "".join(path.read_text() for path in (user.record()["folder"] / "logs").iterdir())
+
+
+def test_ccache_spares_untouched_files_and_hides_no_edit(windows, mirror):
+    user = small_project(windows, "warm", {"app": {"run": ["{build}/app"]}})
+    # ccache splits the guard's command at spaces, and both of its paths have one here.
+    (windows.drive / "Program Files/Python").symlink_to(INSTALLED)
+    for name in ("rocmports", "frameworks", "docker"):
+        shutil.copytree(REPOSITORY / name, windows.drive / "rocm ports" / name)
+    user.program = [*WINE, r"C:\Program Files\Python\python.exe", "-m", "rocmports"]
+    user.env |= {"PYTHONPATH": r"C:\rocm ports", "WINEPATH": on_z(CCACHE)}
+    statistics = windows.drive / "statistics"
+
+    def run(status=0):
+        """Return the logs, and those of the project's files that came from the cache."""
+        statistics.unlink(missing_ok=True)
+        logs = logs_of_a_run(user, "--env=CCACHE_STATSLOG=C:/statistics", status=status)
+        hits = (each for each in statistics.read_text().split("# ") if "_cache_hit" in each)
+        names = {PureWindowsPath(each.splitlines()[0]).name for each in hits}
+        return logs, names & {"main.cpp", "number.cpp", "scale.cu"}
+
+    logs, spared = run()
+    assert "says one 1" in logs and not spared
+    write(user.cwd / "number.cpp", NUMBER.format("unused", 2))
+    logs, spared = run()
+    assert "says one 2" in logs and spared == {"main.cpp", "scale.cu"}
+    write(user.cwd / "word.h", '#define WORD "two"')
+    logs, spared = run()
+    assert "says two 2" in logs and spared == {"number.cpp", "scale.cu"}
+    write(user.cwd / "number.cpp", NUMBER.format("absent", 2))  # Only a comment differs.
+    assert "'absent' not found" in run(status=1)[0]
+
+
+def test_an_incremental_build_compiles_only_what_was_edited(windows, mirror):
+    user = small_project(windows, "loop", {"app": {"run": ["{build}/app"]}})
+    assert logs_of_a_run(user, "--incremental").count("Building CXX") == 3
+    write(user.cwd / "word.h", '#define WORD "two"')
+    logs = logs_of_a_run(user, "--incremental")
+    assert "says two 1" in logs and logs.count("Building CXX") == 1
+
+
+def test_suites_see_nothing_that_others_wrote_in_the_build_folder_or_at_home(windows, mirror):
+    script = """
+        import os, pathlib
+        assert os.path.exists("app.exe")
+        for folder in (".", pathlib.Path.home(), os.environ["LOCALAPPDATA"]):
+            assert not pathlib.Path(folder, "mark").exists(), folder
+        for folder in (".", pathlib.Path.home(), os.environ["LOCALAPPDATA"]):
+            pathlib.Path(folder, "mark").touch()
+    """
+    suite = {"run": [on_z(PYTHON), "{source}/mark.py"]}
+    user = small_project(windows, "apart", {"first": suite, "second": suite})
+    write(user.cwd / "mark.py", script)
+    cells = user.cells("small.test", "--suite=first,second")
+    assert outcomes(cells) == {"first": "passed", "second": "passed"}
+    assert not [*windows.drive.glob("apart*/**/mark"), *windows.drive.glob("users/**/mark")]
+
+
 def test_missing_build_tools_are_one_message_before_any_download(windows, mirror):
     user = project(windows, mirror, "bare", "source: .\ncache-dir: cache")
     user.env["VSCMD_ARG_TGT_ARCH"] = "x64"  # A prompt that has none of the tools.
@@ -129,6 +222,7 @@ def test_the_doctor_tries_a_kernel_on_an_installed_rocm(windows, mirror):
     checks = {check["name"]: check for check in user.json("doctor", "--gfx=gfx1151")["checks"]}
     assert {checks[name]["status"] for name in ("tools", "driver", "gpus", "kernel")} == {"ok"}
     assert checks["gpus"]["detail"] == "0: gfx1151, 1: gfx1100"
+    assert "compiles every file" in checks["ccache"]["detail"] and "strace" not in checks
 
 
 def sleepers(word):
@@ -161,7 +255,7 @@ def test_a_killed_runner_leaves_no_process_and_no_lock(windows, mirror):
             eventually(lambda: sleepers(word) or runner.poll() is not None)
             assert runner.poll() is None, runner.stderr.read()
             user("runner.clean", "--older-than=0s")
-            assert list(windows.drive.glob("killed-cache/builds/*/source/wait.py"))
+            assert list(windows.drive.glob("killed-cache/builds/*/source-*/source/wait.py"))
         finally:
             runner.send_signal(signal.SIGKILL)
     eventually(lambda: not sleepers(word), seconds=30)

@@ -1,6 +1,7 @@
 """A Windows machine under Wine, with the stand-ins of tests/workspaces/windows-tools.
 
-Python, CMake, Ninja, clang and lld are real builds for Windows, from ci/install-windows-tools.sh.
+Python, CMake, Ninja, clang, lld and ccache are real builds for Windows. ci/install-windows-tools.sh
+installs them.
 """
 
 import os
@@ -14,6 +15,7 @@ from tests.support import REPOSITORY, WORKSPACES, Cli, write
 INSTALLED = Path("/opt/rocm-ports-windows")
 PACKAGES = INSTALLED / "Lib/site-packages"
 PYTHON, ZIG = INSTALLED / "python.exe", INSTALLED / "zig/zig.exe"
+CCACHE = INSTALLED / "ccache/bin"
 SOURCES = WORKSPACES / "windows-tools"
 TARBALL = "therock-dist-windows-gfx110X-all-10.0.0.tar.gz"
 IMPORTS = {
@@ -48,6 +50,7 @@ class Windows:
             "WINEDEBUG": "-all",
             "WINEDLLOVERRIDES": "mscoree,mshtml,winemenubuilder.exe=",
             "LC_ALL": "C.UTF-8",
+            "XDG_CACHE_HOME": "",  # So that the cache is where Windows has it.
         }
         (top / "prefix").mkdir()
         self._on_linux("wineserver", "--persistent")

@@ -101,6 +101,11 @@ def home_variables(folder: Path) -> dict[str, str | Path]:
     return {"HOME": folder, "PYTHONUSERBASE": site.getuserbase()}
 
 
+def short_name(path: Path) -> Path:
+    """Return the 8.3 name of a path, which has no spaces, or the path if it has no such name."""
+    return path
+
+
 def takes_long_paths() -> bool:
     """Tell whether a path may be longer than 260 characters."""
     return True

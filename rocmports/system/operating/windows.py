@@ -12,7 +12,7 @@ import time
 import winreg
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from ctypes import byref, sizeof
+from ctypes import byref, create_unicode_buffer, sizeof
 from ctypes.wintypes import DWORD
 from pathlib import Path
 from typing import TypeVar
@@ -125,6 +125,12 @@ def copy_tree(folder: Path, copy: Path) -> None:
 
 def home_variables(folder: Path) -> dict[str, str | Path]:
     return dict.fromkeys(("HOME", "USERPROFILE", "LOCALAPPDATA"), folder)
+
+
+def short_name(path: Path) -> Path:
+    name = create_unicode_buffer(1 << 15)
+    win32.GetShortPathName(str(path), name, len(name))
+    return Path(name.value or path)
 
 
 def takes_long_paths() -> bool:

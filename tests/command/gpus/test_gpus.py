@@ -81,10 +81,20 @@ def checks(toy, *flags, **more):
     }
 
 
+def test_the_doctor_names_the_tools_without_which_the_host_builds_slowly(toy, tmp_path):
+    toy.env["PATH"] = str(tmp_path / "tools")
+    found = checks(toy)
+    assert "compiles every file" in found["ccache"]["detail"]
+    assert "every run builds again" in found["strace"]["detail"]
+    for name in ("ccache", "strace"):
+        write(tmp_path / "tools" / name, "#!/bin/sh\n", executable=True)
+    assert not checks(toy).keys() & {"ccache", "strace"}
+
+
 def test_the_doctor_gives_remedies(toy, tmp_path):
     toy.env["https_proxy"] = "http://me:sesame@127.0.0.1:1"
     found = checks(toy)
-    assert {*found} == {
+    assert {*found} - {"ccache", "strace"} == {
         *(
             "engine",
             "driver",
