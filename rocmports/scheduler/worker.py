@@ -209,7 +209,7 @@ class Worker:
         if any(self.settings.cache in path.parents for path in self.step.writable):
             return None  # A tool with a memory of its own, such as Bazel, reads only what is new.
         if not reads.can_trace():
-            self.say("This build will not be reused: only strace can tell what it reads here.")
+            self.say("This build will not be reused. On the host, that takes Linux and strace.")
             return None
         return reads.Tracer(self._stack.enter_context(self._scratch()))
 
