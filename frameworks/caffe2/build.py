@@ -1,5 +1,6 @@
 """Caffe2's image, and the steps from a checkout to its libraries and test programs."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -11,11 +12,13 @@ from rocmports.api import (
     Arg,
     Build,
     Failed,
+    GtestPrograms,
     Image,
     Job,
     Runtime,
     Step,
     Unsupported,
+    Verdict,
     cmake_build,
     command_build,
     join,
@@ -29,6 +32,9 @@ from .layout import DATA, Layout
 DISTRIBUTION = Path(__file__).with_name("distribution.cmake")
 _CXX = {"gcc": "g++", "clang": "clang++"}
 _CMAKE_FOLDERS = ("lib*/cmake", "lib/*-linux-gnu/cmake", "share/cmake")
+WHY_EMPTY = "the program holds no test: CMake ignores .hip sources unless the tree enables HIP"
+# Ninja lists a program's objects after the rule's name, and its libraries after a bar.
+_LINK = re.compile(r"^build bin/([^\s:/]+)[^:\n]*: \w+_EXECUTABLE_LINKER\S*([^|\n]*)", re.M)
 
 
 def image(job: Job) -> Image | None:
@@ -151,3 +157,32 @@ def build(job: Job) -> Build:
     """Build everything, which takes hours. It starts only once c10_hip has been built."""
     first = [build_c10(job).step] if layout_of(job).successor else []
     return _build(job, "all", "", "bin", *first)
+
+
+def linked_programs(ninja: str) -> dict[str, bool]:
+    """Return whether each program of a build.ninja has an object file."""
+    return {name: bool(objects.strip()) for name, objects in _LINK.findall(ninja)}
+
+
+def find_empty(job: Job, configured: Build, programs: GtestPrograms) -> Step:
+    """Return the step that names a suite's empty programs, and fails if it has no others.
+
+    On Linux, PyTorch passes its .hip tests to add_executable without enabling CMake's HIP language.
+    CMake ignores such a file, which leaves gtest's main function: it runs nothing and exits 0.
+    """
+    function = partial(_find_empty, configured.folder / "build.ninja", programs)
+    return job.call(f"find empty programs of {job.suite}", function, needs=[configured.step])
+
+
+def _find_empty(ninja: Path, programs: GtestPrograms, runtime: Runtime) -> Verdict:
+    linked = linked_programs(ninja.read_text(errors="replace") if ninja.exists() else "")
+    chosen = sorted(filter(programs.covers, linked))
+    if not (empty := [name for name in chosen if not linked[name]]):
+        return Verdict()
+    summary = f"{len(empty)} of {len(chosen)}, whose sources CMake ignores: {', '.join(empty)}"
+    if empty == chosen:
+        raise Failed(
+            f"every program is empty ({summary}). Use a ref that enables CMake's HIP language."
+        )
+    runtime.say(f"empty programs: {summary}")
+    return Verdict(notes={"empty programs": summary})

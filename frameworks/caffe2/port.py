@@ -19,8 +19,16 @@ from rocmports.api import (
     versions,
 )
 
-from . import empty_programs
-from .build import build, build_c10, image, layout_of, variables, why_no_caffe2
+from .build import (
+    WHY_EMPTY,
+    build,
+    build_c10,
+    find_empty,
+    image,
+    layout_of,
+    variables,
+    why_no_caffe2,
+)
 from .flags import LIMIT
 from .layout import DATA
 
@@ -57,12 +65,12 @@ def programs(job: Job, gpus: int = 0) -> Iterator[Step]:
     chosen = GtestPrograms(
         folder=built.folder / "bin",
         skip=skip,
-        why_empty=empty_programs.REASON,
+        why_empty=WHY_EMPTY,
         **DATA["programs"][job.suite],
     )
     # The folder of c10_hip is configured for the whole tree, and long before the other one.
     first = build_c10(job) if layout_of(job).successor else built
-    looked = empty_programs.find(job, first, chosen)
+    looked = find_empty(job, first, chosen)
     yield looked
     yield run_gtest(
         job,

@@ -16,7 +16,7 @@ from rocmports.api import (
     run_pytest,
 )
 
-from . import image, install, programs, runs, standalone, user_config
+from . import image, install, programs, runs
 from .checkout import DATA, inspect
 from .flags import CONFIG
 
@@ -68,7 +68,7 @@ def config(job: Job) -> Iterator[Step]:
     if not (path := job.settings[CONFIG]):
         raise Unsupported("no config of your own was given; pass --sb-config FILE")
     buildable = programs.buildable(job)
-    names = [name.partition(":")[0] for name in user_config.enabled(path)]
+    names = [name.partition(":")[0] for name in runs.enabled_in(path)]
     # SuperBench itself reports a benchmark whose program cannot be built here.
     names = [name for name in names if name in buildable or name not in DATA["programs"]]
     needs: list[Step] = [programs.from_checkout(job, name) for name in buildable if name in names]
@@ -128,7 +128,7 @@ PORT = Port(
     not_on_windows="SuperBench's ROCm benchmarks need RCCL and MPI, which are Linux's; use Linux",
     offer=offer,
     image=image.image,
-    named_image=standalone.image,
+    named_image=image.standalone,
     suites={
         "build": Suite(build, stages=("build",)),
         "audit": Suite(audit, stages=("build", "test")),

@@ -4,7 +4,22 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-from rocmports.api import HOUR, MIB, OUT, Arg, Job, Output, Step, Unsupported, Verdict, join
+import yaml
+
+from rocmports.api import (
+    HOUR,
+    MIB,
+    OUT,
+    Arg,
+    BadInput,
+    Job,
+    Output,
+    Step,
+    Unsupported,
+    Verdict,
+    join,
+    read_text,
+)
 
 from . import install, programs, readers
 from .checkout import DATA
@@ -87,7 +102,6 @@ def _sb_exec(
         needs=[installed, *needs],
         env=env,
         gpus=gpus,
-        workspace=job.workspace,
         timeout=timeout,
         read=partial(read_results, expected, job.gfx),
     )
@@ -146,6 +160,29 @@ def own_stream(job: Job) -> Step:
         evidence_run=short,
         needs=[built],
         gpus=1,
-        workspace=job.workspace,
         read=partial(read_program, "", job.gfx, "rocm-ports' STREAM"),
     )
+
+
+def enabled_in(path: Path) -> list[str]:
+    """Return the benchmarks that a config runs. SuperBench ignores an undefined one in silence."""
+    try:
+        section = yaml.safe_load(read_text(path, MIB))["superbench"]
+        defined = {name: dict(entry or {}) for name, entry in section["benchmarks"].items()}
+        chosen = section.get("enable") or [name for name in defined if defined[name].get("enable")]
+        names = [chosen] if isinstance(chosen, str) else [*map(str, chosen)]
+    except (yaml.YAMLError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        raise BadInput(
+            f"{path} is not YAML with a section superbench.benchmarks. Check --sb-config."
+        ) from None
+    if not names:
+        raise BadInput(f"{path} enables no benchmark. Name some in superbench.enable.")
+    for name in names:
+        if name not in defined:
+            raise BadInput(f"{path} enables {name!r}. Define it under superbench.benchmarks.")
+        if defined[name].get("frameworks", []) is None:
+            raise BadInput(
+                f"{path} gives {name!r} the key frameworks with no value, on which `sb exec` "
+                "crashes. Remove the key."
+            )
+    return [str(name) for name in names]

@@ -37,6 +37,9 @@ _REPLACING = {
     "--local_test_jobs": "--tests-per-gpu",
     "--build_event_json_file": f"the run folder's {events.FILE}",
 }
+LIB_PACKAGE = "//tensorflow/tools/lib_package"
+_PIP_PACKAGE = "tensorflow/tools/pip_package"
+_PARTS = ("cheaders", "eager_cheaders", "clib", "clicenses")
 
 
 @dataclass(frozen=True)
@@ -217,6 +220,34 @@ class Bazel:
         argv, read = self.argv("build", (), rules), partial(events.collect, folder)
         needs = self.quick_checks(name, (), rules)
         return self.run(f"build {name}", *argv, needs=needs, outputs=(folder,), read=read)
+
+    def wheel(self) -> Step:
+        """Return the step whose output is a folder that holds the wheel."""
+        if self.checkout.declares(f"//{_PIP_PACKAGE}:wheel"):
+            return self.build("wheel", [f"//{_PIP_PACKAGE}:wheel"])
+        script_rule = f"//{_PIP_PACKAGE}:build_pip_package"
+        if not self.checkout.declares(script_rule):
+            raise Unsupported(f"{_PIP_PACKAGE} has neither :wheel nor :build_pip_package")
+        script = self.checkout.text(f"{_PIP_PACKAGE}/build_pip_package.sh")
+        flags = ["--rocm"] if "--rocm" in script and not self.cpu else []
+        if "--project_name" in script and not self.cpu:
+            flags += ["--project_name", "tensorflow_rocm"]
+        folder = self.folder / "built" / "wheel"
+        # With no outputs, the script goes on in this step's copy of the source, with Bazel's links.
+        argv = self.argv("build", (), [script_rule])
+        needs = self.quick_checks("pip package", (), [script_rule])
+        built = self.run("build pip package", *argv, needs=needs, read=events.compiled)
+        program = f"bazel-bin/{_PIP_PACKAGE}/build_pip_package"
+        return self.run("make wheel", program, folder, *flags, needs=[built], outputs=(folder,))
+
+    def library_archives(self) -> Step:
+        """Return the step whose output is a folder of tarballs, which together are the library."""
+        rules = [f"{LIB_PACKAGE}:libtensorflow"]
+        if not self.checkout.declares(rules[0], unless_cloned=False):
+            rules = [f"{LIB_PACKAGE}:{part}" for part in _PARTS]
+            if lacking := [rule for rule in rules if not self.checkout.declares(rule)]:
+                raise Unsupported(f"the checkout has neither :libtensorflow nor {lacking[0]}")
+        return self.build("libtensorflow", rules)
 
 
 def _check_pair(job: Job, version: str) -> None:

@@ -26,11 +26,10 @@ from rocmports.api import (
     write_archive,
 )
 
-from . import linking, products, programs, wheels
-from .bazel import Bazel
+from . import linking, programs, wheels
+from .bazel import LIB_PACKAGE, Bazel
 from .data import DATA, for_cpu
 from .flags import SELF_CONTAINED
-from .products import LIB_PACKAGE
 
 
 def library(job: Job) -> Step:
@@ -41,10 +40,10 @@ def library(job: Job) -> Step:
         folder = job.settings.cache / "builds" / f"tf-wheel-{digest(wheel, for_cpu(job))}"
         make = partial(wheels.take_library, wheel, folder / "library", for_cpu(job))
     elif (bazel := Bazel.of(job)).checkout.pywrap:  # Only the wheel holds the library there.
-        folder, needs = bazel.folder, [built := products.wheel(bazel)]
+        folder, needs = bazel.folder, [built := bazel.wheel()]
         make = partial(wheels.take_library, built.outputs[0], folder / "library", bazel.cpu)
     else:
-        folder, needs = bazel.folder, [built := products.library_archives(bazel)]
+        folder, needs = bazel.folder, [built := bazel.library_archives()]
         make = partial(_merge, built.outputs[0], folder / "library")
     name = f"{job.label}/lay out {_stem(job)}"
     outputs = (folder / "library",)
@@ -75,7 +74,6 @@ def audit(job: Job, *, kernels: bool = False, targets: tuple[str, ...] = ()) -> 
         name=f"{job.label}/{'+'.join(targets)}/{name}",
         function=partial(audit_libraries, made.outputs[0], targets, patterns),
         needs=(made,),
-        workspace=made.workspace,
     )
 
 
@@ -95,7 +93,6 @@ def pack(job: Job) -> Step:
         function=partial(_pack, tree, path),
         needs=(made,) if for_cpu(job) else (made, audit(job, targets=job.targets)),
         outputs=(path,),
-        workspace=path.parent,
         heavy=True,
     )
 
@@ -108,7 +105,6 @@ def _bundled(job: Job, made: Step) -> Step:
         function=partial(_licences, tree, folder),
         needs=(made,),
         outputs=(folder,),
-        workspace=folder.parent,
     )
     # AMD's releases must have all of these. What a distribution lacks is noted in the manifest.
     names = tuple(f"lib{name}.so" for name in DATA["loaded_by_name"])

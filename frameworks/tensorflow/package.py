@@ -22,7 +22,7 @@ from rocmports.api import (
     replacing,
 )
 
-from . import images, products, programs, wheels
+from . import images, programs, wheels
 from .bazel import Bazel
 from .data import CHECKS, DATA, wheel_row
 from .flags import WHEEL
@@ -47,7 +47,7 @@ def _stage(source: Path, folder: Path, runtime: Runtime) -> Verdict:
 
 def _staged(job: Job) -> Step:
     if job.origin == "source":
-        built = products.wheel(Bazel.of(job))
+        built = Bazel.of(job).wheel()
         wheel, needs = built.outputs[0], [built]
     else:
         wheel, needs = wheels.find(job)

@@ -29,7 +29,6 @@ def capi(job: Job, made: Step, device: str, gpus: int = 0) -> Command:
         *(program, device),
         needs=[without_version_check(job, compile)],
         gpus=gpus,
-        workspace=job.workspace,
         read=partial(checks, device),
     )
     return without_version_check(job, run)

@@ -37,13 +37,11 @@ from rocmports.plan.steps import (
     join,
     parts,
 )
-from rocmports.recipes.builds import Build, find_built
+from rocmports.recipes.builds import BUILD, SOURCE, Build, command_build, find_built, publish
 from rocmports.recipes.cmake import cmake_build
-from rocmports.recipes.commands import BUILD, SOURCE, command_build
 from rocmports.recipes.ctest import run_ctest
 from rocmports.recipes.gtest import GtestPrograms, run_gtest
 from rocmports.recipes.program import MetricPattern, run_program
-from rocmports.recipes.publish import publish
 from rocmports.recipes.pytest import run_pytest
 from rocmports.recipes.wheels import WheelBuild, wheel_build
 from rocmports.results.junit import read as read_junit

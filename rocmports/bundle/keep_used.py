@@ -19,10 +19,10 @@ from rocmports.bundle.contents import manifest, policy, tensile
 from rocmports.bundle.pack.archive import PlannedArchive
 from rocmports.bundle.pack.unused import Usage
 from rocmports.bundle.trials import difference
-from rocmports.bundle.unpacking import unpack_to
+from rocmports.bundle.unpacking import unpack_step
 from rocmports.config.settings import Settings
 from rocmports.errors import BadInput, Failed, Unsupported
-from rocmports.gpus.virtual.kind import OnWrongResults
+from rocmports.gpus.virtual.driver import OnWrongResults
 from rocmports.plan.job import Job
 from rocmports.plan.steps import Call, Command, Runtime, Step, join
 from rocmports.plan.virtual_gpus import on_virtual_gpus
@@ -101,13 +101,7 @@ def steps(
         heavy=True,
     )
     folder = home / "unpacked"
-    unpacked = Call(
-        name=f"{start}/unpack what is used",
-        function=partial(unpack_to, draft.path, folder),
-        needs=(written,),
-        outputs=(folder,),
-        workspace=job.workspace,
-    )
+    unpacked = unpack_step(job, "unpack what is used", written, folder)
     moved = [from_archive(each, archive.inputs.contents, folder) for each in built]
     moved = [replace(each, needs=(*each.needs, unpacked)) for each in moved]
     after = rehearsals(moved, "rehearse what is left", first=False)

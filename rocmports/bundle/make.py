@@ -14,7 +14,7 @@ from rocmports.bundle.pack.archive import PlannedArchive
 from rocmports.config.options import folder_of
 from rocmports.config.settings import Settings
 from rocmports.errors import BadInput
-from rocmports.gpus.virtual.kind import OnWrongResults
+from rocmports.gpus.virtual.driver import OnWrongResults
 from rocmports.plan.job import Job
 from rocmports.plan.origins import Offer
 from rocmports.plan.port import Port, Suite
@@ -208,7 +208,6 @@ def _as_built(job: Job, archive: PlannedArchive, words: Sequence[str]) -> Comman
         image=job.image,
         env=env,
         needs=archive.needs,
-        workspace=job.workspace,
         timeout=job.settings.timeout or TIME_LIMIT,
     )
 

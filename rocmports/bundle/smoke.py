@@ -34,7 +34,7 @@ def smoke_port(settings: Settings, archive: Path, command: Sequence[str]) -> tup
         settings = settings.but(gfx=own if own in covered else covered[:1])
     programs = described.programs if described else ()
     unpacked = unpack_users_archive(settings, archive, described.system if described else "")
-    folder, home = unpacked.outputs[0], unpacked.workspace
+    folder = unpacked.outputs[0]
 
     def step(job: Job, name: str, argv: Sequence[Arg]) -> Command:
         return Command(
@@ -43,7 +43,6 @@ def smoke_port(settings: Settings, archive: Path, command: Sequence[str]) -> tup
             image=None if job.rocm.on_host else job.rocm.base,
             env=dict(settings.env),
             needs=(unpacked,),
-            workspace=home,
             timeout=settings.timeout or TIME_LIMIT,
             failure_statuses=range(1, 129),
             read=_read_run,

@@ -12,7 +12,7 @@ from rocmports.bundle.contents.gather import Contents, Inputs
 from rocmports.bundle.pack.archive import PlannedArchive
 from rocmports.bundle.trials import rehearse, trial
 from rocmports.bundle.unpacking import unpack
-from rocmports.gpus.virtual.kind import OnWrongResults
+from rocmports.gpus.virtual.driver import OnWrongResults
 from rocmports.plan.job import Job, refuse_if_incremental
 from rocmports.plan.steps import Call, Command, Step
 
@@ -51,7 +51,7 @@ def pack(
     archive = replace(archive, label=replace(archive.label, tested=tuple(tested)))
     if keep_used.is_asked_for(job.settings):
         given = (as_built(words, contents) for words in job.settings[flags.KEEP_FOR])
-        every = [*commands, *(job.command("run", *argv, workspace=job.workspace) for argv in given)]
+        every = [*commands, *(job.command("run", *argv) for argv in given)]
         trials: list[keep_used.Trial] = [
             each if isinstance(each, tuple) else (each, "exits") for each in every
         ]

@@ -9,7 +9,7 @@ from rocmports.binary import matching
 from rocmports.bundle import flags
 from rocmports.bundle.contents import binary, manifest
 from rocmports.bundle.contents.manifest import EmulationNote, RehearsalNote
-from rocmports.gpus.virtual.kind import OnWrongResults
+from rocmports.gpus.virtual.driver import OnWrongResults
 from rocmports.plan import select
 from rocmports.plan.job import Job
 from rocmports.plan.steps import Command, Runtime, Step
@@ -80,7 +80,6 @@ def rehearse(
         *(bundled.rehearsal.checker, runtime, bundled.rehearsal.test_kernel, listing / _LIST),
         env={**_LOAD_EVERYTHING, "LD_LIBRARY_PATH": folder / "lib"},
         needs=[listed],
-        workspace=job.workspace,
     )
     loader = job.without_rocm(loader)
     loader = rehearsed(loader, "load the bundle's other code", checks_runtime=False, reported=False)

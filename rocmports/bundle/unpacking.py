@@ -17,8 +17,12 @@ from rocmports.text import read_text, slug
 def unpack(job: Job, packed: Step) -> Call:
     """Unpack an archive. The first output is the folder that holds bin/ and lib/."""
     folder = job.workspace / "unpacked" / slug(packed.outputs[0].name)
+    return unpack_step(job, "unpack", packed, folder)
+
+
+def unpack_step(job: Job, name: str, packed: Step, folder: Path) -> Call:
     return Call(
-        name=f"{job.label}/{job.family}/unpack",
+        name=f"{job.label}/{job.family}/{name}",
         function=partial(unpack_to, packed.outputs[0], folder),
         needs=(packed,),
         outputs=(folder,),

@@ -11,8 +11,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from rocmports.fetch.clone import ask_git
 from rocmports.system import files
+from rocmports.system.git import ask_git
 
 _SETTINGS = ("abbrev", "autocrlf", "eol", "filemode", "ignorecase", "symlinks")
 """Those of git's `core` settings that decide how it names a commit, and what it calls modified."""

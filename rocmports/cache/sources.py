@@ -18,10 +18,10 @@ from typing import NamedTuple
 
 from rocmports.cache import git_version
 from rocmports.errors import BadInput, Infra
-from rocmports.fetch.clone import ask_git
 from rocmports.system import files, process, resources, stored
 from rocmports.system.activity import Activity
 from rocmports.system.files import State
+from rocmports.system.git import ask_git
 from rocmports.system.operating import native
 
 _DEEPEST = 400

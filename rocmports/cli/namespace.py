@@ -8,7 +8,6 @@ from invoke import Collection
 
 from rocmports.cli.commands import (
     any_program,
-    bundle,
     compare,
     machine,
     matrix,
@@ -49,10 +48,9 @@ def complete(ns: Collection) -> Catalog:
         *project.TASKS,
         *run.tasks(ports),
         *compare.tasks(ports),
-        *any_program.TASKS,
         *matrix.tasks(ports),
         *rocm.TASKS,
-        *bundle.TASKS,
+        *any_program.TASKS,
         *report.TASKS,
         *machine.TASKS,
     ]

@@ -6,14 +6,18 @@ not handed over: each machine finds its own image and reads the ROCm version the
 """
 
 import shutil
-from collections.abc import Iterator, Sequence
+import subprocess
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any, Literal
 
+import zstandard
+
 from rocmports.cache import claims, sources
 from rocmports.cache.stamps import Stamp, Stamps
-from rocmports.cluster import planfile, tarball
+from rocmports.cluster import planfile
 from rocmports.config.settings import Settings
 from rocmports.errors import BadInput, Infra
 from rocmports.plan.planner import Plan
@@ -125,7 +129,7 @@ class Handover:
         portable = filter(None, (_portable(path, settings) for path in workspaces))
         entries = sorted({*self._entries(), *map(_entry, portable)})
         archive = planfile.builds(folder, self.build) / ARCHIVE
-        tarball.create(archive, _tops(settings), entries, settings.cores)
+        create_tarball(archive, _tops(settings), entries, settings.cores)
         files.write_text(*self._marker(settings))
 
     def unpack(self, folder: Path, settings: Settings) -> None:
@@ -138,7 +142,7 @@ class Handover:
                 return
             if not archive.exists():
                 raise Infra(replaced(self.build))
-            tarball.extract(archive, scratch)
+            extract_tarball(archive, scratch)
             stamped = (made for made in self.steps.values() if made.outputs)
             stamps = [(_stamps(made, settings), made) for made in stamped]
             for stamp, _ in stamps:
@@ -258,3 +262,41 @@ def _in_place(made: Made, settings: Settings) -> bool:
 def _replace(path: Path, new: Path, settings: Settings) -> None:
     with claims.sole_use(settings.cache, path), files.replacing(path) as scratch:
         shutil.move(new, scratch)
+
+
+def create_tarball(
+    archive: Path, tops: Mapping[str, Path], entries: Iterable[str], threads: int
+) -> None:
+    """Pack those of `entries` that exist, with exact times. Each starts with a name in `tops`."""
+    with files.replacing(archive) as scratch, tempfile.TemporaryDirectory() as links:
+        for name, path in tops.items():
+            Path(links, name).symlink_to(path)
+        argv = ["tar", "--create", "--sparse", "--format=posix", "--files-from=/dev/null"]
+        argv += [entry for entry in entries if Path(links, entry).exists()]
+        compressor = zstandard.ZstdCompressor(threads=threads, write_checksum=True)
+        with (
+            subprocess.Popen(argv, cwd=links, stdout=subprocess.PIPE) as tar,
+            scratch.open("wb") as file,
+        ):
+            assert tar.stdout
+            compressor.copy_stream(tar.stdout, file)
+        if tar.returncode:
+            raise Infra(f"could not write {archive}. Check the free space, and build again.")
+
+
+def extract_tarball(archive: Path, folder: Path) -> None:
+    problem = Infra(f"could not unpack {archive}. Check the free space, and fetch it again.")
+    argv = ["tar", "--extract", "--no-same-owner", "--ignore-zeros"]
+    decompressor = zstandard.ZstdDecompressor().decompressobj()
+    try:
+        with (
+            archive.open("rb") as file,
+            subprocess.Popen(argv, cwd=folder, stdin=subprocess.PIPE) as tar,
+        ):
+            assert tar.stdin
+            while data := file.read(1 << 14):
+                tar.stdin.write(decompressor.decompress(data))
+    except (zstandard.ZstdError, BrokenPipeError):
+        raise problem from None
+    if tar.returncode or not decompressor.eof:
+        raise problem

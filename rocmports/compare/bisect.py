@@ -1,19 +1,104 @@
 """The search for the first bad release or commit. Each result is saved, so it can resume."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from statistics import median
+from typing import Literal
 
-from rocmports.compare import bisect_trials
-from rocmports.compare.bisect_trials import Answer, Trial, judge, measure, nearer_end
 from rocmports.errors import BadInput, Infra
 from rocmports.plan.port import Entry
+from rocmports.results.model import CellResult
 from rocmports.run.flags import THRESHOLD
 from rocmports.run.run_folder import Run
 from rocmports.run.selection import Selection
 from rocmports.scheduler.runner import Observer
-from rocmports.system import files
+from rocmports.system import files, stored
+from rocmports.text import hide_credentials
 
+FORMAT = 1
+Answer = Literal["good", "bad", "unknown"]
 Ask = Callable[[str], Answer]
+
+
+@dataclass(frozen=True)
+class Trial:
+    """The result of running the cells on one release or commit."""
+
+    answer: Answer
+    reason: str = ""
+    infra: bool = False
+    """The machine was at fault, so a resumed search tries this one again."""
+    cells: Sequence[str] = ()
+    """The cells that gave this answer."""
+    run_dir: str = ""
+    command: Sequence[str] = ()
+    value: float | None = None
+    """The median of the metric, in a search with --metric."""
+    higher_is_better: bool = True
+
+
+def judge(cell: CellResult, test: str, folder: Path, gpu_policy: str = "auto") -> Trial:
+    """Judge `test` in a cell, or with no test the whole suite."""
+    outcomes = {case.name: case.outcome for case in cell.cases}
+    if cell.is_rehearsal:
+        test = ""  # A rehearsal has no test results.
+    outcome: str = cell.outcome
+    if test and cell.has_verdicts:
+        outcome = outcomes.get(hide_credentials(test), outcome if not cell.ran else "absent")
+    if outcome == "absent" and cell.crashed:
+        outcome = "failed"  # The one test that it ran took the program down.
+    answer: Answer = "unknown"
+    if outcome == "failed" or (test and outcome == "expected-failure"):
+        answer = "bad"
+    elif outcome in ("passed", "emulated", "flaky", "unexpected-pass", "expected-failure"):
+        answer = "bad" if cell.broken else "good"  # It may have passed on the CPU.
+    elif outcome == "rehearsed" and gpu_policy == "virtual":
+        answer = "good"
+    needs_no_reason = not cell.broken and (cell.ran or (answer != "unknown" and bool(test)))
+    reason = ": ".join(filter(None, [outcome, "" if needs_no_reason else cell.reason]))
+    if cell.gpu_kind == "emulated" and outcome != "emulated":
+        reason += ", on an emulated GPU"
+    infra = outcome in ("infra", "not-run")
+    return Trial(answer, reason, infra, [cell.id], str(folder), cell.command(test))
+
+
+def measure(cell: CellResult, name: str, folder: Path) -> Trial:
+    """Return a cell's value of a metric. `nearer_end` then decides whether it is good."""
+    trial = replace(judge(cell, "", folder), answer="unknown")
+    metric = next((m for m in cell.metrics if m.name == name and m.values), None)
+    if metric and cell.ran and not cell.status:
+        value = median(metric.values)
+        reason = f"{value:.4g} {metric.unit}".strip()
+        return replace(trial, reason=reason, value=value, higher_is_better=metric.higher_is_better)
+    if cell.ran and not cell.status:
+        names = ", ".join(metric.name for metric in cell.metrics) or "none"
+        return replace(trial, reason=f"without the metric {name} (it has {names})")
+    return trial
+
+
+def nearer_end(trial: Trial, good: float, bad: float) -> Trial:
+    """Return a measured trial with the answer of the end that its value lies nearer to."""
+    if trial.value is None:
+        return trial
+    is_good = abs(trial.value - good) < abs(trial.value - bad)
+    return replace(trial, answer="good" if is_good else "bad")
+
+
+def save_trials(path: Path, trials: Mapping[str, Trial]) -> None:
+    kept = {name: asdict(trial) for name, trial in trials.items() if not trial.infra}
+    files.write_json(path, {"version": FORMAT, "trials": kept})
+
+
+def load_trials(path: Path) -> dict[str, Trial]:
+    """Return the trials of an unfinished search, by release or commit."""
+    if not path.exists():
+        return {}
+    with stored.reading(path, "bisection", FORMAT, "Remove it to start again.") as document:
+        trials = stored.typed(document.get("trials"), dict[str, Trial])
+        if not all(trial.cells for trial in trials.values()):
+            raise ValueError("an answer names no cell")
+    return trials
 
 
 @dataclass(frozen=True)
@@ -66,7 +151,7 @@ class Search:
         if metric or any(isinstance(port, Entry) and port.make for port in selection.ports):
             about += [metric, repr(ports)]
         self.path = settings.output / "runs" / f"bisect-{files.digest(*about)}.json"
-        self.trials = bisect_trials.load(self.path)
+        self.trials = load_trials(self.path)
         for name, trial in self.trials.items():
             observer.note(f"{name} is {trial.answer} ({trial.reason}), from {trial.run_dir}")
 
@@ -100,7 +185,7 @@ class Search:
 
     def _record(self, name: str, trial: Trial) -> None:
         self.trials[name] = trial
-        bisect_trials.save(self.path, self.trials)
+        save_trials(self.path, self.trials)
         self.observer.note(f"{name} is {trial.answer} ({trial.reason})")
 
     def _check_end(self, name: str, answer: Answer, cells: Sequence[str] = ()) -> None:

@@ -16,8 +16,9 @@ from rocmports.run.execution import run_cells
 from rocmports.run.run_folder import Run
 from rocmports.run.selection import Selection
 from rocmports.scheduler.runner import Observer
-from rocmports.system import files, process
+from rocmports.system import files
 from rocmports.system.activity import Activity
+from rocmports.system.git import ask_git
 from rocmports.text import counted, hide_credentials
 
 _EVERY_REF = (
@@ -65,12 +66,12 @@ class History:
         self._git.do("fetch", *flags, "--", self._git.url, *refs, problem=problem)
 
     def _in_users_folder(self, ref: str) -> str:
-        git = *clone.GIT, "-C", self.url, "rev-parse"
-        if process.ask(*git, "--show-prefix") != "":
+        folder = Path(self.url)
+        if ask_git(folder, "rev-parse", "--show-prefix") != "":
             raise BadInput(
                 f"{self.url} is not the top of a git repository. Name that as the source."
             )
-        return self._found(ref, process.ask(*git, "--verify", f"{ref}^{{commit}}"))
+        return self._found(ref, ask_git(folder, "rev-parse", "--verify", f"{ref}^{{commit}}"))
 
     def _in_clone(self, ref: str) -> str:
         names = (f"{name}^{{commit}}" for name in (f"refs/remotes/origin/{ref}", ref))

@@ -5,7 +5,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from rocmports.cache import sources, usage
+from rocmports.cache import entries, sources
 from rocmports.config.settings import Settings
 from rocmports.plan import planner
 from rocmports.plan.steps import Step
@@ -53,7 +53,7 @@ def sources_of(selection: Selection) -> set[Path | str]:
 def reserved(settings: Settings, folder: Path) -> Iterator[None]:
     """Keep other processes, and cleaning, away from a folder of the cache."""
     with (
-        usage.using(settings.cache, [Step(name="snapshot", workspace=folder)]),
+        entries.using(settings.cache, [Step(name="snapshot", workspace=folder)]),
         locks.locked(folder / "lock"),
     ):
         yield

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from rocmports.config.settings import REFRESH, Settings
 from rocmports.engines import stores
-from rocmports.engines.base import Launch, Mount
+from rocmports.engines.base import Access, Launch, Mount
 from rocmports.engines.images import CA_BUNDLE, base_of, is_users
 from rocmports.engines.oci import bind
 from rocmports.engines.stores import Folder, Registry
@@ -152,23 +152,14 @@ class Apptainer:
         os.utime(self._folder(image))  # Its last use, for runner.clean.
         return self._folder(image) / "root"
 
-    def start(
-        self,
-        image: Image,
-        mounts: Sequence[Mount],
-        grant: Grant,
-        activity: Activity,
-        *,
-        debug: bool = False,
-        network: bool = True,
-    ) -> "Sandbox":
+    def start(self, image: Image, access: Access, activity: Activity) -> "Sandbox":
         path, home = self._sandbox(image, activity), self.settings.cache / "home"
         home.mkdir(exist_ok=True)
         scratch = Path(tempfile.mkdtemp(prefix="rocmports-"))
-        flags = [*self._flags(path, mounts, grant), f"--workdir={scratch}"]
-        if self.settings.offline or not network:
+        flags = [*self._flags(path, access.mounts, access.grant), f"--workdir={scratch}"]
+        if self.settings.offline or not access.network:
             flags += ["--net", "--network=none"]
-        sandbox = Sandbox(path, flags, mounts, grant, scratch)
+        sandbox = Sandbox(path, flags, access, scratch)
         try:
             launch = sandbox.launch(["true"], {}, "/")
             if process.run(launch.argv, activity, env=launch.env):
@@ -202,15 +193,14 @@ class Sandbox:
 
     path: Path
     flags: Sequence[str]
-    mounts: Sequence[Mount]
-    grant: Grant
+    access: Access
     scratch: Path
 
     def launch(
         self, argv: Sequence[str], env: Mapping[str, str], cwd: str, *, interactive: bool = False
     ) -> Launch:
         inside = {name: os.environ[name] for name in PROXY_VARIABLES if name in os.environ}
-        inside |= self.grant.applied_to(env)
+        inside |= self.access.grant.applied_to(env)
         # Apptainer refuses to pass HOME on.
         command = ["env", f"HOME={inside.pop('HOME', '/cache/home')}", *argv]
         theirs = (_PASSED, "SINGULARITYENV_")
@@ -229,7 +219,7 @@ class Sandbox:
         )
 
     def root(self) -> Root:
-        return Root(self.path, {mount.inside: mount.host for mount in self.mounts})
+        return Root(self.path, {mount.inside: mount.host for mount in self.access.mounts})
 
     def trouble(self) -> str:
         if self.path.is_dir():

@@ -1,7 +1,7 @@
 """What the runner needs of an engine, and how containers see the host's files."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
@@ -67,6 +67,17 @@ class Layout:
 
 
 @dataclass(frozen=True)
+class Access:
+    """What a container may use of the host."""
+
+    mounts: Sequence[Mount] = ()
+    grant: Grant = field(default_factory=Grant)
+    network: bool = True
+    debug: bool = False
+    """Whether a debugger may trace its processes."""
+
+
+@dataclass(frozen=True)
 class Launch:
     """A process to start on the host."""
 
@@ -105,13 +116,4 @@ class Engine(Protocol):
     def provide(self, image: Image, key: str, activity: Activity) -> tuple[str, bool]:
         """Find or make it. Returns its id, and whether it was there. `key` covers its needs."""
 
-    def start(
-        self,
-        image: Image,
-        mounts: Sequence[Mount],
-        grant: Grant,
-        activity: Activity,
-        *,
-        debug: bool = False,
-        network: bool = True,
-    ) -> Executor: ...
+    def start(self, image: Image, access: Access, activity: Activity) -> Executor: ...

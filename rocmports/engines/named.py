@@ -11,10 +11,10 @@ from rocmports.engines.stores import Folder, Registry, Store
 from rocmports.errors import BadInput
 from rocmports.plan.steps import HOUR, Clone, Image, Step
 from rocmports.results.model import Verdict
-from rocmports.system import process, provenance
+from rocmports.system import process
 from rocmports.system.activity import Activity
+from rocmports.system.git import Provenance, provenance, public_url
 from rocmports.system.ownership import scratch_folder
-from rocmports.system.provenance import Provenance
 
 NEEDS_A_BUILDER = (
     "--image-tag needs Docker or Podman, since Apptainer builds no images. Name the image where "
@@ -79,10 +79,10 @@ def name_image(
 
 def _source(step: NameImage, verdict_of: Callable[[Step], Verdict]) -> Provenance:
     if isinstance(step.source, Path):
-        return provenance.of_folder(step.source)
+        return provenance(step.source)
     if isinstance(step.source, Clone):
         commit = verdict_of(step.source).digest
-        return Provenance(provenance.public_url(step.source.url), commit, modified=False)
+        return Provenance(public_url(step.source.url), commit, modified=False)
     return Provenance()
 
 

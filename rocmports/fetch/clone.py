@@ -11,24 +11,13 @@ from rocmports.fetch.network import Network
 from rocmports.plan.steps import Clone
 from rocmports.system import files, process
 from rocmports.system.activity import Activity
+from rocmports.system.git import GIT, own_environment
 from rocmports.system.operating import native
 from rocmports.text import hide_credentials, read_log
 
-GIT = ("git", "-c", "safe.directory=*", "--no-optional-locks")
 _NO_SUCH_REF = "find remote ref|invalid refspec|does not take a path|did not match any"
 _UPDATE_SUBMODULES = "update", "--init", "--recursive", "--force", "--depth=1", "--jobs=8"
 TAGS = "+refs/tags/*:refs/tags/*"
-_OTHER_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY")
-
-
-def ask_git(folder: Path, *argv: str) -> str | None:
-    """Return what git prints about `folder`, or None if it fails."""
-    return process.ask(*GIT, "-C", folder, *argv, timeout=600, env=_own_environment())
-
-
-def _own_environment() -> dict[str, str]:
-    """In one of git's hooks, variables would turn it to the repository that runs the hook."""
-    return {name: text for name, text in os.environ.items() if name not in _OTHER_REPOSITORY}
 
 
 def clone(
@@ -152,7 +141,7 @@ class Repository:
 
     def _env(self) -> dict[str, str]:
         return {
-            **_own_environment(),
+            **own_environment(),
             **self.network.mirrors.for_git(os.environ),
             "GIT_TERMINAL_PROMPT": "0",
             "LC_ALL": "C",

@@ -1,4 +1,4 @@
-"""The versions in AMD's indexes of tarballs, from which `latest` and `nightly` are taken."""
+"""Finds what a release's name stands for. `latest` and `nightly` come from AMD's indexes."""
 
 import re
 from collections.abc import Sequence
@@ -7,7 +7,10 @@ from urllib.parse import unquote
 from rocmports.config.settings import Settings
 from rocmports.errors import BadInput, Infra
 from rocmports.fetch.network import Network, NotFound
+from rocmports.gpus import kinds
+from rocmports.plan import channels
 from rocmports.rocm import locations, releases, targets, versions
+from rocmports.text import hide_credentials
 
 STREAMS = {"latest": "stable", "nightly": "nightly"}
 _ERAS = (locations.FIRST_STREAMS, locations.FIRST_MULTIARCH, releases.FIRST_THEROCK)
@@ -62,3 +65,24 @@ def pinned(settings: Settings, default_gfx: str | None) -> Settings:
     return settings.but(
         rocm=[newest(settings, name, gfx, settings.system) for name in settings.rocm]
     )
+
+
+def resolve(settings: Settings) -> dict[str, str]:
+    if len(settings.rocm) > 1:
+        raise BadInput("rocm.resolve takes one release. Run it once for each.")
+    system, name = settings.system, next(iter(settings.rocm), releases.DEFAULT)
+    named = settings.gfx or tuple(filter(None, [kinds.machine(settings).default_gfx]))
+    name = newest(settings, name, next(iter(named), releases.Release.gfx), system)
+    release = releases.lookup(name, releases.table(settings.sections))
+    gfx = [
+        target
+        for word in named or [release.gfx]
+        for target in channels.served(release, word, system)
+    ]
+    return {
+        "version": release.version,
+        "channel": release.channel,
+        "url": hide_credentials(Network(settings).mirrored(channels.address(release, gfx, system))),
+        "gfx": ",".join(gfx),
+        "os": system,
+    }

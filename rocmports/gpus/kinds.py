@@ -7,8 +7,8 @@ from pathlib import Path
 from rocmports.config.settings import Settings
 from rocmports.gpus import hip_info
 from rocmports.gpus.detection import MASK, MASKS, Gpu, Machine, default_gfx, installed, visible
+from rocmports.gpus.virtual.driver import gpus_of
 from rocmports.gpus.virtual.emulator import emulation
-from rocmports.gpus.virtual.kind import gpus_of
 from rocmports.rocm.targets import TARGETS
 from rocmports.system.operating import native
 

@@ -1,5 +1,6 @@
 """Lists what this tool keeps on disk, and removes what is no longer used."""
 
+import json
 import os
 import re
 import time
@@ -8,11 +9,11 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from rocmports.cache import entries, image_sizes, usage
+from rocmports.cache import entries
 from rocmports.config.options import duration
 from rocmports.config.settings import Settings
-from rocmports.engines.choice import AUTOMATIC
-from rocmports.engines.client import KEY_LABEL, KIND_LABEL
+from rocmports.engines.client import KEY_LABEL, KIND_LABEL, ImageInfo
+from rocmports.engines.executors import AUTOMATIC
 from rocmports.engines.oci import Oci
 from rocmports.system import files, locks, ownership, process
 from rocmports.system.operating import native
@@ -53,7 +54,7 @@ def _is_ours(tag: str, found: dict[str, str]) -> bool:
 
 def _images(engine: Oci, cache: Path, claimed: set[Path]) -> Iterator[Item]:
     """Yield the images that this tool made and this cache has used, as yet with no size."""
-    for tag, marker in usage.markers(cache).items():
+    for tag, marker in entries.markers(cache).items():
         if (about := engine.inspect(tag)) and _is_ours(tag, about.labels):
             running = engine.ask("ps", "--quiet", f"--filter=ancestor={tag}")
             yield Item(
@@ -78,7 +79,7 @@ def _containers(engine: Oci) -> Iterator[Item]:
 
 def _inventory(cache: Path, engine: Oci | None) -> list[Item]:
     """Return all that is ours, with the longest unused first."""
-    claimed = usage.claimed(cache)
+    claimed = entries.claimed(cache)
     items = [*_containers(engine), *_images(engine, cache, claimed)] if engine else []
     for path in entries.ours(cache):
         with suppress(FileNotFoundError):
@@ -94,7 +95,7 @@ def _inventory(cache: Path, engine: Oci | None) -> list[Item]:
 def _with_image_sizes(items: Sequence[Item], engine: Oci | None) -> list[Item]:
     """Give each image the size that it frees when exactly these go, in this order."""
     tags = [item.name for item in items if item.kind == "image"]
-    sizes = image_sizes.freed_by(engine, tags) if engine else {}
+    sizes = _freed_by(engine, tags) if engine else {}
     return [
         replace(item, size=sizes[item.name]) if item.kind == "image" else item for item in items
     ]
@@ -156,3 +157,55 @@ def clean(settings: Settings, age: float | None, limit: int | None) -> list[Item
         if settings.dry_run:
             return items
         return [item for item in items if _remove(item, engine)]
+
+
+def _freed_by(engine: Oci, tags: Sequence[str]) -> dict[str, int]:
+    """Return the bytes that each image frees if they go in this order, and all others stay.
+
+    Images share layers, so their sizes do not add up.
+    """
+    going = {tag: about for tag in tags if (about := engine.inspect(tag))}
+    bottoms = {_bottom(about) for about in going.values()}
+    ids = {about.id for about in going.values()}
+    counted: set[str] = set()
+    for about in _every_image(engine) if going else ():
+        names = {name.removeprefix("localhost/") for name in about.tags}
+        names = {name.removeprefix("docker.io/library/") for name in names}
+        stays = about.id not in ids or bool(names - going.keys())
+        if stays and _bottom(about) in bottoms:
+            counted.update(_layers(engine, about.id))
+    freed = dict.fromkeys(tags, 0)
+    for tag in reversed(going):  # A layer goes with the last image that uses it.
+        layers = _layers(engine, tag)
+        freed[tag] = sum(size for layer, size in layers.items() if layer not in counted)
+        counted.update(layers)
+    return freed
+
+
+def _bottom(about: ImageInfo) -> tuple[str, ...]:
+    return tuple(about.layers[:1])
+
+
+def _every_image(engine: Oci) -> list[ImageInfo]:
+    ids = set((engine.ask("images", "--quiet", "--no-trunc") or "").split())
+    if found := engine.ask("image", "inspect", *ids):
+        return ImageInfo.parse(found)
+    return list(filter(None, map(engine.inspect, ids)))  # One was removed meanwhile.
+
+
+def _layers(engine: Oci, image: str) -> dict[str, int]:
+    """Return the size of each layer, by a name that is the same in every image that has it."""
+    argv = "history", "--no-trunc", "--human=false"
+    if engine.podman:
+        rows = json.loads(engine.ask(*argv, "--format=json", image) or "[]")
+        history = [(row.get("created"), row.get("CreatedBy"), row.get("size", 0)) for row in rows]
+    else:
+        lines = (engine.ask(*argv, "--format={{json .}}", image) or "").split("\n")
+        rows = [json.loads(line) for line in lines if line]
+        history = [(row["CreatedAt"], row["CreatedBy"], row["Size"]) for row in rows]
+    layers, name = {}, ""
+    for created, command, size in reversed(history):
+        if int(size):
+            name = files.digest(name, created, command, size)
+            layers[name] = int(size)
+    return layers

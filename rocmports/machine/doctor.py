@@ -8,7 +8,7 @@ from dataclasses import replace
 import psutil
 
 from rocmports.config.settings import Settings
-from rocmports.engines import choice
+from rocmports.engines import executors
 from rocmports.engines.base import Engine
 from rocmports.engines.oci import Oci
 from rocmports.errors import BadInput, Error
@@ -72,7 +72,7 @@ def _engine(settings: Settings) -> tuple[Engine | None, Check]:
     if native.NAME == "windows" or settings.engine == "host" or settings.rocm_path:
         return None, Check("engine", "ok", "the host")
     try:
-        engine = choice.choose(settings)
+        engine = executors.choose(settings)
     except Error as error:
         return None, _docker_problem() or _problem("engine", "failed", error)
     return engine, Check("engine", "ok", engine.name)

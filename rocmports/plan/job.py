@@ -13,8 +13,8 @@ import psutil
 from rocmports.config import file
 from rocmports.config.settings import Settings
 from rocmports.errors import Unsupported
+from rocmports.gpus.virtual.driver import OnWrongResults
 from rocmports.gpus.virtual.emulator.emulation import SLOWDOWN
-from rocmports.gpus.virtual.kind import OnWrongResults
 from rocmports.plan import environment, select, variables
 from rocmports.plan.describe import Keyed, described
 from rocmports.plan.origins import Offer, Origin

@@ -15,8 +15,8 @@ from urllib.parse import unquote, urlsplit
 
 from rocmports.config.options import address
 from rocmports.config.settings import Settings
+from rocmports.gpus.virtual.driver import Rehearsal, VirtualGpus
 from rocmports.gpus.virtual.emulator.emulation import Emulation
-from rocmports.gpus.virtual.kind import Rehearsal, VirtualGpus
 from rocmports.plan.describe import Keyed, described
 from rocmports.results.model import Case, Verdict
 from rocmports.system import files

@@ -8,9 +8,9 @@ from pathlib import Path
 from rocmports.config.settings import Settings
 from rocmports.errors import Unsupported
 from rocmports.gpus.virtual import driver
+from rocmports.gpus.virtual.driver import OnWrongResults, Rehearsal, VirtualGpus
 from rocmports.gpus.virtual.emulator import emulation
 from rocmports.gpus.virtual.emulator.emulation import SLOWDOWN, Emulation, why_unsupported
-from rocmports.gpus.virtual.kind import OnWrongResults, Rehearsal, VirtualGpus
 from rocmports.plan import windows
 from rocmports.plan.environment import Rocm
 from rocmports.plan.steps import DOCKER, Arg, Call, Command, Image, Layer, Runtime, Step, content

@@ -9,9 +9,8 @@ from rocmports.plan.job import Job, Source
 from rocmports.plan.steps import OUT, Arg, Step
 from rocmports.project import placeholders
 from rocmports.project.definition import PortDefinition
-from rocmports.recipes.builds import Build, find_built
+from rocmports.recipes.builds import BUILD, SOURCE, Build, command_build, find_built
 from rocmports.recipes.cmake import cmake_build
-from rocmports.recipes.commands import BUILD, SOURCE, command_build
 from rocmports.recipes.wheels import WheelBuild, wheel_build
 
 

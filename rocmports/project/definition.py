@@ -9,7 +9,7 @@ from typing import Any
 
 from rocmports.config import options
 from rocmports.errors import BadInput
-from rocmports.gpus.virtual.kind import OnWrongResults
+from rocmports.gpus.virtual.driver import OnWrongResults
 from rocmports.project import placeholders
 from rocmports.project.shapes import (
     Shape,

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rocmports.bundle import steps as bundle
 from rocmports.errors import Unsupported
-from rocmports.gpus.virtual.kind import OnWrongResults
+from rocmports.gpus.virtual.driver import OnWrongResults
 from rocmports.plan.steps import OUT, Arg, Command, Step
 from rocmports.project import testing
 from rocmports.project.building import Project
@@ -16,7 +16,7 @@ from rocmports.project.definition import (
     PortDefinition,
     SuiteDefinition,
 )
-from rocmports.recipes.publish import publish
+from rocmports.recipes.builds import publish
 from rocmports.text import slug
 
 
@@ -93,7 +93,6 @@ def _command(project: Project, program: Arg, words: Sequence[str], needs: list[S
         *(program, *project.words(words[1:])),
         needs=needs,
         env=project.env(),
-        workspace=project.job.workspace,
         cwd=project.build.folder if project.build else OUT,
     )
 

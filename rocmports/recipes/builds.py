@@ -1,6 +1,7 @@
-"""What every kind of build shares: its result, ROCm's variables, and finding what it made."""
+"""Builds with plain commands, and what all builds share: their variables and what they made."""
 
 import os
+import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
@@ -8,14 +9,30 @@ from functools import partial
 from pathlib import Path
 
 from rocmports.errors import Failed
-from rocmports.plan.job import Job
-from rocmports.plan.steps import Arg, BuildFolder, Call, Command, Runtime, Step, join
+from rocmports.plan.job import Job, refuse_if_incremental
+from rocmports.plan.steps import (
+    HOUR,
+    Arg,
+    BuildFolder,
+    Call,
+    Command,
+    Runtime,
+    Step,
+    join,
+    moved,
+    paths_in,
+)
+from rocmports.results.model import Case, Verdict
 from rocmports.system import files
 from rocmports.system.operating import native
 from rocmports.text import abridged
 
 TARGET_OPTIONS = ("GPU_TARGETS", "AMDGPU_TARGETS", "CMAKE_HIP_ARCHITECTURES")
 _LAUNCHER = Path(__file__).with_name("ccache_launcher.sh")
+BUILD = Path("/@build")
+"""In `command_build` and `wheel_build`, the build folder. It starts as a copy of the source."""
+SOURCE = Path("/@source")
+"""In `command_build`, another fresh copy, for tools that keep source and build apart."""
 
 
 @dataclass(frozen=True)
@@ -109,7 +126,6 @@ def find_built(job: Job, build: Build, *names: str) -> Call:
         function=partial(_link, build.folder, names, folder),
         needs=(build.step,),
         outputs=(folder,),
-        workspace=job.workspace,
     )
 
 
@@ -148,3 +164,65 @@ def _link(build: Path, names: Sequence[str], folder: Path, runtime: Runtime) -> 
         for name, path in links.items():
             runtime.say(f"found {path.relative_to(build)}")
             native.link(path, scratch / name, folder)
+
+
+def command_build(
+    job: Job,
+    commands: Sequence[Sequence[Arg]],
+    *,
+    patches: Iterable[Path] = (),
+    needs: Iterable[Step] = (),
+    env: Mapping[str, Arg] | None = None,
+    name: str = "",
+    timeout: float = 6 * HOUR,
+) -> Build:
+    """Run `commands` one after another in `BUILD`, with ROCm's usual variables."""
+    source, env = job.source(patches), env or {}
+    top = folder_for(job, source.path, commands, sorted(env.items()))
+    places = {BUILD: top / "build"}
+    named = paths_in(word for command in commands for word in command)
+    if any(path.is_relative_to(SOURCE) for path in named):
+        places[SOURCE] = top / "source"
+    *first, last = ([moved(word, places) for word in command] for command in commands)
+    step = build_step(
+        job,
+        name,
+        BuildFolder(top, dict.fromkeys(places.values(), source.path), first),
+        last,
+        needs=[source.step, *needs],
+        env={**build_variables(job), **env},
+        timeout=timeout,
+    )
+    return Build(top / "build", step, places.get(SOURCE, source.path))
+
+
+def publish(
+    job: Job, made: Step, pattern: str, path: Path, *, needs: tuple[Step, ...] = ()
+) -> Step:
+    """Copy the files that match `pattern`, beside the first output of `made`, to the user.
+
+    `path` is the new name of the one file, or has a `*` in its name to keep theirs.
+    """
+    refuse_if_incremental(job)
+    return Call(
+        name=f"{job.label}/write {path.parent.name}/{path.name}",
+        function=partial(_publish, made.outputs[0].parent, pattern, path),
+        needs=(made, *needs),
+    )
+
+
+def _publish(folder: Path, pattern: str, path: Path, runtime: Runtime) -> Verdict:
+    if not (found := sorted(folder.glob(pattern))):
+        raise Failed(f"the build ended well, but made no {pattern}.")
+    places = {path.with_name(file.name) if "*" in path.name else path: file for file in found}
+    verdict = Verdict(cases=[Case(f"write {Path(pattern).name}", "passed")])
+    for place, file in places.items():
+        with files.replacing(place) as scratch:
+            shutil.copyfile(file, scratch)
+            checksum = files.sha256(scratch)
+        files.write_text(Path(f"{place}.sha256"), f"{checksum}  {place.name}\n")
+        runtime.say(str(place))
+        size = place.stat().st_size
+        verdict.archives.append({"path": str(place), "sha256": checksum, "size": size})
+    files.keep_out_of_git(path.parent)
+    return verdict

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from rocmports.gpus.virtual.kind import OnWrongResults
+from rocmports.gpus.virtual.driver import OnWrongResults
 from rocmports.plan.job import Job
 from rocmports.plan.steps import HOUR, OUT, TEST_FAILURE, Arg, Call, Command, Output, Runtime
 from rocmports.recipes.builds import Build
@@ -60,7 +60,6 @@ def run_ctest(
         env={**(env or {}), **(_RUNTIME_LOG if skip_gpu_tests else {})},
         gpus=gpus,
         on_wrong_results=on_wrong_results,
-        workspace=job.workspace,
         heavy=True,
         timeout=timeout,
         read=read,

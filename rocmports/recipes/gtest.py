@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from rocmports.errors import BadInput, Failed
-from rocmports.gpus.virtual.kind import OnWrongResults
+from rocmports.gpus.virtual.driver import OnWrongResults
 from rocmports.plan.job import Job
 from rocmports.plan.steps import HOUR, OUT, Arg, Output, Runtime, Step
 from rocmports.recipes import ctest
@@ -118,7 +118,6 @@ def run_gtest(
         gpus=gpus,
         on_wrong_results=on_wrong_results,
         heavy=not gpus,
-        workspace=job.workspace,
         timeout=6 * HOUR,
         read=partial(read, dict(programs.skip), job.tests, why_empty=programs.why_empty),
     )

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from rocmports.gpus.virtual.kind import OnWrongResults
+from rocmports.gpus.virtual.driver import OnWrongResults
 from rocmports.plan.job import Job
 from rocmports.plan.steps import HOUR, OUT, Arg, Command, Output, Step
 from rocmports.results.model import Case, Metric, Verdict
@@ -53,7 +53,6 @@ def run_program(
         gpus=gpus,
         evidence_run=evidence_run or (argv if metrics and gpus else ()),
         on_wrong_results=on_wrong_results,
-        workspace=job.workspace,
         timeout=timeout,
         failure_statuses=range(1, 126),  # From 126 on, it could not start or was killed.
         read=partial(read, job.suite, expect, tuple(metrics)),

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from rocmports.gpus.virtual.kind import OnWrongResults
+from rocmports.gpus.virtual.driver import OnWrongResults
 from rocmports.plan.job import Job
 from rocmports.plan.steps import HOUR, OUT, TEST_FAILURE, Arg, Command, Output, Step, join
 from rocmports.results.junit import PYTEST
@@ -51,7 +51,6 @@ def run_pytest(
         gpus=gpus,
         on_wrong_results=on_wrong_results,
         network=network,
-        workspace=job.workspace,
         timeout=timeout,
         read=read,
     )

@@ -8,8 +8,7 @@ from pathlib import Path
 from rocmports.errors import Infra, Unsupported
 from rocmports.plan.job import Job
 from rocmports.plan.steps import HOUR, Arg, Call, Command, Runtime, Step
-from rocmports.recipes.builds import Build, pip_cache
-from rocmports.recipes.commands import BUILD, command_build
+from rocmports.recipes.builds import BUILD, Build, command_build, pip_cache
 from rocmports.system import files
 from rocmports.system.mirrors import Mirrors
 

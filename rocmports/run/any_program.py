@@ -14,7 +14,7 @@ from rocmports.bundle.make import TIME_LIMIT, UNVERSIONED, with_hosts_rocm
 from rocmports.bundle.unpacking import unpack_users_archive
 from rocmports.config.settings import Settings
 from rocmports.errors import BadInput
-from rocmports.gpus.virtual.kind import OnWrongResults
+from rocmports.gpus.virtual.driver import OnWrongResults
 from rocmports.plan.job import Job
 from rocmports.plan.origins import Offer
 from rocmports.plan.port import Port, Suite
@@ -127,7 +127,6 @@ def _command(job: Job, subject: _Subject, on_wrong_results: OnWrongResults) -> C
         env={**(rocm.env if uses_release else {}), **dict(settings.env)},
         cwd=OUT if image else str(Path.cwd()),
         needs=(*subject.needs, *([rocm.check] if uses_release else [])),
-        workspace=next((step.workspace for step in subject.needs), None),
         timeout=settings.timeout or TIME_LIMIT,
     )
     if job.emulated:

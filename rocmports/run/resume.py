@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from rocmports.cache import usage
+from rocmports.cache import entries
 from rocmports.config import precedence
 from rocmports.config.options import Option
 from rocmports.config.precedence import Texts
@@ -181,7 +181,7 @@ def _check_sources(run: Run, whole: Selection) -> None:
     request = whole.request()
     with unrecorded.scratch_runner(request, Plan([]), Observer()) as runner:
         plan = planner.plan(request)
-        with usage.using(whole.settings.cache, plan.steps):
+        with entries.using(whole.settings.cache, plan.steps):
             plan = execution.plan_after_cloning(runner, request, plan, execution.Share())
             steps = [step for step in plan.steps if isinstance(step, Clone | Copy)]
             renamed = recorded.keys() - {step.name for step in steps}

@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 
 from rocmports.config import options
-from rocmports.engines.base import Launch, Mount
+from rocmports.engines.base import Access, Launch, Mount
 from rocmports.errors import BadInput, Infra, Unsupported
 from rocmports.gpus import kinds
 from rocmports.gpus.leases import Leases
@@ -150,10 +150,9 @@ def run(prepared: UserCommand, observer: Observer) -> int:
             process.check([engine.name, "tag", command.image.tag, tag], activity, problem)
         ours = (replace(mount, writable=True) for mount in layout.fixed)
         every = [*ours, *layout.inputs(command.paths), *prepared.mounts]
+        access = Access(every, grant, debug=settings[DEBUG])
         try:
-            opened = runner.executors.open(
-                command.image, every, grant, activity, debug=settings[DEBUG]
-            )
+            opened = runner.executors.open(command.image, access, activity)
         except Infra as error:  # Its log is about to go, and may blame an --engine-arg.
             activity.flush()
             raise Infra(f"{error}\n{tail(activity.log, 5)}".strip()) from None

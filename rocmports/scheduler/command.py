@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from rocmports.cache.reads import Tracer
-from rocmports.engines.base import Executor, Launch, Layout, Mount
+from rocmports.engines.base import Access, Executor, Launch, Layout, Mount
 from rocmports.engines.executors import Executors
 from rocmports.errors import BadInput, Failed, Infra
 from rocmports.gpus import evidence, kinds
@@ -93,7 +93,7 @@ class CommandRun:
         grant = kinds.grant(gpus, contained=step.image is not None)
         activity.limit(step.timeout + _START_LIMIT)
         with self.executors.open(
-            step.image, mounts, grant, activity, network=step.network
+            step.image, Access(mounts, grant, step.network), activity
         ) as found:
             yield found
 

@@ -11,11 +11,11 @@ from rocmports.binary import matching
 from rocmports.bundle.contents import binary, policy
 from rocmports.engines.base import Executor
 from rocmports.errors import Error, Failed, Infra
-from rocmports.gpus.virtual import code_object, kind, trace
+from rocmports.gpus.virtual import code_object, driver, trace
 from rocmports.gpus.virtual.diagnosis import Ending
+from rocmports.gpus.virtual.driver import Rehearsal
 from rocmports.gpus.virtual.emulator import blame
 from rocmports.gpus.virtual.emulator.emulation import Emulation
-from rocmports.gpus.virtual.kind import Rehearsal
 from rocmports.gpus.virtual.trace import Trace
 from rocmports.plan.steps import Command, Output, join
 from rocmports.results.model import REHEARSAL, WHOLE_STEP, Case, Rehearsed, Verdict
@@ -113,7 +113,7 @@ class RehearsalRun(VirtualRun):
 
     def perform(self) -> Verdict:
         assert self.step.rehearsal
-        rehearsal, gpus = self.step.rehearsal, kind.gpus_of(self.step.rehearsal.targets)
+        rehearsal, gpus = self.step.rehearsal, driver.gpus_of(self.step.rehearsal.targets)
         with preloadable(self.step) as step, self._executor(gpus) as executor:
             ending = self._rehearse(executor, step)
             failure, shortfall = ending.failure(), next(iter(ending.trace.shortfalls), "")
@@ -171,7 +171,7 @@ class EmulationRun(VirtualRun):
         return verdict
 
     def _judge(self, emulation: Emulation) -> Verdict:
-        gpus = kind.gpus_of(emulation.targets)
+        gpus = driver.gpus_of(emulation.targets)
         with preloadable(self.step) as step, self._executor(gpus) as executor:
             output, verdict = self._emulate(executor, step)
             seen = trace.read(self.folder / TRACE)

@@ -11,13 +11,13 @@ from rocmports.cache import entries, inputs, reads, sources
 from rocmports.cache.claims import Claims, step_lock
 from rocmports.cache.stamps import Stamp, Stamps
 from rocmports.config.settings import Settings
+from rocmports.engines.base import Access
 from rocmports.engines.executors import Executors
 from rocmports.engines.named import NameImage, name_image
 from rocmports.errors import Failed
 from rocmports.fetch import clone, download
 from rocmports.fetch.network import Network
 from rocmports.gpus.detection import Machine
-from rocmports.gpus.kinds import Grant
 from rocmports.gpus.leases import Leases
 from rocmports.plan.steps import (
     Arg,
@@ -277,7 +277,7 @@ class Worker:
     def root(self) -> Root:
         if self._root is None:
             assert isinstance(self.step, Call)
-            opened = self.executors.open(self.step.image, (), Grant(), self.activity)
+            opened = self.executors.open(self.step.image, Access(), self.activity)
             seen = self._stack.enter_context(opened).root()
             self._mounts |= seen.mounts
             self._root = Root(seen.path, self._mounts)

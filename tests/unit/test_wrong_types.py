@@ -19,7 +19,7 @@ from rocmports.bundle.contents import manifest
 from rocmports.cli import run_output
 from rocmports.cli.terminal import Terminal
 from rocmports.cluster import handover, merge, planfile, slurm
-from rocmports.compare import bisect_trials
+from rocmports.compare import bisect
 from rocmports.config import precedence
 from rocmports.config.settings import SHARED, Settings
 from rocmports.errors import BadInput
@@ -48,7 +48,7 @@ def use_comparison(folder):
 
 
 def use_bisection(folder):
-    for trial in bisect_trials.load(folder / "bisect-0123456789abcdef.json").values():
+    for trial in bisect.load(folder / "bisect-0123456789abcdef.json").values():
         assert report.shell([trial.cells[0], *trial.command])
 
 

@@ -1,21 +1,32 @@
 """Reads benchmarks' output by column name, and refuses impossible figures."""
 
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
 from rocmports.api import MIB, clean_text, read_text
 
-from . import bandwidth, gemm, launchers, results
-from .model import Problem, Reading
+from . import bandwidth, gemm, results
+from .model import Lines, Problem, Reading
 
 MAX_BYTES = 64 * MIB
+# Launchers label each line with its process:
+# Open MPI's `[1,0]<stdout>:`, MPICH's `[0] `, srun's ` 0: ` and pdsh's `node1: `.
+_LABEL = re.compile(
+    r"(?:\w{3} \w{3} [ \d]\d [\d:]{8} \d{4})?\[([^\]\s]{1,200})\]<std(?:out|err)>: ?"
+    r"|\s{0,9}\[(\d{1,9})\] "
+    r"|\s{0,9}(?![Ww]inner:)([\w.-]{1,200}):(?: |$)"
+)
+_MOST_LABELS = 3
+"""One launcher may start another, and each adds its label."""
+_TABLE = re.compile(r"\s*(?:#\s*size\s.*busbw|\S*[,;].*(?:-gflops|busbw)|STREAM_[A-Z]+_)", re.I)
 
 
 def read_log(text: str, gfx: Collection[str] = ()) -> Reading:
     """Read what any of the programs printed. If `gfx` names targets, it must have run on one."""
     reading = Reading()
-    for label, lines in launchers.by_process(clean_text(text).split("\n")).items():
+    for label, lines in by_process(clean_text(text).split("\n")).items():
         found = gemm.read(lines, gfx)
         found.add(bandwidth.read_rccl(lines))
         found.add(bandwidth.read_stream(lines))
@@ -45,3 +56,28 @@ def read_path(path: Path, gfx: Collection[str] = ()) -> Reading:
             cause = "it began and left no results.json, so it crashed or was stopped"
             reading.problems.append(Problem(0, rank.parent.name, cause))
     return reading
+
+
+def _splits(line: str) -> Iterator[tuple[str, str]]:
+    """Yield each way to split a line into labels and the rest, fewest labels first."""
+    labels: list[str] = []
+    while len(labels) < _MOST_LABELS and (match := _LABEL.match(line)):
+        labels.append(match[match.lastindex or 0])
+        line = line[match.end() :]
+        yield " ".join(labels), line
+
+
+def by_process(lines: Sequence[str]) -> dict[str, Lines]:
+    """Return the lines of each process that printed a table, and all others under an empty label.
+
+    Only what stands before a table counts as a label, since `warning: ` looks like one too.
+    """
+    labels = {
+        label for line in lines for label, rest in [*_splits(line)][-1:] if _TABLE.match(rest)
+    }
+    processes: dict[str, list[tuple[int, str]]] = {}
+    for number, line in enumerate(lines, 1):
+        known = [reading for reading in _splits(line) if reading[0] in labels] if labels else []
+        label, rest = known[-1] if known else ("", line)
+        processes.setdefault(label, []).append((number, rest))
+    return dict(processes)

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from .launchers import Lines
 from .model import (
     LIMITS,
     Figure,
+    Lines,
     Problem,
     Reading,
     Refused,

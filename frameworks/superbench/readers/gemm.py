@@ -4,10 +4,10 @@ import re
 from collections.abc import Collection
 from math import prod
 
-from .launchers import Lines
 from .model import (
     LIMITS,
     Figure,
+    Lines,
     Problem,
     Reading,
     Refused,

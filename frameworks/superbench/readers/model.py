@@ -1,6 +1,7 @@
 """What every reader returns: the plausible figures, and why it refused the others."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -9,6 +10,8 @@ from typing import NamedTuple
 from rocmports.api import Case, Metric, Verdict, load_yaml
 
 LIMITS = load_yaml(Path(__file__).with_name("limits.yaml"))
+Lines = Sequence[tuple[int, str]]
+"""Lines of a log, each with its number."""
 
 
 class Refused(Exception):

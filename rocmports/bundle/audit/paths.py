@@ -12,7 +12,7 @@ from rocmports.binary import elf, pe
 from rocmports.bundle.audit import checks, files, windows
 from rocmports.bundle.audit.checks import Finding
 from rocmports.bundle.audit.report import Demands, Report
-from rocmports.bundle.contents import binary, closure, dlls, manifest, requirements, sizes
+from rocmports.bundle.contents import binary, closure, dlls, manifest, requirements
 from rocmports.bundle.contents.binary import Binary
 from rocmports.errors import BadInput, Failed
 from rocmports.system.operating import native
@@ -108,7 +108,7 @@ def _audit_folder(folder: Path, demands: Demands, *, from_zip: bool = False) -> 
     report.look_for_kernels(root, demands.kernels)
     tops = root.names(_TOP)
     top = _TOP / tops[0] if len(tops) == 1 and root.open(tops[0]).is_dir() else _TOP
-    report.largest = sizes.breakdown(
+    report.largest = requirements.size_breakdown(
         {path.relative_to(top): _on_disk(root.host(path), not from_zip) for path in regular},
         {path.relative_to(top) for path in _data(tree.loaded) if path.is_relative_to(top)},
     )

@@ -8,7 +8,7 @@ from typing import Any
 from rocmports.binary import matching
 from rocmports.bundle.audit import checks
 from rocmports.bundle.audit.checks import Finding
-from rocmports.bundle.contents import requirements, sizes
+from rocmports.bundle.contents import requirements
 from rocmports.bundle.contents.binary import Binary
 from rocmports.bundle.contents.manifest import KeptUsed
 from rocmports.bundle.contents.requirements import dotted, floor
@@ -30,7 +30,7 @@ class Report:
     gpus: Sequence[str] = ()
     binaries: list[Binary] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
-    largest: list[sizes.Part] = field(default_factory=list)
+    largest: list[requirements.Part] = field(default_factory=list)
     packed: int = 0
     """The size of the archive, if it is one."""
     kept_used: KeptUsed | None = None
@@ -112,7 +112,7 @@ class Report:
             lines += [str(item), f"  code: {' '.join(item.targets) or 'none'}"]
             if item.data:
                 lines.append(f"  kernel data: {' '.join(item.data.targets) or 'none'}")
-        lines += sizes.lines(self.largest, self.packed)
+        lines += requirements.size_lines(self.largest, self.packed)
         lines += filter(None, [requirements.sentence(self.binaries)])
         lines += map(str, sorted(self.findings, key=lambda finding: finding.fails))
         gpus = ", ".join(self.failed_gpus or self.gpus)

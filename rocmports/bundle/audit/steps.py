@@ -40,10 +40,8 @@ def audit_archive(
 
     It makes the checks of the task `bundle.audit`, with one test for each check of each file.
     """
-    needs = tuple(needs)
     function = partial(_audit_archives, path, Demands(gpus=(job.gfx,), kernels=kernels))
-    workspace = next((step.workspace for step in needs if step.workspace), None)
-    return job.call(f"{job.gfx}/audit {path.name}", function, needs=needs, workspace=workspace)
+    return job.call(f"{job.gfx}/audit {path.name}", function, needs=needs)
 
 
 def audit_build(
@@ -51,7 +49,7 @@ def audit_build(
 ) -> Step:
     """Check that whatever has GPU code in a build folder has some for this cell's GPU."""
     function = partial(_audit_build, folder, job.gfx, kernels)
-    return job.call(f"{job.gfx}/audit", function, needs=needs, workspace=job.workspace)
+    return job.call(f"{job.gfx}/audit", function, needs=needs)
 
 
 def audit_libraries(

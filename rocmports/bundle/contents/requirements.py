@@ -1,8 +1,12 @@
-"""What binaries ask of the machine that runs them, and what a wheel's name promises of that."""
+"""What files ask of a machine, in libraries and disk space, and what a wheel's name promises."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from pathlib import PurePosixPath
+from typing import TypedDict
 
+from rocmports import text
 from rocmports.bundle.contents import policy
 from rocmports.bundle.contents.binary import Binary
 
@@ -10,6 +14,7 @@ _OLD_TAGS = {"manylinux1": (2, 5), "manylinux2010": (2, 12), "manylinux2014": (2
 # auditwheel puts a hash after the name of each library that it grafts.
 _RUNTIME = re.compile(r"lib(?:amdhip64|hiprtc)(?:-[0-9a-f]+)?\.so\.([0-9]{1,3})(?:\.[0-9.]+)?")
 _RUNTIME_DLL = re.compile(r"amdhip64_([0-9]{1,3})\.dll")
+_SHOWN = 5
 
 
 def floor(binaries: Iterable[Binary], library: str = "GLIBC") -> tuple[int, ...]:
@@ -65,3 +70,31 @@ def wheel_tags(name: str) -> dict[str, tuple[int, ...]]:
         elif (old := platform.partition("_")[0]) in _OLD_TAGS:
             found[old] = _OLD_TAGS[old]
     return found
+
+
+class Part(TypedDict):
+    name: str
+    bytes: int
+
+
+def size_breakdown(
+    files: Mapping[PurePosixPath, int], folders: Collection[PurePosixPath]
+) -> list[Part]:
+    """Return the largest of `files`, and then all others together. Each of `folders` is one."""
+    totals: Counter[str] = Counter()
+    for path, size in files.items():
+        folder = next((parent for parent in path.parents if parent in folders), None)
+        totals[f"{folder}/" if folder else str(path)] += size
+    ranked = [part for part in totals.most_common(_SHOWN) if part[1] >= totals.total() / 100]
+    if rest := totals.total() - sum(size for _, size in ranked):
+        ranked.append(("the rest", rest))
+    return [{"name": name, "bytes": size} for name, size in ranked]
+
+
+def size_lines(parts: list[Part], packed: int = 0) -> Iterator[str]:
+    total = sum(part["bytes"] for part in parts)
+    if total:
+        archive = f"It is {text.size(packed)}. " if packed else ""
+        yield f"{archive}Unpacked, it takes {text.size(total)}:"
+        for part in parts:
+            yield f"{text.size(part['bytes']):>10} {part['bytes'] / total:4.0%}  {part['name']}"

@@ -8,14 +8,14 @@ from rocmports.bundle import flags
 from rocmports.bundle.contents import manifest
 from rocmports.bundle.contents.gather import Inputs
 from rocmports.bundle.contents.licences import is_licence
-from rocmports.bundle.pack.siblings import Siblings
+from rocmports.bundle.pack.thinning import Siblings
 from rocmports.bundle.pack.unused import Usage
 from rocmports.bundle.pack.writing import pack
 from rocmports.errors import BadInput
 from rocmports.plan.job import Job
 from rocmports.plan.steps import Call, Clone, Runtime, Step
 from rocmports.results.model import Case, SourceFacts, Verdict
-from rocmports.system import files, provenance
+from rocmports.system import files, git
 from rocmports.text import MIB, slug
 
 _NO_LICENCE = "the source of {} has no LICENSE, so its bundle has none."
@@ -129,11 +129,11 @@ def _inspection(job: Job) -> Call | None:
 
 def _inspect(source: Clone | Path, tree: str, patched: bool, runtime: Runtime) -> Verdict:
     if isinstance(source, Clone):
-        url, commit = provenance.public_url(source.url), runtime.verdict(source).digest
-        found = provenance.Provenance(url, commit, modified=False)
+        url, commit = git.public_url(source.url), runtime.verdict(source).digest
+        found = git.Provenance(url, commit, modified=False)
         about = f"{url or 'a local repository'} at {source.ref}"
     else:
-        found = provenance.of_folder(source)
+        found = git.provenance(source)
         about = found.url or "a local folder"
     small = (p for p in sorted(Path(tree).iterdir()) if p.is_file() and p.stat().st_size < MIB)
     texts = {p.name: p.read_text("utf-8", "replace") for p in small if is_licence(p.name)}

@@ -9,12 +9,12 @@ from pathlib import Path, PurePosixPath
 from rocmports.archive.members import File, Member
 from rocmports.binary import fatbin, matching
 from rocmports.binary.blob import Blob, Edit
-from rocmports.bundle.contents import policy, sizes
+from rocmports.bundle.contents import policy, requirements
 from rocmports.bundle.contents.binary import FATBIN, Binary
 from rocmports.bundle.contents.gather import Gathered
 from rocmports.bundle.contents.manifest import Label
 from rocmports.bundle.pack import thinning, unused
-from rocmports.bundle.pack.siblings import Turn
+from rocmports.bundle.pack.thinning import Turn
 from rocmports.errors import Failed
 
 
@@ -97,7 +97,7 @@ class Layout(ABC):
             *stand_ins.values(),
         ]
 
-    def breakdown(self, *, has_holes: bool) -> list[sizes.Part]:
+    def breakdown(self, *, has_holes: bool) -> list[requirements.Part]:
         """Return where the size goes, which is known once the archive is written."""
         holes = self.holes if has_holes else {}
         stored = {
@@ -105,4 +105,4 @@ class Layout(ABC):
             for place, member in self.placed.items()
             if isinstance(member, File)
         }
-        return sizes.breakdown(stored, self.data_folders)
+        return requirements.size_breakdown(stored, self.data_folders)

@@ -1,23 +1,78 @@
-"""Drops other GPUs' code from a file's offload bundles, on several cores."""
+"""Drops other GPUs' code from a file's offload bundles, once for all archives of a build."""
 
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import partial
+from weakref import WeakValueDictionary, finalize
 
-from rocmports.archive.compress import in_order
+from rocmports.archive.compress import Spool, in_order
 from rocmports.binary import fatbin, matching
 from rocmports.binary.blob import Edit
 from rocmports.binary.fatbin import Bundle
-from rocmports.bundle.pack.siblings import Targets, Turn
+from rocmports.plan.describe import Keyed
+from rocmports.plan.environment import Rocm
+from rocmports.plan.job import Job
 from rocmports.text import MIB
 
+Targets = tuple[str, ...]
 Task = Callable[[], list[Edit]]
 _THREADS = 4
 _LARGE = 32 * MIB
 """Expanding takes as much memory as a bundle holds, up to 128 MiB. One thread does the large."""
 _HELPERS = 2
 """So many threads compress what it keeps. More would only wait, and hold more code in memory."""
+
+
+@dataclass(frozen=True)
+class Turn:
+    """What the archive that is being written shares with the others."""
+
+    spool: Spool | None = None
+    """Thinned code that is kept on disk for later archives."""
+    waiting: tuple[Targets, ...] = ()
+    """The targets of each archive that is still to come."""
+
+
+class Siblings(Keyed):
+    """The archives of one build. The first to be written thins each library for all of them.
+
+    Each still has its own step, so that it can fail, be reused or be selected alone. The steps
+    are heavy, and so run one at a time.
+    """
+
+    def __init__(self, rocm: Rocm) -> None:
+        self._rocm = rocm
+        self._waiting: dict[Targets, None] = {}
+        self._spool: Spool | None = None
+
+    @staticmethod
+    def joined_by(job: Job) -> "Siblings":
+        # The cells of one build, in one plan, hold the very same Rocm.
+        siblings = _BY_BUILD.setdefault((id(job.rocm), job.port.id), Siblings(job.rocm))
+        siblings._waiting[job.family_targets] = None
+        return siblings
+
+    def identity(self, *, captured: bool) -> object:
+        return "siblings"
+
+    @contextmanager
+    def turn(self, targets: Targets) -> Iterator[Turn]:
+        self._waiting.pop(targets, None)
+        if self._waiting and not self._spool:
+            self._spool = Spool(self._rocm.settings.cache)
+            finalize(self, self._spool.close)  # The others may be reused, and never come.
+        try:
+            yield Turn(self._spool, tuple(self._waiting))
+        finally:
+            if self._spool and not self._waiting:
+                self._spool.close()
+                self._spool = None
+
+
+_BY_BUILD: WeakValueDictionary[tuple[int, str], Siblings] = WeakValueDictionary()
 
 
 def edits(bundles: Iterable[Bundle], targets: Targets, cores: int, turn: Turn) -> list[Edit]:

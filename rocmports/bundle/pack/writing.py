@@ -11,7 +11,7 @@ from rocmports import text
 from rocmports.archive import writer
 from rocmports.archive.members import File, Member, Text
 from rocmports.bundle.audit import checks
-from rocmports.bundle.contents import licences, manifest, policy, requirements, sizes
+from rocmports.bundle.contents import licences, manifest, policy, requirements
 from rocmports.bundle.contents.gather import Gathered
 from rocmports.bundle.contents.licences import Package
 from rocmports.bundle.contents.manifest import KeptUsed, Label, Manifest
@@ -20,7 +20,7 @@ from rocmports.bundle.pack import unused
 from rocmports.bundle.pack.layout import Layout
 from rocmports.bundle.pack.layout_linux import LinuxLayout
 from rocmports.bundle.pack.layout_windows import WindowsLayout
-from rocmports.bundle.pack.siblings import Turn
+from rocmports.bundle.pack.thinning import Turn
 from rocmports.errors import Failed
 from rocmports.system import files
 from rocmports.system.root import Root
@@ -83,7 +83,7 @@ def pack(
 
     parts = layout.breakdown(has_holes=path.suffix != ".zip")
     summary = [
-        *sizes.lines(parts, size),
+        *requirements.size_lines(parts, size),
         requirements.sentence(found.binaries),
         *layout.warnings,
         *(f"warning: {warning}" for warning in mislabelled),

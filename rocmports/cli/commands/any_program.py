@@ -1,23 +1,118 @@
-"""The tasks that run anyone's program or archive with no real GPU: emulate and rehearse."""
+"""The tasks that work on anyone's ROCm program or archive: bundle.*, emulate and rehearse."""
 
-from rocmports.cli.commands.bundle import ON_WRONG_RESULTS, ONE_PROGRAM
-from rocmports.cli.commands.run import print_plan
-from rocmports.cli.task import Invocation, task, without
+import re
+from typing import TYPE_CHECKING
+
+from rocmports.bundle.flags import OPTIONS
+from rocmports.cli.commands.run import print_plan, run_and_print
+from rocmports.cli.task import Invocation, print_json, task, without
 from rocmports.config import options as o
-from rocmports.config.settings import Settings
+from rocmports.config.settings import SHARED, Settings
+from rocmports.errors import BadInput
+from rocmports.rocm import targets
+from rocmports.run.flags import VERBOSE
+from rocmports.text import printable
 
-PROGRAM = o.positional("program", "A program, or an archive. Its arguments follow --.", str)
+if TYPE_CHECKING:
+    from rocmports.gpus.virtual.driver import OnWrongResults
+
+
+def _glibc(text: str) -> tuple[int, ...]:
+    if not re.fullmatch(r"[0-9]{1,3}(\.[0-9]{1,3}){1,2}", text):
+        raise BadInput(f"{text!r} is not a version of glibc, such as 2.28.")
+    return tuple(map(int, text.split(".")))
+
+
+PATH = o.flag_only(
+    o.repeated("path", "ELF or PE files, folders, tarballs, zips or wheels.", o.existing)
+)
+PATH.shape, PATH.required = "positional", True
+KERNEL = o.repeated(
+    "kernel", "A regular expression that a kernel's name must match.", o.regular_expression
+)
+GLIBC = o.value("glibc", "The oldest glibc that it must run on, such as 2.28.", _glibc, ())
+SELF_CONTAINED = o.switch("self-contained", "Fail if a library must come from outside.")
+PROGRAM = o.positional("program", "A program or library, on the host or in the image.", str)
+PLUGIN = o.repeated("plugin", "A library, or a folder of them, that it loads by name.", str)
+DATA = o.repeated("data", "PATH=PLACE: add a file or folder to the archive.", o.assignment)
+ARCHIVE = o.positional("archive", "The bundle's archive.", o.existing)
+ON_WRONG_RESULTS: "o.Option[OnWrongResults]" = o.flag_only(
+    o.value(
+        "on-wrong-results",
+        "What it does on wrong results: exits (default), aborts or waits.",
+        o.choice("exits", "aborts", "waits"),
+        "exits",
+    )
+)
+_OF_PORTS = (
+    "suite select skip test source ref prebuilt patch incremental expected-failures baseline"
+)
+ONE_PROGRAM = [option for option in (*SHARED, VERBOSE) if option.name not in _OF_PORTS.split()]
+_PACKING = without(ONE_PROGRAM, Settings.sanitize, Settings.gpu_wait)
+TO_RUN = o.positional("program", "A program, or an archive. Its arguments follow --.", str)
 _OF_GPUS = (Settings.gpu_policy, Settings.sanitize, Settings.devices, Settings.gpu_wait)
-_SHARED = without(ONE_PROGRAM, *_OF_GPUS)
+_WITHOUT_GPUS = without(ONE_PROGRAM, *_OF_GPUS)
 
 
-@task("emulate", PROGRAM, Settings.sanitize, *_SHARED)
+@task("bundle.audit", PATH, Settings.gfx, KERNEL, GLIBC, SELF_CONTAINED, Settings.json)
+def audit(invocation: Invocation) -> int:
+    """Show which GPUs a file, folder, archive or wheel has code for, and what would stop it."""
+    from rocmports.bundle.audit import paths, report
+
+    settings = invocation.settings
+    gpus = dict.fromkeys(gfx for name in settings.gfx for gfx in targets.members(name))
+    own = None
+    if not gpus:
+        from rocmports.gpus import kinds
+
+        own = kinds.machine(settings).default_gfx
+    demands = report.Demands(
+        gpus=tuple(gpus),
+        default=(own,) if own else (),
+        kernels=settings[KERNEL],
+        self_contained=settings[SELF_CONTAINED],
+        glibc=settings[GLIBC],
+    )
+    reports = paths.audit_each(settings[PATH], demands)
+    if settings.json:
+        print_json(report.as_json(reports))
+    else:
+        print(printable(report.as_text(reports)))
+    return int(not all(each.ok for each in reports.values()))
+
+
+@task("bundle.make", PROGRAM, PLUGIN, DATA, *OPTIONS, ON_WRONG_RESULTS, *_PACKING)
+def make(invocation: Invocation) -> int:
+    """Pack any ROCm program or library to run with no ROCm. Arguments for --keep-used follow --."""
+    from rocmports.bundle.make import packing_port
+    from rocmports.run.unrecorded import release_in_image
+
+    settings = invocation.settings
+    if settings.image and not settings.rocm and not settings.dry_run:
+        settings = settings.but(rocm=release_in_image(settings, invocation.progress))
+    contents = settings[PROGRAM], settings[PLUGIN], settings[DATA]
+    reaction = settings[ON_WRONG_RESULTS]
+    port, settings = packing_port(settings, *contents, invocation.remainder, reaction)
+    return run_and_print(invocation, invocation.select_own(port, settings, "bundle"))
+
+
+@task("bundle.smoke", ARCHIVE, *ONE_PROGRAM)
+def smoke(invocation: Invocation) -> int:
+    """Load a bundle in an image with no ROCm, and run it on a GPU. A command may follow `--`."""
+    from rocmports.bundle.smoke import smoke_port
+
+    settings = invocation.settings
+    port, settings = smoke_port(settings, settings[ARCHIVE], invocation.remainder)
+    return run_and_print(invocation, invocation.select_own(port, settings))
+
+
+@task("emulate", TO_RUN, Settings.sanitize, *_WITHOUT_GPUS)
 def emulate(invocation: Invocation) -> int:
     """Run a program on emulated GPUs, which compute. It must exit with status 0."""
     return _run(invocation, "emulated")
 
 
-@task("rehearse", PROGRAM, ON_WRONG_RESULTS, *_SHARED)
+@task("rehearse", TO_RUN, ON_WRONG_RESULTS, *_WITHOUT_GPUS)
 def rehearse(invocation: Invocation) -> int:
     """See whether a program loads and launches its kernels on GPUs that you do not have."""
     return _run(invocation, "virtual")
@@ -31,7 +126,7 @@ def _run(invocation: Invocation, gpu_policy: str) -> int:
     settings = invocation.settings.but(gpu_policy=gpu_policy)
     progress = invocation.progress
     port, settings = any_program.port(
-        settings, settings[PROGRAM], invocation.remainder, progress, settings[ON_WRONG_RESULTS]
+        settings, settings[TO_RUN], invocation.remainder, progress, settings[ON_WRONG_RESULTS]
     )
     selection = invocation.select_own(port, settings)
     if settings.dry_run:
@@ -40,4 +135,4 @@ def _run(invocation: Invocation, gpu_policy: str) -> int:
     return conclude(invocation, run_selection(selection, progress), show)
 
 
-TASKS = [emulate, rehearse]
+TASKS = [emulate, rehearse, audit, make, smoke]

@@ -35,7 +35,7 @@ def list_releases(invocation: Invocation) -> int:
 )
 def resolve(invocation: Invocation) -> int:
     """Print the version, channel and address of any release, or of latest or nightly."""
-    from rocmports.machine.resolve import resolve
+    from rocmports.fetch.release_index import resolve
 
     settings = invocation.settings
     answer = resolve(settings)

@@ -1,10 +1,18 @@
-"""How to compile the library that plays the GPU's driver, and how to preload it."""
+"""A command's virtual GPUs, and how to compile and preload the library that plays their driver."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
+
+from rocmports.gpus.detection import Gpu
+from rocmports.gpus.virtual import driver
 
 SOURCES = Path(__file__).parent / "c"
 
 Word = str | Path | tuple[str | Path, ...]
+OnWrongResults = Literal["exits", "aborts", "waits"]
+"""What a program does when a kernel's results are wrong, as they always are in a rehearsal."""
 
 
 def compile_arguments(output: Path) -> list[Word]:
@@ -31,3 +39,49 @@ def variables(library: Path, machine: Path, log: Path) -> dict[str, Word]:
     must exist. The dynamic loader cannot preload a path that holds a space or a colon.
     """
     return {"LD_PRELOAD": library, "VGPU_ROOT": machine, "VGPU_LOG": log}
+
+
+@dataclass(frozen=True, kw_only=True)
+class VirtualGpus:
+    """The virtual GPUs of one command. They are its own, so it waits for no lease."""
+
+    targets: tuple[str, ...]
+    """The target of each GPU."""
+    library: Path
+    checker: Path
+    """Our own program, which shows whether the virtual GPU serves a runtime."""
+    machine: Path
+    """The made-up /dev and /sys, with the checker's kernel beside them."""
+    optional: bool = False
+    """The user did not ask for them, so if they do not work the cell is `not-run`."""
+
+    @property
+    def test_kernel(self) -> Path:
+        return self.machine / "test-kernel.co"
+
+    @property
+    def tools(self) -> tuple[Path, ...]:
+        """What is compiled for them."""
+        return self.library, self.checker
+
+    def variables(self, log: Path) -> dict[str, driver.Word]:
+        """Return the variables that put a program on these GPUs."""
+        return variables(self.library, self.machine, log)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rehearsal(VirtualGpus):
+    """Virtual GPUs that launch kernels, and compute nothing."""
+
+    on_wrong_results: OnWrongResults = "exits"
+    checks_runtime: bool = True
+    """False if an earlier rehearsal has shown that the virtual GPU serves this runtime."""
+    reported: bool = True
+    """False to leave its kernels out of the cell's result."""
+
+
+def gpus_of(targets: Sequence[str]) -> list[Gpu]:
+    return [
+        Gpu(index=index, gfx=gfx, render_node=Path(), identity=Path(), virtual=True)
+        for index, gfx in enumerate(targets)
+    ]

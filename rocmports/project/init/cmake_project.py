@@ -14,9 +14,8 @@ from rocmports.plan.job import Job
 from rocmports.plan.origins import Offer
 from rocmports.plan.port import Port, Suite
 from rocmports.plan.steps import Arg, join
-from rocmports.recipes.builds import Build
+from rocmports.recipes.builds import BUILD, Build, command_build
 from rocmports.recipes.cmake import rocm_options
-from rocmports.recipes.commands import BUILD, command_build
 from rocmports.run import unrecorded
 from rocmports.run.selection import Selection
 from rocmports.scheduler.runner import Observer

@@ -1,18 +1,26 @@
-"""The text of a first port, for each kind of project."""
+"""The text of a first port, for each kind of project, with a guess at which programs to bundle."""
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from rocmports.config.settings import Settings
 from rocmports.errors import BadInput, Error
-from rocmports.project.init import cmake_project, programs
+from rocmports.project.init import cmake_project
+from rocmports.project.init.cmake_project import CMakeProject, Target
 from rocmports.scheduler.runner import Observer
+from rocmports.text import read_text
 
 _NO_BUNDLE = "# bundle: {programs: [PROGRAM]}  # A tarball that needs no ROCm."
 _NO_SUITES = '# suites: {smoke: {run: ["{build}/PROGRAM"], gpu: true, expect: "PASSED"}}'
+_USES_HIP = re.compile(r"hip/hip_runtime|__global__|hipblas|rocblas")
+_ABORTS = re.compile(r"(?<!static_)\bassert\s*\(|\babort\s*\(|\bthrow\b")
+_LAUNCH = re.compile(r"<<<|hipLaunch\w*Kernel")
+_FUNCTION = re.compile(
+    r"\b(?!(?:if|for|while|switch|catch)\b)(\w+)\s*\([^;{}]{0,500}\)[\s\w]{0,40}\{"
+)
 
 
 @dataclass(frozen=True)
@@ -84,7 +92,7 @@ def _cmake_suites(project: cmake_project.CMakeProject) -> Iterator[str]:
     if not project.has_tests:
         yield _NO_SUITES
         return
-    aborts = any(programs.may_abort(project, t) for t in project.targets.values() if t.is_program)
+    aborts = any(may_abort(project, t) for t in project.targets.values() if t.is_program)
     reaction = ", on-wrong-results: aborts" if aborts else ""
     yield "suites:"
     yield "  cpu: {ctest: {skip-gpu-tests: true}}  # The tests that need no GPU."
@@ -92,14 +100,14 @@ def _cmake_suites(project: cmake_project.CMakeProject) -> Iterator[str]:
 
 
 def _cmake_bundle(project: cmake_project.CMakeProject) -> Iterator[str]:
-    if not (bundled := programs.to_bundle(project)):
+    if not (bundled := to_bundle(project)):
         yield _NO_BUNDLE
         return
     yield "bundle:  # A tarball in dist/ that needs no ROCm."
     yield f"  programs: {_listed(program.name for program in bundled)}"
-    command = [bundled[0].name, *programs.gpu_arguments(bundled[0])]
+    command = [bundled[0].name, *gpu_arguments(bundled[0])]
     yield f"  commands: [{_listed(command)}]  # Rehearsed, so it must launch a kernel."
-    if programs.may_abort(project, bundled[0]):
+    if may_abort(project, bundled[0]):
         yield "  on-wrong-results: aborts  # A virtual GPU computes nothing."
 
 
@@ -128,3 +136,57 @@ def _loose_files(source: str) -> Iterator[str]:
     yield "suites:"
     yield f"  gpu: {{run: {_listed([f'./{program}'])}, gpu: true}}  # With no GPU, it is not run."
     yield f"bundle: {{programs: {_listed([program])}}}  # A tarball in dist/ that needs no ROCm."
+
+
+def to_bundle(project: CMakeProject) -> list[Target]:
+    """Return the programs to ship, with one that uses the GPU first, or none if none does."""
+    every = [target for target in project.targets.values() if target.is_program]
+    on_gpu = [target for target in every if _mentions(project, target, _USES_HIP)]
+    on_gpu.sort(key=lambda target: not _launches_a_kernel(project, target))
+    installed = [target for target in every if target.installed]
+    not_tests = [t for t in every if not re.search("test|check", f"{t.folder}/{t.name}", re.I)]
+    for group in (installed, not_tests, on_gpu[:1]):
+        if any(target in on_gpu for target in group):
+            return sorted(group, key=[*on_gpu, *every].index)
+    return []
+
+
+def may_abort(project: CMakeProject, target: Target) -> bool:
+    return _mentions(project, target, _ABORTS)
+
+
+def gpu_arguments(program: Target) -> list[str]:
+    """Return the arguments of the test that seems likeliest to give a program GPU work."""
+    texts = {name: " ".join([name, *words]).lower() for name, words in program.tests.items()}
+    likely = [name for name in texts if not re.search("cpu|host|help|version|usage", texts[name])]
+    likely.sort(key=lambda name: not re.search("gpu|hip|device|rocm|kernel", texts[name]))
+    return program.tests[likely[0]] if likely else []
+
+
+def _libraries(project: CMakeProject, target: Target) -> list[Target]:
+    found = [target]
+    for each in found:
+        needed = (project.targets.get(key) for key in each.dependencies)
+        found += [other for other in needed if other and other not in found]
+    return found[1:]
+
+
+def _sources(targets: Sequence[Target]) -> Iterator[str]:
+    return (read_text(path) for target in targets for path in target.sources if path.is_file())
+
+
+def _mentions(project: CMakeProject, target: Target, pattern: re.Pattern[str]) -> bool:
+    return any(map(pattern.search, _sources([target, *_libraries(project, target)])))
+
+
+def _launches_a_kernel(project: CMakeProject, program: Target) -> bool:
+    """Tell whether a program launches a kernel, or calls a library's function that does."""
+    launchers = set()
+    for text in _sources(_libraries(project, program)):
+        for launch in _LAUNCH.finditer(text):
+            functions = _FUNCTION.findall(text, max(0, launch.start() - 5000), launch.start())
+            launchers.update(functions[-1:])
+    return any(
+        _LAUNCH.search(text) or launchers.intersection(re.findall(r"\w+", text))
+        for text in _sources([program])
+    )

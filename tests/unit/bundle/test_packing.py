@@ -15,7 +15,7 @@ from rocmports.bundle.audit import checks
 from rocmports.bundle.contents import binary, tensile
 from rocmports.bundle.contents.gather import Contents, gather
 from rocmports.bundle.contents.manifest import Label
-from rocmports.bundle.pack.siblings import Turn
+from rocmports.bundle.pack.thinning import Turn
 from rocmports.bundle.pack.unused import Usage
 from rocmports.bundle.pack.writing import pack
 from rocmports.gpus.virtual.code_object import KERNEL

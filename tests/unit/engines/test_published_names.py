@@ -3,7 +3,7 @@
 import pytest
 
 from rocmports.engines import named
-from rocmports.system import provenance
+from rocmports.system.git import Provenance, provenance
 from tests.support import commit, git, write
 
 
@@ -39,10 +39,10 @@ def test_an_image_is_published_under_the_place_that_push_names(name, push, publi
 )
 def test_a_source_is_known_by_an_address_with_nothing_private(tmp_path, origin, public):
     git(commit(write(tmp_path / "file").parent), "remote", "add", "origin", origin)
-    assert provenance.of_folder(tmp_path).url == public
+    assert provenance(tmp_path).url == public
 
 
 def test_a_folder_that_a_repository_does_not_track_has_no_commit(tmp_path):
     commit(write(tmp_path / ".gitignore", "inner").parent)
     inner = write(tmp_path / "inner/file").parent
-    assert provenance.of_folder(inner) == provenance.Provenance()
+    assert provenance(inner) == Provenance()

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from rocmports.compare import bisect_trials
+from rocmports.compare import bisect
 from rocmports.results import diff
 from rocmports.results.model import REHEARSAL, Case, CellResult, Metric, Record
 
@@ -62,5 +62,5 @@ def test_releases_of_one_run_skip_one_that_has_no_result():
 @pytest.mark.parametrize("test", ["", "t"])
 def test_a_bisection_takes_a_rehearsal_as_good_only_if_it_asked_for_one(test):
     asked = [(REHEARSED, "virtual"), (REHEARSED, "auto"), (STOPPED, "virtual")]
-    answers = [bisect_trials.judge(cell, test, Path(), policy).answer for cell, policy in asked]
+    answers = [bisect.judge(cell, test, Path(), policy).answer for cell, policy in asked]
     assert answers == ["good", "unknown", "bad"]

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rocmports.cli import invoke_adapter
-from rocmports.compare import bisect, bisect_trials
+from rocmports.compare import bisect
 from rocmports.config.settings import Settings
 from rocmports.errors import BadInput
 from rocmports.results import diff, record, report, sides
@@ -273,4 +273,4 @@ def test_bisection_names_every_release_that_could_be_the_first_bad(count, data):
     ],
 )
 def test_what_a_cell_tells_a_bisection(tmp_path, result, test, answer):
-    assert bisect_trials.judge(result, test, tmp_path).answer == answer
+    assert bisect.judge(result, test, tmp_path).answer == answer

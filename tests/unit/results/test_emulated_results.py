@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from rocmports.compare import bisect_trials
+from rocmports.compare import bisect
 from rocmports.results import diff, junit, junit_writer, outcomes, report
 from rocmports.results.model import SANITIZED, Case, CellResult, Record
 
@@ -78,9 +78,9 @@ def test_auto_and_emulated_give_the_same_kind():
 
 def test_a_bisection_steps_round_only_the_test_that_cannot_be_emulated():
     cell = ran(a="passed", b="infra")
-    trials = [bisect_trials.judge(cell, test, Path()) for test in ("a", "b", "")]
+    trials = [bisect.judge(cell, test, Path()) for test in ("a", "b", "")]
     assert [(t.answer, t.infra) for t in trials] == [("good", False), *[("unknown", True)] * 2]
-    assert bisect_trials.judge(ran(a="passed"), "", Path()).answer == "good"
+    assert bisect.judge(ran(a="passed"), "", Path()).answer == "good"
 
 
 @pytest.mark.parametrize("outcome", ["passed", "expected_failure", "failed"])

@@ -7,8 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from rocmports.gpus.virtual import driver
-from rocmports.gpus.virtual.driver import Word
-from rocmports.gpus.virtual.kind import VirtualGpus
+from rocmports.gpus.virtual.driver import VirtualGpus, Word
 from rocmports.results.model import Verdict
 
 SOURCES = Path(__file__).parent / "c"

@@ -3,7 +3,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from frameworks.caffe2.empty_programs import linked_programs
+from frameworks.caffe2.build import linked_programs
 from rocmports.plan.steps import Output
 from rocmports.recipes import gtest
 from tests.support import write

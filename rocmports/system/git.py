@@ -1,0 +1,51 @@
+"""Asks git about a folder, and says where a source came from in terms that are safe to publish."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from rocmports.system import process
+
+GIT = ("git", "-c", "safe.directory=*", "--no-optional-locks")
+_OTHER_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY")
+
+
+def ask_git(folder: Path, *argv: str) -> str | None:
+    """Return what git prints about `folder`, or None if it fails."""
+    return process.ask(*GIT, "-C", folder, *argv, timeout=600, env=own_environment())
+
+
+def own_environment() -> dict[str, str]:
+    """In one of git's hooks, variables would turn it to the repository that runs the hook."""
+    return {name: text for name, text in os.environ.items() if name not in _OTHER_REPOSITORY}
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """What is known of a source. A field is empty or None where it cannot be told."""
+
+    url: str = ""
+    commit: str = ""
+    modified: bool | None = None
+
+
+def provenance(folder: Path) -> Provenance:
+    """Ask git about a checkout. A folder of which git tracks nothing has no provenance."""
+    commit = ask_git(folder, "rev-parse", "--verify", "HEAD")
+    if not commit or not ask_git(folder, "ls-files"):
+        return Provenance()
+    changes = ask_git(folder, "status", "--porcelain", "--untracked-files=normal", "--", ".")
+    return Provenance(public_url(str(folder)), commit, None if changes is None else bool(changes))
+
+
+def public_url(address: str) -> str:
+    """Return a repository's address without credentials. A local one is known by its origin."""
+    local = Path(address.removeprefix("file://"))
+    if local.is_absolute():
+        address = ask_git(local, "config", "--get", "remote.origin.url") or ""
+    if found := re.match(r"(?!file:)([a-z+]+://)(?:[^/]*@)?([^?#]+)", address, re.I):
+        return found[1] + found[2]
+    if found := re.fullmatch(r"(?:[^/]*@)?([\w.-]+):(?!//)/?(.+)", address):  # As scp writes it.
+        return f"ssh://{found[1]}/{found[2]}"
+    return ""
