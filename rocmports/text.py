@@ -77,6 +77,11 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda match: f"\\x{ord(match[0]):02x}", text)
 
 
+def shown(text: str) -> str:
+    """Return `text` as it is safe to print, with no credentials and no control characters."""
+    return printable(hide_credentials(text))
+
+
 def words(text: str) -> list[str]:
     """Return the items of a list written with commas, semicolons or spaces."""
     return [word for word in re.split(r"[,;\s]+", text) if word]

@@ -10,7 +10,7 @@ from typing import Any
 
 from rocmports.api import DOCKER, Image, Job, Layer, Runtime, Step, Unsupported, replacing, versions
 
-from . import install, programs
+from . import programs
 from .checkout import DATA
 from .flags import EXTRAS
 
@@ -69,8 +69,8 @@ def source_layer(job: Job, tool_args: Mapping[str, str]) -> Image | None:
     }
     context: dict[str, Path | Step] = {
         "superbench": DOCKER / "superbench",
-        "make-venv.sh": install.MAKE_VENV,
-        "requirements.txt": install.lock(job),
+        "make-venv.sh": programs.MAKE_VENV,
+        "requirements.txt": programs.lock(job),
         **_torch_wheels(job),
     }
     if "mlc" in extras:
@@ -116,7 +116,7 @@ def standalone(job: Job) -> Image | None:
     """Return the port's image with the built checkout in it. The prebuilt origin has none."""
     if job.origin == "prebuilt" or job.image is None:
         return job.image
-    steps: list[Step] = [install.wheels(job), *programs.blas(job)]
+    steps: list[Step] = [programs.wheels(job), *programs.blas(job)]
     steps += [programs.from_checkout(job, benchmark) for benchmark in programs.buildable(job)]
     if programs.has_rccl_tests(job):
         steps.append(programs.rccl_tests(job))

@@ -16,7 +16,7 @@ from rocmports.api import (
     run_pytest,
 )
 
-from . import image, install, programs, runs
+from . import image, programs, runs
 from .checkout import DATA, inspect
 from .flags import CONFIG
 
@@ -82,13 +82,13 @@ def unit(job: Job) -> Iterator[Step]:
 
     They get no network, because one of SuperBench's utilities asks a cloud's metadata service.
     """
-    installed = install.package(job)
+    installed = programs.package(job)
     gates: dict[str, Arg] = {"SB_TEST_CUDA": "0", "SB_TEST_ROCM": "1", "SB_TEST_PYTORCH": "0"}
     yield run_pytest(
         job,
         "tests",
         *(f"--deselect={test}" for test in DATA["online_tests"]),
-        python=install.python(job),
+        python=programs.python(job),
         needs=[installed],
         env={**gates, "PYTHONPATH": installed.outputs[0]},
         cwd=job.source().path,
@@ -113,7 +113,7 @@ def _gpu_programs(job: Job) -> list[Step]:
 def build(job: Job) -> Iterator[Step]:
     yield from _gpu_programs(job)
     if job.origin == "source":
-        yield from (install.package(job), *programs.blas(job))
+        yield from (programs.package(job), *programs.blas(job))
 
 
 def audit(job: Job) -> Iterator[Step]:

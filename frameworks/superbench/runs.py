@@ -21,7 +21,7 @@ from rocmports.api import (
     read_text,
 )
 
-from . import install, programs, readers
+from . import programs, readers
 from .checkout import DATA
 from .readers.model import Problem, about
 
@@ -87,9 +87,9 @@ def _sb_exec(
             "it times work of a card's size, and an emulated GPU gives no figures; "
             "rehearse it with --gpu-policy virtual"
         )
-    installed = install.package(job)
+    installed = programs.package(job)
     sb = installed.outputs[0] / "bin/sb"
-    argv = _on_path(job, install.python(job), sb, "exec", "--output-dir", OUT, *arguments)
+    argv = _on_path(job, programs.python(job), sb, "exec", "--output-dir", OUT, *arguments)
     # Where no benchmark has a short run, as with models, the whole config runs once more.
     short = next(filter(None, map(DATA["evidence_runs"].get, benchmarks)), "")
     env = {**_environment(job), "PYTHONPATH": installed.outputs[0]}

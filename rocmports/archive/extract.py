@@ -24,7 +24,7 @@ from typing import IO, Any
 import zstandard
 
 from rocmports import text
-from rocmports.archive.members import fits_windows
+from rocmports.archive.writer import fits_windows
 from rocmports.errors import BadInput
 from rocmports.system.operating import native
 from rocmports.system.root import MAX_LINKS

@@ -14,19 +14,18 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 
 from rocmports.bundle import flags
-from rocmports.bundle.commands import from_archive, published
 from rocmports.bundle.contents import manifest, policy, tensile
 from rocmports.bundle.pack.archive import PlannedArchive
 from rocmports.bundle.pack.unused import Usage
 from rocmports.bundle.trials import difference
-from rocmports.bundle.unpacking import unpack_step
+from rocmports.bundle.unpacking import from_archive, published, unpack_step
 from rocmports.config.settings import Settings
 from rocmports.errors import BadInput, Failed, Unsupported
 from rocmports.gpus.virtual.driver import OnWrongResults
+from rocmports.plan.environment import NO_REHEARSALS
 from rocmports.plan.job import Job
 from rocmports.plan.steps import Call, Command, Runtime, Step, join
 from rocmports.plan.virtual_gpus import on_virtual_gpus
-from rocmports.plan.windows import NO_REHEARSALS
 from rocmports.results.model import Case, Verdict
 from rocmports.system import files
 

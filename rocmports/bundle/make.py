@@ -7,10 +7,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
 from rocmports.bundle import flags, keep_used
-from rocmports.bundle.commands import as_built
 from rocmports.bundle.contents import binary, closure, policy
 from rocmports.bundle.contents.gather import Contents, Inputs
 from rocmports.bundle.pack.archive import PlannedArchive
+from rocmports.bundle.unpacking import as_built
 from rocmports.config.options import folder_of
 from rocmports.config.settings import Settings
 from rocmports.errors import BadInput

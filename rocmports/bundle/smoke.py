@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from rocmports.bundle.commands import command_in
 from rocmports.bundle.contents import manifest, policy
 from rocmports.bundle.make import TIME_LIMIT, UNVERSIONED
-from rocmports.bundle.unpacking import unpack_users_archive
+from rocmports.bundle.unpacking import command_in, unpack_users_archive
 from rocmports.config.settings import Settings
 from rocmports.errors import BadInput, Unsupported
 from rocmports.gpus import kinds

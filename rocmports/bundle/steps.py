@@ -6,12 +6,11 @@ from pathlib import Path
 
 from rocmports.bundle import flags, keep_used
 from rocmports.bundle.audit.steps import audit, audit_archive, audit_build
-from rocmports.bundle.commands import as_built
 from rocmports.bundle.contents import manifest
 from rocmports.bundle.contents.gather import Contents, Inputs
 from rocmports.bundle.pack.archive import PlannedArchive
 from rocmports.bundle.trials import rehearse, trial
-from rocmports.bundle.unpacking import unpack
+from rocmports.bundle.unpacking import as_built, unpack
 from rocmports.gpus.virtual.driver import OnWrongResults
 from rocmports.plan.job import Job, refuse_if_incremental
 from rocmports.plan.steps import Call, Command, Step

@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 from rocmports.cache import git_version
 from rocmports.errors import BadInput, Infra
-from rocmports.system import files, process, resources, stored
+from rocmports.system import files, process, stored
 from rocmports.system.activity import Activity
 from rocmports.system.files import State
 from rocmports.system.git import ask_git
@@ -142,7 +142,7 @@ def _is_empty(top: Path, name: str) -> bool:
     return name.endswith("/") and os.access(top / name, os.R_OK) and not any((top / name).iterdir())
 
 
-@resources.uncollected()
+@process.uncollected()
 def sync(
     tree: Path,
     path: Path,

@@ -8,8 +8,7 @@ import invoke
 
 from rocmports import __version__
 from rocmports.cli import arguments, namespace
-from rocmports.cli.exit_status import guarded
-from rocmports.cli.task import COMMAND_LINE
+from rocmports.cli.task import COMMAND_LINE, guarded
 from rocmports.errors import BadInput
 
 NAME = "rocm-ports"

@@ -6,17 +6,7 @@ from pathlib import Path
 
 from invoke import Collection
 
-from rocmports.cli.commands import (
-    any_program,
-    compare,
-    machine,
-    matrix,
-    port,
-    project,
-    report,
-    rocm,
-    run,
-)
+from rocmports.cli.commands import any_program, compare, machine, matrix, port, project, run
 from rocmports.cli.task import Catalog, Task
 from rocmports.project import loading
 
@@ -49,9 +39,7 @@ def complete(ns: Collection) -> Catalog:
         *run.tasks(ports),
         *compare.tasks(ports),
         *matrix.tasks(ports),
-        *rocm.TASKS,
         *any_program.TASKS,
-        *report.TASKS,
         *machine.TASKS,
     ]
     # A settings file stays valid when we add a task that has the name of one of its ports.

@@ -1,11 +1,14 @@
-"""Our invoke task, and what it is given when it starts."""
+"""Our invoke task: what it is given when it starts, and how errors become its exit status."""
 
 import inspect
+import io
 import json
 import os
 import re
+import signal
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,21 +18,23 @@ from typing import TYPE_CHECKING, Any
 import invoke
 
 from rocmports.cli.arguments import Argument
-from rocmports.cli.exit_status import guarded
 from rocmports.config.options import Option
 from rocmports.config.settings import Settings
-from rocmports.errors import BadInput, Unsupported
+from rocmports.errors import BadInput, Error, Unsupported
 from rocmports.plan.port import Entry, Port, Stage
 from rocmports.rocm.targets import NATIVE
-from rocmports.text import hide_credentials, is_secret
+from rocmports.system.activity import Terminated
+from rocmports.system.operating import native
+from rocmports.text import hide_credentials, is_secret, shown
 
 if TYPE_CHECKING:
-    from rocmports.cli.progress import Progress
-    from rocmports.cli.terminal import Terminal
+    from rocmports.cli.terminal import Progress, Terminal
     from rocmports.run.selection import Selection
 
 COMMAND_LINE: ContextVar[Sequence[str]] = ContextVar("words", default=tuple(sys.argv[1:]))
 """The words that invoke is parsing, without the program's name. It does not tell them to a task."""
+BROKEN_PIPE = 141
+"""What a shell reports for a program that SIGPIPE ended."""
 
 
 @dataclass(frozen=True)
@@ -74,7 +79,7 @@ class Invocation:
 
     @cached_property
     def progress(self) -> "Progress":
-        from rocmports.cli.progress import Progress
+        from rocmports.cli.terminal import Progress
 
         return Progress(self.terminal)
 
@@ -212,3 +217,44 @@ def github_output_file() -> Path:
 def append_outputs(path: Path, values: Mapping[str, str]) -> None:
     with path.open("a", encoding="utf-8") as file:
         file.writelines(f"{name}={value}\n" for name, value in values.items())
+
+
+def guarded(action: Callable[[], int]) -> int:
+    """Return the exit status of `action`, with any expected error printed as one message."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # Test names may not fit the terminal's encoding.
+            stream.reconfigure(encoding=native.OUTPUT_ENCODING, errors="backslashreplace")
+    try:
+        with _raising_on_signals():
+            status = action()
+            sys.stdout.flush()  # A closed pipe is found here, and not as Python exits.
+            return status
+    except Error as error:
+        message, status = str(error), error.status
+    except KeyboardInterrupt as interrupt:
+        number = interrupt.number if isinstance(interrupt, Terminated) else signal.SIGINT
+        message, status = "interrupted.", 128 + number
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Drop what is unwritten.
+        return BROKEN_PIPE
+    except OSError as error:
+        message, status = f"{error}. Check the free space and your permissions there.", 3
+    print("error:", shown(message), file=sys.stderr)
+    return status
+
+
+@contextmanager
+def _raising_on_signals() -> Iterator[None]:
+    """Raise `Terminated` on SIGTERM and SIGHUP, unless the caller has them ignored."""
+
+    def handler(number: int, frame: object) -> None:
+        raise Terminated(number)
+
+    wanted = (number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP"))
+    numbers = [number for number in wanted if signal.getsignal(number) != signal.SIG_IGN]
+    before = {number: signal.signal(number, handler) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, previous in before.items():
+            signal.signal(number, previous)

@@ -12,7 +12,6 @@ from rocmports.config import options as o
 from rocmports.config.options import Option
 from rocmports.errors import BadInput, unknown
 from rocmports.rocm import targets, versions
-from rocmports.system import resources
 from rocmports.system.operating import native
 from rocmports.text import hide_credentials, is_secret
 from rocmports.yamlfile import Scalar
@@ -239,7 +238,9 @@ class Settings:
 
     @property
     def cores(self) -> int:
-        return self.jobs or resources.cores()
+        import psutil  # Listing tasks should not wait for it.
+
+        return self.jobs or len(psutil.Process().cpu_affinity())
 
 
 SHARED: tuple[Option[Any], ...] = tuple(

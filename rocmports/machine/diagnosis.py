@@ -11,8 +11,8 @@ from rocmports.cache.reads import can_trace
 from rocmports.config.settings import Settings
 from rocmports.plan.job import ccache_on_host, guard_on_host
 from rocmports.system import visual_studio
+from rocmports.system.files import free_space
 from rocmports.system.operating import native
-from rocmports.system.resources import free_space
 from rocmports.text import size
 
 Status = Literal["ok", "warning", "failed"]

@@ -27,7 +27,7 @@ from rocmports.run import unrecorded
 from rocmports.run.selection import Selection
 from rocmports.scheduler import preflight
 from rocmports.scheduler.runner import Observer
-from rocmports.system import resources, visual_studio
+from rocmports.system import files, visual_studio
 from rocmports.system.activity import PROXY_VARIABLES
 from rocmports.system.operating import native
 from rocmports.text import hide_credentials, size
@@ -170,7 +170,7 @@ def _disk(settings: Settings, engine: Engine | None) -> Check:
         preflight.disk(settings, engine)
     except Error as error:
         return _problem("disk", "failed", error)
-    return Check("disk", "ok", f"{size(resources.free_space(settings.cache))} free for the cache")
+    return Check("disk", "ok", f"{size(files.free_space(settings.cache))} free for the cache")
 
 
 def _memory() -> Check:

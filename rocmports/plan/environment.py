@@ -1,14 +1,16 @@
 """One release's ROCm as a port sees it: its image or folder, its variables and its checks."""
 
+import re
+import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 
 from rocmports.config.settings import Settings
 from rocmports.errors import Infra
-from rocmports.plan import channels, variables, windows
+from rocmports.plan import channels, variables
 from rocmports.plan.channels import Channel
 from rocmports.plan.steps import (
     DOCKER,
@@ -17,6 +19,7 @@ from rocmports.plan.steps import (
     Command,
     Image,
     Layer,
+    Output,
     Runtime,
     Step,
     content,
@@ -31,6 +34,11 @@ from rocmports.system.operating import native
 from rocmports.system.root import Root
 
 PROBE = Path(__file__).with_name("probe.hip")
+NO_CONTAINERS = (
+    "containers are not offered on Windows, since ROCm's images and GPU devices are Linux's"
+)
+NO_REHEARSALS = "the virtual GPU stands in for Linux's driver, so nothing is rehearsed on Windows"
+_RUNTIME_DLLS = ("amdhip64*.dll", "amd_comgr*.dll", "rocm_kpack.dll")
 
 
 @dataclass(frozen=True)
@@ -58,7 +66,7 @@ class Rocm:
 
     def file_name(self, name: str) -> str:
         """Return what a program or library is called here, given its name on Linux."""
-        return windows.file_name(name) if self.on_windows else name
+        return name_on_windows(name) if self.on_windows else name
 
     @property
     def idle_command(self) -> tuple[str, ...]:
@@ -230,7 +238,7 @@ class Rocm:
 
     def building(self, command: Command, folder: Path) -> Command:
         """Return a command that builds programs in `folder`, such that they load this ROCm."""
-        return windows.with_own_runtime(command, self.path, folder) if self.on_windows else command
+        return with_own_runtime(command, self.path, folder) if self.on_windows else command
 
 
 def _check_version(wanted: str, prefix: Arg, runtime: Runtime) -> Verdict:
@@ -248,4 +256,32 @@ def _check_version(wanted: str, prefix: Arg, runtime: Runtime) -> Verdict:
             f"Debian's archive no longer has ROCm {wanted}, so packages come from {snapshot}."
         )
         runtime.say(verdict.warning)
+    return verdict
+
+
+def name_on_windows(name: str) -> str:
+    """Return what a program or library is called on Windows, given its name on Linux."""
+    folder, slash, last = name.rpartition("/")
+    if library := re.fullmatch(r"(?:lib)?(.+)\.so(\.[0-9]+)*", last):
+        return f"{folder}{slash}{library[1]}.dll"
+    return name if last.lower().endswith((".exe", ".dll", ".pyd")) else f"{name}.exe"
+
+
+def with_own_runtime(command: Command, prefix: Arg, folder: Path) -> Command:
+    """Return a build that puts this ROCm's HIP runtime beside each program in `folder`.
+
+    Windows searches System32 before PATH, so the programs would be tested with the driver's.
+    """
+    return replace(command, review=partial(_place_runtime, prefix, folder))
+
+
+def _place_runtime(prefix: Arg, folder: Path, output: Output, verdict: Verdict) -> Verdict:
+    originals = [dll for name in _RUNTIME_DLLS for dll in Path(str(join(prefix)), "bin").glob(name)]
+    programs = (path.relative_to(folder) for path in folder.rglob("*.exe"))
+    for place in {path.parent for path in programs if "CMakeFiles" not in path.parts}:
+        for original in originals:
+            # A hard link could not be removed while any program has that DLL loaded.
+            if files.state(copy := folder / place / original.name) != files.state(original):
+                files.remove(copy)
+                shutil.copy2(original, copy)
     return verdict

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from rocmports.config.settings import Settings
 from rocmports.errors import BadInput, Unsupported
-from rocmports.plan import channels, windows
+from rocmports.plan import channels, environment
 from rocmports.rocm import versions
 from rocmports.rocm.installed import DISTRIBUTION_PREFIX, is_distribution, version_in
 from rocmports.rocm.releases import (
@@ -64,7 +64,9 @@ def _stated_version(release: Release) -> str:
 def _on_windows(name: str | None, settings: Settings, rows: Mapping[str, Release]) -> Release:
     """A release from before the tarballs is the HIP SDK of that version, where AMD installs it."""
     if settings.image or settings.engine not in ("auto", "host"):
-        raise Unsupported(f"{windows.NO_CONTAINERS}. Leave out --engine and --image, or use WSL.")
+        raise Unsupported(
+            f"{environment.NO_CONTAINERS}. Leave out --engine and --image, or use WSL."
+        )
     sdk = os.environ.get("HIP_PATH") if native.NAME == "windows" else None
     if name is None and (path := settings.rocm_path or sdk):
         return found_in(Root(), Path(path).as_posix())

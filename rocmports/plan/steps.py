@@ -20,7 +20,7 @@ from rocmports.gpus.virtual.emulator.emulation import Emulation
 from rocmports.plan.describe import Keyed, described
 from rocmports.results.model import Case, Verdict
 from rocmports.system import files
-from rocmports.system.whole_log import read_whole_log
+from rocmports.system.activity import read_whole_log
 from rocmports.text import hide_credentials, slug
 
 if TYPE_CHECKING:

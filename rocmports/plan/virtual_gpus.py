@@ -11,7 +11,7 @@ from rocmports.gpus.virtual import driver
 from rocmports.gpus.virtual.driver import OnWrongResults, Rehearsal, VirtualGpus
 from rocmports.gpus.virtual.emulator import emulation
 from rocmports.gpus.virtual.emulator.emulation import SLOWDOWN, Emulation, why_unsupported
-from rocmports.plan import windows
+from rocmports.plan import environment
 from rocmports.plan.environment import Rocm
 from rocmports.plan.steps import DOCKER, Arg, Call, Command, Image, Layer, Runtime, Step, content
 from rocmports.system import files
@@ -38,7 +38,7 @@ def on_virtual_gpus(
     The other keywords set the fields of `Rehearsal`.
     """
     if rocm.on_windows:
-        raise Unsupported(windows.NO_REHEARSALS)
+        raise Unsupported(environment.NO_REHEARSALS)
     gpus, needs = _make(rocm.settings, targets, compiler)
     timeout = command.timeout
     if on_wrong_results == "waits":

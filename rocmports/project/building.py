@@ -7,7 +7,7 @@ from pathlib import Path
 
 from rocmports.plan.job import Job, Source
 from rocmports.plan.steps import OUT, Arg, Step
-from rocmports.project import placeholders
+from rocmports.project import shapes
 from rocmports.project.definition import PortDefinition
 from rocmports.recipes.builds import BUILD, SOURCE, Build, command_build, find_built
 from rocmports.recipes.cmake import cmake_build
@@ -28,9 +28,7 @@ class Project:
     def _before_the_build(self, text: str, **values: Arg) -> Arg:
         job = self.job
         known = {"rocm": job.rocm.path, "gfx": job.gfx, "targets": ",".join(job.targets)}
-        return placeholders.expand(
-            text, {**known, "source": self._source.path, "out": OUT, **values}
-        )
+        return shapes.expand(text, {**known, "source": self._source.path, "out": OUT, **values})
 
     def word(self, text: str) -> Arg:
         """Return a word of a step that comes after the build."""
@@ -47,7 +45,7 @@ class Project:
     @cached_property
     def is_built_for_each_target(self) -> bool:
         words = [*self.port.build.words, *self.port.env.values()] if self.port.build else []
-        return "gfx" in placeholders.used_in(*words)
+        return "gfx" in shapes.placeholders_in(*words)
 
     @property
     def _name(self) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 from rocmports.config import options
 from rocmports.errors import BadInput
 from rocmports.gpus.virtual.driver import OnWrongResults
-from rocmports.project import placeholders
+from rocmports.project import shapes
 from rocmports.project.shapes import (
     Shape,
     key,
@@ -92,8 +92,8 @@ TEXT = scalar()
 SWITCH = scalar(options.boolean)
 LIMIT = scalar(_limit)
 PATTERN = scalar(options.regular_expression)
-WORD = scalar(placeholders.checked)
-EARLY_WORD = scalar(partial(placeholders.checked, allowed=placeholders.BEFORE_THE_BUILD))
+WORD = scalar(shapes.with_known_placeholders)
+EARLY_WORD = scalar(partial(shapes.with_known_placeholders, allowed=shapes.BEFORE_THE_BUILD))
 COMMAND = _command('["{build}/program", --size, "64"]')
 _BUILD_COMMANDS = '[[make, "ARCH={targets}"], [make, tests]]'
 _REHEARSED = "[[program, --quick]]"
@@ -311,7 +311,7 @@ class PortDefinition:
             raise BadInput("the port does nothing. Give it a build or suites.")
         if self.needs_source and not (self.source or self.url):
             raise BadInput("the port has no source. Add 'source: .', or url and ref.")
-        if not self.build and "build" in placeholders.used_in(*self._words):
+        if not self.build and "build" in shapes.placeholders_in(*self._words):
             raise BadInput("the port uses {build}, but has no build. Add one.")
         if self.audit and not self.audit.files and not (self.build or self.bundle):
             raise BadInput("nothing is built, so audit needs files. Name them.")
@@ -334,7 +334,7 @@ class PortDefinition:
     @property
     def needs_source(self) -> bool:
         uses_pytest = any(suite.pytest is not None for suite in self.suites.values())
-        named = "source" in placeholders.used_in(*self._words)
+        named = "source" in shapes.placeholders_in(*self._words)
         return bool(self.build or self.patches or uses_pytest or named)
 
     @property

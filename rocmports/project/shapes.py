@@ -1,17 +1,25 @@
 """The shapes that values of the settings file can have. Each reads YAML, and describes itself.
 
 A dataclass whose fields come from `key` is a shape too, so that one definition serves both the
-checks and the JSON schema.
+checks and the JSON schema. A value may hold placeholders, such as {build}, which stand for a
+job's folders and targets.
 """
 
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import MISSING, dataclass, field, fields
+from pathlib import Path
 from typing import Any
 
 from rocmports.errors import BadInput, unknown
 from rocmports.yamlfile import Scalar, located
 
 _SCALAR = {"type": ["string", "number", "boolean"]}
+BEFORE_THE_BUILD = ("source", "rocm", "gfx", "targets")
+PLACEHOLDERS = (*BEFORE_THE_BUILD, "build", "out")
+_PLACEHOLDER = re.compile(r"\{(\{[A-Za-z_]+\})\}|(?<!\$)\{([A-Za-z_]+)\}")
+"""Matches {{name}}, which is the text {name}, and {name} unless it is a shell's ${name}."""
+Pieces = tuple[str | Path, ...]
 
 
 @dataclass(frozen=True)
@@ -114,3 +122,33 @@ def record(kind: type[Any]) -> Shape:
         "additionalProperties": False,
     }
     return Shape(read, schema)
+
+
+def placeholders_in(*texts: str) -> set[str]:
+    return {found[2] for text in texts for found in _PLACEHOLDER.finditer(text) if found[2]}
+
+
+def with_known_placeholders(text: str, allowed: Collection[str] = PLACEHOLDERS) -> str:
+    if "\0" in text:
+        raise BadInput("a command cannot hold the character \\0. Remove it.")
+    for name in sorted(placeholders_in(text).difference(allowed)):
+        if name in PLACEHOLDERS:
+            raise BadInput(f"{{{name}}} is not known before the build. Use it in a suite.")
+        raise BadInput(
+            f"{unknown('placeholder', name, PLACEHOLDERS)} For the text, write {{{{{name}}}}}."
+        )
+    return str(text)
+
+
+def expand(text: str, values: Mapping[str, str | Path | Pieces]) -> str | Path | Pieces:
+    """Return `text` as one word of a command, in which folders are still paths."""
+    pieces: list[str | Path] = []
+    end = 0
+    for found in _PLACEHOLDER.finditer(text):
+        value = found[1] or values[found[2]]
+        pieces += [text[end : found.start()], *(value if isinstance(value, tuple) else [value])]
+        end = found.end()
+    pieces = [piece for piece in (*pieces, text[end:]) if piece != ""]
+    if all(isinstance(piece, str) for piece in pieces):
+        return "".join(map(str, pieces))
+    return pieces[0] if len(pieces) == 1 else tuple(pieces)

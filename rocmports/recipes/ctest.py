@@ -11,7 +11,7 @@ from rocmports.gpus.virtual.driver import OnWrongResults
 from rocmports.plan.job import Job
 from rocmports.plan.steps import HOUR, OUT, TEST_FAILURE, Arg, Call, Command, Output, Runtime
 from rocmports.recipes.builds import Build
-from rocmports.results import junit, junit_retries
+from rocmports.results import junit, outcomes
 from rocmports.results.model import NEEDS_GPU, WHOLE_STEP, Case, Verdict
 from rocmports.system import files
 from rocmports.text import read_log
@@ -100,7 +100,7 @@ def read(output: Output) -> Verdict:
     suites = junit.suites(report) if report.exists() else []
     lines = list(_RESULT_LINE.finditer(output.printed))
     failures = (Case(line["name"], "failed") for line in lines if _FAILED.search(line["ending"]))
-    cases = junit_retries.after_failures(junit.flatten(suites, ()), failures)
+    cases = outcomes.after_failures(junit.flatten(suites, ()), failures)
     total = next((int(line["total"]) for line in lines if line["total"]), 0)
     listed = sum(len(suite.cases) for suite in suites)
     if listed < total and output.status in (0, *TEST_FAILURE):

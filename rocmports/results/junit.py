@@ -10,7 +10,7 @@ from pathlib import Path
 from xml.parsers import expat
 
 from rocmports.errors import BadInput
-from rocmports.results import junit_retries
+from rocmports.results import outcomes
 from rocmports.results.model import Case, CaseOutcome, CellResult, Record
 from rocmports.results.record import FORMAT, verdict_from
 from rocmports.results.redaction import Redactor
@@ -155,7 +155,7 @@ class _Reader:
         for suite in self.found:
             is_pytest = self.by_pytest or suite.name == PYTEST
             if is_pytest and len({case.name for case in suite.cases}) < len(suite.cases):
-                suite.cases = junit_retries.joined(suite.cases)
+                suite.cases = outcomes.joined_attempts(suite.cases)
         return [suite for suite in self.found if suite.cases or suite.cell]
 
     def error(self, problem: str) -> BadInput:
@@ -211,7 +211,7 @@ class _Reader:
             case.name = f"{suite.name}.{json.loads(attributes.get('value', ''))}"
         elif case and tag in _CHILDREN:
             message = attributes.get("message", "")
-            outcome = junit_retries.counted_outcome(message) if tag == "skipped" else _CHILDREN[tag]
+            outcome = outcomes.counted_outcome(message) if tag == "skipped" else _CHILDREN[tag]
             case.outcome = max(case.outcome, outcome, key=_WEIGHT.index)
             self.collect(message)
         elif case and tag in ("system-out", "system-err") and case.outcome == "failed":

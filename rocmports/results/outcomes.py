@@ -1,6 +1,9 @@
-"""Decides the outcome of a cell from its tests. No other module does."""
+"""Decides the outcome of a test from its attempts, and of a cell from its tests."""
 
+import json
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
 
 from rocmports.errors import Infra
 from rocmports.results.model import (
@@ -8,6 +11,7 @@ from rocmports.results.model import (
     REHEARSAL,
     WHOLE_STEP,
     Case,
+    CaseOutcome,
     CellResult,
     Outcome,
     Record,
@@ -17,6 +21,7 @@ from rocmports.text import counted
 
 NO_EVIDENCE = "nothing shows that the GPU did the work; it may have run on the CPU"
 _GRAVEST_FIRST: tuple[Outcome, ...] = ("flaky", "expected-failure")
+_RETRIED = "it passed only on a retry"
 
 
 def withdraw_passes(cases: Iterable[Case]) -> None:
@@ -127,3 +132,46 @@ def amend(cell: CellResult, retry: CellResult, note: str) -> None:
     decide(cell)
     if not cell.status:
         cell.outcome, cell.reason = "flaky", note
+
+
+def joined_attempts(attempts: Sequence[Case]) -> list[Case]:
+    """Return each test once, given all attempts in the order that they were made.
+
+    pytest's plugins write an attempt that will be retried as if it had passed, so a test that is
+    listed again has failed before.
+    """
+    cases: dict[str, Case] = {}
+    for attempt in attempts:
+        earlier = cases.setdefault(attempt.name, attempt)
+        if earlier is attempt or (attempt.outcome == "skipped" and earlier.outcome == "failed"):
+            continue
+        if attempt.outcome == "passed" and earlier.outcome != "skipped":
+            cases[attempt.name] = _flaky(attempt, earlier.message)
+        elif not attempt.outcome == earlier.outcome == "failed":  # The second is its teardown's.
+            cases[attempt.name] = attempt
+    return list(cases.values())
+
+
+def after_failures(final: Sequence[Case], failures: Iterable[Case]) -> list[Case]:
+    """Return the tests of a last attempt, of which those that have failed before are flaky."""
+    messages = {case.name: case.message for case in failures}
+    return [
+        _flaky(case, messages[case.name])
+        if case.outcome == "passed" and case.name in messages
+        else case
+        for case in final
+    ]
+
+
+def counted_outcome(skip_message: str) -> CaseOutcome:
+    """Return what a skipped test did. PyTorch skips one that it repeated, and gives the counts."""
+    if skip_message.startswith("{") and "num_red" in skip_message:
+        with suppress(ValueError, RecursionError):
+            counts = json.loads(skip_message)
+            if counts.get("num_red"):
+                return "flaky" if counts.get("num_green") else "failed"
+    return "skipped"
+
+
+def _flaky(case: Case, message: str) -> Case:
+    return replace(case, outcome="flaky", message=message or _RETRIED)

@@ -16,9 +16,9 @@ from rocmports.results import diff, junit_writer, plots
 from rocmports.results.diff import Comparison
 from rocmports.results.model import Record, split_id
 from rocmports.results.page import headline, rows, sections
-from rocmports.results.page.rows import Messages, shown
+from rocmports.results.page.rows import Messages
 from rocmports.system import files
-from rocmports.text import counted
+from rocmports.text import counted, shown
 
 PAGE, SUMMARY, JUNIT = "report.html", "summary.md", "junit.xml"
 _TEMPLATES = Path(__file__).parent / "page"

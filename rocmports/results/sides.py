@@ -7,11 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from rocmports.errors import BadInput
-from rocmports.results import diff, junit, junit_retries, record
+from rocmports.results import diff, junit, outcomes, record
 from rocmports.results.junit import Suite
 from rocmports.results.model import Case, CellResult, Record
 from rocmports.results.redaction import Redactor
-from rocmports.system import resources
+from rocmports.system import process
 
 Side = Record | list[junit.Suite]
 
@@ -100,7 +100,7 @@ def compare(
     old: Path, new: Path, threshold: float = diff.THRESHOLD
 ) -> tuple[Record, diff.Comparison]:
     """Return the new side as a record, and what changed from the old one."""
-    with resources.uncollected():
+    with process.uncollected():
         before, after = records(read_baseline(old), read(new))
         if not any(cell.id or cell.cases for cell in (*before.every_cell, *after.every_cell)):
             raise BadInput(f"neither {old} nor {new} holds a test. Check that the tests ran.")
@@ -148,7 +148,7 @@ def _after_bazel_attempts(path: Path, final: list[Suite]) -> list[Suite]:
         failures += failed
     if not failures:
         return final
-    return [replace(s, cases=junit_retries.after_failures(s.cases, failures)) for s in final]
+    return [replace(s, cases=outcomes.after_failures(s.cases, failures)) for s in final]
 
 
 def _of_one_folder(folder: Path, files: dict[Path, list[Suite]]) -> Iterator[Suite]:
@@ -174,5 +174,5 @@ def _of_pytorch_processes(processes: Sequence[Suite]) -> Suite:
         every.sort(key=lambda case: case.outcome != "failed")
     last = {case.name: case for case in every if case.outcome == "skipped"}
     last |= {case.name: case for case in every if case.outcome != "skipped"}
-    cases = junit_retries.after_failures(list(last.values()), failures)
+    cases = outcomes.after_failures(list(last.values()), failures)
     return Suite(junit.PYTEST, cases, faults=[name for s in processes for name in s.faults])

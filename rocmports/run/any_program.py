@@ -8,10 +8,9 @@ from functools import partial
 from pathlib import Path
 
 from rocmports.archive import extract
-from rocmports.bundle.commands import command_in, with_host_files
 from rocmports.bundle.contents import manifest
 from rocmports.bundle.make import TIME_LIMIT, UNVERSIONED, with_hosts_rocm
-from rocmports.bundle.unpacking import unpack_users_archive
+from rocmports.bundle.unpacking import command_in, unpack_users_archive, with_host_files
 from rocmports.config.settings import Settings
 from rocmports.errors import BadInput
 from rocmports.gpus.virtual.driver import OnWrongResults

@@ -12,8 +12,8 @@ from rocmports.plan.channels import debian_suites_of
 from rocmports.plan.planner import Plan
 from rocmports.plan.steps import Command, Download, Layer, Step, walk
 from rocmports.system import visual_studio
+from rocmports.system.files import free_space
 from rocmports.system.operating import native
-from rocmports.system.resources import free_space
 from rocmports.text import size
 
 GPU_REMEDY = "Run `rocm-ports doctor`, or pass --gpu-policy auto to go on without a GPU."

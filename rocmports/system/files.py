@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import shutil
 import stat
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -122,6 +123,10 @@ def fingerprint(top: Path, avoid: Iterable[Path] = ()) -> str:
                 kept = (name for name in names if os.path.join(real, name) not in left_out)  # noqa: PTH118
                 todo += sorted(f"{path}/{name}" for name in kept)
     return digest([(path, *signs) for path, signs in seen.items()])
+
+
+def free_space(path: Path) -> int:
+    return shutil.disk_usage(next(p for p in (path, *path.parents) if p.exists())).free
 
 
 def sha256(path: Path) -> str:

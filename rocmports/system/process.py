@@ -1,11 +1,12 @@
-"""Child processes that never outlive the runner, even if it is killed."""
+"""Child processes that never outlive the runner, and a pause for the runner's garbage collector."""
 
+import gc
 import os
 import shlex
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from rocmports.errors import Infra
@@ -103,3 +104,16 @@ def ask(*argv: str | Path, timeout: float = 60, env: Mapping[str, str] | None = 
 
 def _text(data: bytes) -> str:
     return data.decode(sys.getfilesystemencoding(), "surrogateescape").replace(os.linesep, "\n")
+
+
+@contextmanager
+def uncollected() -> Iterator[None]:
+    """Pause the garbage collector, which slows the building of large tables with no cycles."""
+    if not gc.isenabled():  # Whoever paused it, perhaps in another thread, will resume it.
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()

@@ -20,4 +20,5 @@ def build(output, *more_flags):
 
 
 def variables(built, machine, log):
-    return {name: text(word) for name, word in driver.variables(built, machine, log).items()}
+    gpus = driver.VirtualGpus(targets=(), library=built, checker=Path(), machine=machine)
+    return {name: text(word) for name, word in gpus.variables(log).items()}

@@ -76,7 +76,7 @@ def test_merged_junit_files():
 
 def test_a_bisection():
     name = "bisect-0123456789abcdef.json"
-    trials = {release: asdict(trial) for release, trial in bisect.load(FIRST / name).items()}
+    trials = {release: asdict(trial) for release, trial in bisect.load_trials(FIRST / name).items()}
     assert holds(trials, stored(name)["trials"])
 
 
@@ -109,7 +109,7 @@ def test_comparisons_of_a37dc49(tmp_path):
     assert stored(diff.NAME, tmp_path) == stored("run/comparison.json", SECOND)
     assert sides.read(SECOND / "run/junit.xml").cells == record.load(SECOND / "run").cells
     name = "bisect-0123456789abcdef.json"
-    bisect.save(tmp_path / name, bisect.load(SECOND / name))
+    bisect.save_trials(tmp_path / name, bisect.load_trials(SECOND / name))
     assert stored(name, tmp_path) == stored(name, SECOND)
 
 

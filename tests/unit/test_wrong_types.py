@@ -48,7 +48,7 @@ def use_comparison(folder):
 
 
 def use_bisection(folder):
-    for trial in bisect.load(folder / "bisect-0123456789abcdef.json").values():
+    for trial in bisect.load_trials(folder / "bisect-0123456789abcdef.json").values():
         assert report.shell([trial.cells[0], *trial.command])
 
 

@@ -12,7 +12,7 @@ from rocmports.binary import elf, pe
 from rocmports.bundle.audit import checks, files, windows
 from rocmports.bundle.audit.checks import Finding
 from rocmports.bundle.audit.report import Demands, Report
-from rocmports.bundle.contents import binary, closure, dlls, manifest, requirements
+from rocmports.bundle.contents import binary, closure, manifest, requirements
 from rocmports.bundle.contents.binary import Binary
 from rocmports.errors import BadInput, Failed
 from rocmports.system.operating import native
@@ -60,7 +60,7 @@ def _audit_binary(root: Root, item: Binary, demands: Demands) -> Report:
     report.check(root, demands, closed=demands.self_contained, alone=True)
     report.look_for_kernels(root, demands.kernels)
     if demands.self_contained and item.is_for_windows:
-        lacked = dlls.resolve(root, [item], [item.path.parent]).missing
+        lacked = closure.resolve_dlls(root, [item], [item.path.parent]).missing
         report.findings += checks.missing(lacked, "Put it in the same folder.")
     elif demands.self_contained:
         report.findings += checks.missing(closure.resolve(root, [item], closure.Search()).missing)

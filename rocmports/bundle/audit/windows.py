@@ -5,7 +5,7 @@ from pathlib import PurePosixPath
 
 from rocmports.bundle.audit import checks
 from rocmports.bundle.audit.checks import Finding
-from rocmports.bundle.contents import binary, closure, dlls, policy
+from rocmports.bundle.contents import binary, closure, policy
 from rocmports.bundle.contents.binary import Binary
 from rocmports.bundle.contents.manifest import Manifest
 from rocmports.system.root import Root
@@ -32,7 +32,9 @@ def libraries(root: Root, binaries: Sequence[Binary], closed: bool) -> Iterator[
     def closure_of(item: Binary) -> closure.Closure:
         # A program looks beside itself. A plugin in a folder apart may be any program's.
         folders = [*(() if item.path.parent in homes else homes), item.path.parent]
-        return dlls.resolve(root, [item], folders, lambda path: by_path.get(root.real(path)))
+        return closure.resolve_dlls(
+            root, [item], folders, lambda path: by_path.get(root.real(path))
+        )
 
     missing = closure.missing_for(dict.fromkeys([*starts, *by_path.values()]), closure_of)
     yield from _doubtful_runtimes(root, list(by_path.values()), homes)
@@ -67,7 +69,7 @@ def _doubtful_runtimes(
             yield Finding(checks.LIBRARIES, message, fails=False)
         beside = (other for other in binaries if other.path.parent == item.path.parent)
         held = [other.elf.soname for other in beside if other.stem == "libamd_comgr"]
-        named = dlls.named_in(binary.constants(root, item), "amd_comgr") if held else []
+        named = closure.dlls_named_in(binary.constants(root, item), "amd_comgr") if held else []
         if named and not {*named} & {*held}:
             message = (
                 f"{item} names {named[0]}, and has only {checks.some(held)} beside it. Windows "

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 
 from rocmports.binary import elf
-from rocmports.bundle.contents import binary, closure, dlls, policy
+from rocmports.bundle.contents import binary, closure, policy
 from rocmports.bundle.contents.binary import Binary
 from rocmports.errors import Failed
 from rocmports.plan.job import Job
@@ -162,7 +162,7 @@ def _for_windows(
     libraries = read([*map(place, contents.libraries), *optional * follow])
     plugins = read(path for name in contents.plugins for path in plugins_in(place(name)))
     folders = [*dict.fromkeys(path.parent for path in loaded), *more]
-    needs = dlls.resolve(root, loaded.values() if follow else (), folders, rocm=rocm)
+    needs = closure.resolve_dlls(root, loaded.values() if follow else (), folders, rocm=rocm)
     return Gathered(root, contents, prefix, programs, libraries, plugins, needs, "windows")
 
 

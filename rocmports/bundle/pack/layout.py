@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from functools import partial
 from pathlib import Path, PurePosixPath
 
-from rocmports.archive.members import File, Member
+from rocmports.archive.writer import File, Member
 from rocmports.binary import fatbin, matching
 from rocmports.binary.blob import Blob, Edit
 from rocmports.bundle.contents import policy, requirements

@@ -13,7 +13,7 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path, PurePosixPath
 
-from rocmports.archive.members import File, Link, Member, Text
+from rocmports.archive.writer import File, Link, Member, Text
 from rocmports.binary.blob import Blob, Edit
 from rocmports.bundle.contents import policy
 from rocmports.bundle.contents.binary import Binary

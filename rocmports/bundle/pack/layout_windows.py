@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import PurePosixPath
 
-from rocmports.archive.members import File, Member, fits_windows
+from rocmports.archive.writer import File, Member, fits_windows
 from rocmports.binary import pe
 from rocmports.binary.blob import Blob, Edit
 from rocmports.bundle.audit import checks

@@ -9,7 +9,7 @@ from typing import Any
 
 from rocmports import text
 from rocmports.archive import writer
-from rocmports.archive.members import File, Member, Text
+from rocmports.archive.writer import File, Member, Text
 from rocmports.bundle.audit import checks
 from rocmports.bundle.contents import licences, manifest, policy, requirements
 from rocmports.bundle.contents.gather import Gathered

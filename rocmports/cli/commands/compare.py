@@ -1,4 +1,4 @@
-"""qualify and bisect: what a new ROCm broke, and which release or commit broke a test first."""
+"""The tasks that show and compare results: report.show, report.diff, qualify and bisect."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -12,7 +12,7 @@ from rocmports.config.settings import Settings
 from rocmports.errors import BadInput
 from rocmports.plan.port import Entry
 from rocmports.rocm.versions import release_name
-from rocmports.run.flags import FAIL_ON, run_options
+from rocmports.run.flags import COMPARISON, FAIL_ON, THRESHOLD, run_options
 from rocmports.text import abridged, words
 
 if TYPE_CHECKING:
@@ -32,6 +32,14 @@ BAD_REF = o.flag_only(o.value("bad-ref", "A later commit at which it fails.", o.
 METRIC = o.flag_only(o.value("metric", "Follow this metric, and not a test.", str, ""))
 AMONG = o.listed("among", "Search only these releases between the two.", release_name)
 NIGHTLIES = o.switch("nightlies", "Search AMD's nightlies too.")
+_OLD = o.positional("old", "A run's folder, a JUnit file, or a folder of JUnit files.", o.existing)
+_NEW = o.positional("new", "The same, to compare with OLD.", o.existing)
+_RUN = o.positional("run", "The run's folder (the latest in runs/).", o.existing)
+_RUN.required = False
+_MARKDOWN = o.switch("markdown", "Print Markdown, as for GitHub's step summary.")
+_REPORT = o.value(
+    "report", "Write report.html, summary.md and junit.xml in this folder.", o.path, None
+)
 
 
 def tasks(ports: Sequence[Entry]) -> list[Task]:
@@ -63,7 +71,7 @@ def tasks(ports: Sequence[Entry]) -> list[Task]:
         _refuse(settings, ("rocm", "image", "rocm-path"), "--good and --bad")
         return _bisect_releases(invocation)
 
-    return [qualify, bisect]
+    return [qualify, bisect, show, compare]
 
 
 def _refuse(settings: Settings, names: Sequence[str], ends: str) -> None:
@@ -119,3 +127,46 @@ def _conclude(invocation: Invocation, found: "Bisection", kind: str) -> int:
             }
         )
     return found.status
+
+
+@task("report.show", _RUN, _MARKDOWN, Settings.out, Settings.json)
+def show(invocation: Invocation) -> int:
+    """Print a run again: report.show [RUN]."""
+    from rocmports.results import record, report
+    from rocmports.run import run_folder
+
+    settings = invocation.settings
+    run = run_folder.load(settings[_RUN], settings)
+    if settings.json:
+        changes = run.comparison.plain() if run.comparison else {}
+        found = {"run_dir": run.folder, "status": run.record.status, **record.plain(run.record)}
+        print_json(found | changes)
+    elif settings[_MARKDOWN]:
+        print(report.markdown(run.folder, run.record, run.comparison))
+    else:
+        from rocmports.cli.run_output import conclude
+
+        conclude(invocation, run)
+    return 0
+
+
+@task("report.diff", _OLD, _NEW, *COMPARISON, _REPORT, _MARKDOWN, Settings.json)
+def compare(invocation: Invocation) -> int:
+    """Show what regressed, was fixed, vanished, was added or slowed between two sets of results."""
+    from rocmports.results import report
+    from rocmports.run import baseline
+
+    settings = invocation.settings
+    new = baseline.compare_paths(
+        settings[_OLD], settings[_NEW], settings[THRESHOLD], settings[_REPORT]
+    )
+    assert new.comparison
+    if settings.json:
+        print_json(new.comparison.plain())
+    elif settings[_MARKDOWN]:
+        print(report.markdown(new.folder, new.record, new.comparison))
+    else:
+        from rocmports.cli.run_output import show_comparison
+
+        show_comparison(invocation.terminal, new.comparison)
+    return new.comparison.status(settings[FAIL_ON])

@@ -64,7 +64,7 @@ def _export(invocation: Invocation) -> int:
 
 def _submit(invocation: Invocation) -> int:
     """Run the matrix on Slurm: each build once, then its suites on their GPUs."""
-    from rocmports.cli import plan_output, progress
+    from rocmports.cli import plan_output, terminal
     from rocmports.cluster import submit
     from rocmports.run import command_lines
 
@@ -82,7 +82,7 @@ def _submit(invocation: Invocation) -> int:
     with submission.cancelled_on_interrupt(invocation.progress):
         submission.submit(invocation.progress)
         if settings[m.WAIT]:
-            progress.follow_slurm(terminal, submission)
+            terminal.follow_slurm(terminal, submission)
     if settings[m.WAIT]:
         return _print_merged(invocation, jobs.folder, submission.settings)
     terminal.say(f"When they have ended: {command_lines.for_shell()} matrix.merge {jobs.folder}")

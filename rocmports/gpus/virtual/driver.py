@@ -32,15 +32,6 @@ def compile_arguments(output: Path) -> list[Word]:
     ]
 
 
-def variables(library: Path, machine: Path, log: Path) -> dict[str, Word]:
-    """Return the variables that put a program, and all that it starts, on the virtual GPUs.
-
-    `machine` is a folder that `topology.write` made. Every process appends to `log`, whose folder
-    must exist. The dynamic loader cannot preload a path that holds a space or a colon.
-    """
-    return {"LD_PRELOAD": library, "VGPU_ROOT": machine, "VGPU_LOG": log}
-
-
 @dataclass(frozen=True, kw_only=True)
 class VirtualGpus:
     """The virtual GPUs of one command. They are its own, so it waits for no lease."""
@@ -51,7 +42,7 @@ class VirtualGpus:
     checker: Path
     """Our own program, which shows whether the virtual GPU serves a runtime."""
     machine: Path
-    """The made-up /dev and /sys, with the checker's kernel beside them."""
+    """The made-up /dev and /sys that `topology.write` made, and the checker's kernel."""
     optional: bool = False
     """The user did not ask for them, so if they do not work the cell is `not-run`."""
 
@@ -65,8 +56,12 @@ class VirtualGpus:
         return self.library, self.checker
 
     def variables(self, log: Path) -> dict[str, driver.Word]:
-        """Return the variables that put a program on these GPUs."""
-        return variables(self.library, self.machine, log)
+        """Return the variables that put a program and all that it starts on these GPUs.
+
+        Every process appends to `log`, whose folder must exist. The dynamic loader cannot preload
+        a path that holds a space or a colon.
+        """
+        return {"LD_PRELOAD": self.library, "VGPU_ROOT": self.machine, "VGPU_LOG": log}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -18,10 +18,6 @@ LONGEST, SHORTEST = 200_000, 200
 """A message keeps at most and at least this many."""
 
 
-def shown(words: str) -> str:
-    return text.printable(text.hide_credentials(words))
-
-
 class Messages:
     """Fits the tests' messages into the page, by cutting the middle out of the longest."""
 
@@ -36,7 +32,7 @@ class Messages:
     def fitted(self, message: str) -> str:
         """Return a message as the page shows it. Its last lines often matter most, and stay."""
         if len(message) <= self.limit:
-            return shown(message)
+            return text.shown(message)
         message = text.hide_credentials(message)  # First, since the cut may split a URL.
         half = min(self.limit, len(message)) // 2
         mark = f"[{len(message) - 2 * half:,} characters are cut here; junit.xml has them]"

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rocmports.cluster import ci, handover, merge, planfile, slurm, submit
+from rocmports.cluster import export, handover, merge, planfile, slurm, submit
 from rocmports.cluster.planfile import Part
 from rocmports.config.settings import Settings
 from rocmports.errors import BadInput
@@ -114,7 +114,7 @@ def test_github_never_gets_more_than_256_jobs(matrix, builds, each, kinds):
         for n in range(builds * each)
     ]
     runners = {f"g{n}": [f"label{n}"] for n in range(kinds)}
-    jobs = ci.github(replace(matrix, parts=parts), runners, {part.name: 60 for part in parts})
+    jobs = export.github(replace(matrix, parts=parts), runners, {part.name: 60 for part in parts})
     every = [*jobs["builds"], *jobs["suites"]]
     assert len(every) + 2 <= 256 and (len(parts) > 254 or len(every) == len(parts))
     by_name = {part.name: part for part in parts}
@@ -127,7 +127,9 @@ def test_github_never_gets_more_than_256_jobs(matrix, builds, each, kinds):
 
 def test_too_many_builds_are_refused(matrix):
     with pytest.raises(BadInput, match="256 jobs"):
-        ci.github(replace(matrix, parts=[Part(name=f"b{n}", cells=[]) for n in range(255)]), {}, {})
+        export.github(
+            replace(matrix, parts=[Part(name=f"b{n}", cells=[]) for n in range(255)]), {}, {}
+        )
 
 
 def leave(folder, matrix, name, outcome, status):

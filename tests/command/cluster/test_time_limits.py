@@ -2,7 +2,7 @@
 
 import pytest
 
-from rocmports.cluster.ci import LONGEST_JOB
+from rocmports.cluster.export import LONGEST_JOB
 
 FLAGS = "--port=whisper", "--rocm=7.2", "--gfx=gfx942", "--runner=gfx942=mi300x", "--source=."
 

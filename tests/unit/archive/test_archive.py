@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from rocmports.archive import writer
 from rocmports.archive.extract import extract
-from rocmports.archive.members import File
+from rocmports.archive.writer import File
 from rocmports.binary.blob import Edit
 from rocmports.errors import BadInput, Failed
 from rocmports.system import files

@@ -10,8 +10,7 @@ import zipfile
 import pytest
 
 from rocmports.archive.extract import extract
-from rocmports.archive.members import File, Link, Text
-from rocmports.archive.writer import write
+from rocmports.archive.writer import File, Link, Text, write
 from rocmports.binary.blob import Edit
 from rocmports.errors import BadInput, Failed
 from rocmports.system.operating import native

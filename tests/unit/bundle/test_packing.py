@@ -10,7 +10,7 @@ import pytest
 from rocmports.archive.compress import Spool
 from rocmports.archive.extract import extract
 from rocmports.binary import fatbin
-from rocmports.bundle import commands, keep_used
+from rocmports.bundle import keep_used, unpacking
 from rocmports.bundle.audit import checks
 from rocmports.bundle.contents import binary, tensile
 from rocmports.bundle.contents.gather import Contents, gather
@@ -152,7 +152,7 @@ def test_the_audit_finds_a_lost_plugin_and_a_program_that_would_not_start(tmp_pa
 
 def test_a_published_command_names_no_folder_or_password():
     words = Path("/home/me/app"), "--model=/home/me/a.bin", "/data/b", "https://me:pw@host/c", "d/e"
-    said = commands.published(Command(name="run", argv=words, image=None))
+    said = unpacking.published(Command(name="run", argv=words, image=None))
     assert said.startswith("app --model=a.bin b ") and said.endswith(" d/e") and "pw" not in said
 
 

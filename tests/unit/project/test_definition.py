@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rocmports.errors import BadInput
-from rocmports.project import definition, loading, placeholders, schema
+from rocmports.project import definition, loading, schema, shapes
 from tests.helpers.docs import CATALOG
 from tests.support import REPOSITORY, write
 
@@ -108,12 +108,12 @@ def test_anything_is_a_port_or_a_clear_refusal(port):
 
 @given(st.text(alphabet="{}$ab_ /"))
 def test_text_with_no_placeholder_stays_as_it_is(text):
-    if "{{" not in text and not placeholders.used_in(text):
-        assert placeholders.expand(text, {}) == text
+    if "{{" not in text and not shapes.placeholders_in(text):
+        assert shapes.expand(text, {}) == text
 
 
 def test_a_folder_stays_a_path_within_a_word():
-    expanded = placeholders.expand("-I{source}/x ${HOME} {{gfx}}", {"source": Path("/s")})
+    expanded = shapes.expand("-I{source}/x ${HOME} {{gfx}}", {"source": Path("/s")})
     assert expanded == ("-I", Path("/s"), "/x ${HOME} ", "{gfx}")
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from rocmports.config import file
 from rocmports.config.settings import Settings
-from rocmports.plan.windows import file_name
+from rocmports.plan.environment import name_on_windows as file_name
 from rocmports.run import command_lines
 from rocmports.system import operating, process
 from tests.support import write

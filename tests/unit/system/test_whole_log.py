@@ -5,14 +5,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rocmports.errors import Failed
-from rocmports.system import whole_log
+from rocmports.system import activity
 
 
 @given(st.lists(st.tuples(st.text("abc\n", max_size=30), st.booleans()), max_size=12))
 def test_every_byte_is_read_or_the_log_is_refused(tmp_path, monkeypatch, pieces):
     for name, size in {"HEAD": 20, "TAIL": 10, "LIMIT": 100}.items():
-        monkeypatch.setattr(whole_log, name, size)
-    writer = whole_log.LogWriter(log := tmp_path / "step.log")
+        monkeypatch.setattr(activity, name, size)
+    writer = activity.LogWriter(log := tmp_path / "step.log")
     for text, flush in pieces:
         writer.write(text.encode())
         if flush:
@@ -23,6 +23,6 @@ def test_every_byte_is_read_or_the_log_is_refused(tmp_path, monkeypatch, pieces)
     assert log.read_text().startswith(written[:20]) and log.read_text().endswith(written[-10:])
     if len(written) > 100:
         with pytest.raises(Failed, match="too much to judge"):
-            whole_log.read_whole_log(log)
+            activity.read_whole_log(log)
     else:
-        assert whole_log.read_whole_log(log) == written
+        assert activity.read_whole_log(log) == written
