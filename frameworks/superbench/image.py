@@ -113,7 +113,7 @@ def _gather(root: Path, paths: Sequence[Path], folder: Path, runtime: Runtime) -
 
 
 def standalone(job: Job) -> Image | None:
-    """Return the port's image with the built checkout in it. The prebuilt origin has none."""
+    """Return the image for --image-tag, which holds the built checkout, if there is one."""
     if job.origin == "prebuilt" or job.image is None:
         return job.image
     steps: list[Step] = [programs.wheels(job), *programs.blas(job)]

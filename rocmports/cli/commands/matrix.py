@@ -64,7 +64,8 @@ def _export(invocation: Invocation) -> int:
 
 def _submit(invocation: Invocation) -> int:
     """Run the matrix on Slurm: each build once, then its suites on their GPUs."""
-    from rocmports.cli import plan_output, terminal
+    from rocmports.cli.plan_output import show_matrix
+    from rocmports.cli.terminal import follow_slurm
     from rocmports.cluster import submit
     from rocmports.run import command_lines
 
@@ -72,9 +73,7 @@ def _submit(invocation: Invocation) -> int:
     if earlier := settings[m.RESUME]:
         submission = submit.prepare_again(earlier, settings, invocation.ports)
     elif settings.dry_run:
-        plan_output.show_matrix(
-            invocation, submit.dry_run(selected(invocation), invocation.progress)
-        )
+        show_matrix(invocation, submit.dry_run(selected(invocation), invocation.progress))
         return 0
     else:
         submission = submit.prepare(selected(invocation), invocation.progress)
@@ -82,7 +81,7 @@ def _submit(invocation: Invocation) -> int:
     with submission.cancelled_on_interrupt(invocation.progress):
         submission.submit(invocation.progress)
         if settings[m.WAIT]:
-            terminal.follow_slurm(terminal, submission)
+            follow_slurm(terminal, submission)
     if settings[m.WAIT]:
         return _print_merged(invocation, jobs.folder, submission.settings)
     terminal.say(f"When they have ended: {command_lines.for_shell()} matrix.merge {jobs.folder}")

@@ -47,6 +47,10 @@ class Card:
     rechecks: list[Recheck]
 
     @property
+    def virtual(self) -> bool:
+        return self.cell.is_rehearsal
+
+    @property
     def emulated(self) -> bool:
         return self.cell.gpu_kind == "emulated"
 
