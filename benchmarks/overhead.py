@@ -16,6 +16,7 @@ from rocmports.cli import namespace
 from rocmports.config.settings import Settings
 from rocmports.gpus.detection import Machine
 from rocmports.plan import planner
+from rocmports.plan.steps import Copy
 
 REPOSITORY = Path(__file__).parents[1]
 BIN = Path(sys.executable).parent
@@ -97,6 +98,10 @@ def scaling(scratch: Path) -> Iterator[Row]:
     many, ten_times_few = best(partial(plan, 50), lambda: [plan(5) for _ in range(10)], 3)
     yield Row("planning 50 releases, against 5", many, ten_times_few / 10, 12)
 
+    def sync(count: int) -> object:
+        copy = scratch / f"copy{count}/source"
+        return sources.sync(Copy(name="copy", tree=scratch / f"tree{count}", path=copy))
+
     for count in (5_000, 50_000):
         for n in range(count):
             path = scratch / f"tree{count}" / str(n // 100) / f"{n}.cc"
@@ -104,12 +109,8 @@ def scaling(scratch: Path) -> Iterator[Row]:
             path.write_text(f"int value{n};\n" * 50)
         run(scratch / f"tree{count}", "git", "init")
         run(scratch / f"tree{count}", "git", "add", "--all")
-        sources.sync(scratch / f"tree{count}", scratch / f"copy{count}/source")
-    large, small = (
-        partial(sources.sync, scratch / f"tree{n}", scratch / f"copy{n}/source")
-        for n in (50_000, 5_000)
-    )
-    many, few = best(large, small, 5)
+        sync(count)
+    many, few = best(partial(sync, 50_000), partial(sync, 5_000), 5)
     yield Row("keying 50,000 files, against 5,000", many, few, 12)
 
 

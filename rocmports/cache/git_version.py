@@ -28,8 +28,6 @@ class Repository:
     objects: Path
     index: Path
     shallow: Path
-    is_above: bool
-    """Whether the source is only a subfolder of its work tree."""
     commit: str
     branch: str
     tags: str
@@ -40,35 +38,51 @@ class Repository:
         return self.place, self.commit, self.branch, self.tags, self.staged, self.shallow.exists()
 
 
-def of_all(tree: Path, submodules: Sequence[str]) -> list[Repository]:
-    places = ["", *(name for name in submodules if (tree / name / ".git").exists())]
-    return [found for place in places if (found := _of(tree / place, place))]
+def of_all(top: Path, submodules: Sequence[str], subfolder: str) -> list[Repository]:
+    """Return the repositories of a source, which is the `subfolder` of `top`."""
+    places = ["", *(name for name in submodules if (top / name / ".git").exists())]
+    found = (_of(top / place, place, is_partly_copied=bool(subfolder)) for place in places)
+    return list(filter(None, found))
 
 
-def _of(folder: Path, place: str) -> Repository | None:
+def _of(folder: Path, place: str, *, is_partly_copied: bool) -> Repository | None:
     paths = (word for name in ("objects", "index", "shallow") for word in ("--git-path", name))
     about = ask_git(
         folder, "rev-parse", *paths, "--show-cdup", "HEAD", "--symbolic-full-name", "HEAD"
     )
-    if not about or not (staged := ask_git(folder, "ls-files", "--stage", "-z")):
+    if not about:
         return None
-    objects, index, shallow, above, commit, branch = about.split("\n")
-    if above:  # A change anywhere in the work tree makes the version dirty.
-        staged += ask_git(folder, "status", "--porcelain", "--untracked-files=no") or ""
+    objects, index, shallow, way_up, commit, branch = about.split("\n")
+    if way_up:  # The repository is one around the folder.
+        return None
+    modified = _names(folder, "--modified") if is_partly_copied else ()
     return Repository(
-        *(place, folder, folder / objects, folder / index, folder / shallow, bool(above)),
-        *(commit, branch, ask_git(folder, "show-ref", "--tags") or "", files.digest(staged)),
+        place=place,
+        folder=folder,
+        objects=folder / objects,
+        index=folder / index,
+        shallow=folder / shallow,
+        commit=commit,
+        branch=branch,
+        tags=ask_git(folder, "show-ref", "--tags") or "",
+        staged=files.digest(_names(folder, "--stage"), modified),
     )
 
 
-def reproduce(repositories: Sequence[Repository], copy: Path, replaced: Sequence[str]) -> None:
+def _names(folder: Path, flag: str) -> list[str]:
+    return (ask_git(folder, "ls-files", "-z", flag) or "").split("\0")[:-1]
+
+
+def reproduce(
+    repositories: Sequence[Repository], copy: Path, subfolder: str, replaced: Sequence[str]
+) -> None:
     """Give `copy` its `.git` folders. `replaced` are links that it holds as files or folders."""
     store = copy.with_name(f"{copy.name}.objects")
     _gather_objects(repositories, store)
     for each in repositories:
         _write(each, copy / each.place / ".git", store)
     if repositories and not repositories[0].place:
-        _hide_differences(repositories[0], copy, replaced)
+        _hide_differences(repositories[0].folder, copy, subfolder, replaced)
 
 
 def _gather_objects(repositories: Sequence[Repository], store: Path) -> None:
@@ -90,13 +104,13 @@ def _gather_objects(repositories: Sequence[Repository], store: Path) -> None:
 
 def _write(repository: Repository, git: Path, store: Path) -> None:
     commit, branch = repository.commit, repository.branch
-    # This way also leads there from a build's copy, which lies as deep in a neighbouring folder.
+    # The way leads up to the workspace and down again, so that it holds in a build's copy too:
+    # that is WORKSPACE/build-X/source, where this one is WORKSPACE/source-X/source.
     up = Path(os.path.relpath(store.parents[1], git / "objects"))
     texts = {
         "HEAD": commit if branch == "HEAD" else f"ref: {branch}",
         "packed-refs": repository.tags,
         "objects/info/alternates": (up / store.parent.name / store.name).as_posix(),
-        "info/exclude": "*" if repository.is_above else "",
         "config": _config(repository),
         **({} if branch == "HEAD" else {branch: commit}),
     }
@@ -120,15 +134,11 @@ def _config(repository: Repository) -> str:
     return "\n".join(["[core]", *lines])
 
 
-def _hide_differences(repository: Repository, copy: Path, replaced: Sequence[str]) -> None:
+def _hide_differences(top: Path, copy: Path, subfolder: str, replaced: Sequence[str]) -> None:
     """Keep git from taking for modified what differs only because this is a copy."""
-    names = list(replaced)
-    if repository.is_above:  # The index names files from the work tree's top, where none is now.
-        listed = ("ls-files", "-z", "--full-name")
-        tracked, modified = (
-            set((ask_git(repository.folder, *listed, flag, ":/") or "").split("\0")[:-1])
-            for flag in ("--cached", "--modified")
-        )
-        names = sorted(tracked - modified)
-    for start in range(0, len(names), 200):
-        ask_git(copy, "update-index", "--assume-unchanged", "--", *names[start : start + 200])
+    if not (subfolder or replaced):
+        return
+    unmodified = set(_names(top, "--cached")).difference(_names(top, "--modified"))
+    names = [name for name in unmodified if name in replaced or not name.startswith(subfolder)]
+    for start in range(0, len(names), 500):
+        ask_git(copy, "update-index", "--skip-worktree", "--", *names[start : start + 500])

@@ -16,8 +16,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from rocmports.cache import git_version
+from rocmports.cache import git_version, stamps
 from rocmports.errors import BadInput, Infra
+from rocmports.plan.steps import Copy
 from rocmports.system import files, process, stored
 from rocmports.system.activity import Activity
 from rocmports.system.files import State
@@ -28,7 +29,8 @@ _DEEPEST = 400
 """Python's library removes folders by recursion, and so do many build tools."""
 # Inside some other repository, git would take a patch's paths as that one's, and skip them.
 _APPLY = ("git", f"--git-dir={os.devnull}", "apply", "--verbose")
-_FOLDER, _EMPTY_SUBMODULE = "plain folder", "folder"
+_NO_CONTENT = ""
+_UNINITIALISED_SUBMODULE = "folder"
 
 
 class Original(NamedTuple):
@@ -54,7 +56,8 @@ class Manifest:
 class Listing:
     """What belongs to a source. Paths in `avoid` are ours, and count only where git tracks them."""
 
-    tree: Path
+    top: Path
+    """The folder that names start from."""
     avoid: Sequence[Path]
     follows_links: bool
     """Whether a relative link that leaves the source is replaced by what it leads to."""
@@ -144,25 +147,26 @@ def _is_empty(top: Path, name: str) -> bool:
 
 @process.uncollected()
 def sync(
-    tree: Path,
-    path: Path,
-    patches: Sequence[Path] = (),
+    step: Copy,
     activity: Activity | None = None,
     avoid: Sequence[Path] = (),
     before_writing: Callable[[], None] = lambda: None,
 ) -> tuple[Manifest, bool]:
-    """Make `path` a patched copy of `tree`. Also return whether it was that already."""
+    """Bring a copy up to date. Also return whether it was so already."""
+    tree, path, subfolder = step.tree, step.path, step.subfolder
+    top = tree.resolve().parents[subfolder.count("/") - 1] if subfolder else tree
     check = activity.check if activity else lambda: None
     # A clone's links were written by strangers, and must not bring in this machine's files.
     is_ours = any(map(tree.is_relative_to, avoid))
-    listing = Listing(tree, [path, *avoid], follows_links=not is_ours)
-    listing.add(tree)
+    listing = Listing(top, [path, *avoid], follows_links=not is_ours)
+    listing.add(tree, subfolder)
     before = _manifest(path)
     now = Manifest(_originals(listing, before.originals, check))
-    versions = git_version.of_all(tree, sorted(listing.submodules))
-    contents = [(name, it.content) for name, it in now.originals.items() if it.content != _FOLDER]
-    now.digest = files.digest(sorted(contents), files.digest([*map(files.sha256, patches)]))
-    states = sorted((name, it.state) for name, it in now.originals.items())
+    versions = git_version.of_all(top, sorted(listing.submodules), subfolder)
+    originals = now.originals.items()
+    contents = [(name.removeprefix(subfolder), it.content) for name, it in originals if it.content]
+    now.digest = files.digest(sorted(contents), files.digest([*map(files.sha256, step.patches)]))
+    states = sorted((name, it.state) for name, it in originals)
     now.fingerprint = files.digest(now.digest, states, [each.identity for each in versions])
     if now.fingerprint == before.fingerprint and files.states(path) == before.placed:
         return before, True
@@ -172,10 +176,10 @@ def sync(
         raise BadInput(f"{path} is in the way of a copy of {tree}. Remove it, or copy elsewhere.")
     stored.write(_manifest_file(path), Manifest(fingerprint="unfinished"))
     _mirror(listing, now, path, before, check)
-    for patch in patches:
+    for patch in step.patches:
         assert activity
-        _apply(patch, tree, path, activity)
-    git_version.reproduce(versions, path, listing.followed)
+        _apply(patch, tree, path / subfolder, activity)
+    git_version.reproduce(versions, path, subfolder, listing.followed)
     now.placed = files.states(path)
     stored.write(_manifest_file(path), now)
     return now, False
@@ -187,10 +191,12 @@ def _originals(
     """Describe what was listed. Only files that have changed since they were `known` are read."""
     found = {}
     for name, status in listing.found.items():
-        path = f"{listing.tree}/{name}"
+        path = f"{listing.top}/{name}"
         if stat.S_ISDIR(status.st_mode):
             is_bare = name in listing.submodules and not any(Path(path).iterdir())
-            found[name] = Original(_EMPTY_SUBMODULE if is_bare else _FOLDER, State.of(status), 0)
+            found[name] = Original(
+                _UNINITIALISED_SUBMODULE if is_bare else _NO_CONTENT, State.of(status), 0
+            )
             continue
         signs, old = (State.of(status), native.change_time(path, status)), known.get(name)
         if old and old[1:] == signs and stat.S_ISREG(status.st_mode):
@@ -230,10 +236,10 @@ def _mirror(
             files.remove(path / name)
     for name in sorted(folders):
         (path / name).mkdir(parents=True, exist_ok=True)
-        (path / name).chmod((listing.tree / name).stat().st_mode | stat.S_IRWXU)
+        (path / name).chmod((listing.top / name).stat().st_mode | stat.S_IRWXU)
     for name in now.originals.keys() - sound - folders:
         is_link = stat.S_ISLNK(now.originals[name].state.mode)
-        shutil.copy2(listing.tree / name, path / name, follow_symlinks=not is_link)
+        shutil.copy2(listing.top / name, path / name, follow_symlinks=not is_link)
         check()
 
 
@@ -259,23 +265,18 @@ def update(original: Path, copy: Path) -> None:
     Changed files are dated now, in the order of their own times. One that was saved while the
     last build ran would otherwise be older than the object that was made without it.
     """
-    before, now = _manifest(copy).placed, files.states(original)
-    for name in sorted(before.keys() - now.keys(), reverse=True):
-        if not before[name].is_folder:
-            files.remove(copy / name)
-    changed = [
-        name
-        for name, state in now.items()
-        if before.get(name) != state or not os.path.lexists(copy / name)
-    ]
-    for name in sorted(changed, key=lambda name: (now[name].time, name)):
-        if now[name].is_folder:
-            (copy / name).mkdir(parents=True, exist_ok=True)
-            continue
-        files.remove(copy / name)
-        shutil.copy2(original / name, copy / name, follow_symlinks=False)
-        if before and not (copy / name).is_symlink():
-            os.utime(copy / name, ns=(time.time_ns(),) * 2)
+    before, now, present = _manifest(copy).placed, files.states(original), files.states(copy)
+    stamps.remove_names(copy, (before.keys() - now.keys()) & present.keys())
+    for name in sorted(now, key=lambda name: (not now[name].is_folder, now[name].time, name)):
+        path, is_folder = copy / name, now[name].is_folder
+        if is_folder and not (name in present and present[name].is_folder):
+            files.remove(path)  # It may be a link, through which nothing must be written.
+            path.mkdir()
+        elif not is_folder and (before.get(name) != now[name] or name not in present):
+            files.remove(path)
+            shutil.copy2(original / name, path, follow_symlinks=False)
+            if before and not path.is_symlink():
+                os.utime(path, ns=(time.time_ns(),) * 2)
     stored.write(_manifest_file(copy), Manifest(placed=now))
 
 

@@ -11,12 +11,12 @@ from rocmports.results.model import Verdict
 from rocmports.system import files, stored
 from rocmports.system.files import State
 
-FOLDER = ".stamps"
+_FOLDER = ".stamps"
 
 
 @dataclass(frozen=True)
 class Stamp:
-    """What is known of one output. Making B over A undoes A, so there is no stamp for a key."""
+    """What one output was last made from, and what it then held."""
 
     key: str = ""
     """That of the step's inputs. It is empty unless the output may be reused."""
@@ -33,8 +33,14 @@ class Stamp:
 def stamp_file(cache: Path, output: Path) -> Path:
     """Return where an output's stamp is. One in a workspace goes when that is removed."""
     entry = entries.holding(cache, output.parent)
-    place = entry / FOLDER if entry.parent == cache / "builds" else cache / "stamps"
+    place = entry / _FOLDER if entry.parent == cache / "builds" else cache / "stamps"
     return place / f"{files.digest(output)}.json"
+
+
+def is_made_by_a_step(cache: Path, path: Path) -> bool:
+    """Tell whether a path in a workspace is an output, a copy of the source, or the stamps."""
+    is_own = path.name == _FOLDER or path.name.startswith("source-")
+    return (is_own and path.parents[1] == cache / "builds") or stamp_file(cache, path).exists()
 
 
 class Stamps:
@@ -85,7 +91,7 @@ class Stamps:
                 present = files.states(output)
                 made = self._made(output, stamp, present) if stamp else set()
                 self._files[output].unlink(missing_ok=True)
-                _remove(output, made)
+                remove_names(output, made)
                 found = sorted(present.keys() - made)
             stored.write(self._files[output], Stamp(found=found))
 
@@ -120,7 +126,7 @@ class Stamps:
             path.unlink(missing_ok=True)
 
 
-def _remove(output: Path, names: Collection[str]) -> None:
+def remove_names(output: Path, names: Collection[str]) -> None:
     """Remove files, and then those folders that hold nothing else."""
     paths = [output / name for name in sorted(names, reverse=True)]
     for folder in (path for path in paths if path.is_dir() and not path.is_symlink()):

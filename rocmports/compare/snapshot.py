@@ -8,14 +8,14 @@ from pathlib import Path
 from rocmports.cache import entries, sources
 from rocmports.config.settings import Settings
 from rocmports.plan import planner
-from rocmports.plan.steps import Step
+from rocmports.plan.steps import Copy, Step, product_of
 from rocmports.results.model import split_id
 from rocmports.rocm import releases, versions
 from rocmports.run.execution import run_cells
 from rocmports.run.run_folder import Run
 from rocmports.run.selection import Selection
 from rocmports.scheduler.runner import Observer
-from rocmports.system import files, locks
+from rocmports.system import files, git, locks
 
 
 @dataclass(frozen=True)
@@ -38,8 +38,10 @@ def snapshot(selection: Selection) -> Iterator[Snapshot]:
         for tree in () if settings.ref else sorted(trees):
             folder = settings.cache / "sources" / f"snapshot-{files.digest(tree)}"
             stack.enter_context(reserved(settings, folder))
-            copies[str(tree)] = copy = folder / "source" / "tree"
-            digests.append(sources.sync(tree, copy, avoid=settings.written)[0].digest)
+            path, subfolder = folder / "source" / "tree", git.subfolder_of(tree)
+            step = Copy(name="snapshot", tree=tree, path=path, subfolder=subfolder)
+            copies[str(tree)] = product_of(step)
+            digests.append(sources.sync(step, avoid=settings.written)[0].digest)
         yield Snapshot(copies, "".join(digests))
 
 

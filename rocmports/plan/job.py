@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Protocol, cast
+from typing import Protocol
 
 import psutil
 
@@ -38,13 +38,12 @@ from rocmports.plan.steps import (
     builds_among,
     download,
     join,
-    moved,
 )
 from rocmports.plan.virtual_gpus import on_emulated_gpus, on_virtual_gpus
 from rocmports.results.model import Verdict
 from rocmports.rocm import targets
 from rocmports.rocm.releases import Release
-from rocmports.system import files
+from rocmports.system import files, git
 from rocmports.system.operating import native
 from rocmports.text import hide_credentials, slug
 
@@ -230,9 +229,10 @@ class Job(Keyed):
             tree=self.clone.path if self.clone else self.tree or Path(self.location),
             path=self.workspace / f"source-{digest}" / "source",
             patches=(*patches, *self.settings.patch),
+            subfolder=git.subfolder_of(self.tree) if self.tree and not self.clone else "",
             workspace=self.workspace,
         )
-        return Source(self.tree, step.path, step)
+        return Source(self.tree, step.path / step.subfolder, step)
 
     def jobs(self, gib_each: float = 1.0) -> int:
         """Return how many jobs of that size fit the cores and the memory."""
@@ -241,13 +241,11 @@ class Job(Keyed):
 
     @property
     def ccache(self) -> dict[str, Arg]:
-        """Variables with which every build folder shares one compiler cache."""
+        """Variables for the compiler cache. It has no base folder, which would change __FILE__."""
         if not self._ccache_guard:
             return {"CCACHE_DISABLE": "1"}  # A project may look for it by itself.
         return {
             "CCACHE_DIR": self.settings.cache / "compilers" / "ccache",
-            "CCACHE_BASEDIR": self.workspace,
-            "CCACHE_NOHASHDIR": "1",
             "CCACHE_NODIRECT": "1",  # Without the preprocessor, it would miss a new header.
             "CCACHE_PREFIX_CPP": self._ccache_guard,
         }
@@ -423,14 +421,13 @@ def _in_the_source_as_built(command: Command) -> Command:
     builds = builds_among(command.needs)
     if command.outputs or len(builds) != 1:
         return command
-    copies = builds[0].copies.items()
-    places = {original: copy for copy, original in copies if copy.name == "source"}
+    move = builds[0].in_its_source
     return replace(
         command,
-        argv=[moved(word, places) for word in command.argv],
-        evidence_run=[moved(word, places) for word in command.evidence_run],
-        env={name: moved(word, places) for name, word in command.env.items()},
-        cwd=cast(Path | str, moved(command.cwd, places)),
+        argv=[move(word) for word in command.argv],
+        evidence_run=[move(word) for word in command.evidence_run],
+        env={name: move(word) for name, word in command.env.items()},
+        cwd=move(command.cwd),
     )
 
 

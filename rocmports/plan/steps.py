@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, fields
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol, TypeVar, cast
 from urllib.parse import unquote, urlsplit
 
 from rocmports.config.options import address
@@ -37,6 +37,7 @@ DOCKER = _PACKAGED if _PACKAGED.is_dir() else Path(__file__).parents[2] / "docke
 Blame = Literal["failed", "infra"]
 Arg = str | Path | tuple[str | Path, ...]
 """One word of a command. The parts of a tuple are joined: `("--prefix=", folder)`."""
+Word = TypeVar("Word", bound=Arg)
 
 
 def parts(arg: Arg) -> tuple[str | Path, ...]:
@@ -48,7 +49,7 @@ def paths_in(words: Iterable[Arg]) -> list[Path]:
     return [part for word in words for part in parts(word) if isinstance(part, Path)]
 
 
-def moved(word: Arg, places: Mapping[Path, Path]) -> Arg:
+def moved(word: Word, places: Mapping[Path, Path]) -> Word:
     """Return a word in which each path below one of `places` lies below that one's new place."""
 
     def move(part: str | Path) -> str | Path:
@@ -57,7 +58,7 @@ def moved(word: Arg, places: Mapping[Path, Path]) -> Arg:
                 return new / part.relative_to(old)
         return part
 
-    return type(word)(map(move, word)) if isinstance(word, tuple) else move(word)
+    return cast(Word, type(word)(map(move, word)) if isinstance(word, tuple) else move(word))
 
 
 class _Word(tuple[str | Path, ...]):
@@ -170,9 +171,11 @@ class Copy(Step):
     tree: Path
     path: Path
     patches: tuple[Path, ...] = ()
+    subfolder: str = ""
+    """Where `tree` lies in its git repository. It then lies there in `path` too."""
 
     def recipe(self) -> object:
-        return self.tree, self.path, self.patches
+        return self.tree, self.path, self.patches, self.subfolder
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -237,6 +240,8 @@ def products_of(step: Step) -> tuple[Path, ...]:
 
 def product_of(step: Step) -> Path:
     """Return the file or folder that a step makes, or the first of several."""
+    if isinstance(step, Copy):
+        return step.path / step.subfolder
     return (step.outputs or products_of(step))[0]
 
 
@@ -283,10 +288,22 @@ class BuildFolder:
     """The folder of one build. It is reused whole, or else emptied."""
 
     path: Path
-    copies: Mapping[Path, Path]
-    """The folders in it that start as copies, each with its original."""
+    source: Path | None = None
+    """What is copied to its subfolder `source`."""
+    start: Path | None = None
+    """What its subfolder `build` starts as a copy of, for a tool that builds in the source."""
     commands: Sequence[Sequence[Arg]] = ()
     """What runs before the step's own `argv`, such as CMake's configuration."""
+
+    @property
+    def copies(self) -> dict[Path, Path]:
+        """Each folder in it that starts as a copy, with its original."""
+        originals = {self.path / "source": self.source, self.path / "build": self.start}
+        return {copy: original for copy, original in originals.items() if original}
+
+    def in_its_source(self, word: Word) -> Word:
+        """Return a word in which each path in `source` leads to this build's copy of that."""
+        return moved(word, {self.source: self.path / "source"}) if self.source else word
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -100,7 +100,8 @@ class Project:
             name=self._name,
             timeout=defined.timeout,
         )
-        return replace(built, source=built.folder.with_name("source"))
+        assert built.step.build
+        return replace(built, source=built.step.build.in_its_source(self._source.path))
 
     def _option(self, text: str) -> Arg:
         """CMake's own lists have semicolons, and a compiler's flag has commas."""

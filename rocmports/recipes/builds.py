@@ -75,15 +75,15 @@ def cmake_launchers(job: Job) -> dict[str, Arg]:
     return dict.fromkeys(names, launcher) if job.has_ccache else {}
 
 
-def folder_for(job: Job, *configuration: object) -> Path:
-    """Return the folder of one build, which has the same name wherever the cache is."""
+def folder_for(job: Job, kind: str, *configuration: object) -> Path:
+    """Return a folder of the workspace, which has the same name wherever the cache is."""
 
     def portable(value: object) -> object:
         if isinstance(value, Path) and job.settings.cache in value.parents:
             return value.relative_to(job.settings.cache).parts[2:]
         return [*map(portable, value)] if isinstance(value, list | tuple) else value
 
-    return job.workspace / f"build-{files.digest(portable(configuration))}"
+    return job.workspace / f"{kind}-{files.digest(portable(configuration))}"
 
 
 def build_step(
@@ -92,27 +92,25 @@ def build_step(
     folder: BuildFolder,
     argv: Sequence[Arg],
     *,
+    cwd: Path,
     needs: Iterable[Step],
     env: Mapping[str, Arg],
     outputs: Sequence[Path] = (),
     timeout: float,
 ) -> Command:
-    """Return the step that runs the folder's commands and then `argv`, in its subfolder build."""
-    place = folder.path / "build"
-    if "CCACHE_BASEDIR" in env:  # Paths below it are hashed as relative, so all builds share.
-        env = {**env, "CCACHE_BASEDIR": folder.path}
+    """Return the step that runs the folder's commands and then `argv`."""
     step = job.command(
         f"build {name}".strip(),
         *argv,
         needs=needs,
-        env=env,
-        cwd=place,
+        env={**env, "ROCMPORTS_BUILD_FOLDER": folder.path},  # For ccache_launcher.sh.
+        cwd=cwd,
         outputs=outputs or [folder.path],
         workspace=job.workspace,
         heavy=True,
         timeout=timeout,
     )
-    return job.rocm.building(replace(step, build=folder), place)
+    return job.rocm.building(replace(step, build=folder), cwd)
 
 
 def find_built(job: Job, build: Build, *names: str) -> Call:
@@ -120,7 +118,7 @@ def find_built(job: Job, build: Build, *names: str) -> Call:
 
     A name is a path from the build folder, or a bare name anywhere in it. It may have wildcards.
     """
-    folder = job.workspace / f"found-{files.digest(build.folder.parent.name, names)}"
+    folder = folder_for(job, "found", build.folder, names)
     return Call(
         name=f"{job.label}/find {abridged(names)}",
         function=partial(_link, build.folder, names, folder),
@@ -178,22 +176,24 @@ def command_build(
 ) -> Build:
     """Run `commands` one after another in `BUILD`, with ROCm's usual variables."""
     source, env = job.source(patches), env or {}
-    top = folder_for(job, source.path, commands, sorted(env.items()))
-    places = {BUILD: top / "build"}
+    top = folder_for(job, "build", source.path, commands, sorted(env.items()))
+    tree, subfolder = source.step.path, source.step.subfolder
+    places = {BUILD: top / "build" / subfolder, SOURCE: top / "source" / subfolder}
     named = paths_in(word for command in commands for word in command)
-    if any(path.is_relative_to(SOURCE) for path in named):
-        places[SOURCE] = top / "source"
+    apart = tree if any(path.is_relative_to(SOURCE) for path in named) else None
     *first, last = ([moved(word, places) for word in command] for command in commands)
+    folder = BuildFolder(top, source=apart, start=tree, commands=first)
     step = build_step(
         job,
         name,
-        BuildFolder(top, dict.fromkeys(places.values(), source.path), first),
+        folder,
         last,
+        cwd=places[BUILD],
         needs=[source.step, *needs],
         env={**build_variables(job), **env},
         timeout=timeout,
     )
-    return Build(top / "build", step, places.get(SOURCE, source.path))
+    return Build(places[BUILD], step, folder.in_its_source(source.path))
 
 
 def publish(

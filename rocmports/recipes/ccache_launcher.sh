@@ -3,13 +3,14 @@
 # ccache's direct mode spares the preprocessor, but misses a new header that hides another, or that
 # __has_include asks for. So it is told the name of every file that the compiler could find outside
 # the image. Only the direct mode heeds this variable, and no C, C++ or HIP compiler searches it.
+top=$ROCMPORTS_BUILD_FOLDER
 names=$(
-  for word in "$CCACHE_BASEDIR" /inputs "$@"; do
-    case ${word#-I} in "$CCACHE_BASEDIR"/*) continue ;; /cache/* | /inputs) ;; *) continue ;; esac
-    # Objects, libraries and programs come and go during the build, and nothing includes them.
+  for word in "$top" /inputs "$@"; do
+    case ${word#-I} in "$top"/*) continue ;; /cache/* | /inputs) ;; *) continue ;; esac
+    # The libraries and programs that this build links appear in any order, and are left out.
     find -L "${word#-I}" \( -name .git -o -name CMakeFiles \) -prune -o -type f \
-      ! -name '*.[oda]' ! -name '*.so*' ! -name '.ninja*' \( -name '*.*' -o ! -perm -u+x \) \
-      -printf '%P\n' 2>/dev/null | LC_ALL=C sort
+      ! \( -newer "$top" \( -name 'lib*.a' -o -name 'lib*.so' -o -name 'lib*.so.[0-9]*' \
+      -o -name '.ninja_*' -o -perm -u+x ! -name '*.*' \) \) -print 2>/dev/null | LC_ALL=C sort
   done | sha256sum
 )
 unset CCACHE_NODIRECT

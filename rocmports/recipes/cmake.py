@@ -5,8 +5,8 @@ import re
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import cast
 
 from rocmports.plan.job import Job
 from rocmports.plan.steps import (
@@ -16,7 +16,6 @@ from rocmports.plan.steps import (
     Step,
     builds_among,
     join,
-    moved,
     products_of,
     walk,
 )
@@ -108,13 +107,12 @@ def cmake_build(
         options["CMAKE_CXX_COMPILER"] = job.rocm.hipcc
     if "hipcc" in str(join(options.get("CMAKE_CXX_COMPILER", ""))):
         env.setdefault("HCC_AMDGPU_TARGET", ",".join(job.targets))  # If the project names none.
-    top = folder_for(job, source, [*options.items()], [*env.items()], target)
-    folder, tree = top / "build", _tree_of(source, needs)
-    places = {tree: top / "source"} if tree else {}
+    top = folder_for(job, "build", source, [*options.items()], [*env.items()], target)
+    folder, own = top / "build", BuildFolder(top, source=_tree_of(source, needs))
     launchers = {key: options.get(key, word) for key, word in cmake_launchers(job).items()}
     defined = (join(f"-D{key}=", text) for key, text in {**launchers, **options}.items())
     configure = ["cmake", "-S", source, "-B", folder, *_generator(job, options | env), *defined]
-    commands: list[Sequence[Arg]] = [[moved(word, places) for word in configure]]
+    commands: list[Sequence[Arg]] = [[own.in_its_source(word) for word in configure]]
     if launchers:
         commands.append(["cmake", "-P", _FIND_HIP])
     if job.settings.incremental and any((folder / name).exists() for name in _GENERATED):
@@ -122,12 +120,13 @@ def cmake_build(
     step = build_step(
         job,
         name,
-        BuildFolder(top, {copy: original for original, copy in places.items()}, commands),
+        replace(own, commands=commands),
         ["cmake", "--build", folder, "--target", target, "--parallel", str(job.jobs(gib_each))],
+        cwd=folder,
         needs=needs,
         # An ExternalProject takes its launchers from the variables.
-        env={key: moved(word, places) for key, word in (job.ccache | launchers | env).items()},
+        env={key: own.in_its_source(word) for key, word in (job.ccache | launchers | env).items()},
         outputs=[folder / output for output in outputs],
         timeout=timeout,
     )
-    return Build(folder, step, cast(Path, moved(source, places)))
+    return Build(folder, step, own.in_its_source(source))

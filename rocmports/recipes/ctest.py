@@ -10,7 +10,7 @@ from pathlib import Path
 from rocmports.gpus.virtual.driver import OnWrongResults
 from rocmports.plan.job import Job
 from rocmports.plan.steps import HOUR, OUT, TEST_FAILURE, Arg, Call, Command, Output, Runtime
-from rocmports.recipes.builds import Build
+from rocmports.recipes.builds import Build, folder_for
 from rocmports.results import junit, outcomes
 from rocmports.results.model import NEEDS_GPU, WHOLE_STEP, Case, Verdict
 from rocmports.system import files
@@ -70,7 +70,7 @@ def run_ctest(
 
 def _with_longer_limits(job: Job, build: Build) -> Call:
     """Return the step that makes a folder with the build's tests, and with longer time limits."""
-    folder = job.workspace / f"ctest-{files.digest(build.folder.parent.name)}"
+    folder = folder_for(job, "ctest", build.folder)
     return job.call(
         "lengthen the tests' time limits",
         partial(_write_folder, folder, build.folder, job.slowdown, _LONGER_LIMITS),

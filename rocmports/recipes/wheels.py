@@ -2,14 +2,13 @@
 
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from rocmports.errors import Infra, Unsupported
 from rocmports.plan.job import Job
-from rocmports.plan.steps import HOUR, Arg, Call, Command, Runtime, Step
-from rocmports.recipes.builds import BUILD, Build, command_build, pip_cache
-from rocmports.system import files
+from rocmports.plan.steps import HOUR, Arg, BuildFolder, Call, Command, Runtime, Step
+from rocmports.recipes.builds import BUILD, Build, command_build, folder_for, pip_cache
 from rocmports.system.mirrors import Mirrors
 
 CONDA_FORGE = "https://conda.anaconda.org/conda-forge"
@@ -59,7 +58,8 @@ def wheel_build(
         return [interpreter, "-m", "venv", "--clear", *sharing, folder]
 
     pip: list[Arg] = [BUILD / ".venv-for-building/bin/python", "-m", "pip", "--no-input"]
-    commands = [
+    commands: list[Sequence[Arg]] = [
+        ["rm", "-rf", BUILD / _WHEELS],  # --incremental keeps those of earlier versions.
         environment(BUILD / ".venv-for-building"),
         *([[*pip, "install", *requires]] if requires else []),
         [*pip, "wheel", "--verbose", "--no-deps", "--wheel-dir", BUILD / _WHEELS, *arguments],
@@ -68,27 +68,20 @@ def wheel_build(
     build = command_build(
         job, commands, patches=patches, needs=fetched, env=env, name=name, timeout=timeout
     )
-    clean = job.workspace / f"venv-{files.digest(build.folder.parent.name)}"
-    empty = job.command(
-        f"make a clean environment {name}".strip(),
-        *environment(clean),
-        needs=[build.step],
-        outputs=[clean / "pyvenv.cfg"],
-        workspace=job.workspace,
-        blame="infra",
-    )
+    clean = folder_for(job, "venv", build.folder)
     # pip would leave out a wheel whose very version the image has, unless it is forced.
     script = '"$0" -m pip install --no-deps --force-reinstall ./*.whl && "$0" -m pip install "$@"'
     installed = job.command(
         f"install the wheels {name}".strip(),
         *("sh", "-c", f"{script} ./*.whl", clean / "bin/python"),
         *("pytest", *requires),
-        needs=[empty],
+        needs=[build.step],
         env=pip_cache(job),
         cwd=build.folder / _WHEELS,
-        outputs=[clean / "lib"],
+        outputs=[clean],
         workspace=job.workspace,
     )
+    installed = replace(installed, build=BuildFolder(clean, commands=[environment(clean)]))
     return WheelBuild(build, build.folder / _WHEELS, installed, clean / "bin/python")
 
 

@@ -57,7 +57,7 @@ class CommandRun:
     leases: Leases
     mounts: Sequence[Mount]
     """What its container may write to in the cache."""
-    tracer: Tracer | None
+    tracer: Tracer | None = None
 
     def perform(self) -> Verdict:
         step, activity = self.step, self.activity
@@ -201,7 +201,7 @@ def _traced(launch: Launch, tracer: Tracer) -> Launch:
         str(Path(launch.cwd or "", name)) if "/" in name else name, env.get("PATH")
     ):
         return launch
-    return replace(launch, argv=tracer.command(launch.argv, env))
+    return replace(launch, argv=tracer.command(launch.argv))
 
 
 def _disk_full(log: Path) -> str:

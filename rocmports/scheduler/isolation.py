@@ -31,9 +31,11 @@ HOME = Path("home")
 """Among a command's copies, this stands for its home."""
 
 
-def _trees(step: Step) -> list[Path]:
-    """Return the folders that a step made, and that later commands may work in."""
-    return [step.path] if isinstance(step, Copy) else [*filter(None, [own_folder(step)])]
+def _work_folders(step: Step) -> Sequence[Path]:
+    """Return what a step made in which a project's tools and tests may write."""
+    if isinstance(step, Copy) or (isinstance(step, Command) and step.blame == "failed"):
+        return [path for path in products_of(step) if path.is_dir()]
+    return ()
 
 
 @dataclass(frozen=True)
@@ -50,15 +52,16 @@ class Isolation:
         """The folders of other steps in which the command may write, if only by the way."""
         step, workspaces = self.step, self.settings.cache / "builds"
         earlier, named = list(walk(step.prerequisites)), step.paths
-        found = {tree for need in earlier for tree in _trees(need) if _holds_any(tree, named)}
+        made = (path for need in earlier for path in _work_folders(need))
+        found = {path for path in made if workspaces in path.parents and _holds_any(path, named)}
         if self.is_test:
             # A program knows paths that its command does not name.
             found.update(build.path for build in builds_among(step.needs))
-            folders = [path for path in paths_in([*step.argv, step.cwd]) if path.is_dir()]
-            made = (path for need in earlier for path in need.outputs if workspaces in path.parents)
-            found.update(path for path in made if _holds_any(path, folders))
-            if isinstance(step.cwd, Path) and workspaces in step.cwd.parents:
-                found.add(step.cwd)
+            # Of what our own steps made, it may write only in a folder that it is told to work in.
+            outputs = {path for need in earlier for path in need.outputs if path.is_dir()}
+            given = (path for path in paths_in(step.argv) if path in outputs)
+            places = (*given, *paths_in([step.cwd]))
+            found.update(path for path in places if workspaces in path.parents)
         outermost = (path for path in found if found.isdisjoint(path.parents))
         return sorted(
             path for path in outermost if not any(map(path.is_relative_to, step.writable))
@@ -108,8 +111,9 @@ class Isolation:
         own = [*products_of(step), *self.changed_in_place]
         for entry in opened:
             entry.mkdir(parents=True, exist_ok=True)
-            for path in _made_by_steps(cache, entry):
-                if not _holds_any(path, own):
+            for path in entry.iterdir():
+                is_anothers = stamps.is_made_by_a_step(cache, path) and not _holds_any(path, own)
+                if is_anothers and not path.is_symlink():
                     yield Mount(path, layout.inside(path))
         tools = (entries.holding(cache, path) for path in compilers)
         for path in filter(None, [*opened, *tools, *self.changed_in_place, own_folder(step)]):
@@ -121,13 +125,6 @@ class Isolation:
 
 def _holds_any(folder: Path, paths: Sequence[Path]) -> bool:
     return any(path.is_relative_to(folder) for path in paths)
-
-
-def _made_by_steps(cache: Path, workspace: Path) -> Iterator[Path]:
-    for path in workspace.iterdir():
-        is_ours = path.name == stamps.FOLDER or path.name.startswith("source-")
-        if not path.is_symlink() and (is_ours or stamps.stamp_file(cache, path).exists()):
-            yield path
 
 
 def _aside(folder: Path) -> Path:

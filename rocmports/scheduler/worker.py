@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 
-from rocmports.cache import entries, inputs, reads, sources
+from rocmports.cache import entries, inputs, leftovers, reads, sources
 from rocmports.cache.claims import Claims, step_lock
 from rocmports.cache.stamps import Stamp, Stamps
 from rocmports.config.settings import Settings
@@ -98,9 +98,7 @@ class Worker:
                 commit, reused = clone.clone(step, Network(settings), activity, self._lock)
                 return Product(commit, reused, Verdict(digest=commit))
             if isinstance(step, Copy):
-                copy, reused = sources.sync(
-                    step.tree, step.path, step.patches, activity, settings.written, self._lock
-                )
+                copy, reused = sources.sync(step, activity, settings.written, self._lock)
                 return Product(copy.fingerprint, reused, Verdict(digest=copy.digest))
             engine = self.executors.engine
             if isinstance(step, Image):
@@ -132,9 +130,10 @@ class Worker:
             step,
             lambda entry: activity.waiting(f"waiting for another run to finish with {entry.name}"),
         )
-        made = [path for need in self._earlier for path in products_of(need)]
+        made = [path for each in (*self._earlier, step) for path in products_of(each)]
         used = {entries.holding(cache, path) for path in made if cache / "builds" in path.parents}
         written = [*filter(None, [step.workspace])] if products_of(step) else []
+        written += filter(None, [leftovers.workspace_of(cache, step)])
         written += self._isolation.changed_in_place if isinstance(step, Command) else []
         alone = {entries.holding(cache, path) for path in written}
         for entry in sorted(used | alone):
@@ -143,7 +142,7 @@ class Worker:
             )
             lock = locks.locked(step_lock(cache, entry), shared=entry not in alone, waiting=waiting)
             self._stack.enter_context(lock)
-        put_back(cache, [*made, *products_of(step), *written])
+        put_back(cache, [*made, *written])
         if step.workspace:
             step.workspace.mkdir(parents=True, exist_ok=True)
 
@@ -184,14 +183,30 @@ class Worker:
         if is_project and self.settings.incremental:  # Its own tool decides what is out of date.
             stamps.forget()
             return self._checked(self._run(step, uuid.uuid4().hex))
+        if not is_project or step.image:
+            return self._afresh(step, key, stamps)
+        if tracer := self._tracer():
+            try:
+                done = self._afresh(step, key, stamps, tracer)
+                if not tracer.was_in_the_way:
+                    return done
+            except Failed:
+                if not tracer.was_in_the_way:
+                    raise
+            self.say("A sanitizer or debugger does not work under strace. Building again without.")
+        return self._afresh(step, "", stamps)
+
+    def _afresh(
+        self, step: Command | Call, key: str, stamps: Stamps, tracer: reads.Tracer | None = None
+    ) -> Product:
+        """Remove what the step made last time, and run it. With no `key`, it is never reused."""
+        cache, stamp = self.settings.cache, Stamp()
         stamps.begin([self.needs[n.key].fingerprint for n in self._earlier if n.key in self.needs])
-        is_on_host = is_project and not step.image
-        tracer = self._tracer() if is_on_host else None
-        stamp = Stamp()
         try:
-            done = self._checked(self._run(step, "", tracer))
-            if not done.failed and (tracer or not is_on_host):
-                ours = [self.settings.cache, self.executors.layout.run, *step.outputs]
+            with leftovers.cleared(cache, step):
+                done = self._checked(self._run(step, "", tracer))
+            if not done.failed:
+                ours = [cache, self.executors.layout.run, *step.outputs]
                 stamp = Stamp(key, read=tracer.read(ours) if tracer else {}, verdict=done.verdict)
         finally:
             fingerprint = stamps.end(stamp)
@@ -255,11 +270,10 @@ class Worker:
             step = replace(step, env={**native.home_variables(copies[HOME]), **step.env})
         mounts = list(self._isolation.mounts(copies, self.executors.layout)) if step.image else []
         kind = RehearsalRun if step.rehearsal else EmulationRun if step.emulation else CommandRun
-        return kind(
-            *(step, self.folder, self.activity, self.executors, self.machine, self.leases),
-            mounts=mounts,
-            tracer=tracer,
-        ).perform()
+        run = kind(
+            step, self.folder, self.activity, self.executors, self.machine, self.leases, mounts
+        )
+        return replace(run, tracer=tracer).perform()
 
     def _read(self, reader: Callable[[Output], Verdict], output: Output) -> Verdict:
         self.activity.limit(self.step.timeout)

@@ -3,6 +3,7 @@
 import os
 import re
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from rocmports.system import process
@@ -14,6 +15,13 @@ _OTHER_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_D
 def ask_git(folder: Path, *argv: str) -> str | None:
     """Return what git prints about `folder`, or None if it fails."""
     return process.ask(*GIT, "-C", folder, *argv, timeout=600, env=own_environment())
+
+
+@cache
+def subfolder_of(folder: Path) -> str:
+    """Return where a folder lies in the work tree that tracks it, such as `app/`, or nothing."""
+    prefix = ask_git(folder, "rev-parse", "--show-prefix")
+    return prefix if prefix and ask_git(folder, "ls-files") else ""
 
 
 def own_environment() -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""Warm builds with the real ccache and HIP compiler. No GPU computes anything here."""
+"""Fresh builds with the real ccache and HIP compiler. No GPU computes anything here."""
 
 import pytest
 
@@ -105,11 +105,21 @@ def test_a_header_of_gpu_code_alone_is_seen_and_an_untouched_kernel_is_spared(cl
     assert "\npreprocessed_cache_hit" in printed and "\ncache_miss" not in printed
 
 
-def test_a_second_build_folder_needs_no_preprocessor(cli, project):
+def test_an_edit_costs_the_other_files_no_preprocessor(cli, project):
     write(project / "library.cmake", LIBRARIES["HIP as a language"])
     logs_of_a_run(cli)
-    printed = logs_of_a_run(cli, "--env=ANOTHER=folder")
-    assert printed.count("\ndirect_cache_hit") == 2 and "\ncache_miss" not in printed
+    write(project / "host.cpp", 'const char *here = __FILE__[0] == \'/\' ? "mark-whole" : "";')
+    printed = logs_of_a_run(cli)
+    assert printed.count("\ndirect_cache_hit") == printed.count("\ncache_miss") == 1
+    assert "mark-whole" in printed
+
+
+def test_a_new_header_that_is_named_like_a_library_is_seen(cli, project):
+    write(project / "library.cmake", LIBRARIES["HIP as a language"])
+    write(project / "device.h", '#include "libmark.so"')
+    for folder, mark in (("second", "mark-one"), ("first", "mark-two")):
+        write(project / folder / "libmark.so", f'#define MARK "{mark}"')
+        assert mark in logs_of_a_run(cli)
 
 
 def test_ccache_does_not_hide_the_flags_that_hipcc_takes_from_a_variable(cli, project):

@@ -77,7 +77,7 @@ class Layout(ABC):
             into_folder = posixpath.basename(place) in ("", ".")
             self.add(posixpath.join(place, source.name) if into_folder else place, File(path))
         elif path.is_dir() and path not in above:
-            for name in self.root.names(source):
+            for name in (name for name in self.root.names(source) if name != ".git"):
                 inner = posixpath.join(place, name)
                 self.data(self.root.real(source) / name, inner, (*above, path))
         else:

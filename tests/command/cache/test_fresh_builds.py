@@ -104,9 +104,35 @@ def test_a_build_on_a_host_that_cannot_trace_is_never_reused(project):
     assert "will not be reused" in project.log("build")
 
 
-def test_a_program_that_checks_for_leaks_runs_in_a_traced_build(project):
-    project.put("status.h", "#define STATUS 0")
-    project.port({"run": [["cc", "-fsanitize=leak", "main.c"], ["./a.out"]]}, unit="./a.out")
+@pytest.mark.parametrize(("line", "outcome"), [("free(p)", "passed"), ("p = 0", "blocked")])
+def test_tracing_neither_breaks_nor_hides_a_check_for_leaks(project, line, outcome):
+    body = f"for (int i = 0; i < 9; i++) {{ void *volatile p = malloc(99); {line}; }}"
+    project.put("main.c", f"#include <stdlib.h>\nint main(void) {{ {body} }}")
+    project.port({"run": [["cc", "-fsanitize=leak", "main.c"], ["./a.out"]]}, unit="true")
+    assert project.outcomes() == outcome
+
+
+@pytest.mark.parametrize(
+    "script",
+    ["ln -s $0 sdk; sh sdk/check; rm sdk", "cd $0; ./check", "ln -s $0 sdk; sdk/check"],
+)
+def test_a_file_of_the_host_that_the_build_reaches_by_another_way(project, script):
+    sdk = project.top / "sdk"
+    project.port({"run": [["sh", "-ec", script, str(sdk)]]}, unit="true")
+    for name, outcome in ("true", "passed"), ("false", "blocked"):
+        write(sdk / "check", name, executable=True)
+        if "sh sdk" not in script:
+            shutil.copy(shutil.which(name), sdk / "check")
+        assert project.outcomes() == outcome
+
+
+def test_a_source_that_is_a_subfolder_lies_in_its_repository(project):
+    script = (
+        "git ls-files | grep -x main.c; git describe --tags --dirty | grep -x v1; test -e ../.git"
+    )
+    project.port({"run": [["sh", "-ec", script]]}, unit=script)
+    write(project.top / ".gitignore", "cache\nwork\n")
+    git(commit(project.top), "tag", "v1")
     assert project.outcomes() == "passed"
 
 

@@ -122,7 +122,7 @@ def test_a_moved_image_empties_an_output_that_later_steps_fill(tmp_path, space):
 
 
 @pytest.mark.parametrize("harm", ["empty", "remove"])
-@pytest.mark.parametrize("pattern", ["source.json", "source/file", "made", ".stamps/*"])
+@pytest.mark.parametrize("pattern", ["source.json", "source/file", "made", ".stamps/*.json"])
 def test_a_damaged_workspace_heals(tmp_path, space, pattern, harm):
     copy = copying(write(tmp_path / "tree/file", "text").parent, space)
     step = making(space, 'cat "$2" >>"$1"', copy.path / "file", needs=(copy,))
@@ -173,3 +173,13 @@ def test_wrong_items_in_the_caches_lists_heal(tmp_path, space):
         (path,) = space.glob(pattern)
         path.write_text(json.dumps(json.loads(path.read_text()) | damage))
         assert run(tmp_path, step)[remade].outcome == "passed"
+
+
+def test_a_command_does_not_find_what_it_left_beside_its_outputs(tmp_path, space):
+    first = making(
+        space, 'echo rules >Makefile; touch "$1"', output="b/configured", cwd=space / "b"
+    )
+    for word in ("old", "new"):
+        script = f'test -e Makefile; [ -e app.o ] || echo {word} >app.o; cp app.o "$1"'
+        run(tmp_path, making(space, script, output="b/app", cwd=space / "b", needs=(first,)))
+        assert (space / "b/app").read_text() == f"{word}\n"

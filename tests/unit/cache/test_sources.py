@@ -10,7 +10,9 @@ from hypothesis import strategies as st
 
 from rocmports.cache import sources
 from rocmports.errors import BadInput
+from rocmports.plan.steps import Copy
 from rocmports.system import files
+from rocmports.system.git import subfolder_of
 from tests.support import commit, git, write
 
 
@@ -25,7 +27,8 @@ def copy(tmp_path):
 
 
 def sync(tree, copy):
-    return sources.sync(tree, copy, avoid=[copy.parents[3]])
+    step = Copy(name="copy", tree=tree, path=copy, subfolder=subfolder_of(tree))
+    return sources.sync(step, avoid=[copy.parents[3]])
 
 
 def without_git(folder):
@@ -122,13 +125,18 @@ def test_git_says_the_same_of_the_copy_and_of_a_builds_copy_of_that(tree, copy, 
     git(commit(tree), "remote", "add", "mine", "https://me:opensesame@example.org/app")
     source, built = place(tree), copy.parents[1] / "build-1/source"
     built.parent.mkdir(parents=True)
-    questions = "describe --dirty", "rev-parse --abbrev-ref HEAD", "log --format=%H"
+    questions = (
+        "describe --dirty",
+        "rev-parse --abbrev-ref HEAD",
+        "log --format=%H -- .",
+        "ls-files",
+    )
     for _ in ("clean", "dirty"):
         assert not sync(source, copy)[1]
         files.remove(built)
         shutil.copytree(copy, built)
         for question in map(str.split, questions):
-            assert git(built, *question) == git(source, *question)
+            assert git(built / subfolder_of(source), *question) == git(source, *question)
         write(source / "file", "edited")
     assert subprocess.call(["grep", "-rq", "opensesame", copy.parent]) == 1
 
@@ -167,5 +175,19 @@ def test_a_pipe_is_left_out_and_endless_folders_are_refused(tree, copy):
 def test_a_folder_of_the_users_is_never_made_a_copy(tree, tmp_path):
     mine = write(tmp_path / "mine/notes")
     with pytest.raises(BadInput, match="is in the way"):
-        sources.sync(tree, mine.parent)
+        sources.sync(Copy(name="copy", tree=tree, path=mine.parent))
     assert mine.exists()
+
+
+@settings(max_examples=40)
+@given(rounds=st.lists(EDITS, max_size=4))
+def test_an_update_follows_any_edit_and_writes_through_no_link(tree, copy, tmp_path, rounds):
+    outside = write(tmp_path / "outside/a", "mine")
+    copy.parent.mkdir(parents=True, exist_ok=True)
+    files.remove(tree / "a")
+    (tree / "a").symlink_to(outside.parent)
+    for edits in [[], [("a", "folder"), ("a/a", "file")], *rounds]:
+        edit(tree, edits)
+        sources.update(tree, copy)
+        assert subprocess.call(["diff", "-r", "--no-dereference", tree, copy]) == 0
+    assert outside.read_text() == "mine"

@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from rocmports.cache import sources
-from rocmports.plan.steps import Clone, Download
+from rocmports.plan.steps import Clone, Copy, Download
 from rocmports.system import files
 from tests.helpers.steps import outcome, run
 from tests.support import commit, git, write
@@ -59,11 +59,12 @@ def test_submodules_are_cloned_and_an_uninitialised_one_is_copied_as_an_empty_fo
     module = commit(write(tmp_path / "module/file", "text").parent)
     git(commit(source), "submodule", "add", "--quiet", module.as_uri(), "third_party/module")
     git(commit(source), "clone", "--quiet", ".", tmp_path / "shallow")
-    sources.sync(tmp_path / "shallow", copy := tmp_path / "copy")
+    copying = Copy(name="copy", tree=tmp_path / "shallow", path=(copy := tmp_path / "copy"))
+    sources.sync(copying)
     assert list((copy / "third_party/module").iterdir()) == []
-    assert sources.sync(tmp_path / "shallow", copy)[1]
+    assert sources.sync(copying)[1]
     git(tmp_path / "shallow", "submodule", "update", "--quiet", "--init")
-    sources.sync(tmp_path / "shallow", copy)
+    sources.sync(copying)
     assert (copy / "third_party/module/file").exists()
 
     step = Clone(name="clone", url=source.as_uri(), ref="main", path=tmp_path / "cache/sources/a")
