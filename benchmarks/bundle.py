@@ -1,7 +1,7 @@
 """Bundles two programs, against copying what ldd prints and `tar czf`.
 
-They are Debian's whisper.cpp on ROCm 6.4, and one hipBLAS matrix product on ROCm 7.2. Run it as
-`python -m benchmarks.bundle [WHISPER_IMAGE]`. It needs Docker, GNU tar and 20 GB of disk.
+They are Debian's whisper.cpp on ROCm 6.4, and one hipBLAS matrix product on ROCm 7.2.
+It needs Docker, GNU tar and 20 GB of disk.
 """
 
 import json
@@ -15,14 +15,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from benchmarks.measuring import Row
+
 RELEASE, GFX = "6.4-debian", "gfx1100"
 LIB = "/usr/lib/x86_64-linux-gnu"
 PROGRAM, PLUGINS = "/usr/bin/whisper-cli", f"{LIB}/ggml/backends0"
 NEW_RELEASE, NEW_GFX, FAMILIES = "7.2-debian", "gfx1151", "gfx1100,gfx1151,gfx1201"
-OURS = (sys.executable, "-m", "frameworks")
-MIB, NEVER = 2**20, float("inf")
-Row = tuple[str, str, float, float, float]
-"""A name and a unit, our figure, the baseline's, and their ratio's limit."""
+OURS = (sys.executable, "-m", "rocmports")
+MIB = 2**20
 
 # The same files as ours, so that both bundles run: comgr is added, since ldd does not show it.
 COPY_AND_TAR = f"""
@@ -137,14 +137,16 @@ def whisper(container: str, image: str, scratch: Path) -> Iterator[Row]:
     unpacked = int(run("du", "-sB1", scratch / "unpacked").output.split()[0])
     # The port brings the model, the recording and the commands that --keep-used needs.
     kept, trimmed = make("whisper.bundle", *where, "--suite", "bundle", "--keep-used")
-    yield "6.4: tar.gz", "MiB", mib(archive), old.size, 0.25
-    yield "6.4: tar.zst", "MiB", mib(small), old.size, 0.18
-    yield "6.4: tar.gz with --keep-used", "MiB", mib(trimmed), old.size, 0.2
-    yield "6.4: disk after unpacking", "MiB", unpacked / MIB, old.disk, 0.2
-    yield "6.4: wall time to the tar.gz", "s", gzip.wall, old.wall, 0.2
-    yield "6.4: CPU time to the tar.gz", "s", gzip.cpu, old.cpu, NEVER
-    yield "6.4: peak memory", "MB", max(each.peak for each in (gzip, zstd, kept)) / 1e6, 500, 1
-    yield "6.4: audit of rocBLAS", "s", *audit(container), 0.25
+    yield Row("6.4: tar.gz", mib(archive), old.size, 0.25, unit="MiB")
+    yield Row("6.4: tar.zst", mib(small), old.size, 0.18, unit="MiB")
+    yield Row("6.4: tar.gz with --keep-used", mib(trimmed), old.size, 0.2, unit="MiB")
+    yield Row("6.4: disk after unpacking", unpacked / MIB, old.disk, 0.2, unit="MiB")
+    yield Row("6.4: wall time to the tar.gz", gzip.wall, old.wall, 0.2)
+    yield Row("6.4: CPU time to the tar.gz", gzip.cpu, old.cpu)
+    yield Row(
+        "6.4: peak memory", max(each.peak for each in (gzip, zstd, kept)) / 1e6, 500, 1, unit="MB"
+    )
+    yield Row("6.4: audit of rocBLAS", *audit(container), 0.25)
 
 
 def sgemm(container: str, scratch: Path) -> Iterator[Row]:
@@ -158,33 +160,29 @@ def sgemm(container: str, scratch: Path) -> Iterator[Row]:
     three, one = (min((made for made, _ in turns[n::2]), key=lambda m: m.wall) for n in (0, 1))
     _, archive = turns[-1]
     kept, trimmed = make(*task, NEW_GFX, "--keep-used", "--name", "trimmed")
-    yield "7.2: tar.gz", "MiB", mib(archive), old.size, NEVER
-    yield "7.2: tar.gz with --keep-used", "MiB", mib(trimmed), old.size, 0.1
-    yield "7.2: wall time to the tar.gz", "s", one.wall, old.wall, 0.1
-    yield "7.2: CPU time to the tar.gz", "s", one.cpu, old.cpu, NEVER
-    yield "7.2: wall time with --keep-used", "s", kept.wall, old.wall, NEVER
-    yield "7.2: three families, against one", "s", three.wall, one.wall, 2
-    yield "7.2: peak memory", "MB", max(each.peak for each in (one, three, kept)) / 1e6, 500, 1
+    yield Row("7.2: tar.gz", mib(archive), old.size, unit="MiB")
+    yield Row("7.2: tar.gz with --keep-used", mib(trimmed), old.size, 0.1, unit="MiB")
+    yield Row("7.2: wall time to the tar.gz", one.wall, old.wall, 0.1)
+    yield Row("7.2: CPU time to the tar.gz", one.cpu, old.cpu)
+    yield Row("7.2: wall time with --keep-used", kept.wall, old.wall)
+    yield Row("7.2: three families, against one", three.wall, one.wall, 2)
+    yield Row(
+        "7.2: peak memory", max(each.peak for each in (one, three, kept)) / 1e6, 500, 1, unit="MB"
+    )
 
 
-def main() -> int:
+def of_whisper(scratch: Path) -> Iterator[Row]:
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed package has its bytecode.
-    with tempfile.TemporaryDirectory() as scratch:
-        task = "whisper.image", "--rocm", RELEASE, "--out", scratch
-        image = sys.argv[1] if sys.argv[1:] else image_of(f"whisper/{RELEASE}/image", *task)
-        with started(image) as container:
-            rows = list(whisper(container, image, Path(scratch)))
-        smallest = "bundle.make", "libamdhip64.so", "--rocm", NEW_RELEASE, "--out", scratch
-        with started(image_of(f"rocm/{NEW_RELEASE}/image", *smallest)) as container:
-            rows += sgemm(container, Path(scratch))
-    print(f"{'':33}{'ours':>13}{'baseline':>13}{'ratio':>9}{'at most':>9}")
-    for name, unit, ours, theirs, limit in rows:
-        missed = "  NOT MET" if ours / theirs > limit else ""
-        bound = f"{limit:8g}×{missed}" if limit < 10 else ""
-        print(f"{name:33}{ours:9.2f} {unit:3}{theirs:9.2f} {unit:3}{ours / theirs:8.3f}×{bound}")
-    print(f"{len(os.sched_getaffinity(0))} cores, load average {os.getloadavg()[1]:.1f}")
-    return int(any(ours / theirs > limit for _, _, ours, theirs, limit in rows))
+    task = "whisper.image", "--rocm", RELEASE, "--out", scratch
+    image = image_of(f"whisper/{RELEASE}/image", *task)
+    with started(image) as container:
+        yield from whisper(container, image, scratch)
 
 
-if __name__ == "__main__":
-    sys.exit(main())
+def of_sgemm(scratch: Path) -> Iterator[Row]:
+    smallest = "bundle.make", "libamdhip64.so", "--rocm", NEW_RELEASE, "--out", scratch
+    with started(image_of(f"rocm/{NEW_RELEASE}/image", *smallest)) as container:
+        yield from sgemm(container, scratch)
+
+
+MEASURES = (of_whisper, of_sgemm)

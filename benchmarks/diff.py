@@ -2,13 +2,12 @@
 
 import json
 import random
-import sys
-import tempfile
 import time
 import xml.etree.ElementTree as ET
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from benchmarks.measuring import Row
 from rocmports.results import record, report, sides
 from rocmports.results.model import Case, CellResult, Record
 
@@ -62,29 +61,23 @@ def ratio(paths: list[Path], parse: Callable[[Path], object]) -> tuple[float, fl
     return best[0], best[1]
 
 
-def main() -> int:
-    worst = 0.0
-    with tempfile.TemporaryDirectory() as scratch:
-        folders = [Path(scratch, release) for release in ("7.0", "7.2")]
-        for folder in folders:
-            run = sample(folder.name)
-            record.save(folder, run)
-            report.write(folder, run)
-            write_as_pytest(folder / "pytest.xml", run)
-        del run
-        parsers: dict[str, Callable[[Path], object]] = {
-            record.NAME: lambda path: json.loads(path.read_bytes()),
-            report.JUNIT: ET.parse,
-            "pytest.xml": ET.parse,
-        }
-        for name, parse in parsers.items():
-            parsed, compared = ratio([folder / name for folder in folders], parse)
-            worst = max(worst, compared / parsed)
-            print(f"{name:11} {compared:.2f} s against {parsed:.2f} s: {compared / parsed:.2f}×")
-        print(f"report.html: {(folders[1] / report.PAGE).stat().st_size / 2**20:.1f} MiB")
-    print(f"At most {LIMIT}×: {'met' if worst <= LIMIT else 'NOT MET'}")
-    return int(worst > LIMIT)
+def compare(scratch: Path) -> Iterator[Row]:
+    folders = [scratch / release for release in ("7.0", "7.2")]
+    for folder in folders:
+        run = sample(folder.name)
+        record.save(folder, run)
+        report.write(folder, run)
+        write_as_pytest(folder / "pytest.xml", run)
+    del run
+    parsers: dict[str, Callable[[Path], object]] = {
+        record.NAME: lambda path: json.loads(path.read_bytes()),
+        report.JUNIT: ET.parse,
+        "pytest.xml": ET.parse,
+    }
+    for name, parse in parsers.items():
+        parsed, compared = ratio([folder / name for folder in folders], parse)
+        yield Row(f"comparing {name}, against parsing it", compared, parsed, LIMIT)
+    print(f"report.html: {(folders[1] / report.PAGE).stat().st_size / 2**20:.1f} MiB")
 
 
-if __name__ == "__main__":
-    sys.exit(main())
+MEASURES = (compare,)

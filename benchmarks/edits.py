@@ -3,12 +3,11 @@
 import itertools
 import json
 import os
-import sys
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from benchmarks.overhead import BIN, Row, best, report, run, seconds
+from benchmarks.measuring import BIN, Row, best, run, seconds
 
 KERNELS, HOST_FILES = 40, 159
 KERNEL = """#include <hip/hip_runtime.h>
@@ -77,5 +76,4 @@ def edits(scratch: Path) -> Iterator[Row]:
     yield Row("--incremental with one test, against cmake and ctest", ours, theirs, 1, 1.5)
 
 
-if __name__ == "__main__":
-    sys.exit(report(edits))
+MEASURES = (edits,)

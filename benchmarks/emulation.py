@@ -1,16 +1,13 @@
 """What whisper's `transcribe` costs on an emulated gfx1100, and what a second thread gains."""
 
 import json
-import sys
-import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.overhead import BIN, DEBIAN, run
+from benchmarks.measuring import BIN, DEBIAN, Row, run
 from rocmports.config.settings import Settings
 
-COST_LIMIT = 10.0
-LEAST_SPEED_UP = 1.7
 TURNS = 3
 _TIMED = 'TIMEFORMAT="%R %U %S"; { time "$@" &>/dev/null; } 2>&1'
 
@@ -43,24 +40,13 @@ def timed(scratch: Path, command: list[str]) -> Times:
     return Times(wall, user + system)
 
 
-def main() -> int:
-    with tempfile.TemporaryDirectory() as folder:
-        scratch = Path(folder)
-        on_cpu, on_two = planned(scratch, "transcribe-cpu"), planned(scratch, "transcribe")
-        on_one = [word.replace("VGPU_THREADS=2", "VGPU_THREADS=1") for word in on_two]
-        turns = [[timed(scratch, each) for each in (on_cpu, on_two, on_one)] for _ in range(TURNS)]
+def transcribe(scratch: Path) -> Iterator[Row]:
+    on_cpu, on_two = planned(scratch, "transcribe-cpu"), planned(scratch, "transcribe")
+    on_one = [word.replace("VGPU_THREADS=2", "VGPU_THREADS=1") for word in on_two]
+    turns = [[timed(scratch, each) for each in (on_cpu, on_two, on_one)] for _ in range(TURNS)]
     cpu, two, one = (Times(*map(min, zip(*side, strict=True))) for side in zip(*turns, strict=True))
-    cost, speed_up = two.processor / cpu.processor, one.wall / two.wall
-    met = cost <= COST_LIMIT, speed_up >= LEAST_SPEED_UP
-    words = ["met" if each else "NOT MET" for each in met]
-    print(
-        f"processor time on an emulated gfx1100, against the CPU backend: {two.processor:.1f} s / "
-        f"{cpu.processor:.1f} s = {cost:.2f}× (at most {COST_LIMIT:g}×: {words[0]})\n"
-        f"wall time with one thread, against two: {one.wall:.1f} s / {two.wall:.1f} s = "
-        f"{speed_up:.2f}× (at least {LEAST_SPEED_UP:g}×: {words[1]})"
-    )
-    return 0 if all(met) else 1
+    yield Row("processor time, against the CPU backend", two.processor, cpu.processor, 10)
+    yield Row("wall time with two threads, against one", two.wall, one.wall, 1 / 1.7)
 
 
-if __name__ == "__main__":
-    sys.exit(main())
+MEASURES = (transcribe,)

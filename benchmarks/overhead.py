@@ -2,15 +2,12 @@
 
 import json
 import os
-import subprocess
 import sys
-import tempfile
-import time
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+from benchmarks.measuring import BIN, DEBIAN, REPOSITORY, Row, best, run
 from rocmports.cache import sources
 from rocmports.cli import namespace
 from rocmports.config.settings import Settings
@@ -18,9 +15,6 @@ from rocmports.gpus.detection import Machine
 from rocmports.plan import planner
 from rocmports.plan.steps import Copy
 
-REPOSITORY = Path(__file__).parents[1]
-BIN = Path(sys.executable).parent
-DEBIAN = ("--rocm", "6.4-debian")
 MANY_CELLS = """from rocmports.api import Case, Offer, Port, Suite, Verdict
 def read(output):
     return Verdict(cases=[Case(f"kernels.Suite.Case{n}", "passed", 0.25) for n in range(2000)])
@@ -28,39 +22,6 @@ suite = Suite(lambda job: [job.command(job.suite, "true", job.suite, read=read)]
 suites = {f"suite{n}": suite for n in range(CELLS)}
 PORT = Port(id="many", suites=suites, offer=lambda release: Offer(prebuilt="true"))
 """
-
-
-@dataclass(frozen=True)
-class Row:
-    name: str
-    ours: float
-    baseline: float
-    limit: float
-    allowance: float = 0.0
-
-    @property
-    def met(self) -> bool:
-        return self.ours <= self.baseline * self.limit + self.allowance
-
-
-def run(cwd: Path, *argv: object) -> str:
-    env = {name: text for name, text in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
-    done = subprocess.run([*map(str, argv)], cwd=cwd, env=env, capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(f"{argv} failed:\n{done.stdout}{done.stderr}")
-    return done.stdout
-
-
-def seconds(action: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    action()
-    return time.perf_counter() - start
-
-
-def best(ours: Callable[[], object], theirs: Callable[[], object], times: int) -> list[float]:
-    """Return the best time of each, taking turns so that both meet the same machine."""
-    pairs = [(seconds(ours), seconds(theirs)) for _ in range(times)]
-    return [min(side) for side in zip(*pairs, strict=True)]
 
 
 def start_up(scratch: Path) -> Iterator[Row]:
@@ -130,24 +91,4 @@ def many_cells(scratch: Path) -> Iterator[Row]:
     yield Row("200 cells of 2,000 tests, against 20 (CPU time)", many, few, 12)
 
 
-def report(*measures: Callable[[Path], Iterator[Row]]) -> int:
-    """Print each row, and return the exit status."""
-    met = True
-    for measure in measures:
-        with tempfile.TemporaryDirectory() as scratch:
-            for row in measure(Path(scratch)):
-                limit = f"{row.limit:g}×"
-                if row.allowance:
-                    limit += f" plus {row.allowance:g} s"
-                print(
-                    f"{row.name:52}{row.ours:7.3f} s /{row.baseline:7.3f} s "
-                    f"= {row.ours / row.baseline:5.2f}×  (at most {limit}: "
-                    f"{'met' if row.met else 'NOT MET'})",
-                    flush=True,
-                )
-                met &= row.met
-    return int(not met)
-
-
-if __name__ == "__main__":
-    sys.exit(report(start_up, warm_run, scaling, many_cells))
+MEASURES = (start_up, warm_run, scaling, many_cells)

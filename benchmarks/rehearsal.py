@@ -2,43 +2,33 @@
 
 import json
 import shutil
-import sys
-import tempfile
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from benchmarks.overhead import BIN, REPOSITORY, run, seconds
+from benchmarks.measuring import BIN, REPOSITORY, Row, run, seconds
 
 RELEASE = ("--rocm", "7.2-debian")
 TARGETS = "gfx908,gfx90a,gfx942,gfx950,gfx1030,gfx1100,gfx1101,gfx1151,gfx1200,gfx1201"
-LIMIT = 3.0
+SECONDS_EACH = 3.0
 _TIMED = 'start=$(date +%s.%N); ./saxpy >/dev/null; echo "$start $(date +%s.%N)"'
 
 
-def main() -> int:
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(shutil.copytree(REPOSITORY / "examples/saxpy", Path(scratch, "saxpy")))
-        tool, targets = partial(run, folder, BIN / "rocm-ports"), TARGETS.split(",")
-        build = "saxpy.build", *RELEASE, "--gfx", TARGETS, "--source", "source"
-        tool(*build)
-        shutil.copy(
-            json.loads(tool(*build, "--dry-run", "--json"))["steps"][-1]["outputs"][0], folder
-        )
-        rehearse = partial(tool, "rehearse", "./saxpy", *RELEASE, "--gfx", TARGETS, "--jobs", "1")
-        rehearse()  # The virtual GPU is built once.
-        ours, own = min(seconds(rehearse) for _ in range(3)), 0.0
-        for gfx in targets:
-            shell = "saxpy.exec", *RELEASE, "--gfx", gfx, "--gpu-policy", "virtual", "--source", "."
-            start, end = map(float, tool(*shell, "--", "sh", "-c", _TIMED).split())
-            own += end - start
-    added = (ours - own) / len(targets)
-    print(
-        f"rehearse on {len(targets)} targets, against the program's own time: {ours:.1f} s / "
-        f"{own:.1f} s = {ours / own:.2f}×, or {added:.2f} s more for each "
-        f"(at most {LIMIT:g} s: {'met' if added <= LIMIT else 'NOT MET'})"
-    )
-    return 0 if added <= LIMIT else 1
+def ten_targets(scratch: Path) -> Iterator[Row]:
+    folder = Path(shutil.copytree(REPOSITORY / "examples/saxpy", scratch / "saxpy"))
+    tool, targets = partial(run, folder, BIN / "rocm-ports"), TARGETS.split(",")
+    build = "saxpy.build", *RELEASE, "--gfx", TARGETS, "--source", "source"
+    tool(*build)
+    shutil.copy(json.loads(tool(*build, "--dry-run", "--json"))["steps"][-1]["outputs"][0], folder)
+    rehearse = partial(tool, "rehearse", "./saxpy", *RELEASE, "--gfx", TARGETS, "--jobs", "1")
+    rehearse()  # The virtual GPU is built once.
+    ours, own = min(seconds(rehearse) for _ in range(3)), 0.0
+    for gfx in targets:
+        shell = "saxpy.exec", *RELEASE, "--gfx", gfx, "--gpu-policy", "virtual", "--source", "."
+        start, end = map(float, tool(*shell, "--", "sh", "-c", _TIMED).split())
+        own += end - start
+    name = f"rehearse on {len(targets)} targets, against the program alone"
+    yield Row(name, ours, own, 1, allowance=SECONDS_EACH * len(targets))
 
 
-if __name__ == "__main__":
-    sys.exit(main())
+MEASURES = (ten_targets,)

@@ -33,7 +33,7 @@ def test_todays_tree(cli):
     tree = checkout(cli, "caffe2-today")
     flags = "caffe2.test", *DEBIAN, "--source", tree
     cells = cli.cells(*flags)
-    packages = dict(re.findall(r"Package (\S+): found=(.*)", logs(cli, "*configure.log")))
+    packages = dict(re.findall(r"Package (\S+): found=(.*)", logs(cli, "*build*.log")))
     assert {"miopen", "hipblaslt", "rccl", "rocm_smi"} < packages.keys()
     assert set(packages.values()) <= {"1", "TRUE"}
     assert cells["torch-hip"]["notes"]["empty programs"] == (

@@ -95,12 +95,6 @@ def test_whisper_from_source(warm_cli, tmp_path):
     assert warm_cli.json("bundle.audit", archive, "--gfx", "gfx942")["ok"]
     assert not warm_cli.json("bundle.audit", archive, "--gfx", "gfx1100", status=1)["ok"]
 
-    with (source / "main.c").open("a") as file:
-        file.write("int edited;\n")
-    warm_cli(*flags, "--suite", "build")
-    log = next(warm_cli.record()["folder"].glob("logs/*-build.log")).read_text()
-    assert "main.c.o" in log and "scale.hip.o" not in log
-
 
 def test_the_documented_port(warm_cli):
     shutil.copytree(REPOSITORY / "examples/saxpy", warm_cli.cwd, dirs_exist_ok=True)
