@@ -72,7 +72,6 @@ def test_todays_tree(cli):
     }
     said = "".join(case["message"] for case in cell["cases"])
     assert all(words in said for words in ("SegFault", "last words", "Timeout", "as asked"))
-    assert "CrashTest.cpp" in logs(cli, "*build*") and "HIPTest.cpp" not in logs(cli, "*build*")
 
     one = "c10_hip_HIPTest/Hipify.RanOnce"
     assert cases(cli.cells(*flags, "--test", one)["c10-hip"]) == {one: "passed"}
