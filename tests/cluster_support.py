@@ -87,7 +87,7 @@ BAD = """
 SCRIPT = r"""
     set -eu
     name=$1 label=$2 program=$3
-    [ ! -e "${TALLY:-}" ] || echo "$name $label ${SLURMD_NODENAME:-}" >>"$TALLY"
+    echo "$name $label ${SLURMD_NODENAME:-}" 2>/dev/null >>"${TALLY:-/dev/null}" || true
     case $name in
       broken) echo "error: expected a semicolon"; exit 2 ;;
       compile)

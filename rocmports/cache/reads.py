@@ -73,17 +73,17 @@ class Tracer:
         folders |= {_unescaped(name) for call, _, name, _ in calls if call == b"chdir"}
         outside = list(filter(is_outside, folders))
         # These have their links resolved, even links that the build has removed again.
-        read = {_unescaped(found[1]) for line in lines if (found := _OPENED.search(line))}
-        written: set[str] = set()
+        opened = {_unescaped(found[1]) for line in lines if (found := _OPENED.search(line))}
+        read, written = set[str](), set[str]()
         for call, folder, name, rest in (call for call in calls if call[2]):
             starts = [_unescaped(folder)] if folder or name.startswith(b"/") else outside
             starts = [*folders] if call == b"execve" and starts is outside else starts
             paths = [os.path.join(start, _unescaped(name)) for start in starts]  # noqa: PTH118
             if re.search(rb"O_WRONLY|O_RDWR", rest) or not _READING.match(call):
                 written.update(paths, map(_unescaped, re.findall(rb'["<](/[^">]*)', rest)))
-            else:
+            if _READING.match(call) and b"O_WRONLY" not in rest:
                 read.update(f"{path}/" if b"O_DIRECTORY" in rest else path for path in paths)
-        return {path for path in read if path.startswith("/")}, written
+        return {path for path in read if path.startswith("/")} | (opened - written), written
 
     def _has_changed(self, path: str) -> bool:
         with suppress(OSError):
