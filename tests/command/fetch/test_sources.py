@@ -25,8 +25,9 @@ def test_edits_are_built_and_the_checkout_is_left_alone(toy, source, tmp_path, k
     if kind == "worktree":
         git(source, "worktree", "add", "--quiet", source := tmp_path / "worktree")
     assert run(toy, source) == (["one"], False)
-    os.utime(source / "tests")
     assert run(toy, source) == (["one"], True)
+    os.utime(source / "tests")  # make may decide by that.
+    assert run(toy, source) == (["one"], False)
     write(source / "extra", "case untracked passed\n")
     assert run(toy, source) == (["one", "untracked"], False)
     (source / "extra").unlink()
