@@ -13,9 +13,8 @@ from pathlib import Path
 from rocmports.system import files, process
 
 # With -D the build stays our own child, so a daemon that it leaves is not waited for.
-_STRACE = (
-    *("strace", "-D", "-f", "-qq", "-y", "--seccomp-bpf", "--trace=%file,ptrace", "--verbose=none"),
-)
+_STRACE = ("strace", "-D", "-f", "-qq", "-y", "--seccomp-bpf")
+_WHAT = ("--trace=%file,ptrace", "--verbose=none")
 _CALL = re.compile(rb'[0-9]+ +(\w+)\((?:\w+<((?:[^>\\]|\\.)*)>, )?"((?:[^"\\]|\\.)*)"(.*)')
 _OPENED = re.compile(rb" = [0-9]+<(/(?:[^>\\]|\\.)*)>$")
 _VIRTUAL = (Path("/proc"), Path("/sys"), Path("/dev"))
@@ -26,7 +25,7 @@ _TRACES_ITSELF = re.compile(rb'[0-9]+ +(ptrace\(|open.*"/proc/self/environ")')
 
 @cache
 def can_trace() -> bool:
-    return process.ask(*_STRACE, f"--output={os.devnull}", "true") is not None
+    return process.ask(*_STRACE, *_WHAT, f"--output={os.devnull}", "true") is not None
 
 
 @dataclass
@@ -37,7 +36,7 @@ class Tracer:
     began: int = field(default_factory=time.time_ns)
 
     def command(self, argv: Sequence[str]) -> list[str]:
-        return [*_STRACE, "-A", f"--output={self._log}", "--", *argv]
+        return [*_STRACE, *_WHAT, "-A", f"--output={self._log}", "--", *argv]
 
     @property
     def _log(self) -> Path:

@@ -49,7 +49,7 @@ class Isolation:
 
     @cached_property
     def _worked_in(self) -> list[Path]:
-        """The folders of other steps in which the command may write, if only by the way."""
+        """The folders of other steps in which the command may write."""
         step, workspaces = self.step, self.settings.cache / "builds"
         earlier, named = list(walk(step.prerequisites)), step.paths
         made = (path for need in earlier for path in _work_folders(need))
