@@ -29,8 +29,8 @@ def program(project):
     """The path of the built program."""
     project("kernels.build")
     steps = project.json("kernels.build", "--suite=build", "--dry-run")["steps"]
-    outputs = (Path(path) for step in steps for path in step["outputs"])
-    return next(path / "program" for path in outputs if (path / "program").is_file())
+    programs = (Path(path, "build/program") for step in steps for path in step["outputs"])
+    return next(filter(Path.is_file, programs))
 
 
 def suite(project, name, *flags, status):
@@ -168,7 +168,7 @@ def test_qualify_finds_what_a_release_broke(project):
     found = project.json("qualify", "kernels", *flags, status=1)
     assert [change["test"] for change in found["regressed"]] == ["only-hip-6"]
     assert not (found["vanished"] or found["slowed"] or found["notes"])
-    again = *found["regressed"][0]["command"][1:], "--rocm=7.2-debian"
+    again = found["regressed"][0]["command"][1:]
     (cell,) = project.json(*again, status=1)["cells"]
     assert (cell["gpu_kind"], cases(cell)) == ("emulated", {"only-hip-6": "failed"})
 

@@ -57,18 +57,19 @@ def own_docker(folder):
 
 def test_an_engine_that_dies_is_infra_and_the_run_resumes(tmp_path_factory):
     folder = tmp_path_factory.mktemp("d")
-    script = '[ -e ~/began ] || { touch ~/began; sleep 600; }; echo "case again passed"'
+    script = '[ -e /cache/again ] || { touch "$1/began"; sleep 600; }; echo "case again passed"'
     with (
         own_docker(folder) as daemon,
         containers.site("docker", DOCKER_HOST=f"unix://{folder}/socket") as site,
     ):
         toy = site.cli()
         with toy.start("toy.test", "--suite=cpu", "--script", script) as child:
-            eventually((toy.cwd.parent / "cache/home/began").exists)
+            eventually(lambda: list(toy.cwd.glob("runs/*/steps/*/began")))
             daemon.terminate()
             daemon.wait()
             assert "docker itself died" in child.communicate()[0] and child.returncode == 3
         assert "no container engine answers" in toy("toy.test", status=3).stderr
+        (toy.cwd.parent / "cache/again").touch()
         with own_docker(folder):
             assert (
                 toy.cells("run", "--resume", toy.record()["folder"])["cpu"]["outcome"] == "passed"

@@ -20,8 +20,9 @@ def read(output):
 
 
 def checks(job):
-    argv = job.workspace / "checks", OUT, job.workspace, *job.tests
-    yield job.command("checks", *argv, needs=[build(job)], workspace=job.workspace, read=read)
+    state = job.workspace / "state"
+    argv = job.workspace / "checks", OUT, state, *job.tests
+    yield job.command("checks", *argv, needs=[build(job)], writable=[state], read=read)
 
 
 PORT = Port(id="hip", suites={"checks": Suite(checks, origins=("source",))})
