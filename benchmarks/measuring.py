@@ -31,7 +31,8 @@ class Row:
         figures = f"{self.ours:8.3f} / {self.baseline:8.3f} {self.unit:3}"
         more = f" plus {self.allowance:g} {self.unit}" if self.allowance else ""
         verdict = f"at most {self.limit:.3g}×{more}: {'met' if self.met else 'NOT MET'}"
-        return f"{self.name:56}{figures} = {self.ours / self.baseline:6.3f}×  ({verdict})"
+        row = f"{self.name:56}{figures} = {self.ours / self.baseline:6.3f}×"
+        return row if self.limit == float("inf") else f"{row}  ({verdict})"
 
 
 def run(cwd: Path, *argv: object) -> str:
