@@ -34,6 +34,11 @@ def holding(cache: Path, path: Path) -> Path:
     return cache.joinpath(*path.relative_to(cache).parts[:2]) if cache in path.parents else path
 
 
+def workspace_holding(cache: Path, path: Path) -> Path | None:
+    """Return the workspace that is or holds `path`."""
+    return holding(cache, path) if cache / "builds" in path.parents else None
+
+
 def has_our_name(entry: Path) -> bool:
     """Tell whether an entry ends in a digest, as ours do, or is a compiler's cache."""
     return entry.parent.name == "compilers" or bool(_DIGEST_AT_END.search(entry.name))

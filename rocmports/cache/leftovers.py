@@ -27,8 +27,7 @@ def workspace_of(cache: Path, step: Step) -> Path | None:
     """Return the workspace in which a step may leave files, if it is such a command."""
     if not (isinstance(step, Command) and step.outputs) or step.build:
         return None
-    entry = entries.holding(cache, step.outputs[0].parent)
-    return entry if entry.parent == cache / "builds" else None
+    return entries.workspace_holding(cache, step.outputs[0].parent)
 
 
 @contextmanager

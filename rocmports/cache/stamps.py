@@ -32,8 +32,8 @@ class Stamp:
 
 def stamp_file(cache: Path, output: Path) -> Path:
     """Return where an output's stamp is. One in a workspace goes when that is removed."""
-    entry = entries.holding(cache, output.parent)
-    place = entry / _FOLDER if entry.parent == cache / "builds" else cache / "stamps"
+    workspace = entries.workspace_holding(cache, output.parent)
+    place = workspace / _FOLDER if workspace else cache / "stamps"
     return place / f"{files.digest(output)}.json"
 
 

@@ -13,6 +13,7 @@ from rocmports.gpus.virtual.driver import OnWrongResults
 from rocmports.plan.job import Job
 from rocmports.plan.steps import HOUR, OUT, Arg, Output, Runtime, Step
 from rocmports.recipes import ctest
+from rocmports.recipes.builds import folder_for
 from rocmports.results import junit
 from rocmports.results.model import Case, Verdict
 from rocmports.system import files
@@ -97,7 +98,7 @@ def run_gtest(
     program_timeout: float = 900.0,
 ) -> Step:
     """Run gtest programs side by side. Their tests are named PROGRAM/Suite.Test."""
-    folder = job.workspace / f"gtest-{files.digest(programs, job.tests, job.gfx if gpus else '')}"
+    folder = folder_for(job, "gtest", programs, job.tests, job.gfx if gpus else "")
     listed = job.call(
         f"find the programs of {job.suite}",
         partial(discover, programs, job.tests, folder / "CTestTestfile.cmake"),

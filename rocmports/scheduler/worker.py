@@ -131,7 +131,7 @@ class Worker:
             lambda entry: activity.waiting(f"waiting for another run to finish with {entry.name}"),
         )
         made = [path for each in (*self._earlier, step) for path in products_of(each)]
-        used = {entries.holding(cache, path) for path in made if cache / "builds" in path.parents}
+        used = set(filter(None, (entries.workspace_holding(cache, path) for path in made)))
         written = [*filter(None, [step.workspace])] if products_of(step) else []
         written += filter(None, [leftovers.workspace_of(cache, step)])
         written += self._isolation.changed_in_place if isinstance(step, Command) else []
