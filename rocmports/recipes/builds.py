@@ -80,7 +80,8 @@ def folder_for(job: Job, kind: str, *configuration: object) -> Path:
 
     def portable(value: object) -> object:
         if isinstance(value, Path) and job.settings.cache in value.parents:
-            return value.relative_to(job.settings.cache).parts[2:]
+            top = job.workspace if value.is_relative_to(job.workspace) else job.settings.cache
+            return value.relative_to(top).parts
         return [*map(portable, value)] if isinstance(value, list | tuple) else value
 
     return job.workspace / f"{kind}-{files.digest(portable(configuration))}"

@@ -13,6 +13,7 @@ from rocmports.gpus.detection import Machine
 from rocmports.plan import planner
 from rocmports.plan.port import Offer, Port, Suite
 from rocmports.plan.steps import Call, Command
+from rocmports.recipes.cmake import cmake_build
 from tests.support import write
 
 
@@ -107,6 +108,16 @@ def test_a_closure_over_the_job_belongs_to_its_cell(tmp_path):
 
     one, two = cells(tmp_path, {"one": steps, "two": steps})
     assert [a.key == b.key for a, b in zip(one.steps, two.steps, strict=True)] == [True, False]
+
+
+def test_builds_of_two_clones_have_two_folders(tmp_path):
+    def steps(job):
+        for name in ("one", "two"):
+            clone = job.checkout(f"https://example.org/{name}", "main")
+            yield cmake_build(job, source=clone.path, needs=[clone], hipcc_as_cxx=False).step
+
+    (cell,) = cells(tmp_path, {"both": steps})
+    assert len({step.outputs for step in cell.steps}) == 2
 
 
 def test_two_ports_on_one_url_and_ref_each_get_their_clone(tmp_path):
