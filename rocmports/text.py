@@ -12,7 +12,7 @@ MIB = 1 << 20
 """A mebibyte in bytes."""
 _COLOUR = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-_SECRET = "token|secret|password|passwd|passphrase|credentials?|key|apikey|signature"
+SECRET_WORDS = "token|secret|password|passwd|passphrase|credentials?|key|apikey|signature"
 _CLOCK = r"\d\d:\d\d:\d\d(?:[.,]\d+)?"
 _MOMENT = rf"\d{{4}}-\d\d-\d\d[T ]{_CLOCK}(?:Z|[+-]\d\d:?\d\d)?"
 # GitHub Actions; GitLab, with its stream marker; Jenkins and others, in brackets or bare.
@@ -114,8 +114,6 @@ def size(count: float) -> str:
 def hide_credentials(text: str) -> str:
     """Return `text` without the user names, passwords and tokens of its URLs."""
     text = re.sub(r"(?<=://)(?!git@)[^/\s]+@", "***@", text)
-    return re.sub(rf"([?&][\w-]{{0,40}}(?:{_SECRET})=)[^\s&\"'\\]+", r"\1***", text, flags=re.I)
-
-
-def is_secret(variable: str) -> bool:
-    return re.search(rf"(?:^|_)(?:{_SECRET})(?:$|_)", variable, re.I) is not None
+    return re.sub(
+        rf"([?&][\w-]{{0,40}}(?:{SECRET_WORDS})=)[^\s&\"'\\]+", r"\1***", text, flags=re.I
+    )

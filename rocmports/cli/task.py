@@ -25,7 +25,8 @@ from rocmports.plan.port import Entry, Port, Stage
 from rocmports.rocm.targets import NATIVE
 from rocmports.system.activity import Terminated
 from rocmports.system.operating import native
-from rocmports.text import hide_credentials, is_secret, shown
+from rocmports.system.secrets import is_secret
+from rocmports.text import hide_credentials, shown
 
 if TYPE_CHECKING:
     from rocmports.cli.terminal import Progress, Terminal

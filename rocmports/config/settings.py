@@ -13,7 +13,8 @@ from rocmports.config.options import Option
 from rocmports.errors import BadInput, unknown
 from rocmports.rocm import targets, versions
 from rocmports.system.operating import native
-from rocmports.text import hide_credentials, is_secret
+from rocmports.system.secrets import is_secret
+from rocmports.text import hide_credentials
 from rocmports.yamlfile import Scalar
 
 T = TypeVar("T")

@@ -23,9 +23,10 @@ from rocmports.fetch.network import Network
 from rocmports.gpus.kinds import Grant
 from rocmports.plan.steps import Image, Layer
 from rocmports.system import files, ownership, process, stored
-from rocmports.system.activity import PROXY_VARIABLES, Activity
+from rocmports.system.activity import Activity
 from rocmports.system.ownership import scratch_folder
 from rocmports.system.root import Root
+from rocmports.system.secrets import PROXY_VARIABLES
 
 _PASSED = "APPTAINERENV_"
 

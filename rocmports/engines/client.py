@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from rocmports.config.settings import REFRESH, Settings
 from rocmports.plan.steps import Image, Layer
 from rocmports.system import process
-from rocmports.system.activity import PROXY_VARIABLES
+from rocmports.system.secrets import PROXY_VARIABLES
 
 KIND_LABEL = "rocm-ports"
 """It is `image` or `container` on what cleaning may remove, and `named` on the user's images."""

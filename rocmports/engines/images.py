@@ -18,8 +18,9 @@ from rocmports.plan.steps import DOCKER, Copy, Download, Image, Layer, Step, pro
 from rocmports.rocm import releases
 from rocmports.rocm.locations import DEBIAN
 from rocmports.system import process
-from rocmports.system.activity import PROXY_VARIABLES, Activity
+from rocmports.system.activity import Activity
 from rocmports.system.ownership import scratch_folder
+from rocmports.system.secrets import PROXY_VARIABLES
 from rocmports.text import hide_credentials, read_log
 
 CA_BUNDLE = "/etc/rocmports/ca.pem"

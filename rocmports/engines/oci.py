@@ -22,9 +22,10 @@ from rocmports.fetch.network import Network
 from rocmports.gpus.kinds import Grant
 from rocmports.plan.steps import Image
 from rocmports.system import files, ownership
-from rocmports.system.activity import PROXY_VARIABLES, Activity
+from rocmports.system.activity import Activity
 from rocmports.system.root import Root
-from rocmports.text import hide_credentials, is_secret
+from rocmports.system.secrets import PROXY_VARIABLES, is_secret
+from rocmports.text import hide_credentials
 
 _OOM_FILES = ("/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control")
 _ALIAS = "_ROCMPORTS_PASSED_"

@@ -28,8 +28,8 @@ from rocmports.run.selection import Selection
 from rocmports.scheduler import preflight
 from rocmports.scheduler.runner import Observer
 from rocmports.system import files, visual_studio
-from rocmports.system.activity import PROXY_VARIABLES
 from rocmports.system.operating import native
+from rocmports.system.secrets import PROXY_VARIABLES
 from rocmports.text import hide_credentials, size
 
 LITTLE_MEMORY = 4 << 30

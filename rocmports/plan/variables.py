@@ -6,9 +6,8 @@ from collections.abc import Iterable, Mapping
 from typing import TypeVar
 
 from rocmports.system import files, visual_studio
-from rocmports.system.activity import PROXY_VARIABLES
 from rocmports.system.operating import native
-from rocmports.text import is_secret
+from rocmports.system.secrets import PROXY_VARIABLES, is_secret
 
 T = TypeVar("T")
 

@@ -8,15 +8,15 @@ from typing import Any
 
 from rocmports.config.settings import Settings
 from rocmports.results.model import Case, CellResult, StepRecord
-from rocmports.system import activity
+from rocmports.system.secrets import Secrets
 from rocmports.text import hide_credentials
 
 MARK = "***"
 
 
-def secrets_in(settings: Settings) -> list[bytes]:
+def secrets_in(settings: Settings) -> Secrets:
     addresses = [*(to for _, to in settings.mirror), str(settings.source or "")]
-    return activity.secrets(addresses, settings.env)
+    return Secrets(addresses, settings.env)
 
 
 class Redactor:
@@ -28,7 +28,7 @@ class Redactor:
     @staticmethod
     def of(settings: Settings) -> "Redactor":
         """Return one that hides the same secrets as the logs of a run with these settings."""
-        return Redactor(map(os.fsdecode, secrets_in(settings)))
+        return Redactor(map(os.fsdecode, secrets_in(settings).texts))
 
     def text(self, text: str) -> str:
         if "://" in text or ("=" in text and re.search("[?&]", text)):

@@ -14,7 +14,7 @@ from rocmports.run.selection import Selection
 from rocmports.scheduler import preflight
 from rocmports.scheduler.command import resolved
 from rocmports.scheduler.runner import Names
-from rocmports.text import is_secret
+from rocmports.system.secrets import is_secret
 
 NOT_CLONED = " (not cloned; planned from this ref's default facts)"
 

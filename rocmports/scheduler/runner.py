@@ -282,7 +282,7 @@ class Runner:
                     activity.say("Reused: nothing that it depends on has changed.")
         finally:
             result.seconds = time.monotonic() - began - activity.waited
-            activity.hide_secrets_in(worker.folder)
+            activity.secrets.hide_in(worker.folder)
             with suppress(OSError):
                 worker.folder.rmdir()
         for outcome, status in (("failed", 1), ("infra", 3)):

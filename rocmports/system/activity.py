@@ -1,31 +1,22 @@
 """A step while it runs: its log, its progress, and the point at which it must stop."""
 
 import gzip
-import json
-import os
 import signal
 import threading
 import time
-from collections.abc import Iterable
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import TracebackType
-from urllib.parse import unquote
 
 from rocmports.errors import Error, Failed
-from rocmports.system import files
-from rocmports.text import MIB, clean, hide_credentials, is_secret
+from rocmports.system.secrets import Secrets
+from rocmports.text import MIB, clean, hide_credentials
 
 HEAD = 48 * MIB
 TAIL = 8 * MIB
 LIMIT = 512 * MIB
 """More than this is neither kept nor judged."""
-PROXY_VARIABLES = tuple(
-    spelling
-    for name in ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
-    for spelling in (name, name.upper())
-)
 
 
 def rest_of(log: Path) -> Path:
@@ -116,31 +107,6 @@ class TimedOut(Error):
     """A step ran past its time limit."""
 
 
-def secrets(urls: Iterable[str] = (), env: Iterable[tuple[str, str]] = ()) -> list[bytes]:
-    """Return the credentials in the proxy variables, in `urls` and in `env`, longest first."""
-    found, urls = set[str](), list(urls)
-    for name, value in env:
-        if is_secret(name):  # A program may print the lines of a key apart.
-            found |= {
-                text for text in (value, *map(str.strip, value.splitlines())) if len(text) >= 6
-            }
-        urls += [word for word in value.split() if "://" in word]
-    for url in (*(os.environ.get(name, "") for name in PROXY_VARIABLES), *urls):
-        user = url.split("://")[-1].partition("/")[0].rpartition("@")[0]
-        password = user.partition(":")[2]
-        found |= {f"{user}@"} if user and user != "git" else set()
-        found |= {text for text in (password, unquote(password)) if len(text) >= 6}
-    found |= {escaped for text in found for escaped in _as_in_reports(text)}
-    return sorted((os.fsencode(text) for text in found), key=len, reverse=True)
-
-
-def _as_in_reports(text: str) -> set[str]:
-    """Return the ways in which XML and JSON write a text."""
-    plain = text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-    quoted = plain.replace('"', "&quot;")
-    return {plain, quoted, quoted.replace("'", "&apos;"), json.dumps(text)[1:-1]}
-
-
 @dataclass
 class Activity:
     """A running step. Its log is open while it is used as a context manager."""
@@ -148,7 +114,7 @@ class Activity:
     name: str
     log: Path
     cancel: threading.Event = field(default_factory=threading.Event)
-    secrets: list[bytes] = field(default_factory=secrets)
+    secrets: Secrets = field(default_factory=Secrets)
     status: str = ""
     """The latest line, for the progress display."""
     done: int = 0
@@ -160,7 +126,7 @@ class Activity:
 
     def __enter__(self) -> "Activity":
         self.log.parent.mkdir(parents=True, exist_ok=True)
-        self._writer, self._held = LogWriter(self.log), b""
+        self._writer, self._hiding = LogWriter(self.log), self.secrets.stream()
         self.limit(float("inf"))
         return self
 
@@ -199,32 +165,12 @@ class Activity:
         self.write(hide_credentials(line).encode(errors="backslashreplace") + b"\n")
 
     def write(self, data: bytes) -> None:
-        data = self._hidden(self._held + data)
-        # The end of an unfinished line may be the start of a secret.
-        unfinished = len(data) - data.rfind(b"\n") - 1
-        cut = len(data) - min(unfinished, max(map(len, self.secrets), default=0))
-        self._held = data[cut:]
-        self._writer.write(data[:cut])
+        data = self._hiding.feed(data)
+        self._writer.write(data)
         if lines := data[-400:].strip().splitlines():
             self.status = lines[-1].decode(errors="replace")
 
-    def hide_secrets_in(self, folder: Path) -> None:
-        """Mask secrets in the text files that a step wrote, since users share a run's folder."""
-        for path in folder.rglob("*") if self.secrets else ():
-            with suppress(OSError):
-                if path.is_file() and not path.is_symlink() and path.stat().st_size <= HEAD:
-                    data = path.read_bytes()
-                    if b"\0" not in data and (hidden := self._hidden(data)) != data:
-                        with files.replacing(path) as scratch:  # It may be a hard link.
-                            scratch.write_bytes(hidden)
-
-    def _hidden(self, data: bytes) -> bytes:
-        for secret in self.secrets:
-            data = data.replace(secret, b"***@" if secret.endswith(b"@") else b"***")
-        return data
-
     def flush(self) -> None:
         """Bring the log up to date, for a reader."""
-        self._writer.write(self._held)
-        self._held = b""
+        self._writer.write(self._hiding.flush())
         self._writer.flush()
