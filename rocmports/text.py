@@ -3,14 +3,16 @@
 import json
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from rocmports.errors import BadInput
 
 MIB = 1 << 20
 """A mebibyte in bytes."""
-_COLOUR = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
+_COLOUR = re.compile(r"\x1b\[[0-?]{0,200}[ -/]{0,9}[@-~]")
+_START_OF_COLOUR = re.compile(r"\x1b(?:\[[0-?]{0,200}[ -/]{0,9})?\Z")
+_START_OF_NEWLINE = re.compile(r"\r{1,3}\Z")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 SECRET_WORDS = "token|secret|password|passwd|passphrase|credentials?|key|apikey|signature"
 _CLOCK = r"\d\d:\d\d:\d\d(?:[.,]\d+)?"
@@ -28,8 +30,27 @@ def decoded(data: bytes, errors: str = "replace") -> str:
 
 def clean(text: str) -> str:
     """Return `text` with plain newlines, and without colour codes or a CI's timestamps."""
-    text = _COLOUR.sub("", text).replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
-    return _TIMESTAMP.sub("", text)
+    return _TIMESTAMP.sub("", "".join(plain([text])))
+
+
+def plain(pieces: Iterable[str]) -> Iterator[str]:
+    """Yield a text that comes in pieces with plain newlines, and without colour codes."""
+    colourless = (_COLOUR.sub("", text) for text in _not_ending_in(_START_OF_COLOUR, pieces))
+    for text in _not_ending_in(_START_OF_NEWLINE, colourless):
+        if "\r" in text:
+            text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+        yield text
+
+
+def _not_ending_in(unfinished: re.Pattern[str], pieces: Iterable[str]) -> Iterator[str]:
+    """Move the end of a piece to the start of the next, if it matches `unfinished`."""
+    held = ""
+    for piece in pieces:
+        text = held + piece
+        found = unfinished.search(text, max(0, len(text) - 256))
+        held = found[0] if found else ""
+        yield text.removesuffix(held)
+    yield held
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
@@ -56,11 +77,11 @@ def read_text(path: Path, limit: int = 256 * MIB, *, strict: bool = False) -> st
 
 
 def read_log(path: Path, limit: int = 64 * MIB) -> str:
-    """Return the last `limit` bytes of a step's log as clean text, or nothing if it is absent."""
+    """Return the last `limit` bytes of a log without colour codes, or nothing if it is absent."""
     try:
         with path.open("rb") as file:
             file.seek(max(0, path.stat().st_size - limit))
-            return clean(file.read(limit).decode(errors="replace"))
+            return "".join(plain([file.read(limit).decode(errors="replace")]))
     except FileNotFoundError:
         return ""
 

@@ -19,8 +19,7 @@ from rocmports.gpus.virtual.driver import Rehearsal, VirtualGpus
 from rocmports.gpus.virtual.emulator.emulation import Emulation
 from rocmports.plan.describe import Keyed, described
 from rocmports.results.model import Case, Verdict
-from rocmports.system import files
-from rocmports.system.activity import read_whole_log
+from rocmports.system import files, streams
 from rocmports.text import hide_credentials, slug
 
 if TYPE_CHECKING:
@@ -251,6 +250,7 @@ class Output:
 
     status: int
     log: Path
+    """A private file with all of `text`, in which no secret is hidden. It goes with the step."""
     folder: Path
     """The step's own folder in the run folder: `OUT` in its arguments."""
     to_host: Callable[[str], Path] = Path
@@ -261,12 +261,24 @@ class Output:
     @property
     def text(self) -> str:
         """The command's log: a line that shows the command, and then all that it printed."""
-        return read_whole_log(self.log)
+        return "".join(streams.pieces(self.log))
 
     @property
     def printed(self) -> str:
         """What the command printed, without the line that shows the command itself."""
-        return read_whole_log(self.log, self.start)
+        return "".join(self.pieces())
+
+    def pieces(self) -> Iterator[str]:
+        """Yield `printed` in pieces of about 1 MiB, which may end anywhere."""
+        return streams.pieces(self.log, self.start)
+
+    def lines(self) -> Iterator[str]:
+        """Yield the lines of `printed`, in little memory. One of over 1 MiB may come in parts."""
+        return streams.lines(self.pieces())
+
+    def matches(self, pattern: str | re.Pattern[str]) -> Iterator[re.Match[str]]:
+        """Yield each match in `printed`, in little memory. A match may span up to 64 KiB."""
+        return streams.matches(re.compile(pattern), self.pieces())
 
     def cases(self, name: str) -> list[Case]:
         """Return the tests of a JUnit file in `folder`, or none if there is no such file."""
@@ -280,7 +292,7 @@ OUT = Path("/@out")
 
 
 def _one_output(output: Output) -> Iterable[tuple[str, str]]:
-    return [("", output.printed)]
+    return (("", line) for line in output.lines())
 
 
 @dataclass(frozen=True)
@@ -326,10 +338,10 @@ class Command(Step):
     virtual_gpus: VirtualGpus | None = None
     """Its virtual or emulated GPUs, if it has some. It then leases no real one."""
     test_outputs: Callable[[Output], Iterable[tuple[str, str]]] = _one_output
-    """For a test runner, yields the name and the whole output of each program that it started.
+    """For a test runner, yields the name and the output of each program that it started.
 
-    That shows in which test an emulated GPU reported something. A program's tests are named
-    NAME, NAME/TEST or NAME::TEST.
+    That shows in which test an emulated GPU reported something. An output may come whole, or line
+    by line. A program's tests are named NAME, NAME/TEST or NAME::TEST.
     """
     evidence_run: Sequence[Arg] = ()
     """A short command that is logged for GPU evidence, so that `argv` is timed with no logging."""

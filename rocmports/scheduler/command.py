@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -57,6 +57,8 @@ class CommandRun:
     leases: Leases
     mounts: Sequence[Mount]
     """What its container may write to in the cache."""
+    private_file: Callable[[], Path]
+    """Makes a file for a command's raw output, which lasts as long as the step."""
     tracer: Tracer | None = None
 
     def perform(self) -> Verdict:
@@ -120,21 +122,32 @@ class CommandRun:
             self.activity.limit(step.timeout)
         return self._run(executor, step, self.folder, self.activity)
 
-    def _run(self, executor: Executor, step: Command, folder: Path, activity: Activity) -> Output:
-        """Run a command with `folder` as its OUT."""
+    def _run(
+        self,
+        executor: Executor,
+        step: Command,
+        folder: Path,
+        activity: Activity,
+        raw: Path | None = None,
+    ) -> Output:
+        """Run a command with `folder` as its OUT. Its output goes to `raw`, or to a new file."""
         layout = self.executors.layout
         argv, env, cwd = resolved(step, layout, folder)
         if not step.image:  # The cache may lie in a repository, which is not the source's.
             env.setdefault("GIT_CEILING_DIRECTORIES", str(layout.cache))
-        activity.say(f"$ {shlex.join(argv)}")
-        launch, start = executor.launch(argv, env, cwd), activity.log.stat().st_size
+        activity.say(shown := f"$ {shlex.join(argv)}")
+        launch, raw = executor.launch(argv, env, cwd), raw or self.private_file()
         if self.tracer:
             launch = _traced(launch, self.tracer)
-        status = process.run(launch.argv, activity, env=launch.env, cwd=launch.cwd)
+        with raw.open("wb") as file:
+            start = file.write(f"{shown}\n".encode(errors="backslashreplace"))
+            status = process.run(
+                launch.argv, activity, env=launch.env, cwd=launch.cwd, keep=file.write
+            )
         if status and (trouble := executor.trouble() or _disk_full(activity.log)):
             raise Infra(trouble)
         to_host = partial(layout.to_host, mounts=self.mounts) if step.image else Path
-        return Output(status, activity.log, folder, to_host, start)
+        return Output(status, raw, folder, to_host, start)
 
     def _exited(self, step: Command, status: int) -> str:
         program = Path(resolved(step, self.executors.layout, self.folder)[0][0]).name

@@ -128,11 +128,12 @@ class RehearsalRun(VirtualRun):
     def _rehearse(self, executor: Executor, step: Command) -> Ending:
         assert step.rehearsal
         self.activity.limit(step.timeout)
+        raw = self.private_file()
         try:
-            output = self._run(executor, step, self.folder, self.activity)
+            output = self._run(executor, step, self.folder, self.activity, raw)
             status, printed = output.status, output.printed
         except TimedOut:
-            status, printed = None, read_log(self.activity.log)
+            status, printed = None, read_log(raw)
         self.activity.limit(float("inf"))
         seen = trace.read(self.folder / TRACE)
         ending = Ending(

@@ -244,7 +244,7 @@ class Worker:
             self._fill(step.build)
         scratch = (self.keep_until or self._stack).enter_context(self._scratch())
         with self._isolation.prepared(scratch, self._earlier_copies(step)) as copies:
-            verdict = self._command(step, copies, tracer)
+            verdict = self._command(step, scratch, copies, tracer)
         return Product(fingerprint, False, verdict, copies if self.keep_until else {})
 
     def _fill(self, build: BuildFolder) -> None:
@@ -260,7 +260,7 @@ class Worker:
         return {path: copy for copies in left for path, copy in copies.items()}
 
     def _command(
-        self, step: Command, copies: Mapping[Path, Path], tracer: reads.Tracer | None
+        self, step: Command, scratch: Path, copies: Mapping[Path, Path], tracer: reads.Tracer | None
     ) -> Verdict:
         image = self.needs[step.image.key].fingerprint if step.image else ""
         step = inputs.with_own_compiler_cache(step, image)
@@ -270,10 +270,18 @@ class Worker:
             step = replace(step, env={**native.home_variables(copies[HOME]), **step.env})
         mounts = list(self._isolation.mounts(copies, self.executors.layout)) if step.image else []
         kind = RehearsalRun if step.rehearsal else EmulationRun if step.emulation else CommandRun
-        run = kind(
-            step, self.folder, self.activity, self.executors, self.machine, self.leases, mounts
-        )
-        return replace(run, tracer=tracer).perform()
+        with ExitStack() as raw_outputs:
+            return kind(
+                step=step,
+                folder=self.folder,
+                activity=self.activity,
+                executors=self.executors,
+                machine=self.machine,
+                leases=self.leases,
+                mounts=mounts,
+                private_file=lambda: raw_outputs.enter_context(native.private_file(scratch)),
+                tracer=tracer,
+            ).perform()
 
     def _read(self, reader: Callable[[Output], Verdict], output: Output) -> Verdict:
         self.activity.limit(self.step.timeout)

@@ -5,7 +5,7 @@ import os
 import shlex
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -26,8 +26,12 @@ def run(
     *,
     env: Mapping[str, str] | None = None,
     cwd: Path | None = None,
+    keep: Callable[[bytes], object] = lambda _: None,
 ) -> int:
-    """Run a program with its output in the log, and return its status as a shell would."""
+    """Run a program with its output in the log, and return its status as a shell would.
+
+    `keep` gets the output too, as it was printed.
+    """
     with ExitStack() as stack:
         try:
             child = stack.enter_context(native.tethered(argv, env, cwd))
@@ -39,6 +43,7 @@ def run(
                 ended = child.poll() is not None  # A daemon that it left may hold the pipe.
                 if native.is_readable(child.stdout.fileno(), 0 if ended else 0.1):
                     if data := os.read(child.stdout.fileno(), 1 << 20):
+                        keep(data)
                         activity.write(data)
                     else:
                         with suppress(subprocess.TimeoutExpired):

@@ -8,6 +8,7 @@ import site
 import stat
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -73,6 +74,16 @@ def replace(source: Path, target: Path) -> None:
 def link(target: Path, path: Path, seen_from: Path) -> None:
     """Make `path` stand for `target`. It will be used from the folder `seen_from`."""
     path.symlink_to(os.path.relpath(target, seen_from))
+
+
+@contextmanager
+def private_file(folder: Path) -> Iterator[Path]:
+    """Yield the path of an empty file on the disk of `folder`, for this process alone.
+
+    It has no name there, so it goes when the block ends or when this process dies.
+    """
+    with tempfile.TemporaryFile(dir=folder) as file:
+        yield Path(f"/proc/self/fd/{file.fileno()}")
 
 
 def remove_file(path: Path) -> None:

@@ -7,6 +7,7 @@ import shutil
 import stat
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 import winreg
@@ -102,6 +103,14 @@ def replace(source: Path, target: Path) -> None:
 def link(target: Path, path: Path, seen_from: Path) -> None:
     """Only some users may make symbolic links, so this is a copy."""
     (shutil.copytree if target.is_dir() else shutil.copy)(target, path)
+
+
+@contextmanager
+def private_file(folder: Path) -> Iterator[Path]:
+    """Here it needs a name, so after a kill it stays until `folder` is removed."""
+    with tempfile.TemporaryDirectory(dir=folder, ignore_cleanup_errors=True) as private:
+        (path := Path(private, "file")).touch()
+        yield path
 
 
 def remove_file(path: Path) -> None:

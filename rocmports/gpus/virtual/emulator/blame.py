@@ -51,22 +51,24 @@ def place(
         if (name := _junit_name(each.pytest_test)) in names and not _spoils_a_fixture(each)
     )
     logged = Counter((each.kind, each.message.strip()) for each in incidents)
-    printed = Counter(each for output in outputs for each in _printed(*output))
+    printed = Counter(each for each in _printed(outputs) if (each.kind, each.message) in logged)
     placed, lost = [], logged.copy()
     for each, count in (by_pytest | printed).items():
-        if each.place != Place() and (each.kind, each.message) in logged:
+        if each.place != Place():
             placed.append(each)
             lost[each.kind, each.message] -= count
     return [*placed, *(Placed(kind, message, Place()) for kind, message in +lost)]
 
 
-def _printed(program: str, output: str) -> Iterator[Placed]:
-    test = ""
-    for line in _LINE.finditer(output):
-        if line["mark"]:
-            test = line["test"] if line["mark"] == "RUN" else ""
-        else:
-            yield Placed(_KINDS[line["kind"]], line["message"].strip(), Place(program, test))
+def _printed(outputs: Iterable[tuple[str, str]]) -> Iterator[Placed]:
+    running: dict[str, str] = {}
+    for program, text in outputs:
+        for line in _LINE.finditer(text):
+            if line["mark"]:
+                running[program] = line["test"] if line["mark"] == "RUN" else ""
+            else:
+                where = Place(program, running.get(program, ""))
+                yield Placed(_KINDS[line["kind"]], line["message"].strip(), where)
 
 
 def _spoils_a_fixture(incident: Incident) -> bool:
