@@ -353,6 +353,8 @@ class Command(Step):
     """May change the verdict, once the exit status has been accounted for."""
     build: BuildFolder | None = None
     """Its own folder, if it is a build."""
+    given_files: Mapping[str, str] | None = None
+    """Texts by file name, which it finds in `OUT`: for what is too long for a command line."""
 
     @property
     def prerequisites(self) -> tuple[Step, ...]:

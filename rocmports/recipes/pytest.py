@@ -1,23 +1,18 @@
 """Runs Python tests with pytest."""
 
-import re
-from collections.abc import Iterable, Mapping
+import json
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from rocmports.gpus.virtual.driver import OnWrongResults
 from rocmports.plan.job import Job
 from rocmports.plan.steps import HOUR, OUT, TEST_FAILURE, Arg, Command, Output, Step, join
+from rocmports.results import expected
 from rocmports.results.junit import PYTEST
 from rocmports.results.model import WHOLE_STEP, Case, Verdict
 
-_STOPPED = re.compile(
-    r"(?m)^[!=]+ (?:[\w.]+: )?"
-    r"(stopping after [0-9]+ failures|(?<=\.Exit: ).*"
-    r"|maximum crashed workers.*|worker .* restarting disabled) [!=]+$"
-)
-"""What pytest and xdist say when they leave tests unrun. Their XML and status do not show it."""
-_NOTHING_SELECTED = 5
+_LAUNCHER = Path(__file__).with_name("pytest_launcher")
 
 
 def run_pytest(
@@ -35,15 +30,18 @@ def run_pytest(
 ) -> Command:
     """Run pytest in `cwd` with `arguments`. A file that cannot be imported stops no other.
 
-    With `installed`, `cwd` is not on Python's path, so that the tests import what was installed.
+    The virtual environment of `python`, if it has one, is activated. With `installed`, `cwd` is not
+    on Python's path, and the run fails if a module that is installed came from anywhere else.
     """
-    names = (name.partition("[")[0].rpartition(".")[2] for name in job.tests)
+    plugins = ["session", *(["installed"] if installed else [])]
     command = job.command(
         job.suite,
-        *(python, *(["-I", "-B"] if installed else [])),
-        *("-m", "pytest", "-p", "no:cacheprovider", "--continue-on-collection-errors"),
+        *(python, _LAUNCHER),
+        *(word for name in plugins for word in ("-p", f"rocmports_pytest.{name}")),
+        join("--rocmports-folder=", OUT),
+        *(["--rocmports-installed"] if installed else []),
+        "--continue-on-collection-errors",
         join("--junitxml=", OUT / "pytest.xml"),
-        *(["-k", " or ".join(names)] if job.tests else []),
         *arguments,
         needs=needs,
         env=env,
@@ -54,28 +52,35 @@ def run_pytest(
         timeout=timeout,
         read=read,
     )
-    return replace(command, read=_read_named, review=_without_a_crash) if job.tests else command
-
-
-def _read_named(output: Output) -> Verdict:
-    """Give a run that found no named test a case, so that it reaches `_without_a_crash`."""
-    if output.status == _NOTHING_SELECTED:
-        return Verdict(cases=[Case(WHOLE_STEP, "skipped")])
-    return read(output)
-
-
-def _without_a_crash(output: Output, verdict: Verdict) -> Verdict:
-    """A named test that is absent is no crash. The core fails a suite with no tests."""
-    if output.status == _NOTHING_SELECTED:
-        verdict.cases = [case for case in verdict.cases if case.name != WHOLE_STEP]
-    return verdict
+    entries = expected.load(job.settings.expected_failures).entries
+    known = [entry.glob for entry in entries if entry.applies(job.id, job.release.version)]
+    request = json.dumps({"tests": job.tests, "expected": known})
+    return replace(command, given_files={"request.json": request})
 
 
 def read(output: Output) -> Verdict:
-    """Return the tests, and a failure if pytest stopped before the last of them."""
+    """Return the tests, and a failure if something is wrong with the run as a whole."""
     # The test in which pytest was stopped is written with no name, as if it had passed.
     cases = [c for c in output.cases("pytest.xml") if (c.name, c.outcome) != (PYTEST, "passed")]
-    if output.status in (0, *TEST_FAILURE) and (stop := _STOPPED.search(output.printed)):
-        message = f"pytest stopped early ({stop[1]}), so its later tests have no result"
-        cases.append(Case(WHOLE_STEP, "failed", message=message))
+    # The core reports any other status.
+    if output.status in (0, *TEST_FAILURE) and (problem := next(_problems(output, cases), "")):
+        cases.append(Case(WHOLE_STEP, "failed", message=problem))
     return Verdict(cases=cases)
+
+
+def _problems(output: Output, cases: list[Case]) -> Iterator[str]:
+    """Yield what our plugins found wrong."""
+    if (shadowed := output.folder / "shadowed.txt").exists():
+        first = shadowed.read_text(encoding="utf-8").splitlines()[0]
+        yield f"the module {first}, and not from the installed wheel. Import it by its name"
+    if not (record := output.folder / "session.json").exists():
+        return
+    session = json.loads(record.read_text(encoding="utf-8"))
+    if session["stopped"]:
+        yield f"pytest stopped early ({session['stopped']}), so its later tests have no result"
+    a_test_failed = any(case.outcome == "failed" for case in cases)
+    if output.status and a_test_failed and not session["unexpected_failures"]:
+        yield (
+            f"pytest exited with status {output.status} for another cause than the expected "
+            "failures, such as a coverage gate or a hook; see the end of its log"
+        )

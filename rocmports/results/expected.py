@@ -98,6 +98,10 @@ class Entry:
     ports: frozenset[str]
     suites: frozenset[str]
 
+    @property
+    def glob(self) -> str:
+        return _glob(self.test)
+
     def covers(self, test: str) -> bool:
         """Tell whether the entry names a test. Wildcards match no crash and no rehearsal."""
         if test in (WHOLE_STEP, REHEARSAL):
@@ -201,13 +205,18 @@ def _entry(item: object, parent: yamlfile.Scalar) -> Entry:
     return Entry(
         where=at.where,
         test=test,
-        pattern=re.compile(translate(test.replace("[", "[[]"))),  # pytest's [params] are text
+        pattern=re.compile(translate(_glob(test))),
         reason=data["reason"].strip(),
         releases=parsed("rocm", parse_range),
         targets=parsed("gfx", _targets),
         ports=parsed("port", lambda text: frozenset(words(text.lower()))),
         suites=parsed("suite", lambda text: frozenset(words(text.lower()))),
     )
+
+
+def _glob(test: str) -> str:
+    """Return an entry's name for fnmatch. pytest's [parameters] are plain text."""
+    return test.replace("[", "[[]")
 
 
 def _targets(text: str) -> frozenset[str]:

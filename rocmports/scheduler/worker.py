@@ -240,6 +240,8 @@ class Worker:
             call = partial(step.function, self)
             verdict = port_code.call(lambda: port_code.checked(call() or Verdict()), self.activity)
             return Product(fingerprint, False, verdict)
+        for name, text in (step.given_files or {}).items():
+            (self.folder / name).write_text(text, encoding="utf-8")
         if step.build:
             self._fill(step.build)
         scratch = (self.keep_until or self._stack).enter_context(self._scratch())

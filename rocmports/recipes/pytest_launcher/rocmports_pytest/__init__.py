@@ -1,0 +1,28 @@
+"""Our pytest plugins, one in each module. `run_pytest` loads them with `-p`.
+
+They run in the project's Python, which may be as old as 3.6, and import only pytest and the
+standard library. With xdist, each is loaded in the controller and in every worker.
+"""
+
+import re
+from pathlib import Path
+from typing import Any
+
+
+def folder(config: Any) -> Path:
+    """Return the step's own folder, in which the plugins and the recipe leave each other files."""
+    return Path(config.getoption("rocmports_folder"))
+
+
+def is_worker(config: Any) -> bool:
+    return hasattr(config, "workerinput")
+
+
+def junit_name(config: Any, nodeid: str) -> str:
+    """Return the name that `tests/test_a.py::Group::test_b[1]` has in our reports."""
+    address, bracket, parameters = nodeid.partition("[")
+    file, *inner = (part for part in address.split("::") if part != "()")
+    parts = [config.getoption("junitprefix", None), re.sub(r"\.py$", "", file).replace("/", ".")]
+    *groups, name = [*filter(None, parts), *inner] or [""]
+    group, name = ".".join(groups), (name + bracket + parameters).strip()
+    return name if group in ("", name) else f"{group}.{name}"
