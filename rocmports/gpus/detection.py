@@ -9,7 +9,7 @@ from pathlib import Path
 
 from rocmports.config.settings import Settings
 from rocmports.errors import BadInput
-from rocmports.gpus import hip_info
+from rocmports.gpus import device_ids, hip_info
 from rocmports.rocm.targets import NATIVE, TARGETS, advice_for_unknown, members
 from rocmports.system.operating import native
 
@@ -20,6 +20,7 @@ MASKS = (
     "GPU_DEVICE_ORDINAL",
 )
 MOST_GPUS = 64
+OVERRIDE = "HSA_OVERRIDE_GFX_VERSION"
 MASK = "HIP_VISIBLE_DEVICES" if native.NAME == "windows" else "ROCR_VISIBLE_DEVICES"
 """The mask that the lowest layer of this system's runtime reads."""
 
@@ -29,7 +30,7 @@ class Gpu:
     index: int
     """Its number in `MASK` and --devices."""
     gfx: str
-    """The target that it presents. Empty under WSL, which does not tell."""
+    """The target that it presents. Empty if the kernel does not tell, as under WSL."""
     render_node: Path
     """Its device file. Windows has none, and there it is `identity`."""
     identity: Path
@@ -38,7 +39,20 @@ class Gpu:
     uuid: str = ""
     override: str = ""
     """The HSA_OVERRIDE_GFX_VERSION that applies to it."""
+    overridden_gfx: str = ""
+    """Its real target, if `override` makes it present another."""
     virtual: bool = False
+
+    @property
+    def crosses_generations(self) -> bool:
+        """Whether it presents a target whose instructions it cannot run."""
+        return bool(self.overridden_gfx) and self.overridden_gfx[:-2] != self.gfx[:-2]
+
+    @property
+    def description(self) -> str:
+        if self.overridden_gfx:
+            return f"{self.overridden_gfx}, shown as {self.gfx} by {OVERRIDE}={self.override}"
+        return self.gfx or "unknown"
 
     @property
     def wsl(self) -> bool:
@@ -70,9 +84,12 @@ def _read(node: Path) -> Gpu | None:
     except OSError:  # A container or a job's cgroup hides this node.
         return None
     facts = {key: int(value) for key, value in re.findall(r"^(\w+) +(\d+)\s*$", text, re.M)}
-    if not (number := facts.get("gfx_target_version")) or "drm_render_minor" not in facts:
+    if not facts.get("drm_render_minor"):  # It is a CPU.
         return None
-    gfx = _name(number // 10000, number // 100 % 100, number % 100)
+    if number := facts.get("gfx_target_version"):
+        gfx = _name(number // 10000, number // 100 % 100, number % 100)
+    else:
+        gfx = device_ids.target_of(facts.get("device_id", 0))
     return Gpu(
         index=0,
         gfx=gfx,
@@ -94,12 +111,12 @@ def _reachable(gpu: Gpu) -> bool:
 
 
 def _presented(gpu: Gpu, node: str) -> Gpu:
-    variable = "HSA_OVERRIDE_GFX_VERSION"
-    if not (text := os.environ.get(f"{variable}_{node}") or os.environ.get(variable)):
+    if not (text := os.environ.get(f"{OVERRIDE}_{node}") or os.environ.get(OVERRIDE)):
         return gpu
     if not re.fullmatch(r"[0-9]{1,2}(\.[0-9]{1,2}){2}", text):
-        raise BadInput(f"{variable} is {text!r}. Give three numbers, such as 10.3.0, or unset it.")
-    return replace(gpu, gfx=_name(*map(int, text.split("."))), override=text)
+        raise BadInput(f"{OVERRIDE} is {text!r}. Give three numbers, such as 10.3.0, or unset it.")
+    gfx = _name(*map(int, text.split(".")))
+    return replace(gpu, gfx=gfx, override=text, overridden_gfx="" if gfx == gpu.gfx else gpu.gfx)
 
 
 def _on_windows(settings: Settings) -> list[Gpu]:
@@ -173,8 +190,9 @@ def visible(settings: Settings) -> list[Gpu]:
 
 def default_gfx(gpus: Sequence[Gpu]) -> str | None:
     """Return the first discrete card's target, or else an integrated GPU's."""
-    known = (gpu for gpu in sorted(gpus, key=lambda gpu: gpu.integrated) if gpu.gfx in TARGETS)
-    return next((gpu.gfx for gpu in known), None)
+    ordered = sorted(gpus, key=lambda gpu: gpu.integrated)
+    names = (gpu.overridden_gfx if gpu.crosses_generations else gpu.gfx for gpu in ordered)
+    return next((gfx for gfx in names if gfx in TARGETS), None)
 
 
 def with_native_targets(settings: Settings) -> Settings:
@@ -182,8 +200,9 @@ def with_native_targets(settings: Settings) -> Settings:
     if NATIVE not in settings.gfx:
         return settings
     gpus = visible(settings)
-    if not (own := [gpu.gfx for gpu in gpus if gpu.gfx in TARGETS]):
-        cause = next(iter(unknown_targets(gpus)), "this machine has no AMD GPU.")
+    if not (own := [gfx for gpu in gpus if (gfx := default_gfx([gpu]))]):
+        absent = "the kernel does not name the target." if gpus else "this machine has no AMD GPU."
+        cause = next(iter(unknown_targets(gpus)), absent)
         raise BadInput(f"--gfx native: {cause} Name a target such as gfx1100.")
     named = (gfx for name in settings.gfx for gfx in (own if name == NATIVE else [name]))
     return settings.but(gfx=list(dict.fromkeys(named)))
@@ -198,6 +217,20 @@ def unknown_targets(gpus: Sequence[Gpu]) -> list[str]:
     ]
 
 
+def overrides(gpus: Sequence[Gpu]) -> list[str]:
+    """Return a sentence on each GPU that presents another target than its own."""
+    return [f"GPU {gpu.index} is a {gpu.description}." for gpu in gpus if gpu.overridden_gfx]
+
+
+def wrong_override(gpus: Sequence[Gpu]) -> str:
+    """Say if the override spoils a card, or every GPU. An integrated one beside a card may go."""
+    cards = [gpu for gpu in gpus if not gpu.integrated] or gpus
+    for gpu in cards:
+        if gpu.crosses_generations:
+            return f"GPU {gpu.index} is a {gpu.description}, and cannot run that generation's code"
+    return ""
+
+
 @dataclass(frozen=True)
 class Machine:
     """The GPUs that a run may use, and why there are none if so."""
@@ -209,7 +242,7 @@ class Machine:
     """Its GPUs are not known yet: the tool that lists them comes with ROCm, or it is a cluster."""
 
     def matching(self, gfx: str) -> list[Gpu]:
-        """An override makes an integrated GPU present the card's target, which it cannot run."""
+        """An override can make an integrated GPU present a card's target. The card comes first."""
         found = [gpu for gpu in self.gpus if gpu.gfx in (gfx, "")]
         return [gpu for gpu in found if not gpu.integrated] or found
 
@@ -221,5 +254,5 @@ class Machine:
         if found >= count:
             return ""
         lack = f"needs {count} {gfx} GPU(s), and {found} can be used here"
-        others = ", ".join(dict.fromkeys(gpu.gfx for gpu in self.gpus))
+        others = "; ".join(dict.fromkeys(gpu.description for gpu in self.gpus))
         return lack if found else f"{lack}; this machine has {others}"

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from rocmports.config.settings import Settings
-from rocmports.gpus import hip_info
+from rocmports.gpus import detection, hip_info
 from rocmports.gpus.detection import MASK, MASKS, Gpu, Machine, default_gfx, installed, visible
 from rocmports.gpus.virtual.driver import gpus_of
 from rocmports.gpus.virtual.emulator import emulation
@@ -59,7 +59,8 @@ def _hardware(settings: Settings) -> Machine:
         return Machine((), None, _why_none(settings), provisional)
     if missing := [path for gpu in found for path in gpu.devices if not path.exists()]:
         return Machine((), gfx, f"{missing[0]} is missing; load amdgpu, or pass the device in")
-    return Machine(found, gfx, is_provisional=provisional)
+    usable = [gpu for gpu in found if not gpu.crosses_generations]
+    return Machine(usable, gfx, detection.wrong_override(found), provisional)
 
 
 def grant(gpus: Sequence[Gpu], *, contained: bool) -> Grant:
@@ -73,7 +74,7 @@ def grant(gpus: Sequence[Gpu], *, contained: bool) -> Grant:
     variables = {MASK: ",".join(map(str, numbers))}
     mounts = {}
     if gpus[0].override:
-        variables["HSA_OVERRIDE_GFX_VERSION"] = gpus[0].override
+        variables[detection.OVERRIDE] = gpus[0].override
     if gpus[0].wsl:
         variables["HSA_ENABLE_DXG_DETECTION"] = "1"
         found = (path for path in map(Path, _WSL_LIBRARIES) if path.exists())

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import psutil
@@ -15,6 +15,7 @@ from rocmports.errors import BadInput, Error
 from rocmports.fetch import release_index
 from rocmports.fetch.network import Network, host_of
 from rocmports.gpus import detection, hip_info, kinds
+from rocmports.gpus.detection import Gpu, Machine
 from rocmports.machine import diagnosis
 from rocmports.machine.diagnosis import Check, Status
 from rocmports.plan import channels, planner
@@ -108,31 +109,37 @@ def _gpus(settings: Settings, engine: Engine | None, observer: Observer) -> Iter
     absent: Status = "failed" if settings.gpu_policy == "required" else "warning"
     found, machine = detection.visible(settings), kinds.machine(settings)
     yield _driver(absent)
+    yield _listed(found, machine, absent)
     if not machine.gpus:
-        remedy = "GPU suites are emulated or not run. Check the driver, the masks and --gpu-policy."
-        yield Check("gpus", absent, machine.obstacle, remedy)
         for name in ("permissions", "kernel"):
             yield Check(name, "warning", "not tried, as there is no GPU to use")
         return
-    listed = ", ".join(f"{gpu.index}: {gpu.gfx or 'unknown'}" for gpu in found)
-    if unknown := detection.unknown_targets(found):
-        problem = _problem("gpus", "warning", Error(" ".join(unknown)))
-        yield replace(problem, detail=f"{listed}; {problem.detail}")
-    else:
-        yield Check("gpus", "ok", listed)
     devices = sorted({path for gpu in found for path in gpu.devices})
     if closed := [path for path in devices if not os.access(path, os.R_OK | os.W_OK)]:
         rootful = isinstance(engine, Oci) and not engine.rootless
         yield diagnosis.closed_device(closed[0], engine_adds_groups=rootful)
     elif devices:
         yield Check("permissions", "ok", f"all {len(devices)} device files can be opened")
-    known = [gpu.gfx for gpu in found if gpu.gfx in targets.TARGETS]
+    known = [gpu.gfx for gpu in machine.gpus if gpu.gfx in targets.TARGETS]
     if settings.gfx or known:
         yield _kernel(settings.but(gfx=settings.gfx or known), engine, observer)
-    elif unknown:
+    elif detection.unknown_targets(found):
         yield Check("kernel", "warning", "not tried, as no release serves this machine's GPU")
     else:
-        yield Check("kernel", "warning", "not tried, as WSL hides the target", "Pass --gfx.")
+        yield Check("kernel", "warning", "not tried, as the target is unknown", "Pass --gfx.")
+
+
+def _listed(found: Sequence[Gpu], machine: Machine, absent: Status) -> Check:
+    if wrong := detection.wrong_override(found):
+        return Check("gpus", "failed", wrong, f"Unset {detection.OVERRIDE}.")
+    if not machine.gpus:
+        remedy = "GPU suites are emulated or not run. Check the driver, the masks and --gpu-policy."
+        return Check("gpus", absent, machine.obstacle, remedy)
+    listed = ", ".join(f"{gpu.index}: {gpu.description}" for gpu in found)
+    if unknown := detection.unknown_targets(found):
+        problem = _problem("gpus", "warning", Error(" ".join(unknown)))
+        return replace(problem, detail=f"{listed}; {problem.detail}")
+    return Check("gpus", "ok", listed)
 
 
 def _kernel(settings: Settings, engine: Engine | None, observer: Observer) -> Check:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from rocmports.config.settings import Settings
 from rocmports.errors import BadInput, Error, Unsupported, unknown
-from rocmports.gpus.detection import Machine, unknown_targets
+from rocmports.gpus.detection import Machine, overrides, unknown_targets
 from rocmports.gpus.virtual.emulator import emulation
 from rocmports.plan import channels, select
 from rocmports.plan.environment import Rocm
@@ -102,6 +102,7 @@ def plan(request: Request) -> Plan:
     idle = wanted.idle([tuple(cell.id.split("/")) for cell in cells])
     unused = ("/".join(p.parts) for p in idle if p.part(select.PORT) not in request.others)
     warnings = [f"--select {text} chose no cell." for text in unused]
+    warnings += overrides(request.machine.gpus)
     if not settings.gfx:
         warnings += unknown_targets(request.machine.gpus)
     if settings.incremental:

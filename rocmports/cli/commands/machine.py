@@ -133,10 +133,12 @@ def list_gpus(invocation: Invocation) -> int:
     found = detection.visible(settings)
     keys = ("index", "gfx", "render_node", "integrated")
     if settings.json:
-        listed = [{key: getattr(gpu, key) for key in keys} for gpu in found]
+        more = ("override", "overridden_gfx")
+        listed = [{key: getattr(gpu, key) for key in (*keys, *more)} for gpu in found]
         print_json({"gpus": listed, "default_gfx": detection.default_gfx(found)})
     elif found:
-        _print_table([list(keys), *([str(getattr(gpu, key)) for key in keys] for gpu in found)])
+        rows = ((gpu.index, gpu.description, gpu.render_node, gpu.integrated) for gpu in found)
+        _print_table([list(keys), *([*map(str, row)] for row in rows)])
         print(f"The default target is {detection.default_gfx(found) or 'unknown; pass --gfx'}.")
         for problem in detection.unknown_targets(found):
             print(f"Note: {problem}")

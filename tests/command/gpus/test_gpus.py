@@ -46,6 +46,35 @@ def test_an_override_changes_the_presented_target(cli, tmp_path):
     assert "such as 10.3.0" in cli("rocm.gpus", status=2).stderr
 
 
+def test_a_run_names_the_gpu_behind_an_override(toy, tmp_path):
+    toy.env |= stand_in_gpus(tmp_path, "gfx1031") | {"HSA_OVERRIDE_GFX_VERSION": "10.3.0"}
+    said = "gfx1031, shown as gfx1030 by HSA_OVERRIDE_GFX_VERSION=10.3.0"
+    assert said in toy("toy.test", "--dry-run").text
+    assert toy.json("rocm.gpus")["gpus"][0]["overridden_gfx"] == "gfx1031"
+
+
+def test_an_override_across_generations_fails_the_doctor_and_gets_no_tests(toy, tmp_path):
+    toy.env |= stand_in_gpus(tmp_path, "gfx1201") | {"HSA_OVERRIDE_GFX_VERSION": "10.3.0"}
+    said = "gfx1201, shown as gfx1030 by HSA_OVERRIDE_GFX_VERSION=10.3.0"
+    checks = {check["name"]: check for check in toy.json("doctor", "--offline", status=3)["checks"]}
+    assert checks["gpus"]["status"] == "failed" and said in checks["gpus"]["detail"]
+    assert said in toy("rocm.gpus").text
+    cell = toy.cells("toy.test")["gpu"]
+    assert (cell["id"], cell["outcome"]) == ("toy/7.2.4/gfx1201/gpu", "not-run")
+    assert said in cell["reason"]
+
+
+@pytest.mark.parametrize(("device", "gfx"), [(0x6860, "gfx900"), (0x740F, "gfx90a"), (0x1234, "")])
+def test_an_old_kernel_gives_only_the_id_of_the_device(cli, tmp_path, device, gfx):
+    cli.env |= stand_in_gpus(tmp_path, "gfx942", "gfx942")
+    nodes = tmp_path / "sys/class/kfd/kfd/topology/nodes"
+    write(nodes / "0/properties", "cpu_cores_count 20\ndevice_id 0\ndrm_render_minor 0\n")
+    for node in (1, 2):
+        facts = f"simd_count 256\ndevice_id {device}\ndrm_render_minor {127 + node}\n"
+        write(nodes / f"{node}/properties", facts)
+    assert [gpu["gfx"] for gpu in cli.json("rocm.gpus")["gpus"]] == [gfx, gfx]
+
+
 def test_an_override_leases_the_card_and_not_the_integrated_gpu(toy, tmp_path):
     toy.env |= stand_in_gpus(tmp_path, "gfx1036", "gfx1102")
     toy.env["HSA_OVERRIDE_GFX_VERSION"] = "11.0.0"
