@@ -21,12 +21,17 @@ _LABEL = re.compile(
 _MOST_LABELS = 3
 """One launcher may start another, and each adds its label."""
 _TABLE = re.compile(r"\s*(?:#\s*size\s.*busbw|\S*[,;].*(?:-gflops|busbw)|STREAM_[A-Z]+_)", re.I)
+_CRASH = re.compile(
+    r"Memory access fault by GPU|HW Exception by GPU|aborting with error|Segmentation fault"
+    r"|\(core dumped\)|terminate called|exited on signal"
+)
+"""What ROCm's runtime, a shell, libstdc++ and mpirun say of a program that has crashed."""
 
 
 def read_log(text: str, gfx: Collection[str] = ()) -> Reading:
     """Read what any of the programs printed. If `gfx` names targets, it must have run on one."""
-    reading = Reading()
-    for label, lines in by_process(clean_text(text).split("\n")).items():
+    reading, every_line = Reading(), clean_text(text).split("\n")
+    for label, lines in by_process(every_line).items():
         found = gemm.read(lines, gfx)
         found.add(bandwidth.read_rccl(lines))
         found.add(bandwidth.read_stream(lines))
@@ -34,6 +39,10 @@ def read_log(text: str, gfx: Collection[str] = ()) -> Reading:
             for row in found.rows:
                 row.columns["process"] = label
         reading.add(found)
+    for count, line in enumerate(every_line, 1):
+        if _CRASH.search(line):  # It may have spoilt any figure before it.
+            crash = Problem(count, "benchmark", f"it crashed: {line.strip()[:200]}")
+            return Reading(problems=[crash, *reading.problems])
     return reading
 
 

@@ -18,6 +18,8 @@ from .model import (
 _STREAM = re.compile(r"\s*(STREAM_(?:COPY|SCALE|ADD|TRIAD)_\w+)(?:\s+(.*))?")
 _WRONG = re.compile(r"verification failed|Memory check failed|Error at index", re.I)
 _BOUNDS = re.compile(r"Out of bounds values ?: *(\d+) *(\w*)")
+_BANNER = re.compile(r"\s*#\s*(?:nThread |Using devices)")
+_FOOTER = re.compile(r"Out of bounds values|Avg bus bandwidth")
 _PLACES = ("out-of-place", "in-place")
 _MEASURED = ("time", "cputime", "algbw", "busbw", "wrong", "error")
 
@@ -109,16 +111,45 @@ def read_rccl_record(record: Mapping[str, object]) -> Reading:
 
 
 def read_rccl(lines: Lines) -> Reading:
-    reading, header, start = Reading(), list[str](), 0
+    reading = Reading()
+    for run in _runs(lines):
+        reading.add(_read_run(run))
+    return reading
+
+
+def _runs(lines: Lines) -> Iterator[Lines]:
+    """Yield the lines of each run of rccl-tests, of which a log may hold several."""
+    run: list[tuple[int, str]] = []
+    has_table = has_ended = False
     for count, line in lines:
-        if "busbw" in line.lower() and {"size", "busbw"} <= set(words := _words(line)):
-            header, start = words, len(reading.rows)
+        is_header = bool(_header(line))
+        if has_table and (_BANNER.match(line) or (is_header and has_ended)):
+            yield run
+            run, has_table, has_ended = [], False, False
+        run.append((count, line))
+        has_table |= is_header
+        has_ended |= has_table and bool(_FOOTER.search(line))
+    yield run
+
+
+def _header(line: str) -> list[str]:
+    words = _words(line) if "busbw" in line.lower() else []
+    return words if {"size", "busbw"} <= set(words) else []
+
+
+def _read_run(lines: Lines) -> Reading:
+    """A run that began with its banner must end with its footer. A CSV file has neither."""
+    reading, header, is_open = Reading(), list[str](), False
+    for count, line in lines:
+        is_open = bool(is_open or _BANNER.match(line)) and not _FOOTER.search(line)
+        if names := _header(line):
+            header = names
         elif bounds := _BOUNDS.search(line):
+            header = []
             if bounds[1] != "0" or bounds[2] == "FAILED":
-                del reading.rows[start:]
+                reading.rows.clear()
                 cause = f"verification failed: {bounds[1][:40]} values are out of bounds"
                 reading.problems.append(Problem(count, "rccl", cause))
-            header, start = [], len(reading.rows)
         elif re.search(r"Test (?:NCCL|HIP|CUDA) failure", line):
             reading.problems.append(Problem(count, "rccl", line.strip()[:200]))
         elif header and re.match(r'\s*"?\d+"?(?:\s+\d+\s|\s*,)', line):
@@ -127,4 +158,7 @@ def read_rccl(lines: Lines) -> Reading:
                 reading.rows += [_collective(place, columns) for place, columns in halves]
             except Refused as refusal:
                 reading.problems.append(Problem(count, "rccl", str(refusal)))
+    if is_open:
+        cause = "the table stops before its footer, so the run or its log was cut short"
+        return Reading(problems=[*reading.problems, Problem(lines[-1][0], "rccl", cause)])
     return reading

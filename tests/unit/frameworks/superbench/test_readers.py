@@ -139,6 +139,33 @@ def test_rccl_tests_json_and_csv_give_the_same_metrics():
     assert readers.read(RCCL_JSON).verdict() == readers.read(RCCL_CSV).verdict()
 
 
+RCCL_RUN = "# nThread 1 nGpus 2 minBytes 8 maxBytes 4000000\n# Using devices\n" + RCCL
+
+
+def test_a_run_of_rccl_tests_that_is_cut_anywhere_gives_no_figures():
+    lines = RCCL_RUN.splitlines(keepends=True)
+    whole = readers.read(RCCL_RUN)
+    assert (len(whole.rows), whole.problems) == (4, [])
+    for count in range(1, len(lines) - 1):
+        cut = "".join(lines[:count])
+        reading = readers.read(cut)
+        assert not reading.rows and "cut short" in reading.problems[0].cause
+        after_a_whole_one = readers.read(RCCL_RUN + cut)
+        assert after_a_whole_one.rows == whole.rows and after_a_whole_one.problems
+    cut = "".join(lines[:-2])
+    before_a_whole_one = readers.read(cut + RCCL_RUN)
+    assert before_a_whole_one.rows == whole.rows and before_a_whole_one.problems
+
+
+@pytest.mark.parametrize("text", [RCCL_RUN.partition("# Out")[0], RCCL_CSV, STREAM, table()])
+@pytest.mark.parametrize(
+    "fault", ["Memory access fault by GPU node-2 on address (nil).", "Aborted (core dumped)"]
+)
+def test_a_crash_is_named_and_leaves_no_figures(text, fault):
+    reading = readers.read(f"{text}{fault}\n")
+    assert not reading.rows and fault in reading.problems[0].cause
+
+
 def test_stream_gives_bandwidth_and_a_known_share():
     metrics = readers.read(STREAM).verdict().metrics
     assert [(m.name.rpartition("/")[2], m.values, m.unit) for m in metrics] == [
