@@ -1,7 +1,5 @@
 """Runs one program as one test."""
 
-import math
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -11,12 +9,12 @@ from rocmports.gpus.virtual.driver import OnWrongResults
 from rocmports.plan.job import Job
 from rocmports.plan.steps import HOUR, OUT, Arg, Command, Output, Step
 from rocmports.results.model import Case, Metric, Verdict
-from rocmports.system import process
+from rocmports.system import patterns, process
 
 
 @dataclass(frozen=True, kw_only=True)
 class MetricPattern:
-    """A number in what a program prints. Each match is one value."""
+    """A number in what a program prints. Each match is one value, up to a sample of 100,000."""
 
     name: str
     pattern: str
@@ -59,27 +57,19 @@ def run_program(
     )
 
 
-def read(name: str, expect: str, patterns: Sequence[MetricPattern], output: Output) -> Verdict:
-    printed, problem = output.printed, ""
-    metrics = [
-        Metric(each.name, _values(each.pattern, printed), each.unit, each.higher_is_better)
-        for each in patterns
-    ]
-    if output.status:
-        problem = f"it exited with status {process.describe(output.status)}"
-    elif not re.search(expect, printed, re.M):
-        problem = f"nothing that it printed matches {expect!r}"
-    elif lacking := [metric.name for metric in metrics if not metric.values]:
-        problem = f"it printed no number for the metric {lacking[0]}, or one that is not finite"
-    if problem:
+def read(name: str, expect: str, wanted: Sequence[MetricPattern], output: Output) -> Verdict:
+    def failed(problem: str) -> Verdict:
         return Verdict(cases=[Case(name, "failed", message=problem)])
+
+    if output.status:
+        return failed(f"it exited with status {process.describe(output.status)}")
+    found, numbers = patterns.apply(expect, [m.pattern for m in wanted], output.log, output.start)
+    if not found:
+        return failed(f"nothing that it printed matches {expect!r}")
+    metrics = [
+        Metric(each.name, values, each.unit, each.higher_is_better)
+        for each, values in zip(wanted, numbers, strict=True)
+    ]
+    if lacking := next((metric.name for metric in metrics if not metric.values), ""):
+        return failed(f"it printed no number for the metric {lacking}, or one that is not finite")
     return Verdict(cases=[Case(name, "passed")], metrics=metrics)
-
-
-def _values(pattern: str, printed: str) -> list[float]:
-    """Return the numbers that the pattern finds, or none if any match is no finite number."""
-    try:
-        values = [float(text) for text in re.findall(pattern, printed, re.M)]
-    except ValueError:
-        return []
-    return values if all(map(math.isfinite, values)) else []

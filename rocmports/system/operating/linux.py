@@ -1,6 +1,7 @@
 """Locks, files and processes on Linux."""
 
 import fcntl
+import mmap
 import os
 import select
 import shutil
@@ -78,12 +79,17 @@ def link(target: Path, path: Path, seen_from: Path) -> None:
 
 @contextmanager
 def private_file(folder: Path) -> Iterator[Path]:
-    """Yield the path of an empty file on the disk of `folder`, for this process alone.
+    """Yield the path of an empty file on the disk of `folder`, which only this user can read.
 
     It has no name there, so it goes when the block ends or when this process dies.
     """
     with tempfile.TemporaryFile(dir=folder) as file:
-        yield Path(f"/proc/self/fd/{file.fileno()}")
+        yield Path("/proc/self/fd").resolve() / str(file.fileno())
+
+
+def release_pages(data: mmap.mmap) -> None:
+    """Take a mapped file out of this process's memory, until it is read again."""
+    data.madvise(mmap.MADV_DONTNEED)
 
 
 def remove_file(path: Path) -> None:

@@ -1,6 +1,7 @@
 """Locks, files and processes on Windows. `linux` says what each name is for."""
 
 import errno
+import mmap
 import msvcrt
 import os
 import shutil
@@ -111,6 +112,10 @@ def private_file(folder: Path) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(dir=folder, ignore_cleanup_errors=True) as private:
         (path := Path(private, "file")).touch()
         yield path
+
+
+def release_pages(data: mmap.mmap) -> None:
+    """Windows does not count a mapped file as memory that the process has taken."""
 
 
 def remove_file(path: Path) -> None:
