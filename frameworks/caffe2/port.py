@@ -79,6 +79,7 @@ def programs(job: Job, gpus: int = 0) -> Iterator[Step]:
         env=variables(job),
         gpus=gpus,
         program_timeout=job.settings[LIMIT],
+        side_by_side=True,
     )
 
 

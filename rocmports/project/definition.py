@@ -219,7 +219,7 @@ class SuiteDefinition:
     def __post_init__(self) -> None:
         kind = _the_one_given(self, "ctest", "gtest", "pytest", "run")
         _only_with(self, kind, expect="run", metrics="run", evidence_run="run", filter="gtest")
-        _only_with(self, kind, cwd="run or pytest")
+        _only_with(self, kind, cwd="run or gtest or pytest")
         if self.gpu and self.ctest and self.ctest.skip_gpu_tests:
             raise BadInput("skip-gpu-tests would leave a GPU suite nothing. Remove it, or gpu.")
         if self.emulate and not self.gpu:

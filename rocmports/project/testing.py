@@ -53,10 +53,20 @@ def _gtest(suite: SuiteDefinition, project: Project) -> Iterator[Step]:
             ),
             needs=needs,
             env=project.env(suite.env),
+            cwd=None
+            if project.build and not suite.cwd
+            else _folder(suite, project, _usual(project)),
             gpus=int(suite.gpu),
             on_wrong_results=suite.on_wrong_results,
             program_timeout=suite.timeout,
         )
+
+
+def _usual(project: Project) -> str:
+    """Return the folder in which a port's programs run."""
+    if project.build:
+        return "{out}" if project.wheels else "{build}"
+    return "{source}" if project.job.origin == "source" else "{out}"
 
 
 def _folder(suite: SuiteDefinition, project: Project, default: str) -> Path | str:
@@ -73,13 +83,9 @@ def program(
     """Return the suite's command. `bundled` is another copy of its program, and what makes that."""
     argv = project.words(suite.run or ())
     start: list[Arg] = []
-    needs, usual = project.steps, "{out}"
+    needs = project.steps
     if wheels := project.wheels:  # Its python and its scripts are found first.
         start, needs = [*_WITH_PATH, wheels.python.parent], [wheels.installed]
-    elif project.build:
-        usual = "{build}"
-    elif project.job.origin == "source":
-        usual = "{source}"
     if bundled:
         argv, needs = [bundled[0], *argv[1:]], [*needs, bundled[1]]
     metrics = [
@@ -96,7 +102,7 @@ def program(
         expect=suite.expect,
         metrics=metrics,
         evidence_run=[*start, *project.words(suite.evidence_run)] if suite.evidence_run else (),
-        cwd=_folder(suite, project, usual),
+        cwd=_folder(suite, project, _usual(project)),
         env=project.env(suite.env),
         gpus=int(suite.gpu),
         on_wrong_results=suite.on_wrong_results,

@@ -1,7 +1,6 @@
 """Runs a CMake project's tests with CTest."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -11,7 +10,7 @@ from rocmports.gpus.virtual.driver import OnWrongResults
 from rocmports.plan.job import Job
 from rocmports.plan.steps import HOUR, OUT, TEST_FAILURE, Arg, Call, Command, Output, Runtime
 from rocmports.recipes.builds import Build, folder_for
-from rocmports.results import junit, outcomes
+from rocmports.results import junit, names, outcomes
 from rocmports.results.model import NEEDS_GPU, WHOLE_STEP, Case, Verdict
 from rocmports.system import files
 from rocmports.text import read_log
@@ -27,6 +26,8 @@ _RESULT_LINE = re.compile(
 _FAILED = re.compile(r"\*\*\*(Failed|Exception|Timeout)")
 _TESTS, _CUSTOM, _DEFAULTS = "CTestTestfile.cmake", "CTestCustom.cmake", "DartConfiguration.tcl"
 _LONGER_LIMITS = Path(__file__).with_name("longer_limits.cmake")
+_NAMED_TESTS = Path(__file__).with_name("named_tests.cmake")
+_LABEL = "named-with-test-flag"
 
 
 def run_ctest(
@@ -45,11 +46,13 @@ def run_ctest(
     With `skip_gpu_tests`, a test that starts the HIP runtime is reported as skipped, whatever
     it made of finding no GPU. If all of them do, the suite is `not-run`.
     """
-    only = ["--tests-regex", f"^({'|'.join(map(re.escape, job.tests))})$"] if job.tests else []
+    only = ["--label-regex", f"^{_LABEL}$"] if job.tests else []
     # A named test that is absent must not look like a crash. The core fails a suite with no tests.
     if_empty = "ignore" if job.tests else "error"
     emulated = gpus > 0 and job.emulated
-    listed = _with_longer_limits(job, build) if emulated else None
+    listed = (
+        _listing(job, build, job.slowdown if emulated else 1) if emulated or job.tests else None
+    )
     folder = listed.outputs[0] if listed else build.folder
     command = job.command(
         job.suite,
@@ -68,22 +71,42 @@ def run_ctest(
     return replace(command, review=review, test_outputs=test_outputs)
 
 
-def _with_longer_limits(job: Job, build: Build) -> Call:
-    """Return the step that makes a folder with the build's tests, and with longer time limits."""
-    folder = folder_for(job, "ctest", build.folder)
+def _listing(job: Job, build: Build, slowdown: int) -> Call:
+    """Return the step that makes a folder with the build's tests, for CTest to start in.
+
+    There, the time limits are `slowdown` times as long, and the tests that were named have a
+    label. A regular expression of their names would be too long for CTest and for a command line.
+    """
+    folder = folder_for(job, "ctest", build.folder, job.tests, slowdown)
+    scripts = _LONGER_LIMITS, _NAMED_TESTS
     return job.call(
-        "lengthen the tests' time limits",
-        partial(_write_folder, folder, build.folder, job.slowdown, _LONGER_LIMITS),
+        "choose the tests" if job.tests else "lengthen the tests' time limits",
+        partial(_write_folder, folder, build.folder, job.tests, slowdown, *scripts),
         needs=[build.step],
         outputs=[folder],
     )
 
 
-def _write_folder(folder: Path, build: Path, factor: int, script: Path, runtime: Runtime) -> None:
+def _write_folder(
+    folder: Path,
+    build: Path,
+    tests: Sequence[str],
+    factor: int,
+    longer_limits: Path,
+    named_tests: Path,
+    runtime: Runtime,
+) -> None:
     """Write the three files that CTest reads from the folder that it starts in."""
-    inside = runtime.inside(build)
-    tests = f"set(SLOWDOWN {factor})\n{script.read_text()}subdirs({quoted(inside)})\n"
-    files.write_text(folder / _TESTS, tests)
+    inside, lines = runtime.inside(build), [f"set(LABEL {_LABEL})"]
+    if factor != 1:
+        lines += [f"set(SLOWDOWN {factor})", longer_limits.read_text()]
+    if masked := {name for name in map(names.unnumbered, tests) if names.has_mask(name)}:
+        patterns = enumerate(map(names.pattern, sorted(masked)), 1)
+        lines += (f"set(PATTERN_{number} {quoted(pattern)})" for number, pattern in patterns)
+        lines += [f"set(PATTERNS {len(masked)})", named_tests.read_text()]
+    lines.append(f"subdirs({quoted(inside)})")
+    lines += (f"set_tests_properties({quoted(name)} PROPERTIES LABELS {_LABEL})" for name in tests)
+    files.write_text(folder / _TESTS, "\n".join(lines) + "\n")
     files.write_text(folder / _CUSTOM, f"include({quoted(f'{inside}/{_CUSTOM}')} OPTIONAL)\n")
     limit = re.search(r"(?m)^TimeOut: *([0-9]+)", read_log(build / _DEFAULTS))
     files.write_text(folder / _DEFAULTS, f"TimeOut: {int(limit[1]) * factor}\n" if limit else "")
@@ -91,14 +114,14 @@ def _write_folder(folder: Path, build: Path, factor: int, script: Path, runtime:
 
 def quoted(text: str) -> str:
     """Return a text as one argument of a CMake command."""
-    return '"' + re.sub(r'([\\"$;])', r"\\\1", text) + '"'
+    return '"' + re.sub(r'([\\"$])', r"\\\1", text) + '"'
 
 
 def read(output: Output) -> Verdict:
     """Return the tests. Only the log shows a retry, and that CTest stopped before the last test."""
     report = output.folder / "ctest.xml"
     suites = junit.suites(report) if report.exists() else []
-    lines = list(_RESULT_LINE.finditer(output.printed))
+    lines = list(output.matches(_RESULT_LINE))
     failures = (Case(line["name"], "failed") for line in lines if _FAILED.search(line["ending"]))
     cases = outcomes.after_failures(junit.flatten(suites, ()), failures)
     total = next((int(line["total"]) for line in lines if line["total"]), 0)
@@ -109,18 +132,23 @@ def read(output: Output) -> Verdict:
     return Verdict(cases=cases)
 
 
+def endings(output: Output) -> dict[str, str]:
+    """Return what CTest says of how each test ended, such as `***Timeout 5.01 sec`."""
+    return {line["name"]: line["ending"] for line in output.matches(_RESULT_LINE)}
+
+
 def test_outputs(output: Output) -> Iterator[tuple[str, str]]:
-    """Yield all that each test printed. With --verbose, each of its lines has its number."""
-    printed, lines = output.printed, defaultdict(list)
-    for number, _, text in (line.partition(": ") for line in printed.splitlines()):
-        lines[number].append(text)
-    names = {line["number"]: line["name"] for line in _RESULT_LINE.finditer(printed)}
-    return ((name, "\n".join(lines[number])) for number, name in names.items())
+    """Yield each line that a test printed. With --verbose, each starts with its test's number."""
+    tests = {line["number"]: line["name"] for line in output.matches(_RESULT_LINE)}
+    for line in output.lines():
+        number, _, text = line.partition(": ")
+        if number in tests:
+            yield tests[number], text
 
 
 def skip_those_that_need_a_gpu(output: Output, verdict: Verdict) -> Verdict:
-    names = {name for name, printed in test_outputs(output) if _RUNTIME_LINE.search(printed)}
+    started = {name for name, line in test_outputs(output) if _RUNTIME_LINE.search(line)}
     for case in verdict.cases:
-        if case.name in names:
+        if case.name in started:
             case.outcome, case.message = "skipped", NEEDS_GPU
     return verdict

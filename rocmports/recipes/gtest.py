@@ -1,7 +1,8 @@
-"""Finds gtest programs, has CTest run them side by side, and reads their XML."""
+"""Finds gtest programs, has CTest run them, and reads their XML."""
 
 import mmap
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
@@ -11,11 +12,11 @@ from pathlib import Path
 from rocmports.errors import BadInput, Failed
 from rocmports.gpus.virtual.driver import OnWrongResults
 from rocmports.plan.job import Job
-from rocmports.plan.steps import HOUR, OUT, Arg, Output, Runtime, Step
+from rocmports.plan.steps import HOUR, OUT, Arg, Command, Output, Runtime, Step, own_folder, walk
 from rocmports.recipes import ctest
 from rocmports.recipes.builds import folder_for
 from rocmports.results import junit
-from rocmports.results.model import Case, Verdict
+from rocmports.results.model import Case, CaseOutcome, Verdict
 from rocmports.system import files
 from rocmports.system.operating import native
 
@@ -24,6 +25,17 @@ _MARKS = (b"gtest_list_tests", b"MakeAndRegisterTestInfo")
 # A program with no test of its own has neither, if gtest's main function is a shared library.
 _MARKS_OF_EMPTY = (b"libgtest_main.so",)
 _NO_TEST = "the program holds no test"
+_WORKING_FOLDERS = Path(__file__).with_name("working_folders.cmake")
+_CWD = "GTEST_PROGRAMS_FOLDER"
+"""The variable that tells CTest's list where the programs run."""
+_LONGEST_ARGUMENT = 8000
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+_PROGRESS = re.compile(
+    r"\[ +(?P<mark>RUN|OK|FAILED|SKIPPED|DISABLED) +\] (?P<test>[^\s,]+)"
+    r"(?:.* \((?P<milliseconds>[0-9]+) ms\))?"
+    r"|\[=+\] Running (?P<total>[0-9]+) tests? from"
+)
+_OUTCOMES: dict[str, CaseOutcome] = {"OK": "passed", "FAILED": "failed", "SKIPPED": "skipped"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,26 +77,63 @@ def _within(program: str, names: Iterable[str]) -> list[str]:
     return [test or "*" for owner, _, test in pairs if fnmatchcase(program, owner)]
 
 
-def discover(programs: GtestPrograms, tests: Sequence[str], path: Path, runtime: Runtime) -> None:
-    """Write CTest's list. A test that is asked for by name runs even if it is on the skip list."""
-    folder, root, lines = runtime.inside(programs.folder), runtime.root(), []
+def _filter(
+    programs: GtestPrograms, tests: Sequence[str], name: str
+) -> tuple[list[str], list[str]]:
+    """Return what to run of a program and what to skip. A test that is named is never skipped."""
+    if tests:  # A filter has no way to quote its separators.
+        return [re.sub("[:-]", "?", test) for test in _within(name, tests)], []
+    positive, _, negative = programs.filter.partition("-")
+    return [positive or "*"], [*filter(None, [negative]), *_within(name, programs.skip)]
+
+
+def discover(
+    programs: GtestPrograms,
+    tests: Sequence[str],
+    path: Path,
+    cmake_build: Path | None,
+    working_folders: Path,
+    runtime: Runtime,
+) -> None:
+    """Write CTest's list. The programs run where `cmake_build` runs them, if it is given."""
+    folder, root = runtime.inside(programs.folder), runtime.root()
     paths = {name.removesuffix(".exe"): f"{folder}/{name}" for name in root.names(folder)}
     found = [name for name in filter(programs.covers, paths) if is_gtest(root.open(paths[name]))]
     for pattern in programs.include if programs.required else ():
         if not any(fnmatchcase(name, pattern) for name in found):
             raise Failed(f"{folder} has no gtest program {pattern}. Correct the name, or use run.")
-    positive, _, negative = programs.filter.partition("-")
-    for name in found:
-        wanted = _within(name, tests) if tests else [positive or "*"]
+    lines = [f'set(FOLDER "$ENV{{{_CWD}}}")']
+    if cmake_build:
+        lines = [f"set(BUILD {ctest.quoted(runtime.inside(cmake_build))})"]
+        lines.append(working_folders.read_text())
+    for number, name in enumerate(found):
+        wanted, skipped = _filter(programs, tests, name)
         if not wanted:
             continue
-        skipped = [] if tests else [*filter(None, [negative]), *_within(name, programs.skip)]
+        # A program may look for files beside itself, or act on the name that it is started by.
+        real = root.real(paths[name])
+        argv = [root.show(real) if paths[name].endswith(f"/{real.name}") else paths[name]]
         chosen = f"--gtest_filter={':'.join(wanted)}-{':'.join(skipped)}"
-        lines.append(f"add_test({' '.join(map(ctest.quoted, [name, paths[name], chosen]))})\n")
-        if "*" in skipped:
-            lines.append(f"set_tests_properties({ctest.quoted(name)} PROPERTIES DISABLED ON)\n")
+        if len(chosen) > _LONGEST_ARGUMENT:
+            files.write_text(flags := path.with_name(f"{number}.flags"), f"{chosen}\n")
+            argv.append(f"--gtest_flagfile={runtime.inside(flags)}")
+        elif tests or skipped or wanted != ["*"]:  # Or else the program's own filter holds.
+            argv.append(chosen)
+        if cmake_build:
+            lines.append(f"find_working_folder({ctest.quoted(argv[0])})")
+        properties = f'WORKING_DIRECTORY "${{FOLDER}}" DISABLED {"*" in skipped}'
+        lines.append(f"add_test({' '.join(map(ctest.quoted, [name, *argv]))})")
+        lines.append(f"set_tests_properties({ctest.quoted(name)} PROPERTIES {properties})")
         runtime.say(f"found {name}")
-    files.write_text(path, "".join(lines))
+    files.write_text(path, "\n".join(lines) + "\n")
+
+
+def _usual_place(needs: Sequence[Step]) -> tuple[Path, bool]:
+    """Return the folder of the last build among `needs`, or `OUT`, and whether it is CMake's."""
+    for step in reversed(list(walk(needs, stop=own_folder))):
+        if isinstance(step, Command) and step.build:
+            return Path(step.cwd), step.build.start is None
+    return OUT, False
 
 
 def run_gtest(
@@ -93,45 +142,90 @@ def run_gtest(
     *,
     needs: Iterable[Step] = (),
     env: Mapping[str, Arg] | None = None,
+    cwd: Path | str | None = None,
     gpus: int = 0,
     on_wrong_results: OnWrongResults = "exits",
     program_timeout: float = 900.0,
+    side_by_side: bool = False,
 ) -> Step:
-    """Run gtest programs side by side. Their tests are named PROGRAM/Suite.Test."""
-    folder = folder_for(job, "gtest", programs, job.tests, job.gfx if gpus else "")
+    """Run gtest programs, one by one or `side_by_side`. Their tests are named PROGRAM/Suite.Test.
+
+    Without `cwd`, a program of a CMake build runs where the project's CTest runs it, or else in its
+    own folder. Those of another build run in the build folder, and the rest in `OUT`.
+    """
+    needs = list(needs)
+    cwd, ask_cmake = _usual_place(needs) if cwd is None else (cwd, False)
+    cmake_build = Path(cwd) if ask_cmake else None
+    folder = folder_for(job, "gtest", programs, job.tests, cmake_build, job.gfx if gpus else "")
+    path = folder / "CTestTestfile.cmake"
     listed = job.call(
         f"find the programs of {job.suite}",
-        partial(discover, programs, job.tests, folder / "CTestTestfile.cmake"),
+        partial(discover, programs, job.tests, path, cmake_build, _WORKING_FOLDERS),
         needs=needs,
         outputs=(folder,),
     )
-    side_by_side, shown = min(job.jobs(gib_each=2), 4 if gpus else 64), "--output-on-failure"
-    if gpus and job.emulated:  # One program takes every core, and any test's output may matter.
-        side_by_side, shown = 1, "--verbose"
+    overall_limit = max(6 * HOUR, 2 * program_timeout)
+    at_once = min(job.jobs(gib_each=2), 4 if gpus else 64) if side_by_side else 1
+    if gpus and job.emulated:  # One program takes every core.
+        at_once = 1
         program_timeout *= job.slowdown
     command = job.command(
         job.suite,
-        *("ctest", "--test-dir", folder, "--output-junit", OUT / "ctest.xml"),
-        *("--parallel", str(side_by_side), "--timeout", f"{program_timeout:g}", shown),
+        *("ctest", "--test-dir", folder, "--output-junit", OUT / "ctest.xml", "--verbose"),
+        *("--parallel", str(at_once), "--timeout", f"{program_timeout:g}"),
         *("--test-output-size-failed", str(16 << 20)),
         needs=[listed],
-        env={**(env or {}), "GTEST_OUTPUT": ("xml:", OUT / "gtest", "/")},
+        env={**(env or {}), "GTEST_OUTPUT": ("xml:", OUT / "gtest", "/"), _CWD: cwd},
+        cwd=cwd,
         gpus=gpus,
         on_wrong_results=on_wrong_results,
         heavy=not gpus,
-        timeout=6 * HOUR,
+        timeout=overall_limit,
         read=partial(read, dict(programs.skip), job.tests, why_empty=programs.why_empty),
     )
     return replace(command, test_outputs=ctest.test_outputs)
+
+
+@dataclass
+class _Progress:
+    """What a program printed of its tests. gtest writes no XML when it is cut short."""
+
+    total: int = 0
+    ended: list[Case] = field(default_factory=list)
+    disabled: list[Case] = field(default_factory=list)
+    running: str = ""
+    printed: str = ""
+    """The end of what the running test has printed."""
+
+    def add(self, line: str) -> None:
+        found = _PROGRESS.search(line := _COLOUR.sub("", line))
+        if self.running:  # Other marks are those of a program that the test started.
+            if found and found["test"] == self.running and found["mark"] in _OUTCOMES:
+                outcome, seconds = _OUTCOMES[found["mark"]], int(found["milliseconds"] or 0) / 1000
+                message = "" if outcome == "passed" else self.printed.strip()
+                self.ended.append(Case(self.running, outcome, seconds, message))
+                self.running = ""
+            else:
+                self.printed = f"{self.printed}{line.rstrip()}\n"[-junit.MAX_MESSAGE :]
+        elif found and found["total"]:
+            self.total = int(found["total"])
+        elif found and found["mark"] == "RUN":
+            self.running, self.printed = found["test"], ""
+        elif found and found["mark"] == "DISABLED":
+            self.disabled.append(Case(found["test"], "skipped"))
 
 
 def read(
     skip: Mapping[str, str], tests: Sequence[str], output: Output, why_empty: str = _NO_TEST
 ) -> Verdict:
     """Return the programs' tests, named PROGRAM/Suite.Test. An empty program counts as skipped."""
-    log, cases = output.text, []
+    endings, cases = ctest.endings(output), []
+    progress = defaultdict[str, _Progress](_Progress)
+    for name, line in ctest.test_outputs(output):
+        progress[name].add(line)
     for program in output.cases("ctest.xml"):
-        found = _cases(program, output.folder / "gtest" / f"{program.name}.xml", log)
+        report = output.folder / "gtest" / f"{program.name}.xml"
+        found = _cases(program, report, endings.get(program.name, ""), progress[program.name])
         for entry, reason in {} if tests else skip.items():
             for test in _within(program.name, [entry]):
                 name = program.name if test == "*" else f"{program.name}/{test}"
@@ -147,14 +241,13 @@ def read(
     return Verdict(cases=cases)
 
 
-def _cases(program: Case, report: Path, log: str) -> list[Case]:
+def _cases(program: Case, report: Path, ending: str, progress: _Progress) -> list[Case]:
     """Return a program's tests, and a failure with its log if it ended badly though none failed."""
-    line = re.search(rf"Test +#\d+: {re.escape(program.name)} .*", log)
-    ending = line[0] if line else ""  # What CTest says of how the program ended.
     try:
         cases = junit.read(report)
     except BadInput:
-        cases, ended = [], False
+        printed = junit.Suite(program.name, [*progress.ended, *progress.disabled])
+        cases, ended = junit.flatten([printed], ()), False
     else:
         ended = True
     cases = [replace(case, name=f"{program.name}/{case.name}") for case in cases]
@@ -163,18 +256,19 @@ def _cases(program: Case, report: Path, log: str) -> list[Case]:
     # A failed test accounts for a status, but not for a signal or a time-out after it.
     killed = re.search(r"\*\*\*(Exception|Timeout)", ending)
     explained = any(case.outcome == "failed" for case in cases) and not killed
-    if explained or (ended and program.outcome == "passed"):
+    if ended and (explained or program.outcome == "passed"):
         return cases
-    # gtest writes no XML when it is cut short, but its log names the test that it was in.
-    last = re.findall(r"\[ +(RUN|OK|FAILED|SKIPPED) +\] ([^\s,]+)", program.message)[-1:]
-    name = f"{program.name}/{last[0][1]}" if last and last[0][0] == "RUN" else program.name
+    name = f"{program.name}/{progress.running}" if progress.running else program.name
     cause = re.search(r"\*\*\*(?:Exception: *)?(.*?) +[\d.]+ sec", ending)
     said = f" ({cause[1]})" if cause and cause[1] else ""
     how = "failed after its tests" if ended else "ended early"
     message = f"{program.name} {how}{said}\n{program.message}"
+    cases = [
+        case for case in cases if case.name != name
+    ]  # It may have passed in an earlier repeat.
     cases.append(Case(name, "failed", program.seconds, message))
-    if name != program.name and "Running 1 test from" not in program.message:
+    if progress.running and len(progress.ended) + 1 != progress.total:
         # Expecting that one test to fail must not excuse the loss of the others.
-        lost = f"its other tests have no result, since it ended in {last[0][1]}"
+        lost = f"its later tests have no result, since it ended in {progress.running}"
         cases.append(Case(program.name, "failed", message=lost))
     return cases
