@@ -75,7 +75,7 @@ def merged(
                 cell.archives = [handover.moved(item, their_out, out) for item in cell.archives]
         if out:
             _gather(planfile.results(folder, part.name) / OUT, out)
-        cells |= {cell.id: cell for cell in _cells_of(matrix, part, own, endings.get(part.name))}
+        cells |= {cell.id: cell for cell in _cells_of(part, own, endings.get(part.name))}
         for step in own.steps:  # A suite repeats its build's steps, with the build's logs.
             step.log = _from_top(part, step.log)
             steps.setdefault((step.name, step.log or step.outcome), step)
@@ -93,11 +93,14 @@ def merged(
     return record
 
 
-def _cells_of(matrix: Matrix, part: Part, own: Record, end: Ending | None) -> Iterator[CellResult]:
+def _cells_of(part: Part, own: Record, end: Ending | None) -> Iterator[CellResult]:
     wanted = set(part.cells)
     for cell in (cell for cell in own.cells if cell.id in wanted):
         cell.log = _from_top(part, cell.log)
-        yield lost_cell(matrix, cell.id, end) if end and end.is_infra and cell.status else cell
+        if end and end.is_infra and cell.status:  # Its failures stay on record, for what they show.
+            cell.outcome, cell.status, cell.reason = "infra", Infra.status, end.reason
+            cell.log = end.log or cell.log
+        yield cell
 
 
 def _gather(made: Path, out: Path) -> None:
@@ -151,7 +154,7 @@ def merge(folder: Path, settings: Settings, observer: Observer) -> Run:
     if "test" not in matrix.settings:
         with suppress(BadInput):  # A job that only merges need not have the checkout.
             record.warnings += expected.load(planned.expected_failures).unmatched(record.cells)
-    outcomes.require_tests_of_run(record)
+    outcomes.require_named_tests(record)
     run = Run(folder, record)
     run_folder.finish(run)
     if matrix.shared and any(cell.outcome == "infra" for cell in record.cells) and not jobs.active:

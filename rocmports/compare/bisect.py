@@ -6,9 +6,15 @@ from pathlib import Path
 from statistics import median
 from typing import Literal
 
+from rocmports.cache import inputs
+from rocmports.compare import failures
 from rocmports.errors import BadInput, Infra
-from rocmports.plan.port import Entry
+from rocmports.plan import planner
+from rocmports.plan.planner import Plan
+from rocmports.plan.steps import Call, Command
+from rocmports.results import diff, outcomes, record
 from rocmports.results.model import CellResult
+from rocmports.run import resume_state
 from rocmports.run.flags import THRESHOLD
 from rocmports.run.run_folder import Run
 from rocmports.run.selection import Selection
@@ -19,6 +25,7 @@ from rocmports.text import hide_credentials
 FORMAT = 1
 Answer = Literal["good", "bad", "unknown"]
 Ask = Callable[[str], Answer]
+_GOOD = ("passed", "flaky", "unexpected-pass")
 
 
 @dataclass(frozen=True)
@@ -40,12 +47,15 @@ class Trial:
 
 def judge(cell: CellResult, test: str, folder: Path, gpu_policy: str = "auto") -> Trial:
     """Judge `test` in a cell, or with no test the whole suite."""
-    outcomes = {case.name: case.outcome for case in cell.cases}
+    cases = outcomes.by_name(case for case in cell.cases if case.message != outcomes.NOT_FOUND)
     if cell.is_rehearsal:
         test = ""  # A rehearsal has no test results.
     outcome: str = cell.outcome
     if test and cell.has_verdicts:
-        outcome = outcomes.get(hide_credentials(test), outcome if not cell.ran else "absent")
+        case = cases.get(hide_credentials(test))
+        outcome = case.outcome if case else "absent" if cell.ran else outcome
+    elif cell.reason == outcomes.NONE_NAMED:
+        outcome = "absent"
     if outcome == "absent" and cell.crashed:
         outcome = "failed"  # The one test that it ran took the program down.
     answer: Answer = "unknown"
@@ -61,6 +71,27 @@ def judge(cell: CellResult, test: str, folder: Path, gpu_policy: str = "auto") -
         reason += ", on an emulated GPU"
     infra = outcome in ("infra", "not-run")
     return Trial(answer, reason, infra, [cell.id], str(folder), cell.command(test))
+
+
+def against_ends(
+    trial: Trial, cell: CellResult, test: str, good: CellResult, bad: CellResult
+) -> Trial:
+    """Return a trial between the ends, with an answer that is about the bad end's own failure."""
+    own = failures.of(bad, test)
+    if trial.answer == "unknown" or (test and trial.answer == "good" and not cell.is_rehearsal):
+        return trial
+    other_way = failures.other_way(failures.of(cell, test), own)
+    if trial.answer == "bad" and not other_way:
+        return trial
+    passed = {case.name for case in outcomes.by_name(cell.cases).values() if case.outcome in _GOOD}
+    if own and own.keys() <= passed:
+        return replace(trial, answer="good")  # Only other tests fail.
+    if trial.answer == "bad":
+        return replace(trial, answer="unknown", reason=other_way)
+    # A suite may pass for want of its test. That says nothing, unless the good end lacks it too.
+    if lost := (own.keys() & {c.name for c in good.cases if c.outcome in _GOOD}) - passed:
+        return replace(trial, answer="unknown", reason=f"{min(lost)} has no result")
+    return trial
 
 
 def measure(cell: CellResult, name: str, folder: Path) -> Trial:
@@ -122,7 +153,7 @@ class Bisection:
 
 
 class Search:
-    """One bisection. Its trials are saved under a digest of its inputs, so that it resumes."""
+    """One bisection. Its trials are saved under a digest of its plan, so that it resumes."""
 
     def __init__(
         self,
@@ -132,26 +163,24 @@ class Search:
         sources: str,
         metric: str,
         flag_ending: str = "",
+        lacking: Callable[[str], Sequence[str]] = lambda _: (),
     ) -> None:
-        """`run_on` runs cells on a release or commit. `sources` is a digest of the source."""
+        """`run_on` runs cells on a release or commit. `sources` is a digest of the source.
+
+        `lacking` lists the files that both ends have, and that a commit between them does not.
+        """
         self.selection, self.observer, self.run_on = selection, observer, run_on
-        self.metric, self.flag_ending = metric, flag_ending
+        self.metric, self.flag_ending, self.lacking = metric, flag_ending, lacking
         settings = selection.settings
         if len(settings.test) + bool(metric) > 1:
             raise BadInput("bisect follows one test or metric. Pass --test or --metric, once.")
         self.test = next(iter(settings.test), "")
-        patches = [files.sha256(patch) for patch in settings.patch]
-        about = [
-            [port.id for port in selection.ports],
-            selection.stored(settings),
-            sources,
-            patches,
-        ]
-        ports = settings.sections.get("ports")
-        if metric or any(isinstance(port, Entry) and port.make for port in selection.ports):
-            about += [metric, repr(ports)]
-        self.path = settings.output / "runs" / f"bisect-{files.digest(*about)}.json"
+        self.plan = planner.plan(selection.request())
+        about = files.digest(_digest_of_plan(selection, self.plan), sources, metric)
+        self.path = settings.output / "runs" / f"bisect-{about}.json"
         self.trials = load_trials(self.path)
+        if not all(Path(trial.run_dir, record.NAME).exists() for trial in self.trials.values()):
+            self.trials = {}  # The answers are judged against the ends' runs.
         for name, trial in self.trials.items():
             observer.note(f"{name} is {trial.answer} ({trial.reason}), from {trial.run_dir}")
 
@@ -175,10 +204,14 @@ class Search:
             files.remove(self.path)
         return found
 
-    def _run(self, name: str, cells: Sequence[str] = ()) -> list[Trial]:
+    def _run(self, name: str, cells: Sequence[str] = ()) -> Run:
         """Run `cells` on a release or commit. With none, run every cell that the user selected."""
-        selection = self.selection.but(select=list(cells)) if cells else self.selection
-        run, policy = self.run_on(name, selection), selection.settings.gpu_policy
+        return self.run_on(
+            name, self.selection.but(select=list(cells)) if cells else self.selection
+        )
+
+    def _trials(self, run: Run) -> list[Trial]:
+        policy = self.selection.settings.gpu_policy
         if self.metric:
             return [measure(cell, self.metric, run.folder) for cell in run.record.cells]
         return [judge(cell, self.test, run.folder, policy) for cell in run.record.cells]
@@ -191,7 +224,7 @@ class Search:
     def _check_end(self, name: str, answer: Answer, cells: Sequence[str] = ()) -> None:
         if name in self.trials:
             return
-        trials = self._run(name, cells)
+        trials = self._trials(self._run(name, cells))
         if not (right := [trial for trial in trials if trial.answer == answer]):
             raise self._wrong_end(name, answer, trials)
         self._record(name, replace(right[0], cells=[trial.cells[0] for trial in right]))
@@ -201,7 +234,7 @@ class Search:
         for name, answer in ends:
             if name in self.trials:
                 continue
-            trials = self._run(name, self.trials[good].cells if name == bad else ())
+            trials = self._trials(self._run(name, self.trials[good].cells if name == bad else ()))
             measured = [trial for trial in trials if trial.value is not None]
             if not measured:
                 raise self._wrong_end(name, answer, trials)
@@ -237,17 +270,51 @@ class Search:
 
     def _ask(self, name: str, good: Trial, bad: Trial) -> Answer:
         if name not in self.trials:
-            trial = self._run(name, bad.cells[:1])[0]
+            run = self._run(name, bad.cells[:1])
+            cell, trial = run.record.cells[0], self._trials(run)[0]
             if good.value is not None and bad.value is not None:
                 trial = nearer_end(trial, good.value, bad.value)
+            elif trial.answer == "bad" and (file := self._missing_program(name, cell)):
+                trial = replace(trial, answer="unknown", reason=f"without the file {file}")
+            else:
+                trial = against_ends(trial, cell, self.test, _like(cell, good), _like(cell, bad))
             self._record(name, trial)
         return self.trials[name].answer
+
+    def _missing_program(self, name: str, cell: CellResult) -> str:
+        steps = (step for each in self.plan.cells if each.id == cell.id for step in each.steps)
+        return failures.missing_program(cell, steps, self.lacking(name))
+
+
+def _like(cell: CellResult, end: Trial) -> CellResult:
+    """Return the result that an end has for the port, target and suite of `cell`."""
+    cells = record.load(Path(end.run_dir)).cells
+    return next(each for each in cells if diff.key(each.id) == diff.key(cell.id))
+
+
+def _digest_of_plan(selection: Selection, plan: Plan) -> str:
+    """Return a digest of the settings and steps, with the code and the files that those read."""
+    settings, keys = selection.settings, {step.key: step.key for step in plan.steps}
+    steps = (step for step in plan.steps if isinstance(step, Command | Call))
+    return files.digest(
+        selection.stored(settings),
+        hide_credentials(repr(settings.sections.get("releases"))),
+        sorted(resume_state.inputs(selection, ()).items()),
+        [cell.id for cell in plan.cells],
+        list(keys),
+        [inputs.key_of(step, keys, settings) for step in steps],
+    )
 
 
 def _irrelevance(trial: Trial) -> tuple[bool, ...]:
     """Return a sort key that puts first the cell which best explains why an end is wrong."""
     has_other_metrics = "(it has " in trial.reason and "(it has none)" not in trial.reason
-    return trial.answer == "unknown", not trial.infra, not has_other_metrics
+    return (
+        trial.answer == "unknown",
+        not trial.infra,
+        not has_other_metrics,
+        "absent" in trial.reason,
+    )
 
 
 def halve_releases(releases: Sequence[str], ask: Callable[[str], Answer]) -> tuple[str, list[str]]:

@@ -3,16 +3,16 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from rocmports.compare.bisect import Bisection, Search, halve_commits
-from rocmports.compare.snapshot import reserved, sources_of
+from rocmports.compare.snapshot import Snapshot, reserved
 from rocmports.errors import BadInput
 from rocmports.fetch import clone
 from rocmports.fetch.network import Network
 from rocmports.plan import planner
 from rocmports.plan.steps import Clone
-from rocmports.run.execution import run_cells
 from rocmports.run.run_folder import Run
 from rocmports.run.selection import Selection
 from rocmports.scheduler.runner import Observer
@@ -97,6 +97,12 @@ class History:
         clone.clone(self._step(commit), self.network, self.activity, lambda: None)
         return self.path
 
+    def lacking(self, ends: Sequence[str], commit: str) -> list[str]:
+        """Return the files that all of `ends` have, and `commit` does not."""
+        flags = "diff", "--name-only", "-z", "--no-renames", "--diff-filter=D"
+        gone = (set((self._git.ask(*flags, end, commit) or "").split("\0")[:-1]) for end in ends)
+        return sorted(set.intersection(*gone))
+
     def subject(self, commit: str) -> str:
         return self._git.ask("log", "-1", "--format=%s", commit) or ""
 
@@ -122,16 +128,21 @@ def bisect_commits(
     selection: Selection, good: str, bad: str, observer: Observer, metric: str = ""
 ) -> Bisection:
     """Search the commits between two refs. `selection` comes from `at_bad_end`."""
-    (source,) = sources_of(selection)
+    jobs = (cell.job for cell in planner.plan(selection.request()).cells)
+    (source,) = {job.location for job in jobs if job and job.origin == "source"}
     with _history(selection, source) as history:
         first, last = history.fetch_between(good, bad)
         observer.note(f"Searching {counted(len(history.between([first], last)), 'commit')}.")
 
-        def run_on(commit: str, narrowed: Selection) -> Run:
-            snapshots = {str(source): history.check_out(commit)}
-            return run_cells(replace(narrowed.but(ref=commit), snapshots=snapshots), observer)
+        held = Snapshot(selection.settings, {str(source): history.check_out(last)})
+        selection = held.pinned(selection.but(ref=last), observer)
 
-        search = Search(selection.but(ref=None), observer, run_on, first + last, metric, "-ref")
+        def run_on(commit: str, narrowed: Selection) -> Run:
+            history.check_out(commit)
+            return held.run(narrowed.but(ref=commit), observer)
+
+        sources, lacking = first + last + held.digest, partial(history.lacking, [first, last])
+        search = Search(selection, observer, run_on, sources, metric, "-ref", lacking)
         found = search.run(
             first, last, lambda ask: halve_commits(first, last, history.between, ask)
         )

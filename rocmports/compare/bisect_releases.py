@@ -44,6 +44,7 @@ def bisect(
         def run_on(release: str, narrowed: Selection) -> Run:
             return source.run(_on_releases(narrowed, [release]), observer)
 
+        selection = source.pinned(selection, observer)
         search = Search(selection, observer, run_on, source.digest, metric)
         return search.run(names[0], names[-1], lambda ask: halve_releases(names, ask))
 

@@ -1,8 +1,6 @@
-"""Runs one snapshot of the source on several releases, and retries what regressed."""
+"""Runs one snapshot of the source on several releases, and rechecks the suites that regressed."""
 
-from dataclasses import replace
-
-from rocmports.compare.snapshot import on_one_target, snapshot
+from rocmports.compare.snapshot import Snapshot, on_one_target, snapshot
 from rocmports.errors import BadInput
 from rocmports.results import diff, outcomes, record
 from rocmports.run import baseline
@@ -29,17 +27,17 @@ def qualify(selection: Selection, observer: Observer, rechecks: int) -> Run:
         changes = _compare(run, selection)
         cells = {cell.id: cell for cell in run.record.cells}
         for attempt in range(1, rechecks + 1):
-            if not (tests := _regressed_tests(run, changes)):
+            if not (ids := dict.fromkeys(change.cell for change in _regressions(run, changes))):
                 break
-            count = counted(sum(map(len, tests.values())), "regression")
-            observer.note(f"Running {count} again, to tell flakes apart.")
-            named = {id: names for id, names in tests.items() if all(names)}
-            retry = source.run(replace(selection.but(select=list(tests)), tests=named), observer)
+            observer.note(f"Running {counted(len(ids), 'suite')} again, to tell flakes apart.")
+            retry = source.run(selection.but(select=list(ids)), observer)
             native.replace(retry.folder, run.folder / f"retry-{attempt}")
             for cell in retry.record.cells:
                 outcomes.amend(cells[cell.id], cell, f"passed on retry {attempt}")
             record.save(run.folder, run.record)
             changes = _compare(run, selection)
+        if rechecks:
+            _check_commands(run, changes, source, selection, observer)
     return baseline.with_comparison(run, changes, selection.settings)
 
 
@@ -51,11 +49,36 @@ def _compare(run: Run, selection: Selection) -> diff.Comparison:
     raise BadInput(f"no suite of {run.folder} ran on two releases. Loosen --select or --skip.")
 
 
-def _regressed_tests(run: Run, changes: diff.Comparison) -> dict[str, list[str]]:
-    """Return the regressed tests of each failed cell. An empty name stands for the whole cell."""
+def _regressions(run: Run, changes: diff.Comparison) -> list[diff.Change]:
     failed = {cell.id for cell in run.record.cells if cell.outcome == "failed"}
-    tests: dict[str, list[str]] = {}
-    for change in changes.changes["regressed"]:
-        if change.cell in failed:
-            tests.setdefault(change.cell, []).append(change.test)
-    return tests
+    return [change for change in changes.changes["regressed"] if change.cell in failed]
+
+
+def _check_commands(
+    run: Run, changes: diff.Comparison, source: Snapshot, selection: Selection, observer: Observer
+) -> None:
+    """Give a regression the command of its whole suite, unless it fails without the other tests."""
+    cells = {cell.id: cell for cell in run.record.cells}
+    narrowed = [
+        change
+        for change in _regressions(run, changes)
+        if change.test and change.message != outcomes.NOT_FOUND
+        if len(cells[change.cell].cases) > 1
+    ]
+    if not narrowed:
+        return
+    tests = list(dict.fromkeys(change.test for change in narrowed))
+    observer.note(f"Running {counted(len(tests), 'test')} without the others.")
+    ids = list(dict.fromkeys(change.cell for change in narrowed))
+    alone = source.run(selection.but(select=ids, test=tests), observer)
+    native.replace(alone.folder, run.folder / "alone")
+    shown = {
+        (cell.id, case.name)
+        for cell in alone.record.cells
+        for case in cell.cases
+        if case.outcome == "failed" and case.message != outcomes.NOT_FOUND
+    }
+    for change in narrowed:
+        if (change.cell, change.test) not in shown:
+            change.command = cells[change.cell].repeat
+            changes.notes.append(f"{change.cell}: {change.test} fails only in its whole suite.")

@@ -2,53 +2,70 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
-from rocmports.cache import entries, sources
+from rocmports.cache import entries
 from rocmports.config.settings import Settings
+from rocmports.errors import BadInput
 from rocmports.plan import planner
-from rocmports.plan.steps import Copy, Step, product_of
+from rocmports.plan.planner import Plan
+from rocmports.plan.steps import Clone, Step
 from rocmports.results.model import split_id
 from rocmports.rocm import releases, versions
+from rocmports.run import pinning, unrecorded
 from rocmports.run.execution import run_cells
 from rocmports.run.run_folder import Run
 from rocmports.run.selection import Selection
 from rocmports.scheduler.runner import Observer
-from rocmports.system import files, git, locks
+from rocmports.system import files, locks
 
 
-@dataclass(frozen=True)
 class Snapshot:
-    """The source folders as they stood at the start, so that a later edit is not blamed on ROCm."""
+    """The source as it stood at the start, so that a later edit or push is not blamed on ROCm."""
 
-    copies: Mapping[str, Path]
-    digest: str
+    def __init__(self, settings: Settings, copies: Mapping[str, Path], content: str = "") -> None:
+        """`copies` are read in place of source folders, and `content` is a digest of them."""
+        self._settings, self._copies, self._content = settings, copies, content
+        self._patches = pinning.patches(settings)
+        self._commits: dict[Path, str] = {}
+
+    @property
+    def digest(self) -> str:
+        return files.digest(self._content, self._patches, sorted(self._commits.items()))
+
+    def pinned(self, selection: Selection, observer: Observer) -> Selection:
+        """Return `selection` on the copies, with each ref at the commit that it first named."""
+        selection = replace(selection, snapshots=self._copies)
+        request = selection.request()
+        clones = [step for step in planner.plan(request).steps if isinstance(step, Clone)]
+        if new := [step for step in clones if step.path not in self._commits]:
+            with unrecorded.scratch_runner(request, Plan([]), observer) as runner:
+                with entries.using(self._settings.cache, new):
+                    runner.run(new)
+                results = ((step, runner.results[step.key]) for step in new)
+                self._commits |= {s.path: r.product.verdict.digest for s, r in results if r.ok}
+        commits = {s.name: self._commits[s.path] for s in clones if s.path in self._commits}
+        return replace(selection, commits=commits)
 
     def run(self, selection: Selection, observer: Observer) -> Run:
         """Run on the snapshot, in the build folders of the user's own source."""
-        return run_cells(replace(selection, snapshots=self.copies), observer)
+        run = run_cells(self.pinned(selection, observer), observer)
+        if pinning.patches(self._settings) != self._patches:
+            raise BadInput("a --patch has changed since the first try. Give the command again.")
+        return run
 
 
 @contextmanager
 def snapshot(selection: Selection) -> Iterator[Snapshot]:
-    settings, copies, digests = selection.settings, {}, []
-    trees = (place for place in sources_of(selection) if isinstance(place, Path))
+    settings, copies, content = selection.settings, {}, ""
     with ExitStack() as stack:
-        for tree in () if settings.ref else sorted(trees):
+        for tree in sorted(pinning.folders_of(planner.plan(selection.request()).cells)):
             folder = settings.cache / "sources" / f"snapshot-{files.digest(tree)}"
             stack.enter_context(reserved(settings, folder))
-            path, subfolder = folder / "source" / "tree", git.subfolder_of(tree)
-            step = Copy(name="snapshot", tree=tree, path=path, subfolder=subfolder)
-            copies[str(tree)] = product_of(step)
-            digests.append(sources.sync(step, avoid=settings.written)[0].digest)
-        yield Snapshot(copies, "".join(digests))
-
-
-def sources_of(selection: Selection) -> set[Path | str]:
-    """Return the folders and git URLs that the selected cells build."""
-    jobs = (cell.job for cell in planner.plan(selection.request()).cells)
-    return {job.location for job in jobs if job and job.origin == "source"}
+            copies[str(tree)], digest = pinning.copy(tree, folder, settings)
+            content += digest
+        yield Snapshot(settings, copies, content)
 
 
 @contextmanager

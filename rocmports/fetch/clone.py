@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from rocmports.errors import BadInput, Infra
@@ -21,13 +21,18 @@ TAGS = "+refs/tags/*:refs/tags/*"
 
 
 def clone(
-    step: Clone, network: Network, activity: Activity, before_writing: Callable[[], None]
+    step: Clone,
+    network: Network,
+    activity: Activity,
+    before_writing: Callable[[], None],
+    held_at: str = "",
 ) -> tuple[str, bool]:
     """Bring the clone up to date. Return its commit, and whether its files stayed as they were.
 
     The caller keeps other writers away. `before_writing` is called before any file changes.
+    `held_at` is the commit to take if the ref has moved from it.
     """
-    repository = Repository(step, network, activity, before_writing)
+    repository = Repository(step, network, activity, before_writing, held_at)
     existed = (step.path / ".git").exists()
     try:
         return repository.update()
@@ -49,6 +54,7 @@ class Repository:
     network: Network
     activity: Activity
     before_writing: Callable[[], None]
+    held_at: str = ""
 
     @property
     def url(self) -> str:
@@ -85,12 +91,14 @@ class Repository:
         fixed = head and re.fullmatch(r"[0-9a-f]{6,40}", step.ref) and head.startswith(step.ref)
         if self._has_commit():
             commit = step.ref
-        elif head and (fixed or (self.network.offline and not local)):
+        elif head and (fixed or head == self.held_at or (self.network.offline and not local)):
             commit = head
         else:
             if not local:
                 self.network.need(step.url)
             commit = self._fetch()
+        if self.held_at and commit != self.held_at:
+            return replace(self, step=replace(step, ref=self.held_at), held_at="").update()
         if commit == head and self.ask("status", "--porcelain", "--ignored") == "":
             return commit, True
         self.before_writing()

@@ -95,7 +95,7 @@ class Job(Keyed):
     emulated: bool = False
     """Whether its GPUs are emulated. A suite may then choose smaller work."""
     tests: tuple[str, ...] = ()
-    """If any, only these tests count. A suite that can run just those should."""
+    """The tests that --test names. A suite that can run just those should: any failure counts."""
     cloned: frozenset[str] = frozenset()
     snapshots: Mapping[str, Path] = field(default_factory=dict)
 

@@ -20,7 +20,7 @@ from rocmports.plan.port import Port, Stage, Suite
 from rocmports.plan.release_choice import choose_release
 from rocmports.plan.select import Patterns
 from rocmports.plan.steps import Command, Step, walk
-from rocmports.results.model import WHOLE_STEP, split_id
+from rocmports.results.model import REHEARSAL, WHOLE_STEP, split_id
 from rocmports.rocm import releases, targets
 from rocmports.rocm.releases import Release
 
@@ -65,8 +65,6 @@ class Request:
     machine: Machine
     cloned: frozenset[str] = frozenset()
     """The keys of the Clone steps that have run, whose trees ports may inspect."""
-    tests: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    """For cells that run only some tests, those tests by cell id."""
     others: frozenset[str] = frozenset()
     """Ports that exist but are not asked for. A settings file's patterns may name them."""
     snapshots: Mapping[str, Path] = field(default_factory=dict)
@@ -193,7 +191,7 @@ def _cells(
 def _supported_cell(request: Request, id: str, port: Port, rocm: Rocm, family: str) -> Cell:
     """Have the port describe a cell's steps. It may still raise `Unsupported`."""
     settings, release, (_, _, gfx, name) = request.settings, rocm.release, split_id(id)
-    suite, tests = suites_of(port)[name], request.tests.get(id, settings.test)
+    suite, tests = suites_of(port)[name], settings.test
     emulated, obstacle = _emulation(request, suite, gfx)
     try:
         offer = port.offer(release)
@@ -208,7 +206,7 @@ def _supported_cell(request: Request, id: str, port: Port, rocm: Rocm, family: s
             settings=settings,
             gpus=1 if emulated else len(request.machine.matching(gfx)),
             emulated=emulated,
-            tests=() if WHOLE_STEP in tests else tuple(tests),
+            tests=() if {WHOLE_STEP, REHEARSAL}.intersection(tests) else tuple(tests),
             cloned=request.cloned,
             snapshots=request.snapshots,
         )

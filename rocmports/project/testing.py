@@ -31,7 +31,8 @@ def steps(suite: SuiteDefinition, project: Project) -> Iterator[Step]:
     elif suite.gtest:
         yield from _gtest(suite, project)
     elif suite.run:
-        yield program(suite, project)
+        if not project.job.tests or project.job.suite in project.job.tests:
+            yield program(suite, project)
     else:
         yield _pytest(suite, project)
 

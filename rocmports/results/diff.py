@@ -19,6 +19,7 @@ from rocmports.results.model import (
     Record,
     split_id,
 )
+from rocmports.results.outcomes import by_name
 from rocmports.results.record import plain
 from rocmports.rocm import versions
 from rocmports.system import files, stored
@@ -273,7 +274,7 @@ def _trusted(cell: CellResult | None) -> list[Case]:
     """Return a cell's tests. If it did not run to its end, its failures are left out."""
     if cell and not cell.has_verdicts:
         return [case for case in cell.cases if case.outcome in _GOOD]
-    return cell.cases if cell else []
+    return list(by_name(cell.cases).values()) if cell else []
 
 
 def _missing(cell: CellResult | None) -> str:

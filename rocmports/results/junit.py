@@ -41,7 +41,7 @@ _CHILDREN: dict[str, CaseOutcome] = {
     **dict.fromkeys(("flakyFailure", "flakyError", "rerun"), "flaky"),
     "skipped": "skipped",
 }
-_CTEST_COULD_NOT_START = (
+CTEST_COULD_NOT_START = (
     "Unable to find executable",
     "Required Files Missing",
     "Fixture dependency failed",
@@ -246,7 +246,7 @@ class _Reader:
             headline, body = self.text[0].strip(), "".join(self.text[1:]).strip()
             pieces = self.case.message, "" if headline in body else headline, body
             self.case.message = _shortened("\n".join(filter(None, pieces)))
-            if self.case.outcome == "skipped" and headline in _CTEST_COULD_NOT_START:
+            if self.case.outcome == "skipped" and headline in CTEST_COULD_NOT_START:
                 self.case.outcome = "failed"
             self.text = None
         self.depth -= 1

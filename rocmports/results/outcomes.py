@@ -20,6 +20,11 @@ from rocmports.results.model import (
 from rocmports.text import counted
 
 NO_EVIDENCE = "nothing shows that the GPU did the work; it may have run on the CPU"
+NOT_FOUND = "it was named with --test, but was skipped or not found; check its name in a report"
+NONE_NAMED = "none of the tests that --test names ran in it"
+FAILING = ("failed", "unexpected-pass")
+"""The outcomes of a test that fail its cell."""
+_WORST_LAST = ("skipped", "passed", "flaky", "expected-failure", "infra", *reversed(FAILING))
 _GRAVEST_FIRST: tuple[Outcome, ...] = ("flaky", "expected-failure")
 _RETRIED = "it passed only on a retry"
 
@@ -71,10 +76,9 @@ def _rehearsed(cell: CellResult) -> str:
 
 
 def set_aside(cell: CellResult, reason: str) -> None:
-    """Make a cell `not-run`, unless something other than a rehearsal has failed."""
-    if not any(case.outcome == "failed" and case.name != REHEARSAL for case in cell.cases):
-        cell.outcome, cell.status, cell.reason, cell.cases = "not-run", 0, reason, []
-        cell.gpu_kind, cell.kernels, cell.rehearsal = "", 0, {}
+    """Make a cell `not-run`, since the virtual GPU that it was given does not work."""
+    cell.outcome, cell.status, cell.reason, cell.cases = "not-run", 0, reason, []
+    cell.gpu_kind, cell.kernels, cell.rehearsal = "", 0, {}
 
 
 def _first_of(failures: list[Case]) -> str:
@@ -89,46 +93,99 @@ def _first_of(failures: list[Case]) -> str:
     return reason
 
 
-def require_named_tests(cells: Sequence[CellResult], names: Collection[str]) -> None:
-    """Fail the first of `cells` for each of `names` that ran in none of them.
+def by_name(cases: Iterable[Case]) -> dict[str, Case]:
+    """Return tests by name. Of several with one name, as two steps may give, the worst counts."""
+    found: dict[str, Case] = {}
+    for case in cases:
+        first = found.setdefault(case.name, case)
+        if first is not case and _WORST_LAST.index(case.outcome) > _WORST_LAST.index(first.outcome):
+            found[case.name] = case
+    return found
 
-    Nothing is said if a cell could not run its tests, since the missing ones may be there.
-    Cells in which no test ran have failed already.
+
+def narrow(cell: CellResult, names: Collection[str]) -> None:
+    """Apply --test to a cell that has been judged by all that ran in it.
+
+    Other tests leave the list only if they passed or were skipped. A suite in which no test ran is
+    not at fault, since the named ones may be elsewhere: `require_named_tests` sees to that.
     """
-    cells = [cell for cell in cells if cell.outcome != "unsupported"]
-    if not cells or not all(cell.ran and cell.gpu_kind != "virtual" for cell in cells):
-        return
-    ran = {case.name for cell in cells for case in cell.cases if case.outcome != "skipped"}
-    missing = [name for name in names if name not in ran and name != WHOLE_STEP]
-    if not missing or not ran or any(cell.crashed for cell in cells):
-        return
-    first = cells[0]
-    first.cases = [case for case in first.cases if case.name not in missing]
-    message = "it was named with --test, but was skipped or not found; check its name in a report"
-    first.cases += [Case(name, "failed", message=message) for name in missing]
-    decide(first)
+    named, ran = set(names), _names_that_ran([cell])
+    if named & ran:
+        cell.cases = [
+            case
+            for case in cell.cases
+            if case.name in named or case.outcome not in ("passed", "skipped")
+        ]
+    elif cell.outcome == "failed" and not ran:
+        cell.outcome, cell.status, cell.reason = "not-run", 0, NONE_NAMED
 
 
-def require_tests_of_run(record: Record) -> None:
-    """Require each test that --test names to have run in some suite, on each release and GPU."""
+def _names_that_ran(cells: Iterable[CellResult]) -> set[str]:
+    return {case.name for cell in cells for case in cell.cases if case.outcome != "skipped"}
+
+
+def require_named_tests(record: Record) -> None:
+    """Fail a cell for each test that --test names and that did not run, on each release and GPU.
+
+    A test may be in a suite that could not run. That is excused if the suite fails the run itself,
+    or if it ran the test on another release or GPU.
+    """
+    names = record.settings.get("test", [])
+    if not names or {WHOLE_STEP, REHEARSAL}.intersection(names):
+        return
+    is_rehearsal = "virtual" in map(str.lower, record.settings.get("gpu-policy", ()))
     groups: dict[tuple[str, ...], list[CellResult]] = {}
-    for cell in record.every_cell if record.settings.get("test") else ():
+    for cell in record.every_cell:
         groups.setdefault(split_id(cell.id)[1:3], []).append(cell)
     for cells in groups.values():
-        require_named_tests(cells, record.settings["test"])
+        searched = [cell for cell in cells if _lists_its_tests(cell)]
+        others = [cell for cell in cells if not _lists_its_tests(cell)]
+        # A rehearsal runs tests, and has no result for any of them.
+        if not searched or any(c.status or (is_rehearsal and c.is_rehearsal) for c in others):
+            continue
+        unknown = set(map(_port_and_suite, others))
+        ran = _names_that_ran([*cells, *(c for c in record.cells if _port_and_suite(c) in unknown)])
+        if missing := dict.fromkeys(name for name in names if name not in ran):
+            cell = max(searched, key=lambda c: (any(t.name in missing for t in c.cases), c.ran))
+            cell.cases = [case for case in cell.cases if case.name not in missing]
+            cell.cases += [Case(name, "failed", message=NOT_FOUND) for name in missing]
+            decide(cell)
+
+
+def _port_and_suite(cell: CellResult) -> tuple[str, str]:
+    port, _, _, suite = split_id(cell.id)
+    return port, suite
+
+
+def _lists_its_tests(cell: CellResult) -> bool:
+    """Tell whether a test that is not among the cell's results is known not to have run in it."""
+    if cell.outcome == "not-run":
+        return cell.reason == NONE_NAMED
+    return cell.has_verdicts and not cell.is_rehearsal and not cell.crashed
 
 
 def amend(cell: CellResult, retry: CellResult, note: str) -> None:
-    """Update a failed cell with what its retry found: a test that passes now is flaky."""
+    """Update a failed cell with another run of its whole suite.
+
+    A test that passes now is flaky, and one that fails now has failed, whatever it did before.
+    So the cell stops failing only once a whole run of it has no failure.
+    """
     if not retry.has_verdicts or retry.broken or cell.gpu_kind == "virtual":
         return
-    if cell.broken:  # The whole suite ran again, and this time to its end.
-        cell.cases, cell.metrics = retry.cases, retry.metrics
+    if cell.broken:
+        cell.metrics = retry.metrics
     cell.gpu_evidence = cell.gpu_evidence or retry.gpu_evidence
-    passed = {case.name for case in retry.cases if case.outcome in ("passed", "flaky")}
-    for case in cell.cases:
-        if case.outcome == "failed" and case.name in passed:
-            case.outcome, case.message = "flaky", f"{note}\n{case.message}".rstrip()
+    cases = by_name(cell.cases)
+    later = by_name(case for case in retry.cases if case.message != NOT_FOUND)
+    if cell.crashed:  # This time it ran to its end.
+        later.setdefault(WHOLE_STEP, Case(WHOLE_STEP, "passed"))
+    for name, now in later.items():
+        before = cases.setdefault(name, now)
+        if before.outcome == "failed" and now.outcome in ("passed", "flaky"):
+            cases[name] = _flaky(now, f"{note}\n{before.message}".rstrip())
+        elif now.outcome in FAILING and before.outcome not in FAILING:
+            cases[name] = now
+    cell.cases = list(cases.values())
     decide(cell)
     if not cell.status:
         cell.outcome, cell.reason = "flaky", note

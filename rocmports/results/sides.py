@@ -164,14 +164,11 @@ def _of_one_folder(folder: Path, files: dict[Path, list[Suite]]) -> Iterator[Sui
 
 
 def _of_pytorch_processes(processes: Sequence[Suite]) -> Suite:
-    every = [case for suite in processes for case in suite.cases]
+    # A pass makes a failure flaky only if the times show that it came later.
+    is_timed = all(suite.timestamp for suite in processes)
+    timed = ((s.timestamp if is_timed else "", case) for s in processes for case in s.cases)
+    every = [case for _, case in sorted(timed, key=lambda at: (at[0], at[1].outcome == "failed"))]
     failures = [case for case in every if case.outcome == "failed"]
-    # PyTorch retries only what failed, so without times a pass is taken to be the later attempt.
-    if all(suite.timestamp for suite in processes):
-        ordered = sorted(processes, key=lambda suite: suite.timestamp)
-        every = [case for suite in ordered for case in suite.cases]
-    else:
-        every.sort(key=lambda case: case.outcome != "failed")
     last = {case.name: case for case in every if case.outcome == "skipped"}
     last |= {case.name: case for case in every if case.outcome != "skipped"}
     cases = outcomes.after_failures(list(last.values()), failures)

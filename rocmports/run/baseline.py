@@ -6,6 +6,7 @@ from pathlib import Path
 from rocmports.config.settings import Settings
 from rocmports.errors import BadInput
 from rocmports.results import diff, report, sides
+from rocmports.results.outcomes import NONE_NAMED
 from rocmports.run.flags import FAIL_ON, THRESHOLD
 from rocmports.run.run_folder import Run
 from rocmports.text import hide_credentials
@@ -30,11 +31,16 @@ def comparison(run: Run, settings: Settings) -> diff.Comparison:
     old, new = sides.records(sides.read_baseline(settings.baseline), run.record)
     asked = {diff.key(cell.id) for cell in new.every_cell}
     cells = [cell for cell in old.every_cell if diff.key(cell.id) in asked] or old.every_cell
+    left = len(old.every_cell) - len(cells)
     if tests := set(map(hide_credentials, settings.test)):
+        tests |= {case.name for cell in new.cells for case in cell.cases}
         cells = [replace(c, cases=[case for case in c.cases if case.name in tests]) for c in cells]
+        # A suite that holds none of the named tests, and held none, has not vanished.
+        idle = {diff.key(cell.id) for cell in new.cells if cell.reason == NONE_NAMED}
+        cells = [cell for cell in cells if cell.cases or diff.key(cell.id) not in idle]
     names = sides.label(settings.baseline), sides.label(run.folder)
     changes = diff.compare(replace(old, cells=cells, planned=[]), new, settings[THRESHOLD], names)
-    if left := len(old.every_cell) - len(cells):
+    if left:
         changes.notes.append(f"{left} of the baseline's cells are outside this run's selection.")
     return changes
 

@@ -124,7 +124,7 @@ def execute(
         open_runner(request, share.own(plan), folder, observer) as runner,
         run_folder.sole_use(runner.folder),
     ):
-        run = Run(runner.folder, record)
+        run, runner.commits = Run(runner.folder, record), selection.commits
         if not earlier:
             resume_state.save(run.folder, replace(selection, settings=settings), record.planned)
         records.save(run.folder, record)
@@ -139,9 +139,9 @@ def execute(
                 cells = share.cells_to_record(run, runner, plan)
                 Recorder(run, runner, Plan(cells), repeat, expectations).run()
                 share.after_recording(run, runner, plan)
-            if share.is_whole_run and not request.tests:
-                outcomes.require_tests_of_run(record)
-            if share.is_whole_run and not settings.test and not request.tests:
+            if share.is_whole_run:
+                outcomes.require_named_tests(record)
+            if share.is_whole_run and not settings.test:
                 record.warnings += expectations.unmatched(record.cells)
         except KeyboardInterrupt:
             if share.is_whole_run and not selection.repeat:  # Else `run` cannot resume it.

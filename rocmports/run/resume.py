@@ -18,7 +18,8 @@ from rocmports.plan import planner
 from rocmports.plan.planner import Plan
 from rocmports.plan.steps import Clone, Copy
 from rocmports.results import record as records
-from rocmports.results.model import CellResult, Record, split_id
+from rocmports.results.model import Record, split_id
+from rocmports.results.outcomes import require_named_tests
 from rocmports.run import baseline, execution, resume_state, run_folder, unrecorded
 from rocmports.run.execution import run_selection
 from rocmports.run.flags import PORT, TAG, run_options
@@ -51,6 +52,7 @@ class Remainder:
             _check_sources(earlier, self.selection.but(select=record.planned))
         if self.is_empty:
             with run_folder.sole_use(earlier.folder):
+                require_named_tests(record)
                 run_folder.finish(earlier)
             return baseline.compared(earlier, settings)
         now = self.selection.stored(settings)
@@ -90,27 +92,27 @@ def _with_ports_of(run: Run, today: Selection) -> Selection:
 
 
 def _with_outcomes(run: Run, today: Selection, outcomes: Collection[str]) -> Selection:
-    """Return the cells that had `outcomes`. They make a new run, so any flag may be new."""
+    """Return the cells that had `outcomes`. They make a new run, so any flag may be new.
+
+    Each runs all that it ran before, since a test may fail only after certain others.
+    """
     cells = [cell for cell in run.record.cells if cell.outcome in outcomes]
     if not cells:
         wanted = " or ".join(outcomes)
         raise BadInput(f"{run.folder} has no cell that is {wanted}; nothing to repeat.")
     settings = precedence.with_stored(today.settings, run.record.settings, "run")
-    tests = {cell.id: names for cell in cells if (names := _deciding_tests(cell))}
-    again = replace(today, settings=settings, tests=tests)
-    return again.but(select=[cell.id for cell in cells], skip=None, suite=None)
-
-
-def _deciding_tests(cell: CellResult) -> list[str]:
-    """Return the tests that gave the cell its outcome."""
-    return [case.name for case in cell.cases if case.outcome == cell.outcome]
+    # Each test that --test names has to run, and some may be in other cells.
+    named = set(settings.test)
+    cells += [cell for cell in run.record.cells if any(c.name in named for c in cell.cases)]
+    ids = list(dict.fromkeys(cell.id for cell in cells))
+    return replace(today, settings=settings).but(select=ids, skip=None, suite=None)
 
 
 def _selection_of(run: Run, today: Selection) -> Selection:
     """Return all of the run's cells with its own settings, and today's for the machine."""
     began, record = resume_state.load(run.folder), run.record
     settings = _settings(record, began, today)
-    whole = replace(today, settings=settings, tests=began.tests)
+    whole = replace(today, settings=settings)
     whole = whole.but(select=record.planned, skip=None, suite=None)
     if began.inputs is not None:
         now = resume_state.inputs(whole, record.planned)

@@ -32,8 +32,6 @@ _LARGEST_READ = 4 * MIB
 class ResumeState:
     unflagged: list[str] = field(default_factory=list)
     """The options that variables or the settings file gave."""
-    tests: dict[str, list[str]] = field(default_factory=dict)
-    """For cells that run only some tests, those tests by cell id."""
     inputs: dict[str, str] | None = None
     """The digest of each file and release row that affects results, by its name in messages."""
 
@@ -42,7 +40,6 @@ def save(folder: Path, selection: Selection, cell_ids: Iterable[str]) -> None:
     settings = selection.settings
     state = ResumeState(
         unflagged=sorted(settings.texts.keys() - settings.flags.keys()),
-        tests={id: list(names) for id, names in selection.tests.items()},
         inputs=inputs(selection, cell_ids),
     )
     files.write_json(folder / NAME, {"version": FORMAT, **asdict(state)})

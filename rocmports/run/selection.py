@@ -54,12 +54,12 @@ class Selection:
     stage: Stage = "test"
     known: Sequence[Entry] = ()
     """Every port. Files that users share may name ports that this run leaves out."""
-    tests: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    """For cells that run only some tests, those tests by cell id."""
     repeat: Sequence[str] = ()
     """The command that runs any of the cells again, if `run --select` cannot."""
     snapshots: Mapping[str, Path] = field(default_factory=dict)
     """Folders that are read in place of sources, by each source's path or URL."""
+    commits: Mapping[str, str] = field(default_factory=dict)
+    """The commit that a clone is held at, wherever its ref has moved, by the name of its step."""
 
     def but(self, **changes: Value) -> "Selection":
         """Return a copy with other settings."""
@@ -78,7 +78,6 @@ class Selection:
             settings=settings,
             stage=self.stage,
             machine=machine,
-            tests={id: names for id, names in self.tests.items() if not _any_is_redacted(names)},
             snapshots=self.snapshots,
             others=frozenset(entry.id for entry in self.known) - {port.id for port in ports},
         )

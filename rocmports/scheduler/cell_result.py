@@ -14,7 +14,6 @@ from rocmports.plan.planner import Cell
 from rocmports.plan.steps import Command, Step, walk
 from rocmports.results import outcomes
 from rocmports.results.model import (
-    REHEARSAL,
     SANITIZED,
     STAND_IN,
     WHOLE_STEP,
@@ -27,7 +26,6 @@ from rocmports.scheduler.runner import StepResult
 Expect = Callable[[str, str, list[Case]], list[Case]]
 """Marks the expected failures among a cell's tests, given the cell's id and its ROCm version."""
 _CASE_OUTCOMES = frozenset(get_args(CaseOutcome))
-_NOTHING_READ = "its reader found no test"
 
 
 def judge(
@@ -45,17 +43,17 @@ def judge(
     mark_expected = partial(expect, cell.id, found.rocm_version or job.release.version)
 
     for result in own:
-        _add_step(found, result, mark_expected(_cases(result, job)))
+        _add_step(found, result, mark_expected(_cases(result)))
     _set_kind_of_gpu(found, started)
     _add_rehearsals(found, started)
     if _is_a_good_build(found, job, own):
         found.cases = mark_expected([Case(job.suite, "passed", found.seconds)])
+    found.cases += _empty_readers(job, own)
     explains = _decide(found, own)
-    _show_empty_readers(found, job, own)
     _say_why_no_test_ran(found, cell)
     _excuse_optional_gpus(found, cell, started)
-    if job.tests != job.settings.test:  # They were chosen for this cell alone.
-        outcomes.require_named_tests([found], job.tests)
+    if job.tests:
+        outcomes.narrow(found, job.tests)
     if explains and (log := (explains.cause or explains).log):
         found.log = log.relative_to(folder).as_posix()
     return found
@@ -125,19 +123,23 @@ def _is_a_good_build(found: CellResult, job: Job, own: Sequence[StepResult]) -> 
     return job.suite in ("image", "build") and succeeded and not found.cases
 
 
-def _show_empty_readers(found: CellResult, job: Job, own: Sequence[StepResult]) -> None:
-    """Add a skipped test for each reader that found nothing, which other steps' tests would hide.
+def _empty_readers(job: Job, own: Sequence[StepResult]) -> list[Case]:
+    """Return a failure for each reader that found nothing, which other steps' tests would hide."""
+    if job.tests or job.suite in ("image", "build") or len(own) < 2:
+        return []
+    return [
+        Case(WHOLE_STEP, "failed", message=f"no test ran in {result.step.name}; check its filters")
+        for result in own
+        if result.ok and _has_an_empty_reader(result)
+    ]
 
-    That is no failure, since a reader may only be there to raise an error.
-    """
-    if not found.ran or not found.cases or job.tests:
-        return
-    for result in own:
-        step, verdict = result.step, result.product.verdict
-        has_reader = isinstance(step, Command) and step.read is not None and not step.outputs
-        if has_reader and result.ok and not (verdict.cases or verdict.metrics or verdict.notes):
-            found.cases.append(Case(step.name, "skipped", message=_NOTHING_READ))
-            found.reason = found.reason or f"{step.name}: {_NOTHING_READ}"
+
+def _has_an_empty_reader(result: StepResult) -> bool:
+    step, verdict = result.step, result.product.verdict
+    has_reader = isinstance(step, Command) and step.read is not None and not step.outputs
+    return has_reader and not any(
+        (verdict.cases, verdict.metrics, verdict.notes, verdict.rehearsal)
+    )
 
 
 def _say_why_no_test_ran(found: CellResult, cell: Cell) -> None:
@@ -154,7 +156,9 @@ def _excuse_optional_gpus(found: CellResult, cell: Cell, started: Sequence[StepR
     """If virtual GPUs that the user did not ask for do not work here, the cell is `not-run`."""
     every = (step.virtual_gpus for step in walk(cell.steps) if isinstance(step, Command))
     tools = {path for gpus in every if gpus and gpus.optional for path in gpus.tools}
-    for result in started if tools else ():
+    if not tools or (found.status == 1 and _has_own_failure(found, started, tools)):
+        return
+    for result in started:
         reason = result.product.verdict.rehearsal.get("not_served")
         if result.status and tools.intersection(result.step.outputs):
             kind = "emulated" if cell.is_emulated else "virtual"
@@ -164,10 +168,21 @@ def _excuse_optional_gpus(found: CellResult, cell: Cell, started: Sequence[StepR
             return
 
 
-def _cases(result: StepResult, job: Job) -> list[Case]:
-    """Return copies of the step's tests that count, and one for a failure that none explains."""
-    named = {*job.tests, WHOLE_STEP, REHEARSAL}
-    cases = [copy(c) for c in result.product.verdict.cases if not job.tests or c.name in named]
+def _has_own_failure(found: CellResult, started: Sequence[StepResult], tools: set[Path]) -> bool:
+    """Tell whether something went wrong that a faulty virtual GPU does not explain."""
+
+    def may_be_ours(step: Step) -> bool:
+        rehearsal = step.rehearsal if isinstance(step, Command) else None
+        is_unchecked = rehearsal is not None and not rehearsal.checks_runtime
+        return is_unchecked or bool(tools.intersection(step.outputs))
+
+    failed = (result.step for result in started if result.status == 1)
+    return found.outcome == "unexpected-pass" or not all(map(may_be_ours, failed))
+
+
+def _cases(result: StepResult) -> list[Case]:
+    """Return copies of the step's tests, and one for a failure that none explains."""
+    cases = [copy(case) for case in result.product.verdict.cases]
     if result.outcome == "failed" and not result.product.failed:
         cases.append(Case(WHOLE_STEP, "failed", result.seconds, result.reason))
     for case in cases:
@@ -178,7 +193,7 @@ def _cases(result: StepResult, job: Job) -> list[Case]:
 
 def _decide(found: CellResult, own: Sequence[StepResult]) -> StepResult | None:
     """Set the outcome, and return the result that explains it."""
-    if not any(case.outcome == "failed" for case in found.cases):
+    if not any(case.outcome in outcomes.FAILING for case in found.cases):
         stopped = [result for result in own if result.outcome in ("infra", "blocked")]
         if stopped := [result for result in stopped if not _has_infra_tests(result)]:
             result = min(stopped, key=lambda result: result.status)

@@ -4,7 +4,7 @@ import queue
 import threading
 import time
 import traceback
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -97,6 +97,8 @@ class Runner:
         self.observer = observer
         self.failure_delay = 0.0
         """Seconds to wait for an interrupt before a failed step is believed."""
+        self.commits: Mapping[str, str] = {}
+        """The commit that a clone is held at, by the name of its step."""
         self.folder = executors.layout.run
         self.results: dict[str, StepResult] = {}
         self._names = Names(log.stem for log in self.folder.glob("logs/*.log"))
@@ -273,6 +275,7 @@ class Runner:
             executors=self.executors,
             leases=self._leases,
             claims=self._claims,
+            commit=self.commits.get(step.name, ""),
         )
         try:
             with activity:

@@ -82,6 +82,8 @@ class Worker:
     executors: Executors
     leases: Leases
     claims: Claims
+    commit: str
+    """For a clone, the commit that it is held at, if any."""
     _stack: ExitStack = field(default_factory=ExitStack)
     _is_locked: bool = False
     _root: Root | None = None
@@ -95,7 +97,9 @@ class Worker:
                 lock = download.LockFile(settings.lock)
                 return Product(*download.fetch(step, Network(settings), lock, activity))
             if isinstance(step, Clone):
-                commit, reused = clone.clone(step, Network(settings), activity, self._lock)
+                commit, reused = clone.clone(
+                    step, Network(settings), activity, self._lock, self.commit
+                )
                 return Product(commit, reused, Verdict(digest=commit))
             if isinstance(step, Copy):
                 copy, reused = sources.sync(step, activity, settings.written, self._lock)

@@ -67,14 +67,14 @@ def test_a_run_is_not_resumed_on_other_source(toy, gated, tmp_path):
     assert len(toy.record()["cells"]) == 3
 
 
-def test_rerun_repeats_only_the_tests_that_failed(toy, tmp_path):
+def test_rerun_repeats_the_whole_of_each_suite_that_failed(toy, tmp_path):
     script = f"""shift; echo "$0:$*" >>{tmp_path}/journal; echo case a passed
         [ $0 = cpu -o -e {tmp_path}/mended ] && echo case b passed || echo case b failed"""
     toy("toy.test", "--suite", "cpu,second", "--script", script, status=1)
     write(tmp_path / "mended")
     toy("run", "--rerun", "failed,infra")
-    assert results(toy.record()) == [("toy/7.2.4/gfx942/second", "passed", ["b"])]
-    assert (tmp_path / "journal").read_text().split()[2:] == ["second:b"]
+    assert results(toy.record()) == [("toy/7.2.4/gfx942/second", "passed", ["a", "b"])]
+    assert (tmp_path / "journal").read_text().split()[2:] == ["second:"]
 
 
 def test_a_hanging_step_fails_at_its_time_limit(toy):

@@ -113,11 +113,14 @@ def test_secrets_are_taken_from_today(toy):
     assert names(toy) == [["same"]] * 2
 
 
-def test_a_rerun_is_resumed_with_only_its_tests(toy):
+def test_a_rerun_that_an_earlier_version_narrowed_is_resumed_with_whole_suites(toy):
     toy("toy.test", *SHOWS_VARIABLES[:3], "echo case a passed; echo case b failed", status=1)
     folder = unfinished(toy, "run", "--rerun", "failed", status=1)
+    began = json.loads((folder / resume_state.NAME).read_text())
+    began["tests"] = {id: ["b"] for id in toy.record()["planned"]}
+    (folder / resume_state.NAME).write_text(json.dumps(began))
     toy("run", "--resume", folder, status=1)
-    assert names(toy) == [["b"]] * 2
+    assert names(toy) == [["a", "b"]] * 2
 
 
 def test_a_run_of_an_earlier_version_is_resumed(toy):

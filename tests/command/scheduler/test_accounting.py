@@ -134,12 +134,41 @@ def test_named_tests_may_be_in_different_suites(toy):
     assert outcomes(toy.cells("toy.test", *flags)) == {"cpu": "passed", "second": "passed"}
 
 
-def test_a_rerun_fails_if_one_of_its_tests_is_gone(toy, tmp_path):
-    script = write(tmp_path / "tests.sh", "echo case a failed; echo case b failed")
-    toy(*RUN, f"sh {script}", status=1)
-    script.write_text("echo case a passed")
-    cell = toy.cells("run", "--rerun=failed", status=1)["cpu"]
-    assert cases(cell) == {"a": "passed", "b": "failed"}
+@pytest.mark.parametrize("outcome", ["failed", "infra", "misspelt"])
+def test_naming_one_test_hides_no_other_failure(toy, outcome):
+    script = f"echo case a passed; echo case b passed; echo case cleanup {outcome}"
+    cell = toy.cells(*RUN, script, "--test=a", status=3 if outcome == "infra" else 1)["cpu"]
+    assert [*cases(cell)] == ["a", "cleanup"]
+
+
+def test_a_suite_without_the_named_test_is_no_failure(toy):
+    script = "[ $0 = cpu ] && echo case a passed; [ $0 = third ] && echo case a skipped; true"
+    run = "toy.test", "--suite=cpu,second,third,gpu", "--script", script, "--test=a"
+    cells = toy.cells(*run)
+    assert outcomes(cells) == {"cpu": "passed"} | dict.fromkeys(
+        ("second", "third", "gpu"), "not-run"
+    )
+    assert "--test" in cells["second"]["reason"]
+    assert not toy.json(*run, "--baseline", toy.record()["folder"])["vanished"]
+    cells = toy.cells(*run, "--test=typo", status=1)
+    assert cases(cells["cpu"]) == {"a": "passed", "typo": "failed"}
+
+
+def test_a_program_of_another_name_is_not_started(toy):
+    port = "ports: [{id: a, source: ., suites: {one: {run: ['true']}, two: {run: ['false']}}}]"
+    write(toy.cwd / "rocm-ports.yaml", port)
+    assert outcomes(toy.cells("a.test", "--test=one")) == {"one": "passed", "two": "not-run"}
+    assert "three: it was named" in toy("a.test", "--test=three", status=1).stdout
+
+
+def test_a_rerun_keeps_each_test_that_was_named(toy, tmp_path):
+    script = write(
+        tmp_path / "tests.sh", "[ $0 = cpu ] && echo case a passed || echo case b failed"
+    )
+    flags = "--suite=cpu,second", "--test=a", "--test=b", f"--script=. {script}"
+    toy("toy.test", *flags, status=1)
+    script.write_text(script.read_text().replace("failed", "passed"))
+    assert outcomes(toy.cells("run", "--rerun=failed")) == {"cpu": "passed", "second": "passed"}
 
 
 def test_one_failed_test_lets_no_other_pass_without_evidence(toy, tmp_path):
@@ -174,7 +203,11 @@ SIBLINGS = """
     def own(job):
         return job.command("silent", "true", read=lambda output: api.Verdict())
 
-    SUITES = {make.__name__: beside_a_pass(make) for make in (pytest, gtest, own)}
+    def check(job):
+        checked = job.command("check", "true", read=lambda output: api.Verdict())
+        return api.run_program(job, "true", needs=[checked])
+
+    SUITES = {make.__name__: beside_a_pass(make) for make in (pytest, gtest, own, check)}
     SUITES["build"] = api.Suite(lambda job: [])
     PORT = api.Port(id="own", suites=SUITES, offer=lambda release: api.Offer(prebuilt="it"))
 """
@@ -183,9 +216,8 @@ SIBLINGS = """
 def test_no_step_without_tests_hides_behind_another(toy):
     write(toy.cwd / "toy.py", SIBLINGS)
     cells = toy.cells("own.test", status=1)
-    failed = dict.fromkeys(["pytest", "gtest", "build"], "failed")
-    assert outcomes(cells) == {**failed, "own": "passed"}
+    failed = dict.fromkeys(["pytest", "gtest", "own", "build"], "failed")
+    assert outcomes(cells) == {**failed, "check": "passed"}
     assert "no gtest program" in cells["gtest"]["reason"]
     assert "the suite has no steps" in cells["build"]["reason"]
-    assert cases(cells["own"]) == {"own": "passed", "own/7.2.4/silent": "skipped"}
-    assert cells["own"]["reason"] == "own/7.2.4/silent: its reader found no test"
+    assert cells["own"]["reason"].startswith("no test ran in own/7.2.4/silent")

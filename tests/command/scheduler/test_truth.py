@@ -58,7 +58,8 @@ def test_outcomes(toy, script, outcome, status, reason):
 
 def test_naming_one_test_hides_no_crash(toy):
     script = "echo case a passed; echo case b failed; kill -SEGV $$"
-    assert "status 139" in toy("toy.test", "--test=a", "--script", script, status=1).stdout
+    cell = toy.cells("toy.test", "--test=a", "--script", script, status=1)["cpu"]
+    assert "status 139" in cell["cases"][-1]["message"]
 
 
 def test_secret_variables_reach_the_step_and_nothing_else(toy):

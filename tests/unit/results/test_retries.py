@@ -81,7 +81,9 @@ def test_a_name_that_another_runner_lists_twice_is_no_retry(tmp_path):
 @pytest.mark.parametrize(
     ("failed_at", "passed_at", "name", "kind"),
     [
-        ("", "", "pytest", "flaky"),
+        ("", "", "pytest", "regressed"),
+        ("", "2026-01-01T10:05", "pytest", "regressed"),
+        ("2026-01-01T10:00", "2026-01-01T10:00", "pytest", "regressed"),
         ("2026-01-01T10:00", "2026-01-01T10:05", "pytest", "flaky"),
         ("2026-01-01T10:00", "2026-01-01T10:05", "Ops", "flaky"),  # As written for a crash.
         ("2026-01-01T10:05", "2026-01-01T10:00", "pytest", "regressed"),
