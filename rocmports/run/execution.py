@@ -87,10 +87,9 @@ def plan_after_cloning(runner: Runner, request: Request, plan: Plan, share: Shar
 
 
 def _with_gpus_that_rocm_lists(runner: Runner, request: Request, plan: Plan) -> Request:
-    """Fetch ROCm, and have its own tool list the GPUs. The default target stays as planned."""
+    """Fetch ROCm, and have its own tool list the GPUs. They decide the default target."""
     runner.run([need for cell in plan.cells if cell.job for need in cell.job.rocm.check.needs])
-    found = kinds.machine(request.settings)
-    runner.machine = replace(found, default_gfx=request.machine.default_gfx)
+    runner.machine = kinds.machine(request.settings)
     return replace(request, machine=runner.machine)
 
 
@@ -133,6 +132,8 @@ def execute(
             if request.machine.is_provisional:
                 request = _with_gpus_that_rocm_lists(runner, request, plan)
                 plan = share.plan(request)
+                if share.is_whole_run and not record.cells:
+                    record.planned = [cell.id for cell in plan.cells]
                 preflight.gpus(share.own(plan), settings, request.machine)
             plan = plan_after_cloning(runner, request, plan, share)
             with entries.using(settings.cache, plan.steps):

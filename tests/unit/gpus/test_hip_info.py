@@ -3,9 +3,12 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rocmports.gpus import evidence
+from rocmports import api
+from rocmports.config.settings import Settings
+from rocmports.gpus import evidence, kinds
+from rocmports.gpus.detection import Machine
 from rocmports.gpus.hip_info import Device, devices_in
-from tests.support import write
+from tests.support import stand_in_gpus, stand_in_rocm, write
 
 TARGETS = st.sampled_from(["gfx1036", "gfx1100", "gfx1151", "gfx90c"])
 
@@ -35,3 +38,16 @@ def test_only_a_launch_of_the_programs_own_is_evidence(tmp_path):
     assert evidence.find([write(tmp_path / "log", "\n".join(lines))]) == ""
     lines.append(f"{start}!\tkernel : _Z5scalePi\r")
     assert evidence.find([write(tmp_path / "log", "\n".join(lines))]).endswith(" _Z5scalePi")
+
+
+def test_a_first_run_targets_the_gpu_that_rocm_lists_once_it_is_there(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, value in stand_in_gpus(tmp_path, "gfx1201").items():
+        monkeypatch.setenv(name, str(value))
+    answers = iter([Machine(is_provisional=True), kinds.machine(Settings())])
+    monkeypatch.setattr(kinds, "machine", lambda settings: next(answers))
+    suite = api.Suite(lambda job: [api.run_program(job, "true")])
+    port = api.Port(id="app", offer=lambda release: api.Offer(prebuilt="x"), suites={"a": suite})
+    run = api.run(port, rocm_path=stand_in_rocm(tmp_path / "rocm"), cache_dir=tmp_path / "cache")
+    assert run.record.planned == [cell.id for cell in run.record.cells] == ["app/7.2.4/gfx1201/a"]
+    assert run.status == 0
