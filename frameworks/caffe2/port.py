@@ -88,7 +88,8 @@ def legacy_py(job: Job, gpus: int = 1) -> Iterator[Step]:
     _need_caffe2(job)
     if not (folders := layout_of(job).python):
         raise Unsupported("this checkout has no caffe2/python")
-    if layout_of(job).imports_torch and not job.settings.patch:
+    may_be_mended = job.settings.patch and not job.tree  # It is not cloned yet.
+    if layout_of(job).imports_torch and not may_be_mended:
         raise Unsupported(
             "this checkout's caffe2/__init__.py imports torch, whose Python package is not built; "
             "use an earlier ref, or a --patch that empties that file"
@@ -110,6 +111,7 @@ _suite = partial(Suite, origins=("source",))
 PORT = Port(
     id="caffe2",
     not_on_windows="PyTorch dropped Caffe2 before it built for ROCm on Windows; use Linux or WSL",
+    shallow_clone=True,
     offer=offer,
     image=image,
     suites={

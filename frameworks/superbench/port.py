@@ -126,6 +126,7 @@ _from_source = partial(Suite, origins=("source",), gpu=True)
 PORT = Port(
     id="superbench",
     not_on_windows="SuperBench's ROCm benchmarks need RCCL and MPI, which are Linux's; use Linux",
+    shallow_clone=True,
     offer=offer,
     image=image.image,
     named_image=image.standalone,

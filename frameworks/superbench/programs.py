@@ -94,7 +94,8 @@ def rccl_tests(job: Job) -> Command:
     if not (source and has_rccl_tests(job)):
         raise Unsupported("this release has no RCCL benchmark; use 7.2 or 7.2-debian")
     # Its newer home, rocm-systems, has dozens of submodules, of which it needs none.
-    clone = job.checkout(source["url"], job.settings[RCCL_TESTS] or source["ref"], submodules=False)
+    ref = job.settings[RCCL_TESTS] or source["ref"]
+    clone = job.checkout(source["url"], ref, submodules=False, shallow=True)
     folder = job.workspace / f"rccl-tests-{digest(clone.url, clone.ref)}"
     built = [folder / name for name in DATA["collectives"]]
     variables: dict[str, Arg] = {

@@ -58,8 +58,8 @@ class Bazel:
             raise BadInput("--wheel builds nothing. Leave it out, or --source and --ref.")
         if not checkout.has("tensorflow"):
             raise BadInput(
-                f"{job.tree} is not a checkout of TensorFlow: it has no folder tensorflow/. "
-                "Check --source; a source belongs to one port, so select that one."
+                f"{job.unpatched_tree} is not a checkout of TensorFlow: it has no folder "
+                "tensorflow/. Check --source; a source belongs to one port, so select that one."
             )
         if old := DATA["without_bazel"].get(job.release.row):
             raise Unsupported(f"this release's Bazel, {old}, is too old; build on another")

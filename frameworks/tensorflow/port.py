@@ -28,6 +28,7 @@ PORT = Port(
     id="tf",
     not_on_windows="TensorFlow has a ROCm build only for Linux; use Linux or WSL",
     tracks_variables=True,
+    shallow_clone=True,
     offer=offer,
     image=images.image,
     suites={

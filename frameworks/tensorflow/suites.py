@@ -20,6 +20,8 @@ _PASSED_ON = (
     *("ROCM_PATH", "LD_LIBRARY_PATH", "ROCR_VISIBLE_DEVICES"),
     *("HSA_OVERRIDE_GFX_VERSION", "HSA_ENABLE_DXG_DETECTION"),
 )
+_IN_TURN = ("flock", "--close", "/var/lock")
+"""The spreader keeps its slots in that folder, and fails a test if another run has taken them."""
 _DESPITE_BUILD_ERRORS = ("sh", "-c", '"$@"; status=$?; [ $status = 1 ] || exit $status', "sh")
 
 
@@ -171,6 +173,8 @@ def steps(job: Job) -> Iterator[Step]:
             needs = [bazel.run(name, *argv, needs=needs, read=read)]
             yield from needs
     argv = bazel.argv("test", [*selection, *_running(job, suite, excluded, gpus), *spread], chosen)
+    if f"--run_under={SPREADER}" in spread and not job.image:
+        argv = [*_IN_TURN, *argv]
     whole = bool(suite.targets) and not _own_targets(job)
     read = partial(events.tests, checkout.bazel, job.tests, excluded=excluded, whole_suite=whole)
     run = bazel.run(job.suite, *argv, needs=needs, gpus=gpus, read=read)

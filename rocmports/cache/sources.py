@@ -22,13 +22,11 @@ from rocmports.plan.steps import Copy
 from rocmports.system import files, process, stored
 from rocmports.system.activity import Activity
 from rocmports.system.files import State
-from rocmports.system.git import ask_git
+from rocmports.system.git import APPLY, ask_git
 from rocmports.system.operating import native
 
 _DEEPEST = 400
 """Python's library removes folders by recursion, and so do many build tools."""
-# Inside some other repository, git would take a patch's paths as that one's, and skip them.
-_APPLY = ("git", f"--git-dir={os.devnull}", "apply", "--verbose")
 _NO_CONTENT = ""
 _UNINITIALISED_SUBMODULE = "folder"
 
@@ -247,7 +245,7 @@ def _apply(patch: Path, tree: Path, copy: Path, activity: Activity) -> None:
     if not shutil.which("git"):
         raise Infra("patches need git. Install it.")
     activity.say(f"applying {patch}")
-    if process.run([*_APPLY, patch], activity, cwd=copy):
+    if process.run(["git", *APPLY, "--verbose", patch], activity, cwd=copy):
         raise BadInput(
             f"{patch} does not apply to {tree}; the log says why. Make it again with `git diff`, "
             "or leave it out."

@@ -16,7 +16,7 @@ from rocmports.system.operating import native
 from rocmports.text import hide_credentials, read_log
 
 _NO_SUCH_REF = "find remote ref|invalid refspec|does not take a path|did not match any"
-_UPDATE_SUBMODULES = "update", "--init", "--recursive", "--force", "--depth=1", "--jobs=8"
+_UPDATE_SUBMODULES = "update", "--init", "--recursive", "--force", "--jobs=8"
 TAGS = "+refs/tags/*:refs/tags/*"
 
 
@@ -107,7 +107,7 @@ class Repository:
         self.do("checkout", "--quiet", "--force", "--detach", commit)
         if step.submodules:
             self.do("submodule", "sync", "--quiet", "--recursive")
-            self.do("submodule", *_UPDATE_SUBMODULES)
+            self.do("submodule", *_UPDATE_SUBMODULES, *(["--depth=1"] if step.shallow else []))
         self.do("clean", "-qffdx")
         self.do("submodule", "foreach", "--quiet", "--recursive", "git clean -qffdx")
         self.do("diff", "--quiet", "--diff-filter=D")  # A lost object fails no checkout.
@@ -127,13 +127,14 @@ class Repository:
             f"git could not fetch {step.ref} from {self.url}. Check --source, --ref, --mirror."
         )
         if re.fullmatch(r"[0-9a-f]{6,39}", step.ref):  # No server looks up a shortened name.
-            self.do("fetch", "--", self.url, "+refs/heads/*:refs/remotes/origin/*", problem=problem)
+            branches = "+refs/heads/*:refs/remotes/origin/*"
+            self.do("fetch", "--prune", "--", self.url, branches, TAGS, problem=problem)
             names = [f"refs/remotes/origin/{step.ref}", step.ref]
         else:
-            # Builds take their version from git. A server's history can be gigabytes, so of that
-            # only the one commit comes, with its tag if that is what was named.
-            extent = ["--update-shallow", "--prune"] if self.is_local else ["--depth=1"]
-            tags = [TAGS] if self.is_local else []
+            # Builds take their version from the history and its tags.
+            is_whole = self.is_local or not step.shallow
+            extent = ["--update-shallow", "--prune"] if is_whole else ["--depth=1"]
+            tags = [TAGS] if is_whole else []
             self.do("fetch", *extent, "--", self.url, step.ref, *tags, problem=problem)
             if tag := re.match(r"\w+\t+tag '(\S+)' of ", read_log(step.path / ".git/FETCH_HEAD")):
                 self.do("update-ref", f"refs/tags/{tag[1]}", "FETCH_HEAD")

@@ -18,6 +18,7 @@ from rocmports.gpus.virtual.emulator.emulation import SLOWDOWN
 from rocmports.plan import environment, select, variables
 from rocmports.plan.describe import Keyed, described
 from rocmports.plan.origins import Offer, Origin
+from rocmports.plan.patched_tree import patched_tree
 from rocmports.plan.steps import (
     DOCKER,
     HOUR,
@@ -55,7 +56,7 @@ class Source:
     """The source that a job builds."""
 
     tree: Path | None
-    """The checkout, to inspect and never to change. None in a dry run that has not cloned it."""
+    """The patched checkout, to inspect and never to change. None if it is not cloned yet."""
     path: Path
     """The private copy. A command that names it works in a copy of its own."""
     step: Copy
@@ -73,6 +74,9 @@ class PortOfJob(Protocol):
 
     @property
     def tracks_variables(self) -> bool: ...
+
+    @property
+    def shallow_clone(self) -> bool: ...
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -173,20 +177,22 @@ class Job(Keyed):
         """The step that clones the source, unless a folder is built as it stands."""
         if self.origin != "source" or self._snapshot or not self._wanted_ref:
             return None
-        return self.checkout(str(self.location), self._wanted_ref)
+        return self.checkout(str(self.location), self._wanted_ref, shallow=self.port.shallow_clone)
 
     @property
     def _wanted_ref(self) -> str:
         return self.ref or ("" if isinstance(self.location, Path) else "HEAD")
 
-    def checkout(self, url: str, ref: str, *, submodules: bool = True) -> Clone:
+    def checkout(
+        self, url: str, ref: str, *, submodules: bool = True, shallow: bool = False
+    ) -> Clone:
         """Return the step that clones a git repository. --mirror and --offline apply to it."""
-        folder = f"{self.port.id}-{slug(ref)}-{files.digest(hide_credentials(url), ref)}"
+        folder = f"{self.port.id}-{slug(ref)}-{files.digest(hide_credentials(url), ref, shallow)}"
         path = self.settings.cache / "sources" / (folder if submodules else f"{folder}-alone")
         name = f"{self.port.id}/clone {ref}"
         if url != str(self.location):
             name += f" of {url.rstrip('/').rpartition('/')[2]}"
-        return Clone(name=name, url=url, ref=ref, path=path, submodules=submodules)
+        return Clone(name=name, url=url, ref=ref, path=path, submodules=submodules, shallow=shallow)
 
     @property
     def described_origin(self) -> str:
@@ -208,9 +214,19 @@ class Job(Keyed):
         name = f"{self.port.id}-{slug(self.release.name)}-{files.digest(configuration)}"
         return self.settings.cache / "builds" / name
 
-    @property
+    @cached_property
     def tree(self) -> Path | None:
-        """The checkout, if there is one yet."""
+        """The checkout with --patch applied, if there is one yet. It is only to be read."""
+        return self.tree_with(self.settings.patch)
+
+    def tree_with(self, patches: Sequence[Path]) -> Path | None:
+        """Return the checkout with just these patches applied, if there is one yet."""
+        tree = self.unpatched_tree
+        return tree and patched_tree(tree, patches, self.workspace, self.settings)
+
+    @property
+    def unpatched_tree(self) -> Path | None:
+        """The user's own folder or the clone, if there is one yet."""
         if self.clone:
             return self.clone.path if self.clone.key in self.cloned else None
         source = self._snapshot or self.location
@@ -221,18 +237,19 @@ class Job(Keyed):
 
         Each list of patches has a copy of its own.
         """
-        patches = tuple(patches)
+        patches, tree = tuple(patches), self.unpatched_tree
         digest = files.digest([_portable(patch) for patch in patches])
         step = Copy(
             name=f"{self.label}/copy source" + (f"-{digest}" if patches else ""),
             needs=(self.clone,) if self.clone else (),
-            tree=self.clone.path if self.clone else self.tree or Path(self.location),
+            tree=self.clone.path if self.clone else tree or Path(self.location),
             path=self.workspace / f"source-{digest}" / "source",
             patches=(*patches, *self.settings.patch),
-            subfolder=git.subfolder_of(self.tree) if self.tree and not self.clone else "",
+            subfolder=git.subfolder_of(tree) if tree and not self.clone else "",
             workspace=self.workspace,
         )
-        return Source(self.tree, step.path / step.subfolder, step)
+        patched = self.tree_with(step.patches) if patches else self.tree
+        return Source(patched, step.path / step.subfolder, step)
 
     def jobs(self, gib_each: float = 1.0) -> int:
         """Return how many jobs of that size fit the cores and the memory."""

@@ -93,6 +93,8 @@ class Port:
     offer: Callable[["Release"], Offer] = lambda release: Offer(otherwise="pass --source")
     tracks_variables: bool = False
     """Its build tool notices changed variables, as Bazel does, so --env keeps its build folder."""
+    shallow_clone: bool = False
+    """Its build takes no version from git's history, so of a URL only one commit is fetched."""
     not_on_windows: str = ""
     """Why its cells are `unsupported` on Windows, if they are."""
     options: Sequence[Option[Any]] = ()

@@ -158,9 +158,11 @@ class Clone(Step):
     path: Path
     submodules: bool = True
     """Whether the submodules are fetched."""
+    shallow: bool = False
+    """Whether only the one commit is fetched from a server, with its tag if `ref` is that."""
 
     def recipe(self) -> object:
-        return self.url, self.ref, self.submodules
+        return self.url, self.ref, self.submodules, self.shallow
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -13,6 +13,7 @@ from rocmports.plan.steps import (
     HOUR,
     Arg,
     BuildFolder,
+    Copy,
     Step,
     builds_among,
     join,
@@ -102,7 +103,9 @@ def cmake_build(
     named_compiler = "CMAKE_CXX_COMPILER" in (options or {})
     options, env = {**rocm_options(job), **(options or {})}, dict(env or {})
     if hipcc_as_cxx is None and not job.rocm.on_windows:
-        hipcc_as_cxx = job.tree is not None and not _uses_hip_language(job.tree)
+        patches = next((need.patches for need in needs if isinstance(need, Copy)), ())
+        tree = job.tree_with(patches) if patches else job.tree
+        hipcc_as_cxx = tree is not None and not _uses_hip_language(tree)
     if hipcc_as_cxx and not named_compiler:
         options["CMAKE_CXX_COMPILER"] = job.rocm.hipcc
     if "hipcc" in str(join(options.get("CMAKE_CXX_COMPILER", ""))):

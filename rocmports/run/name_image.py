@@ -83,7 +83,7 @@ def _source(job: Job, image: Image) -> Path | Clone | None:
     if job.origin != "source":
         return None
     if job.clone is None:
-        return job.tree
+        return job.unpatched_tree
     needed = {step.key for step in walk([image])}
     if job.settings.source or job.settings.ref or job.clone.key in needed:
         return job.clone

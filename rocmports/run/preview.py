@@ -84,7 +84,7 @@ def _cell(cell: Cell, names: Names) -> CellPreview:
     if cell.job is None:
         return about | {"outcome": "unsupported", "reason": cell.unsupported}
     origin = cell.job.described_origin
-    if cell.job.clone and not cell.job.tree:
+    if cell.job.clone and not cell.job.unpatched_tree:
         origin += NOT_CLONED
     return about | {"origin": origin, "gpu": cell.gpu, "steps": list(map(names, cell.steps))}
 

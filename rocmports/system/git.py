@@ -9,6 +9,8 @@ from pathlib import Path
 from rocmports.system import process
 
 GIT = ("git", "-c", "safe.directory=*", "--no-optional-locks")
+APPLY = (f"--git-dir={os.devnull}", "apply")
+"""Inside some other repository, git would take a patch's paths as that one's, and skip them."""
 _OTHER_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY")
 
 

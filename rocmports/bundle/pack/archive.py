@@ -117,7 +117,7 @@ def _inspection(job: Job) -> Call | None:
     """
     if job.origin != "source":
         return None
-    tree = job.clone.path if job.clone else job.tree or Path(job.location)
+    tree = job.clone.path if job.clone else job.unpatched_tree or Path(job.location)
     # With a ref and no clone, a bisection has checked the commit out in `tree`.
     source = job.clone or (tree if job.ref else Path(job.location))
     return Call(

@@ -155,3 +155,15 @@ def test_a_run_after_qualify_builds_nothing(toy, tmp_path):
     toy("toy.test", *flags)
     steps = {step["name"].rpartition("/")[2]: step["outcome"] for step in toy.record()["steps"]}
     assert steps["build"] == "reused"
+
+
+def test_the_compiler_follows_a_patch_that_enables_hip(project):
+    project.cmake()
+    patch = write(project.top / "hip.patch")
+    commit(project.source)
+    project.cmake("enable_language(HIP)")
+    git(project.source, "diff", f"--output={patch}")
+    project.cmake()
+    plan = "app.build", "--dry-run", "--verbose"
+    assert "CMAKE_CXX_COMPILER=" in project.cli(*plan).text
+    assert "CMAKE_CXX_COMPILER=" not in project.cli(*plan, "--patch", patch).text

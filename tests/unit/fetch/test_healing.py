@@ -10,7 +10,7 @@ from rocmports.cache import sources
 from rocmports.plan.steps import Clone, Copy, Download
 from rocmports.system import files
 from tests.helpers.steps import outcome, run
-from tests.support import commit, git, write
+from tests.support import Server, commit, git, write
 
 
 @pytest.fixture(autouse=True)
@@ -30,6 +30,18 @@ def test_a_moved_tag_is_followed(cloning, source, tmp_path):
     git(commit(source), "tag", "--force", "--message=Two", "v1")
     assert outcome(tmp_path, cloning) == "passed"
     assert (cloning.path / "tests").read_text() == "moved"
+
+
+def test_a_clone_from_a_server_has_the_version_of_the_original(cloning, source, tmp_path):
+    write(source / "tests", "later")
+    git(commit(source), "update-server-info")
+    with Server() as server:
+        served = (path for path in (source / ".git").rglob("*") if path.is_file())
+        server.files |= {f"/{path.relative_to(source / '.git')}": path for path in served}
+        server.files["/info/refs?service=git-upload-pack"] = server.files["/info/refs"]
+        assert outcome(tmp_path, replace(cloning, url=server.url, ref="HEAD")) == "passed"
+    assert git(cloning.path, "describe") == git(source, "describe")
+    assert git(source, "describe").startswith("v1-1-g")
 
 
 @pytest.mark.parametrize("harm", ["empty", "garble", "remove"])

@@ -70,7 +70,13 @@ def test_a_caffe2_that_imports_torch_has_no_python_suite(cli, tmp_path):
     write(tree / "caffe2/__init__.py", "import warnings\nfrom torch.onnx import something\n")
     flags = "caffe2.test", "--rocm", "6.4", "--source", tree, "--suite", "legacy-py", "--dry-run"
     assert "imports torch" in cli.cells(*flags)["legacy-py"]["reason"]
-    assert cli.cells(*flags, "--patch", write(tmp_path / "a.patch"))["legacy-py"]["steps"]
+    header = "--- a/caffe2/__init__.py\n+++ b/caffe2/__init__.py\n@@ -1,2 +1 @@\n"
+    torch = "from torch.onnx import something\n"
+    patch = tmp_path / "a.patch"
+    patch.write_text(f"{header}-import warnings\n {torch}")
+    assert "imports torch" in cli.cells(*flags, "--patch", patch)["legacy-py"]["reason"]
+    patch.write_text(f"{header} import warnings\n-{torch}")
+    assert cli.cells(*flags, "--patch", patch)["legacy-py"]["steps"]
 
 
 def test_jobs_fit_the_memory(cli):

@@ -9,7 +9,7 @@ import pytest
 
 from frameworks.tensorflow.checkout import USER_TOOLS
 from rocmports.cli import invoke_adapter
-from tests.support import REPOSITORY, WORKSPACES, stand_in_gpus, write
+from tests.support import REPOSITORY, WORKSPACES, commit, git, stand_in_gpus, stand_in_rocm, write
 
 TENSORRT = "compiler/tf2tensorrt"
 
@@ -144,6 +144,29 @@ def test_test_jobs_are_gpus_times_slots(dry, tmp_path, monkeypatch):
     shutil.rmtree(tree / "tensorflow/tools/ci_build")  # Then nothing spreads them.
     found = step(dry(*argv), "gfx942/cc")
     assert (found["gpus"], flag(found["argv"], "--local_test_jobs")) == (1, "2")
+
+
+def test_on_the_host_suites_take_turns_at_the_slots_of_the_spreader(dry, tmp_path):
+    argv = "tf.test", "--source", checkout(tmp_path, "clang"), "--suite", "cc"
+    on_host = dry(*argv, "--rocm-path", stand_in_rocm(tmp_path / "rocm"))
+    assert step(on_host, "gfx942/cc")["argv"][:3] == ["flock", "--close", "/var/lock"]
+    assert "flock" not in step(dry(*argv), "gfx942/cc")["argv"]
+
+
+def test_the_plan_is_that_of_the_patched_checkout(dry, tmp_path):
+    before, after = checkout(tmp_path / "old", "classic"), checkout(tmp_path / "new", "clang")
+    git(commit(before), "--work-tree", after, "add", "--all")
+    patch = write(tmp_path / "upgrade.patch")
+    git(before, "diff", "--cached", "--find-renames", f"--output={patch}")
+    git(before, "reset", "--quiet")
+
+    def flags(*source):
+        argv = step(dry("tf.test", "--suite=cc", "--rocm=6.4-debian", *source), "/cc")["argv"]
+        return [word for word in argv if "/cache/" not in word]
+
+    assert flags("--source", before, "--patch", patch) == flags("--source", after)
+    assert flags("--source", before) != flags("--source", after)
+    assert not git(before, "status", "--porcelain")
 
 
 @pytest.mark.parametrize(
