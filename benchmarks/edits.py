@@ -61,6 +61,7 @@ def edits(scratch: Path) -> Iterator[Row]:
     step = next(step for step in plan["steps"] if "before" in step)
     # The plain tools work in a container that is running already, on the user's own folder.
     options = [word for word in step["before"][0] if word.startswith("-D") and "LAUNCH" not in word]
+    options += (f"-DCMAKE_{language}_FLAGS=-O3" for language in ("C", "CXX", "HIP"))  # As we do.
     container = run(
         *(scratch, "docker", "run", "--detach", "--rm", "--network=none", "--workdir=/tmp"),
         *(f"--env={name}={text}" for name, text in step["env"].items() if "LAUNCH" not in name),

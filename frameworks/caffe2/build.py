@@ -100,7 +100,7 @@ def variables(job: Job) -> dict[str, Arg]:
         env["PKG_CONFIG_PATH"] = join(top, "/lib/pkgconfig")
         env["CXXFLAGS"] = join("-I", top, "/include")
         env["LDFLAGS"] = join("-L", top, "/lib")
-    return env
+    return job.defaults(env)
 
 
 def _options(job: Job, found: Layout) -> dict[str, Arg]:

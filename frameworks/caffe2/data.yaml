@@ -50,6 +50,7 @@ gib_per_job: 4
 
 cmake:
   all:
+    CMAKE_BUILD_TYPE: Release # As in upstream's CI.
     CMAKE_POLICY_VERSION_MINIMUM: "3.5"
     USE_ROCM: "ON"
     USE_CUDA: "OFF"

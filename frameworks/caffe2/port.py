@@ -100,7 +100,7 @@ def legacy_py(job: Job, gpus: int = 1) -> Iterator[Step]:
         job,
         *("--rootdir=.", *ignored, *folders),
         needs=[built.step],
-        env={**variables(job), "DNNL_MAX_CPU_ISA": "AVX2"},
+        env={**variables(job), **job.defaults({"DNNL_MAX_CPU_ISA": "AVX2"})},
         cwd=built.folder,
         gpus=gpus,
         timeout=6 * HOUR,

@@ -90,7 +90,7 @@ def unit(job: Job) -> Iterator[Step]:
         *(f"--deselect={test}" for test in DATA["online_tests"]),
         python=programs.python(job),
         needs=[installed],
-        env={**gates, "PYTHONPATH": installed.outputs[0]},
+        env={**job.defaults(gates), "PYTHONPATH": installed.outputs[0]},
         cwd=job.source().path,
         network=False,
     )

@@ -32,7 +32,7 @@ MAKE_VENV = SCRIPTS / "make-venv.sh"
 
 def environment(job: Job) -> dict[str, Arg]:
     """Return the variables for a build. With no GPU to ask, each tool would pick its own target."""
-    return {
+    env: dict[str, Arg] = {
         **job.ccache,
         **dict.fromkeys(("SB_HOME", "SB_MICRO_PATH"), job.workspace),
         **dict.fromkeys(("USE_HIP_DATATYPE", "USE_HIPBLAS_COMPUTETYPE"), "1"),
@@ -40,6 +40,7 @@ def environment(job: Job) -> dict[str, Arg]:
         "HCC_AMDGPU_TARGET": ",".join(job.targets),
         "CMAKE_POLICY_VERSION_MINIMUM": "3.5",
     }
+    return job.defaults(env)
 
 
 def make(job: Job, name: str, *argv: Arg, outputs: list[Path], needs: list[Step]) -> Command:
@@ -74,7 +75,7 @@ def from_checkout(job: Job, benchmark: str) -> Command:
     return cmake_build(
         job,
         source=job.source().path / MICRO / folder,
-        options={"CMAKE_INSTALL_PREFIX": job.workspace},
+        options={"CMAKE_BUILD_TYPE": "Release", "CMAKE_INSTALL_PREFIX": job.workspace},
         hipcc_as_cxx=True,
         target="install",
         name=name,
@@ -206,7 +207,7 @@ def wheels(job: Job) -> Command:
         *(clone.path for clone in clones),
         needs=[source.step, *clones, *_venv(job)],
         # A clone of a branch has no tag from which setuptools-scm could read the version.
-        env={"SETUPTOOLS_SCM_PRETEND_VERSION_FOR_SUPERBENCH": facts.version},
+        env=job.defaults({"SETUPTOOLS_SCM_PRETEND_VERSION_FOR_SUPERBENCH": facts.version}),
         outputs=[folder],
         workspace=job.workspace,
         network=False,

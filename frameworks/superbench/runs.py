@@ -68,7 +68,7 @@ def _environment(job: Job) -> dict[str, Arg]:
     env = programs.environment(job)
     if folders := programs.library_folders(job):
         env["LD_LIBRARY_PATH"] = _search_path(folders)
-    return env
+    return job.defaults(env)
 
 
 def _sb_exec(
@@ -94,7 +94,8 @@ def _sb_exec(
     short = next(filter(None, map(DATA["evidence_runs"].get, benchmarks)), "")
     env = {**_environment(job), "PYTHONPATH": installed.outputs[0]}
     if {"rccl-bw", "dist-inference"}.intersection(benchmarks):
-        env["HSA_NO_SCRATCH_RECLAIM"] = "1"  # For RCCL on older firmware of gfx942 and gfx950.
+        # For RCCL on older firmware of gfx942 and gfx950.
+        env |= job.defaults({"HSA_NO_SCRATCH_RECLAIM": "1"})
     return job.command(
         job.suite,
         *argv,

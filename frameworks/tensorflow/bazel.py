@@ -114,7 +114,7 @@ class Bazel:
         if self.clang:
             # ROCm's toolchain reads the one variable, and Bazel's own toolchain the other.
             env["CC" if self.cpu else "CLANG_COMPILER_PATH"] = self.clang
-        return env
+        return self.job.defaults(env)
 
     @cached_property
     def _prepared(self) -> tuple[Path, list[Step]]:
@@ -126,7 +126,7 @@ class Bazel:
             look = partial(_look, job.rocm.path, self.checkout.rocm_headers, rc_file)
             steps.append(job.call("check headers", look, needs=[source.step]))
         if self.checkout.classic:
-            env = {**self._env, **DATA["configure"]}
+            env = {**self._env, **job.defaults(DATA["configure"])}
             built = command_build(job, [["python3", "configure.py"]], needs=steps, env=env)
             configure = replace(built.step, name=f"{job.label}/configure", heavy=False)
             tree, steps = built.folder, [self._for_its_device(configure)]

@@ -12,6 +12,7 @@ prebuilt:
     backends: /usr/lib/x86_64-linux-gnu/ggml/backends0
 
 cmake:
+  CMAKE_BUILD_TYPE: Release # As in upstream's CI, and its default.
   BUILD_SHARED_LIBS: "ON"
   GGML_HIP: "ON"
   # The building machine's own instructions would crash on older CPUs. These are x86-64-v3.

@@ -296,6 +296,11 @@ class Job(Keyed):
             context=context or {},
         )
 
+    def defaults(self, env: Mapping[str, Arg]) -> dict[str, Arg]:
+        """Return `env` without the variables that --env sets, so that a user can replace them."""
+        given = dict(self.settings.env)
+        return {name: text for name, text in env.items() if name not in given}
+
     def command(
         self,
         name: str,
@@ -319,8 +324,9 @@ class Job(Keyed):
     ) -> Command:
         """Return a command that runs in the port's image, with ROCm's and the user's variables.
 
-        Each keyword sets the field of `Command` that has its name. `on_wrong_results` is for
-        rehearsals: a program that `aborts` or `waits` on them is rehearsed as far as it gets.
+        `env` wins over both. Each other keyword sets the field of `Command` that has its name.
+        `on_wrong_results` is for rehearsals: a program that `aborts` or `waits` on them is
+        rehearsed as far as it gets.
         On emulated GPUs, `timeout` is multiplied by `slowdown`.
         """
         virtual = gpus > 0 and self.settings.gpu_policy == "virtual"
@@ -330,7 +336,7 @@ class Job(Keyed):
             argv=argv,
             image=self.image,
             needs=(*self._checks, *needs, *probe),
-            env=self.rocm.env_with({**(env or {}), **dict(self.settings.env)}),
+            env=self.rocm.env_with({**dict(self.settings.env), **(env or {})}),
             gpus=gpus,
             gfx=self.gfx if gpus else "",
             probe=probe[0].outputs[0] if probe else None,

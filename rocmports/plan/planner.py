@@ -19,7 +19,7 @@ from rocmports.plan.origins import Offer, Origin
 from rocmports.plan.port import Port, Stage, Suite
 from rocmports.plan.release_choice import choose_release
 from rocmports.plan.select import Patterns
-from rocmports.plan.steps import Command, Step, walk
+from rocmports.plan.steps import Command, Step, parts, walk
 from rocmports.results.model import REHEARSAL, WHOLE_STEP, split_id
 from rocmports.rocm import releases, targets
 from rocmports.rocm.releases import Release
@@ -101,11 +101,25 @@ def plan(request: Request) -> Plan:
     unused = ("/".join(p.parts) for p in idle if p.part(select.PORT) not in request.others)
     warnings = [f"--select {text} chose no cell." for text in unused]
     warnings += overrides(request.machine.gpus)
+    warnings += _overruled_variables(settings, cells)
     if not settings.gfx:
         warnings += unknown_targets(request.machine.gpus)
     if settings.incremental:
         warnings.append(INCREMENTAL_WARNING)
     return Plan(cells, warnings)
+
+
+def _overruled_variables(settings: Settings, cells: Sequence[Cell]) -> Iterator[str]:
+    """Yield a warning for each --env of the command line that loses to a port's own variable."""
+    for name, text in dict(settings.env if "env" in settings.flags else ()).items():
+        overruled = [
+            cell.id
+            for cell in cells
+            for step in cell.steps
+            if isinstance(step, Command) and text not in parts(step.env.get(name, text))
+        ]
+        if overruled:
+            yield f"--env {name} does not apply to {overruled[0]}, whose port sets {name} itself."
 
 
 def _check(kind: str, names: Sequence[str], known: Sequence[str]) -> None:

@@ -60,12 +60,13 @@ def build_variables(job: Job) -> dict[str, Arg]:
         **job.ccache,
         **cmake_launchers(job),
     }
-    return variables | ({"HIP_CLANG_LAUNCHER": "ccache"} if job.has_ccache else {})
+    return job.defaults(variables | ({"HIP_CLANG_LAUNCHER": "ccache"} if job.has_ccache else {}))
 
 
 def pip_cache(job: Job) -> dict[str, Arg]:
     """A container's home ends with it, and pip would download everything again."""
-    return {"PIP_CACHE_DIR": job.settings.cache / "compilers" / "pip"} if job.image else {}
+    folder = job.settings.cache / "compilers" / "pip"
+    return job.defaults({"PIP_CACHE_DIR": folder}) if job.image else {}
 
 
 def cmake_launchers(job: Job) -> dict[str, Arg]:

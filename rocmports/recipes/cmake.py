@@ -23,6 +23,7 @@ from rocmports.plan.steps import (
 from rocmports.recipes.builds import TARGET_OPTIONS, Build, build_step, cmake_launchers, folder_for
 
 _FIND_HIP = Path(__file__).with_name("find_hip_ccache.cmake")
+_BUILD_TYPE = Path(__file__).with_name("build_type.cmake")
 _GENERATED = ("Makefile", "build.ninja")
 _WINDOWS_COMPILERS = {
     "CMAKE_C_COMPILER": "clang",
@@ -54,9 +55,11 @@ def _uses_hip_language(tree: Path) -> bool:
 def rocm_options(job: Job) -> dict[str, Arg]:
     targets = ";".join(job.targets)
     compilers = _WINDOWS_COMPILERS if job.rocm.on_windows else {}
+    # Under the old policy, only a build type's flags name Windows' runtime library.
+    runtime = {"CMAKE_POLICY_DEFAULT_CMP0091": "NEW"} if job.rocm.on_windows else {}
     return {
         **{option: job.rocm.windows_compiler(name) for option, name in compilers.items()},
-        "CMAKE_BUILD_TYPE": "Release",
+        **runtime,
         "CMAKE_PREFIX_PATH": job.rocm.path,
         **dict.fromkeys(TARGET_OPTIONS, targets),
     }
@@ -92,7 +95,8 @@ def cmake_build(
     """Configure in an empty folder, with a copy of the source, and build `target`.
 
     `outputs` are what the build must make, as paths from the build folder. `options` become -D
-    arguments, over those for a release build with the job's ROCm, targets and compiler cache.
+    arguments, over those for the job's ROCm, targets and compiler cache. If neither they nor the
+    project name a CMAKE_BUILD_TYPE, the build is optimised and keeps its assertions.
     The project is the job's source unless `source` names a folder, which `needs` must make.
     `name` tells a port's several builds apart, and `gib_each` is the memory for one compiler.
     hipcc compiles the C++ of a project that does not enable CMake's HIP language, unless
@@ -109,17 +113,22 @@ def cmake_build(
     if hipcc_as_cxx and not named_compiler:
         options["CMAKE_CXX_COMPILER"] = job.rocm.hipcc
     if "hipcc" in str(join(options.get("CMAKE_CXX_COMPILER", ""))):
-        env.setdefault("HCC_AMDGPU_TARGET", ",".join(job.targets))  # If the project names none.
+        # For a project that names no target.
+        env = job.defaults({"HCC_AMDGPU_TARGET": ",".join(job.targets)}) | env
+    if options.get("CMAKE_GENERATOR") == "Ninja Multi-Config" and "CMAKE_BUILD_TYPE" in options:
+        options.setdefault("CMAKE_DEFAULT_BUILD_TYPE", options["CMAKE_BUILD_TYPE"])
     top = folder_for(job, "build", source, [*options.items()], [*env.items()], target)
     folder, own = top / "build", BuildFolder(top, source=_tree_of(source, needs))
     launchers = {key: options.get(key, word) for key, word in cmake_launchers(job).items()}
     defined = (join(f"-D{key}=", text) for key, text in {**launchers, **options}.items())
-    configure = ["cmake", "-S", source, "-B", folder, *_generator(job, options | env), *defined]
+    configure = ["cmake", "-S", source, "-B", folder, *_generator(job, options | env)]
+    configure += ["-C", _BUILD_TYPE, *defined]
     commands: list[Sequence[Arg]] = [[own.in_its_source(word) for word in configure]]
     if launchers:
         commands.append(["cmake", "-P", _FIND_HIP])
     if job.settings.incremental and any((folder / name).exists() for name in _GENERATED):
         commands = []  # The build tool runs CMake again if it must.
+    env = job.defaults(job.ccache | launchers) | env  # An ExternalProject finds launchers there.
     step = build_step(
         job,
         name,
@@ -127,8 +136,7 @@ def cmake_build(
         ["cmake", "--build", folder, "--target", target, "--parallel", str(job.jobs(gib_each))],
         cwd=folder,
         needs=needs,
-        # An ExternalProject takes its launchers from the variables.
-        env={key: own.in_its_source(word) for key, word in (job.ccache | launchers | env).items()},
+        env={key: own.in_its_source(word) for key, word in env.items()},
         outputs=[folder / output for output in outputs],
         timeout=timeout,
     )

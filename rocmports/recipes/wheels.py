@@ -64,7 +64,7 @@ def wheel_build(
         *([[*pip, "install", *requires]] if requires else []),
         [*pip, "wheel", "--verbose", "--no-deps", "--wheel-dir", BUILD / _WHEELS, *arguments],
     ]
-    env = {**(_PLAIN_LINKING if python else {}), **(env or {})}
+    env = {**(job.defaults(_PLAIN_LINKING) if python else {}), **(env or {})}
     build = command_build(
         job, commands, patches=patches, needs=fetched, env=env, name=name, timeout=timeout
     )
