@@ -133,13 +133,3 @@ direct:
     f16: -r f16_r --compute_type f32_r -m 4096 -n 4096 -k 4096 -i 50 -j 10
     bf16: -r bf16_r --compute_type f32_r -m 4096 -n 4096 -k 4096 -i 50 -j 10
     verify: -r f16_r --compute_type f32_r -m 512 -n 512 -k 512 -v
-
-# For each benchmark, a short run in which its program launches a kernel. Only this run is logged
-# for GPU evidence, because logging would slow the timed one.
-evidence_runs:
-  gemm-flops: rocblas-bench -f gemm -r f32_r -m 256 -n 256 -k 256 -i 1 -j 1
-  hipblaslt-gemm: hipblaslt-bench -r f16_r --compute_type f32_r -m 256 -n 256 -k 256 -i 1 -j 1
-  rccl-bw: all_reduce_perf -b 1M -e 1M -g 2 -n 1 -w 1
-  kernel-launch: kernel_launch_overhead -w 1 -n 10 -i 0
-  gpu-copy-bw: gpu_copy --size 1048576 --num_warm_up 1 --num_loops 1 --htod --sm_copy
-  gpu-stream: gpu_stream --size 1048576 --num_warm_up 1 --num_loops 1

@@ -33,7 +33,7 @@ def offer(release: Release) -> Offer:
 
 def gemm(job: Job) -> Iterator[Step]:
     if job.origin == "prebuilt":
-        yield from runs.directly(job, "gemm-flops")
+        yield from runs.directly(job, "rocblas-bench")
     else:
         yield runs.through_sb(job, "gemm-flops", programs.blas(job))
 
@@ -44,7 +44,7 @@ def hipblaslt(job: Job) -> Iterator[Step]:
     if inspect(job).reads_hipblaslt:
         yield runs.through_sb(job, "hipblaslt-gemm", programs.blas(job))
     else:
-        yield from runs.directly(job, "hipblaslt-gemm")
+        yield from runs.directly(job, "hipblaslt-bench")
 
 
 def rccl(job: Job) -> Iterator[Step]:

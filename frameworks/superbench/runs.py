@@ -26,6 +26,7 @@ from .checkout import DATA
 from .readers.model import Problem, about
 
 BENCHMARKS = Path(__file__).with_name("benchmarks.yaml")
+_EACH_BENCHMARK = Path(__file__).with_name("each_benchmark.sh")
 
 
 def read_program(name: str, gfx: str, program: str, output: Output) -> Verdict:
@@ -80,6 +81,7 @@ def _sb_exec(
     gpus: int,
     timeout: float,
     expected: str,
+    launcher: Sequence[Arg] = (),
 ) -> Step:
     """Run `sb exec`, which must leave a result for `expected` if that is given."""
     if job.emulated:
@@ -89,17 +91,15 @@ def _sb_exec(
         )
     installed = programs.package(job)
     sb = installed.outputs[0] / "bin/sb"
-    argv = _on_path(job, programs.python(job), sb, "exec", "--output-dir", OUT, *arguments)
-    # Where no benchmark has a short run, as with models, the whole config runs once more.
-    short = next(filter(None, map(DATA["evidence_runs"].get, benchmarks)), "")
+    argv = programs.python(job), sb, "exec", "--output-dir", OUT, *arguments
     env = {**_environment(job), "PYTHONPATH": installed.outputs[0]}
     if {"rccl-bw", "dist-inference"}.intersection(benchmarks):
         # For RCCL on older firmware of gfx942 and gfx950.
         env |= job.defaults({"HSA_NO_SCRATCH_RECLAIM": "1"})
     return job.command(
         job.suite,
-        *argv,
-        evidence_run=_on_path(job, *short.split()) if short else argv,
+        *_on_path(job, *launcher, *argv),
+        evidence_run=True,
         needs=[installed, *needs],
         env=env,
         gpus=gpus,
@@ -123,16 +123,22 @@ def whole_config(job: Job, path: Path, benchmarks: Sequence[str], needs: Iterabl
     arguments: list[Arg] = ["-c", path, "-C", "superbench.monitor.enable=false"]
     gpus = max(1, job.gpus)
     return _sb_exec(
-        job, benchmarks, arguments, needs=needs, gpus=gpus, timeout=12 * HOUR, expected=""
+        job,
+        benchmarks,
+        arguments,
+        needs=needs,
+        gpus=gpus,
+        timeout=12 * HOUR,
+        expected="",
+        launcher=["sh", _EACH_BENCHMARK, "\n".join(dict.fromkeys(enabled_in(path)))],
     )
 
 
-def directly(job: Job, benchmark: str) -> Iterator[Step]:
-    """Run a BLAS benchmark's program without SuperBench, once for each of its tests.
+def directly(job: Job, name: str) -> Iterator[Step]:
+    """Run the BLAS benchmark program `name` without SuperBench, once for each of its tests.
 
     An emulated GPU gives no figures, so there only the test that checks the results runs.
     """
-    name, *short = DATA["evidence_runs"][benchmark].split()
     program = name
     if folders := programs.debian_folders(job):
         if name not in folders:
@@ -143,7 +149,7 @@ def directly(job: Job, benchmark: str) -> Iterator[Step]:
             yield job.command(
                 f"{job.suite} {test}",
                 *_on_path(job, program, *flags.split()),
-                evidence_run=_on_path(job, program, *short),
+                evidence_run=True,
                 needs=programs.blas(job),
                 env=_environment(job),
                 gpus=1,
@@ -158,7 +164,7 @@ def own_stream(job: Job) -> Step:
     return job.command(
         "stream",
         *(short if job.emulated else [built.outputs[0], about(job.gfx)["transfers"]]),
-        evidence_run=short,
+        evidence_run=True,
         needs=[built],
         gpus=1,
         read=partial(read_program, "", job.gfx, "rocm-ports' STREAM"),

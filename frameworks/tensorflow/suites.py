@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
 
 import msgspec
 
@@ -16,6 +17,7 @@ from .exclusions import Exclusions
 from .flags import FILTER, NO_EXCLUSIONS, RETRIES, RUNS, SLOTS, TAGS, TARGET
 
 SPREADER = "//tensorflow/tools/ci_build/gpu_build:parallel_gpu_execute"
+_OWN_HIP_LOG = Path(__file__).with_name("own_hip_log.sh")
 _PASSED_ON = (
     *("ROCM_PATH", "LD_LIBRARY_PATH", "ROCR_VISIBLE_DEVICES"),
     *("HSA_OVERRIDE_GFX_VERSION", "HSA_ENABLE_DXG_DETECTION"),
@@ -136,6 +138,8 @@ def _running(job: Job, suite: Spec, excluded: Exclusions, gpus: int) -> Iterator
     # The HIP runtime's log, which is the evidence of GPU work, is written in the step's folder.
     yield from (f"--test_env={name}" for name in GPU_LOG_VARIABLES)
     yield join("--sandbox_writable_path=", OUT)
+    if gpus:
+        yield join("--test_env=BASH_ENV=", _OWN_HIP_LOG)
 
 
 def _spread(job: Job, checkout: Checkout, least: int) -> tuple[int, list[str]]:

@@ -151,10 +151,9 @@ def transcribe(job: Job) -> Iterator[Step]:
 def _bench(job: Job, gpus: int = 0) -> Command:
     built, (path, steps) = build(job), model(job)
     argv = (built.program("whisper-bench"), "--model", path)
-    # whisper-bench has no shorter form, and takes a few seconds.
     needs = [*built.steps, *steps]
     return job.command(
-        "bench", *argv, evidence_run=argv, needs=needs, gpus=gpus, read=readers.bench
+        "bench", *argv, evidence_run=True, needs=needs, gpus=gpus, read=readers.bench
     )
 
 

@@ -31,7 +31,8 @@ def _detail(cell: CellResult) -> str:
         is_untold = cell.gpu_kind == "emulated" and cell.outcome != "infra"
         return f"{gpu}: {cell.reason}" if is_untold else cell.reason
     count = sum(case.outcome != "skipped" for case in cell.cases)
-    parts = [text.counted(count, "test"), *([gpu] if cell.gpu_kind == "emulated" else [])]
+    parts = [(count > 1 and cell.gpu_summary) or text.counted(count, "test")]
+    parts += [gpu] if cell.gpu_kind == "emulated" else []
     parts += [f"{m.name} {m.values[-1]:.4g} {m.unit}".strip() for m in cell.metrics[:2] if m.values]
     return ", ".join(parts)
 
@@ -117,6 +118,8 @@ def _show_failures(terminal: Terminal, folder: Path, record: Record) -> None:
             say(f"  also failed: {case.name}")
         for case in [case for case in cell.cases if case.outcome == "infra"][:10]:
             say(f"  cannot be emulated: {case.name}")
+        if cell.gpu_summary:
+            say(f"  {cell.gpu_summary}")
         if cell.log:
             say(f"  log:    {folder / cell.log}")
         if cell.repeat:
@@ -161,7 +164,7 @@ def show_comparison(terminal: Terminal, comparison: Comparison, run: Record | No
                 (name, ""),
                 (f"  {change.old} -> {change.new}{shift}", "dim"),
             )
-            if kind == "regressed" and change.command:
+            if kind in ("regressed", "off-gpu") and change.command:
                 terminal.say(f"{'':12}{shell(change.command)}", "cyan")
         if len(changes) > shown:
             terminal.say(f"{'':12}and {len(changes) - shown:,} more; --json lists them all", "dim")

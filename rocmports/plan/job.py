@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -311,7 +311,7 @@ class Job(Keyed):
         gpus: int = 0,
         read: Callable[[Output], Verdict] | None = None,
         failure_statuses: Collection[int] = TEST_FAILURE,
-        evidence_run: Sequence[Arg] = (),
+        evidence_run: bool = False,
         on_wrong_results: OnWrongResults = "exits",
         outputs: Iterable[Path] = (),
         workspace: Path | None = None,
@@ -343,7 +343,7 @@ class Job(Keyed):
             cwd=cwd,
             read=read,
             failure_statuses=failure_statuses,
-            evidence_run=evidence_run,
+            evidence_run=bool(evidence_run),
             outputs=tuple(outputs),
             workspace=workspace,
             writable=tuple(writable),
@@ -448,7 +448,6 @@ def _in_the_source_as_built(command: Command) -> Command:
     return replace(
         command,
         argv=[move(word) for word in command.argv],
-        evidence_run=[move(word) for word in command.evidence_run],
         env={name: move(word) for name, word in command.env.items()},
         cwd=move(command.cwd),
     )

@@ -345,8 +345,8 @@ class Command(Step):
     That shows in which test an emulated GPU reported something. An output may come whole, or line
     by line. A program's tests are named NAME, NAME/TEST or NAME::TEST.
     """
-    evidence_run: Sequence[Arg] = ()
-    """A short command that is logged for GPU evidence, so that `argv` is timed with no logging."""
+    evidence_run: bool = False
+    """For a benchmark: it runs twice, first logged for GPU evidence, and then timed with no log."""
     read: Callable[[Output], Verdict] | None = None
     """Reads the verdict. Whatever it finds, the exit status must be accounted for."""
     failure_statuses: Collection[int] = TEST_FAILURE
@@ -384,13 +384,13 @@ class Command(Step):
 
     @property
     def paths(self) -> list[Path]:
-        words = (*chain(*self.commands), *self.evidence_run, *self.env.values(), self.cwd)
+        words = (*chain(*self.commands), *self.env.values(), self.cwd)
         if gpus := self.virtual_gpus:
             words += (*gpus.tools, gpus.machine)
         return paths_in(words)
 
     def recipe(self) -> object:
-        words = list(self.argv), list(self.evidence_run), dict(self.env), self.cwd
+        words = list(self.argv), dict(self.env), self.cwd
         return words, described(self.other_fields())
 
     def other_fields(self) -> dict[str, object]:
@@ -401,7 +401,7 @@ class Command(Step):
 _OTHER_FIELDS = [
     item
     for item in fields(Command)
-    if item not in fields(Step) and item.name not in ("argv", "evidence_run", "env", "cwd", "image")
+    if item not in fields(Step) and item.name not in ("argv", "env", "cwd", "image")
 ]
 
 

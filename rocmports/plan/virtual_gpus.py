@@ -55,7 +55,7 @@ def on_virtual_gpus(
         gpus=0,
         gfx=targets[0],
         probe=None,
-        evidence_run=(),
+        evidence_run=False,
         read=None,
         outputs=(),
         timeout=timeout,
@@ -96,7 +96,7 @@ def on_emulated_gpus(
         gpus=0,
         gfx=targets[0],
         probe=None,
-        evidence_run=(),  # Nothing is measured, so the command itself is logged.
+        evidence_run=False,  # Nothing is measured, so its one run is logged.
         heavy=True,
         timeout=settings.timeout or command.timeout * SLOWDOWN,
     )

@@ -207,7 +207,7 @@ class SuiteDefinition:
         {},
     )
     evidence_run: tuple[str, ...] = key(
-        COMMAND, "A shorter command to log for GPU evidence, if there are metrics.", ()
+        COMMAND, "A shorter command for a bundle to rehearse, if there are metrics.", ()
     )
     filter: str = key(TEXT, "The tests to run, as in --gtest_filter.", "")
     cwd: str = key(WORD, "The folder to run in ({build}).", "")

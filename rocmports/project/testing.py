@@ -102,7 +102,6 @@ def program(
         needs=needs,
         expect=suite.expect,
         metrics=metrics,
-        evidence_run=[*start, *project.words(suite.evidence_run)] if suite.evidence_run else (),
         cwd=_folder(suite, project, _usual(project)),
         env=project.env(suite.env),
         gpus=int(suite.gpu),

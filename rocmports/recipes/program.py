@@ -30,7 +30,7 @@ def run_program(
     expect: str = "",
     metrics: Sequence[MetricPattern] = (),
     gpus: int = 0,
-    evidence_run: Sequence[Arg] = (),
+    evidence_run: bool = False,
     on_wrong_results: OnWrongResults = "exits",
     env: Mapping[str, Arg] | None = None,
     cwd: Path | str = OUT,
@@ -40,7 +40,7 @@ def run_program(
 
     It passes if it exits 0, and what it prints matches the regular expression `expect` and has
     every one of `metrics`. Logging for GPU evidence would disturb those, so a program that has
-    some is logged in a run of its own: `evidence_run`, or else `argv` again.
+    some, or `evidence_run`, runs twice on a GPU, and only its first run is logged.
     """
     return job.command(
         job.suite,
@@ -49,7 +49,7 @@ def run_program(
         env=env,
         cwd=cwd,
         gpus=gpus,
-        evidence_run=evidence_run or (argv if metrics and gpus else ()),
+        evidence_run=evidence_run or bool(metrics and gpus),
         on_wrong_results=on_wrong_results,
         timeout=timeout,
         failure_statuses=range(1, 126),  # From 126 on, it could not start or was killed.

@@ -33,7 +33,7 @@ def run_pytest(
     The virtual environment of `python`, if it has one, is activated. With `installed`, `cwd` is not
     on Python's path, and the run fails if a module that is installed came from anywhere else.
     """
-    plugins = ["session", *(["installed"] if installed else [])]
+    plugins = ["session", *(["installed"] if installed else []), *(["gpu_use"] if gpus else [])]
     command = job.command(
         job.suite,
         *(python, _LAUNCHER),

@@ -27,8 +27,19 @@ from rocmports.system import files, stored
 FORMAT = 1
 NAME = "comparison.json"
 THRESHOLD = 0.05
-KINDS = ("regressed", "vanished", "slowed", "flaky", "expected", "fixed", "faster", "added")
-FAIL_ON = ("regressed", "vanished")
+KINDS = (
+    *("regressed", "vanished", "off-gpu", "slowed"),
+    *("flaky", "expected", "fixed", "faster", "added"),
+)
+FAIL_ON = ("regressed", "vanished", "off-gpu")
+_OFF_GPU = {("yes", "no"), ("yes", "fixture"), ("program", "no"), ("fixture", "no")}
+"""The changes of `used_gpu` which show that a test has stopped using the GPU."""
+_GPU_USE = {
+    "yes": "used the GPU",
+    "program": "its program used the GPU",
+    "fixture": "only a fixture used the GPU",
+    "no": "launched no kernel",
+}
 _GOOD = frozenset({"passed", "flaky", "unexpected-pass"})
 _SLOW_TEST_SECONDS = 1.0
 _WITHOUT_A_CARD = {
@@ -87,6 +98,7 @@ def load(folder: Path) -> Comparison | None:
     if not (folder / NAME).exists():
         return None
     with stored.reading(folder / NAME, "comparison", FORMAT, "Remove it.") as document:
+        document = {"off-gpu": [], **document}  # Earlier versions did not look for these.
         changes = {kind: document.get(kind) for kind in KINDS}
         parts = {"changes": changes, "old_metrics": document.get("metrics")}
         return stored.typed(document | parts, Comparison)
@@ -289,6 +301,9 @@ def _tests(old: CellResult | None, new: CellResult | None, threshold: float) -> 
     is_timed = not (new and new.gpu_kind == "emulated")
     for case in _trusted(new):
         before = left.pop(case.name, None)
+        has_passed_twice = before and before.outcome in _GOOD and case.outcome in _GOOD
+        if before and has_passed_twice and (before.used_gpu, case.used_gpu) in _OFF_GPU:
+            yield "off-gpu", case.name, _GPU_USE[before.used_gpu], _GPU_USE[case.used_gpu], ""
         if before is None or before.outcome != case.outcome:
             was = before.outcome if before else _missing(old)
             kind = kind_of(was, case.outcome)

@@ -7,11 +7,12 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from math import inf
 from pathlib import Path
+from typing import get_args
 from xml.parsers import expat
 
 from rocmports.errors import BadInput
 from rocmports.results import outcomes
-from rocmports.results.model import Case, CaseOutcome, CellResult, Record
+from rocmports.results.model import Case, CaseOutcome, CellResult, GpuUse, Record
 from rocmports.results.record import FORMAT, verdict_from
 from rocmports.results.redaction import Redactor
 from rocmports.system import stored
@@ -23,6 +24,7 @@ MAX_MESSAGE = 4000
 CELL = "rocm-ports.cell"
 """The property of a merged file's suite that holds the rest of its cell, as JSON."""
 EXACT_NAME = "rocm-ports.name"
+USED_GPU = "rocm-ports.used_gpu"
 PYTEST = "pytest"
 """The name that pytest gives its suite."""
 
@@ -49,6 +51,7 @@ CTEST_COULD_NOT_START = (
     "Failed to start",
 )
 """CTest counts these tests as failures, but writes them as skipped."""
+_GPU_USES: dict[str, GpuUse] = {use: use for use in get_args(GpuUse)}
 _WEIGHT = ("passed", "skipped", "flaky", "failed", "expected-failure", "unexpected-pass", "infra")
 _ILLEGAL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _ILLEGAL_REFERENCE = re.compile(
@@ -209,6 +212,8 @@ class _Reader:
             suite.cell = attributes.get("value", "")
         elif tag == "property" and name == EXACT_NAME and case:
             case.name = f"{suite.name}.{json.loads(attributes.get('value', ''))}"
+        elif tag == "property" and name == USED_GPU and case:
+            case.used_gpu = _GPU_USES.get(attributes.get("value", ""), "unknown")
         elif case and tag in _CHILDREN:
             message = attributes.get("message", "")
             outcome = outcomes.counted_outcome(message) if tag == "skipped" else _CHILDREN[tag]

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from rocmports.results.junit import CELL, EXACT_NAME, spelled_out
+from rocmports.results.junit import CELL, EXACT_NAME, USED_GPU, spelled_out
 from rocmports.results.model import Case, CaseOutcome, CellResult, Record
 from rocmports.results.record import FORMAT, plain
 from rocmports.system import files
@@ -59,13 +59,18 @@ def _suite(cell: CellResult, cases: Sequence[Case]) -> Iterator[str]:
     properties = _property(CELL, json.dumps(rest))
     if cell.gpu_kind:
         properties += _property("gpu_kind", cell.gpu_kind)
+    if summary := cell.gpu_summary:
+        properties += _property("gpu_use", summary)
     yield f"  <properties>{properties}</properties>\n"
     remark = _EMULATED if cell.gpu_kind == "emulated" else ""
     for case in cases:
         tag = f'  <testcase classname="{group}" name="{_escaped(case.name)}" time="{case.seconds}"'
         inside = ""
         if not case.name.isprintable() or case.name != case.name.strip():
-            inside = f"<properties>{_property(EXACT_NAME, json.dumps(case.name))}</properties>"
+            inside = _property(EXACT_NAME, json.dumps(case.name))
+        if case.used_gpu != "unknown":
+            inside += _property(USED_GPU, case.used_gpu)
+        inside = inside and f"<properties>{inside}</properties>"
         if case.outcome in ("flaky", "expected-failure", "unexpected-pass", "infra"):
             tag += f' status="{case.outcome}"'
         if case.outcome != "passed":

@@ -1,5 +1,6 @@
 """What a run found: tests and metrics, in cells, in a record."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypedDict
 
@@ -22,6 +23,7 @@ Outcome = Literal[
     "blocked",
     "infra",
 ]
+GpuUse = Literal["yes", "no", "program", "fixture", "unknown"]
 RAN = frozenset({"passed", "emulated", "failed", "flaky", "expected-failure", "unexpected-pass"})
 WHOLE_STEP = "exit status"
 """The name of the case that stands for a failure which no test accounts for."""
@@ -50,6 +52,9 @@ class Case:
     outcome: CaseOutcome
     seconds: float = 0.0
     message: str = ""
+    used_gpu: GpuUse = "unknown"
+    """Whether it launched a kernel. `program`: it or another test of its program did.
+    `fixture`: only a fixture that it shares with other tests did."""
 
 
 @dataclass(slots=True)
@@ -149,6 +154,28 @@ class CellResult(Verdict):
     def has_verdicts(self) -> bool:
         """Whether its tests' outcomes are valid: it ran, or only some of its tests are `infra`."""
         return self.ran or any(case.outcome == "infra" for case in self.cases)
+
+    @property
+    def gpu_use(self) -> dict[GpuUse, int]:
+        """How many of the tests that ran have each `used_gpu`. It is empty if all are unknown."""
+        ran = (c for c in self.cases if c.outcome != "skipped" and c.name != WHOLE_STEP)
+        counts = Counter(case.used_gpu for case in ran)
+        return dict(counts) if counts.keys() - {"unknown"} else {}
+
+    @property
+    def gpu_summary(self) -> str:
+        """`gpu_use` in words, such as "12 of 40 tests used the GPU", or nothing."""
+        counts = Counter(self.gpu_use)
+        tests = counted(counts.total(), "test")
+        shared = counts["program"] + counts["fixture"]
+        sharing = "shared a program or fixture that"
+        if shared and not counts["yes"]:
+            clauses = [f"{shared:,} of {tests} {sharing} used the GPU"]
+        else:
+            clauses = [f"{counts['yes']:,} of {tests} used the GPU"]
+            clauses += [f"{shared:,} {sharing} did"] if shared else []
+        clauses += [f"for {counts['unknown']:,} it is unknown"] if counts["unknown"] else []
+        return ", ".join(clauses) if counts else ""
 
     @property
     def crashed(self) -> bool:

@@ -37,8 +37,11 @@ def plain(value: object) -> dict[str, Any]:
     """Return a dataclass, or a dict of them, as JSON data. Unknown types become text."""
     document: dict[str, Any] = msgspec.to_builtins(value, enc_hook=_builtin)
     if isinstance(value, CellResult | Record | _JournalLine):
-        for cell in document.get("cells", [document]):
-            del cell["digest"], cell["warning"], cell["source"]  # Only steps have these.
+        cells = [value] if isinstance(value, CellResult) else value.cells
+        for cell, data in zip(cells, document.get("cells", [document]), strict=True):
+            del data["digest"], data["warning"], data["source"]  # Only steps have these.
+            if isinstance(cell, CellResult) and (counts := cell.gpu_use):
+                data["gpu_use"] = counts
     return document
 
 

@@ -34,9 +34,10 @@ def _percentage(text: str) -> float:
 THRESHOLD = o.value("threshold", "How far a metric may move unremarked (5%).", _percentage, 0.05)
 FAIL_ON = o.listed(
     "fail-on",
-    "The changes that give exit status 1 (regressed,vanished), or none.",
+    "The changes that give exit status 1 (regressed,vanished,off-gpu), or none.",
     o.choice(
-        "regressed", "vanished", "slowed", "flaky", "expected", "fixed", "faster", "added", "none"
+        *("regressed", "vanished", "off-gpu", "slowed"),
+        *("flaky", "expected", "fixed", "faster", "added", "none"),
     ),
 )
 COMPARISON = (THRESHOLD, FAIL_ON)

@@ -20,6 +20,7 @@ from rocmports.results.model import (
     Case,
     CaseOutcome,
     CellResult,
+    Verdict,
 )
 from rocmports.scheduler.runner import StepResult
 
@@ -68,15 +69,23 @@ def _rocm_version(cell: Cell, job: Job, results: Mapping[str, StepResult]) -> st
 def _add_step(found: CellResult, result: StepResult, cases: list[Case]) -> None:
     """Add a step's tests and findings. Each GPU command must give its own evidence."""
     step, verdict = result.step, result.product.verdict
-    uses_gpus = isinstance(step, Command) and step.computes_on_gpus
-    if found.needs_gpu and uses_gpus and not verdict.gpu_evidence:
+    if isinstance(step, Command) and step.computes_on_gpus and not _used_gpu(verdict, cases):
         outcomes.withdraw_passes(cases)
+        if verdict.metrics and not cases:
+            cases = [Case(WHOLE_STEP, "failed", message=outcomes.NO_EVIDENCE)]
     found.seconds += result.seconds
     found.cases += cases
     found.metrics += verdict.metrics
     found.archives += verdict.archives
     found.notes |= verdict.notes
     found.gpu_evidence = found.gpu_evidence or verdict.gpu_evidence
+
+
+def _used_gpu(verdict: Verdict, cases: Sequence[Case]) -> bool:
+    """A kernel of a test that is skipped, or expected to fail, vouches for no other test."""
+    counting = (case for case in cases if case.outcome not in ("skipped", "expected-failure"))
+    by_a_test = not cases or any(case.used_gpu != "no" for case in counting)
+    return bool(verdict.gpu_evidence) and by_a_test
 
 
 def _set_kind_of_gpu(found: CellResult, started: Sequence[StepResult]) -> None:

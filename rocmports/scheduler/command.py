@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -12,11 +12,12 @@ from rocmports.cache.reads import Tracer
 from rocmports.engines.base import Access, Executor, Launch, Layout, Mount
 from rocmports.engines.executors import Executors
 from rocmports.errors import BadInput, Failed, Infra
-from rocmports.gpus import evidence, kinds
+from rocmports.gpus import evidence, hip_log, kinds
 from rocmports.gpus.detection import Gpu, Machine
 from rocmports.gpus.leases import Leases
 from rocmports.plan.steps import OUT, Arg, Command, Output, join
 from rocmports.results.model import WHOLE_STEP, Case, Verdict
+from rocmports.scheduler import gpu_logs
 from rocmports.system import process
 from rocmports.system.activity import Activity, TimedOut
 from rocmports.system.operating import native
@@ -38,13 +39,10 @@ def resolved(step: Command, layout: Layout, folder: Path) -> tuple[list[str], di
         env |= gpus.variables(OUT / TRACE)
         if preloaded := step.env.get("LD_PRELOAD"):
             env["LD_PRELOAD"] = join(gpus.library, ":", preloaded)
-    if step.computes_on_gpus and not step.evidence_run and not _sets_own_logging(step):
-        env |= {**evidence.LOG_VARIABLES, evidence.LOG_FILE_VARIABLE: OUT / evidence.LOG_NAME}
+    if step.computes_on_gpus and not step.evidence_run:
+        users = {name: word(env[name]) for name in hip_log.VARIABLE_NAMES if name in env}
+        env |= {**hip_log.variables(users), hip_log.FILE: OUT / evidence.LOG}
     return [*map(word, step.argv)], {name: word(arg) for name, arg in env.items()}, word(step.cwd)
-
-
-def _sets_own_logging(step: Command) -> bool:
-    return "AMD_LOG_LEVEL" in step.env
 
 
 @dataclass
@@ -69,11 +67,14 @@ class CommandRun:
             if step.probe:
                 self._probe(executor, step.probe, gpus)
             activity.limit(step.timeout)
-            proof = self._evidence_run(executor) if step.gpus and step.evidence_run else ""
-            verdict = self._read(self._run_all(executor, step))
-        if step.gpus and not step.evidence_run:
-            proof = self._evidence(self.folder, activity.log)
-        verdict.gpu_evidence = proof or verdict.gpu_evidence
+            if not step.gpus:
+                return self._read(self._run_all(executor, step))
+            if step.evidence_run:
+                return self._log_and_then_time(executor)
+            with self._watching() as launches:
+                output = self._run_all(executor, step)
+            verdict = self._read(output)
+        launches.record_in(verdict)
         return verdict
 
     @contextmanager
@@ -167,23 +168,34 @@ class CommandRun:
             verdict.cases.append(Case(WHOLE_STEP, "failed", message=problem))
         return step.review(output, verdict) if step.review else verdict
 
-    def _evidence(self, folder: Path, log: Path) -> str:
-        """Search the runtime's logs. With the user's own logging, they are the command's output."""
-        logs = evidence.keep_one(sorted(folder.glob(f"{evidence.LOG_NAME}*")))
-        return evidence.find([*logs, log] if _sets_own_logging(self.step) else logs)
+    def _watching(self) -> AbstractContextManager[evidence.Launches]:
+        """Watch the logs of the step's own run."""
+        step, layout = self.step, self.executors.layout
+        _, users, cwd = resolved(replace(step, gpus=0, virtual_gpus=None), layout, self.folder)
+        file = Path(cwd, users[hip_log.FILE]) if users.get(hip_log.FILE) else None
+        if file and step.image:  # Of its container's files, only those in OUT are kept.
+            inside = layout.inside(self.folder)
+            file = self.folder / file.relative_to(inside) if file.is_relative_to(inside) else None
+        file = file if file and file.parent.is_dir() else None
+        return gpu_logs.watching(self.folder, users, file, self.activity)
 
-    def _evidence_run(self, executor: Executor) -> str:
-        """Run the short command with logging."""
-        short = replace(self.step, argv=self.step.evidence_run, evidence_run=())
-        folder = self._evidence_folder
+    def _log_and_then_time(self, executor: Executor) -> Verdict:
+        """Run a benchmark twice: with logging for the evidence, and without it for the verdict."""
+        step, folder = self.step, self._evidence_folder
+        logged = replace(step, evidence_run=False)
         log = folder / "output.log"
+        self.activity.say(f"It runs twice. The first run is logged for GPU evidence: see {log}")
         with Activity("evidence", log, self.activity.cancel, self.activity.secrets) as activity:
-            activity.limit(self.step.timeout)
-            status = self._run(executor, short, folder, activity).status
-        if status:
-            self.activity.say(read_log(log, 1 << 16))
-            raise Failed(f"the short run for GPU evidence exited with status {status}")
-        return self._evidence(folder, log)
+            activity.limit(step.timeout)
+            with evidence.watching(folder) as launches:
+                status = self._run(executor, logged, folder, activity).status
+        self.activity.limit(step.timeout)
+        verdict = self._read(self._run_all(executor, step))
+        if status and not any(case.outcome == "failed" for case in verdict.cases):
+            problem = f"{self._exited(step, status)} in its run for GPU evidence"
+            verdict.cases.append(Case(WHOLE_STEP, "failed", message=f"{problem}\n{tail(log)}"))
+        launches.record_in(verdict)
+        return verdict
 
     def _probe(self, executor: Executor, program: Path, gpus: Sequence[Gpu]) -> None:
         """Run the test kernel, and set aside a GPU that fails it."""

@@ -174,7 +174,8 @@ class EmulationRun(VirtualRun):
     def _judge(self, emulation: Emulation) -> Verdict:
         gpus = driver.gpus_of(emulation.targets)
         with preloadable(self.step) as step, self._executor(gpus) as executor:
-            output, verdict = self._emulate(executor, step)
+            with self._watching() as launches:
+                output, verdict = self._emulate(executor, step)
             seen = trace.read(self.folder / TRACE)
             has_failed = any(case.outcome == "failed" for case in verdict.cases)
             shortfall = next(iter(seen.shortfalls), "")
@@ -191,8 +192,7 @@ class EmulationRun(VirtualRun):
             blame.apply(blame.place(seen.incidents, outputs, names), verdict.cases)
         if fault := next((each for each in seen.incidents if each.kind == "fault"), None):
             verdict.notes["gpu_fault"] = fault.message  # A test may expect it, or hide it.
-        proof = self._evidence(self.folder, self.activity.log)
-        verdict.gpu_evidence = proof or verdict.gpu_evidence
+        launches.record_in(verdict)
         return verdict
 
     def _emulate(self, executor: Executor, step: Command) -> tuple[Output | None, Verdict]:

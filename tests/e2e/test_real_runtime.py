@@ -5,8 +5,9 @@ import shlex
 
 import pytest
 
-from rocmports.gpus import evidence
+from rocmports.gpus import hip_log
 from rocmports.gpus.virtual import code_object, topology
+from tests.helpers.gpu_use import first_kernel
 from tests.helpers.rehearsal import ROWS, behaviours
 from tests.support import stand_in_gpus
 
@@ -27,12 +28,12 @@ def found(printed):
 
 @pytest.mark.parametrize("row", ROWS)
 def test_a_launch_is_evidence_and_copies_are_not(warm_cli, row):
-    logging = shlex.join(f"{name}={value}" for name, value in evidence.LOG_VARIABLES.items())
-    each = f"{logging} {evidence.LOG_FILE_VARIABLE}=log-$word ./behaviours $word"
+    logging = shlex.join(f"{name}={value}" for name, value in hip_log.variables({}).items())
+    each = f"{logging} {hip_log.FILE}=log-$word ./behaviours $word"
     in_shell(warm_cli, row, f"for word in copy launch; do {each}; done")
     copies, launches = (list(warm_cli.cwd.glob(f"log-{word}*")) for word in ("copy", "launch"))
-    assert copies and evidence.find(copies) == ""
-    assert "answer" in evidence.find(launches)
+    assert [*map(first_kernel, copies)] == [""]
+    assert "answer" in first_kernel(*launches)
 
 
 def test_masks_leave_the_gpus_that_the_runtime_sees(warm_cli, tmp_path):

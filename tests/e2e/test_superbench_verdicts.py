@@ -65,8 +65,8 @@ def test_figures_come_from_a_run_that_is_not_logged(host):
     ]
     assert cells["hipblaslt"]["notes"]["program"] == "hipblaslt-bench"
     calls = (folder / "calls").read_text().splitlines()
-    short, timed = (call for call in calls if call.startswith("rocblas"))
-    assert "logged=5" in short and "-m 256 " in short
+    logged, timed = (call for call in calls if call.startswith("rocblas"))
+    assert logged == timed.replace("logged=no", "logged=5")
     assert "logged=no" in timed and "-m 7680 -n 8192 -k 8192" in timed
 
 
@@ -81,6 +81,8 @@ def test_verdicts_come_from_the_result_files(host, tmp_path):
     found = {case["name"]: case["message"] for case in cells["config"]["cases"]}
     assert "its program failed" in found["gemm-flops"]  # SuperBench's default sizes are invalid.
     assert "it left no result" in found["mem-bw"]
+    used = {case["name"]: case["used_gpu"] for case in cells["config"]["cases"]}
+    assert used == {"gemm-flops": "yes", "mem-bw": "no"}
 
     cells = host[0]("gemm,hipblaslt", "--env", "NORM=1.5", status=1)
     assert all("verification failed" in cell["reason"] for cell in cells.values())

@@ -5,9 +5,10 @@ from hypothesis import strategies as st
 
 from rocmports import api
 from rocmports.config.settings import Settings
-from rocmports.gpus import evidence, kinds
+from rocmports.gpus import kinds
 from rocmports.gpus.detection import Machine
 from rocmports.gpus.hip_info import Device, devices_in
+from tests.helpers.gpu_use import first_kernel
 from tests.support import stand_in_gpus, stand_in_rocm, write
 
 TARGETS = st.sampled_from(["gfx1036", "gfx1100", "gfx1151", "gfx90c"])
@@ -35,9 +36,9 @@ def test_only_a_launch_of_the_programs_own_is_evidence(tmp_path):
         f"{start}!\tkernel : __amd_rocclr_fillBufferAligned",
         f"{start}Scratch size (9) exceeds max allowed (8) for kernel : _Z5largev",
     ]
-    assert evidence.find([write(tmp_path / "log", "\n".join(lines))]) == ""
+    assert first_kernel(write(tmp_path / "log", "\n".join([*lines, ""]))) == ""
     lines.append(f"{start}!\tkernel : _Z5scalePi\r")
-    assert evidence.find([write(tmp_path / "log", "\n".join(lines))]).endswith(" _Z5scalePi")
+    assert first_kernel(write(tmp_path / "log", "\n".join([*lines, ""]))) == "_Z5scalePi"
 
 
 def test_a_first_run_targets_the_gpu_that_rocm_lists_once_it_is_there(tmp_path, monkeypatch):

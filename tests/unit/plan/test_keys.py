@@ -83,7 +83,7 @@ def test_a_closure_may_hold_its_own_step():
 def test_each_field_that_can_change_a_verdict_is_in_the_key():
     step = Command(name="test", argv=["a", "b"], image=None)
     changes = [{}, {"network": False}, {"timeout": 1}, {"failure_statuses": [2]}]
-    changes += [{"argv": ["a"], "evidence_run": ["b"]}]
+    changes += [{"argv": ["a"], "evidence_run": True}]
     assert len({replace(step, **change).key for change in changes}) == len(changes)
 
 
