@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 from rocmports.gpus.virtual.driver import OnWrongResults
@@ -26,7 +27,8 @@ _RESULT_LINE = re.compile(
 _FAILED = re.compile(r"\*\*\*(Failed|Exception|Timeout)")
 _TESTS, _CUSTOM, _DEFAULTS = "CTestTestfile.cmake", "CTestCustom.cmake", "DartConfiguration.tcl"
 _LONGER_LIMITS = Path(__file__).with_name("longer_limits.cmake")
-_NAMED_TESTS = Path(__file__).with_name("named_tests.cmake")
+EACH_TEST = Path(__file__).with_name("each_test.cmake")
+_FLAGS_WITH_A_FILE = ("--resource-spec-file", "--tests-from-file", "--exclude-from-file")
 _LABEL = "named-with-test-flag"
 
 
@@ -50,15 +52,13 @@ def run_ctest(
     # A named test that is absent must not look like a crash. The core fails a suite with no tests.
     if_empty = "ignore" if job.tests else "error"
     emulated = gpus > 0 and job.emulated
-    listed = (
-        _listing(job, build, job.slowdown if emulated else 1) if emulated or job.tests else None
-    )
+    listed = _listing(job, build, job.slowdown if emulated else 1) if gpus or job.tests else None
     folder = listed.outputs[0] if listed else build.folder
     command = job.command(
         job.suite,
         *("ctest", "--test-dir", folder, f"--no-tests={if_empty}"),
         "--verbose" if skip_gpu_tests or emulated else "--output-on-failure",
-        *("--output-junit", OUT / "ctest.xml", *arguments, *only),
+        *("--output-junit", OUT / "ctest.xml", *_from_the_build(build, arguments), *only),
         needs=[listed or build.step],
         env={**(env or {}), **(_RUNTIME_LOG if skip_gpu_tests else {})},
         gpus=gpus,
@@ -71,16 +71,24 @@ def run_ctest(
     return replace(command, review=review, test_outputs=test_outputs)
 
 
+def _from_the_build(build: Build, arguments: Sequence[Arg]) -> Iterator[Arg]:
+    """Yield `arguments` with their files' whole paths, since CTest may start in another folder."""
+    for flag, word in pairwise(["", *arguments]):
+        is_relative = flag in _FLAGS_WITH_A_FILE and isinstance(word, str) and not Path(word).root
+        yield build.folder / str(word) if is_relative else word
+
+
 def _listing(job: Job, build: Build, slowdown: int) -> Call:
     """Return the step that makes a folder with the build's tests, for CTest to start in.
 
-    There, the time limits are `slowdown` times as long, and the tests that were named have a
-    label. A regular expression of their names would be too long for CTest and for a command line.
+    There, the time limits are `slowdown` times as long, each test has its own log of GPU work, and
+    the tests that were named have a label. A regular expression of their names would be too long
+    for CTest and for a command line.
     """
     folder = folder_for(job, "ctest", build.folder, job.tests, slowdown)
-    scripts = _LONGER_LIMITS, _NAMED_TESTS
+    scripts = _LONGER_LIMITS, EACH_TEST
     return job.call(
-        "choose the tests" if job.tests else "lengthen the tests' time limits",
+        "choose the tests" if job.tests else "list the tests",
         partial(_write_folder, folder, build.folder, job.tests, slowdown, *scripts),
         needs=[build.step],
         outputs=[folder],
@@ -93,7 +101,7 @@ def _write_folder(
     tests: Sequence[str],
     factor: int,
     longer_limits: Path,
-    named_tests: Path,
+    each_test: Path,
     runtime: Runtime,
 ) -> None:
     """Write the three files that CTest reads from the folder that it starts in."""
@@ -103,7 +111,7 @@ def _write_folder(
     if masked := {name for name in map(names.unnumbered, tests) if names.has_mask(name)}:
         patterns = enumerate(map(names.pattern, sorted(masked)), 1)
         lines += (f"set(PATTERN_{number} {quoted(pattern)})" for number, pattern in patterns)
-        lines += [f"set(PATTERNS {len(masked)})", named_tests.read_text()]
+    lines += [f"set(PATTERNS {len(masked)})", each_test.read_text()]
     lines.append(f"subdirs({quoted(inside)})")
     lines += (f"set_tests_properties({quoted(name)} PROPERTIES LABELS {_LABEL})" for name in tests)
     files.write_text(folder / _TESTS, "\n".join(lines) + "\n")

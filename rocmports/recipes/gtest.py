@@ -93,6 +93,7 @@ def discover(
     path: Path,
     cmake_build: Path | None,
     working_folders: Path,
+    each_test: Path,
     runtime: Runtime,
 ) -> None:
     """Write CTest's list. The programs run where `cmake_build` runs them, if it is given."""
@@ -106,6 +107,7 @@ def discover(
     if cmake_build:
         lines = [f"set(BUILD {ctest.quoted(runtime.inside(cmake_build))})"]
         lines.append(working_folders.read_text())
+    lines.append(each_test.read_text())
     for number, name in enumerate(found):
         wanted, skipped = _filter(programs, tests, name)
         if not wanted:
@@ -160,7 +162,9 @@ def run_gtest(
     path = folder / "CTestTestfile.cmake"
     listed = job.call(
         f"find the programs of {job.suite}",
-        partial(discover, programs, job.tests, path, cmake_build, _WORKING_FOLDERS),
+        partial(
+            discover, programs, job.tests, path, cmake_build, _WORKING_FOLDERS, ctest.EACH_TEST
+        ),
         needs=needs,
         outputs=(folder,),
     )

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -183,6 +184,8 @@ class CommandRun:
         """Run a benchmark twice: with logging for the evidence, and without it for the verdict."""
         step, folder = self.step, self._evidence_folder
         logged = replace(step, evidence_run=False)
+        for name in step.given_files or ():
+            shutil.copy(self.folder / name, folder / name)
         log = folder / "output.log"
         self.activity.say(f"It runs twice. The first run is logged for GPU evidence: see {log}")
         with Activity("evidence", log, self.activity.cancel, self.activity.secrets) as activity:

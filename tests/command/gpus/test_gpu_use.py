@@ -80,12 +80,10 @@ def test_pytest_and_what_the_reports_make_of_it(project):
 
 
 def test_a_benchmark_needs_a_kernel_of_the_command_that_is_measured(project):
-    write(
-        project.cwd / "bench", '#!/bin/sh\nkernel $1; echo "t ${AMD_LOG_LEVEL:-0}"', executable=True
-    )
-    rest = (
-        "evidence-run: [./bench, short], gpu: true, metrics: {t: {pattern: 't (.)', better: lower}}"
-    )
+    script = '#!/bin/sh\nkernel $1; echo "time ${AMD_LOG_LEVEL:-0}"'
+    write(project.cwd / "bench", script, executable=True)
+    rest = "evidence-run: [./bench, short], gpu: true,"
+    rest += "metrics: {t: {pattern: 'time (.)', better: lower}}"
     suites(project, f"gpu: {{run: [./bench, a], {rest}}}, cpu: {{run: [./bench, b], {rest}}}")
     cells = project.cells("app.test", "--env=ON_CPU=b", status=1)
     assert outcomes(cells) == {"gpu": "passed", "cpu": "failed"}
@@ -112,3 +110,38 @@ def test_users_get_the_log_that_they_ask_for(project):
     [file] = folder.glob("steps/*/mine_*")
     for log in (folder / cells["a"]["log"], file):
         assert "a complaint" in log.read_text() and "ShaderName" not in log.read_text()
+
+
+CTESTS = """
+    cmake_minimum_required(VERSION 3.22)
+    project(app NONE)
+    enable_testing()
+    add_test(NAME prepare COMMAND true)
+    add_test(NAME "a;b" COMMAND kernel)
+    add_test(NAME gpu COMMAND sh -c "kernel && test $A$B = 12")
+    add_test(NAME gpu/cpu COMMAND true)
+    add_test(NAME skipped COMMAND sh -c "kernel; exit 77")
+    set_tests_properties(prepare PROPERTIES FIXTURES_SETUP ready)
+    set_tests_properties(gpu PROPERTIES FIXTURES_REQUIRED ready
+      ENVIRONMENT "A=1;AMD_LOG_LEVEL=0" ENVIRONMENT_MODIFICATION B=set:2)
+    set_tests_properties(skipped PROPERTIES SKIP_RETURN_CODE 77)
+    file(WRITE ${CMAKE_BINARY_DIR}/gpus.json [[{"version": {"major": 1, "minor": 0}, "local": []}]])
+"""
+
+
+def test_each_of_ctests_tests_has_its_own_log(project):
+    write(project.cwd / "CMakeLists.txt", CTESTS)
+    port = """
+        ports:
+          - id: app
+            source: .
+            build: {cmake: {}}
+            suites:
+              all: {ctest: {arguments: [-j4, --resource-spec-file, gpus.json]}, gpu: true}
+              idle: {ctest: {arguments: [-R, cpu|skipped]}, gpu: true}
+    """
+    write(project.cwd / "rocm-ports.yaml", port)
+    cells = project.cells("app.test", "--suite=all,idle", status=1)
+    assert (cells["all"]["outcome"], cells["idle"]["reason"]) == ("passed", NO_EVIDENCE)
+    expected = dict.fromkeys(["a;b", "gpu", "skipped"], "yes") | {"prepare": "no", "gpu/cpu": "no"}
+    assert uses(cells["all"]) == expected
