@@ -9,7 +9,7 @@ from pathlib import Path
 
 from rocmports.gpus.virtual.driver import OnWrongResults
 from rocmports.plan.job import Job
-from rocmports.plan.steps import HOUR, OUT, TEST_FAILURE, Arg, Call, Command, Output, Runtime
+from rocmports.plan.steps import HOUR, OUT, TEST_FAILURE, Arg, Call, Command, Output, Runtime, join
 from rocmports.recipes.builds import Build, folder_for
 from rocmports.results import junit, names, outcomes
 from rocmports.results.model import NEEDS_GPU, WHOLE_STEP, Case, Verdict
@@ -73,9 +73,12 @@ def run_ctest(
 
 def _from_the_build(build: Build, arguments: Sequence[Arg]) -> Iterator[Arg]:
     """Yield `arguments` with their files' whole paths, since CTest may start in another folder."""
-    for flag, word in pairwise(["", *arguments]):
-        is_relative = flag in _FLAGS_WITH_A_FILE and isinstance(word, str) and not Path(word).root
-        yield build.folder / str(word) if is_relative else word
+    for before, word in pairwise(["", *arguments]):
+        flag, equals, file = word.rpartition("=") if isinstance(word, str) else ("", "", "")
+        if file and (flag if equals else before) in _FLAGS_WITH_A_FILE and not Path(file).root:
+            yield join(flag + equals, build.folder / file)
+        else:
+            yield word
 
 
 def _listing(job: Job, build: Build, slowdown: int) -> Call:
