@@ -88,6 +88,8 @@ class Comparison:
 def save(folder: Path, comparison: Comparison | None) -> None:
     if comparison:
         document = {**comparison.plain(), "metrics": plain(comparison.old_metrics)}
+        if not document["off-gpu"]:  # The file is then as earlier versions wrote it.
+            del document["off-gpu"]
         files.write_json(folder / NAME, {"version": FORMAT, **document})
     else:
         files.remove(folder / NAME)
@@ -98,7 +100,7 @@ def load(folder: Path) -> Comparison | None:
     if not (folder / NAME).exists():
         return None
     with stored.reading(folder / NAME, "comparison", FORMAT, "Remove it.") as document:
-        document = {"off-gpu": [], **document}  # Earlier versions did not look for these.
+        document = {"off-gpu": [], **document}
         changes = {kind: document.get(kind) for kind in KINDS}
         parts = {"changes": changes, "old_metrics": document.get("metrics")}
         return stored.typed(document | parts, Comparison)

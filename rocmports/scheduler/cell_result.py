@@ -83,8 +83,9 @@ def _add_step(found: CellResult, result: StepResult, cases: list[Case]) -> None:
 
 def _used_gpu(verdict: Verdict, cases: Sequence[Case]) -> bool:
     """A kernel of a test that is skipped, or expected to fail, vouches for no other test."""
-    counting = (case for case in cases if case.outcome not in ("skipped", "expected-failure"))
-    by_a_test = not cases or any(case.used_gpu != "no" for case in counting)
+    excused = {case.name for case in cases if case.outcome == "expected-failure"}
+    counting = (c for c in verdict.cases if c.outcome != "skipped" and c.name not in excused)
+    by_a_test = not verdict.cases or any(case.used_gpu != "no" for case in counting)
     return bool(verdict.gpu_evidence) and by_a_test
 
 
