@@ -34,6 +34,7 @@ FILE = "events.json"
 SEPARATOR = "::"
 """A test is named LABEL::CASE, or LABEL where no single case is meant."""
 NO_TESTS = "no test matches; check --tags, --target and --filter"
+_NOTHING_TO_TEST = 4
 _INFRA_STATUSES = {
     8: "was interrupted",
     9: "could not lock its output base",
@@ -230,7 +231,7 @@ def checked(output: Output) -> Verdict:
 def built_tests(named: Sequence[str], output: Output) -> Verdict:
     """Read a build of tests that are not going to run."""
     events = _read(output)
-    if not events.built and not events.unbuilt and not output.status:
+    if not (named or events.built or events.unbuilt or output.status):
         raise Failed(NO_TESTS)
     return Verdict(
         cases=_plus_named(named, _unbuilt(events, output)),
@@ -247,8 +248,10 @@ def tests(
 ) -> Verdict:
     """Read a test run. `wanted` is the checkout's version of Bazel, and `named` is from --test."""
     events = _read(output)
-    if output.status == 4:
-        raise Failed(NO_TESTS)
+    if output.status == _NOTHING_TO_TEST:
+        if not named:
+            raise Failed(NO_TESTS)
+        return Verdict(cases=[Case(WHOLE_STEP, "skipped")])  # With a case, it reaches the review.
     cases = _unbuilt(events, output)
     for label, attempts in sorted(events.attempts.items()):
         if label not in events.unbuilt:
@@ -263,6 +266,11 @@ def tests(
     asked = f", where the checkout names {wanted}" if wanted not in ("", events.version) else ""
     notes = {"bazel": events.version + asked}
     return Verdict(cases=_plus_named(named, cases), notes=notes)
+
+
+def none_of_the_named(output: Output, verdict: Verdict) -> Verdict:
+    """The tests that --test names may be another suite's. The run fails if they ran in none."""
+    return Verdict() if output.status == _NOTHING_TO_TEST else verdict
 
 
 def _plus_named(named: Sequence[str], cases: list[Case]) -> list[Case]:

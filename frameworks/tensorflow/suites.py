@@ -182,4 +182,5 @@ def steps(job: Job) -> Iterator[Step]:
     whole = bool(suite.targets) and not _own_targets(job)
     read = partial(events.tests, checkout.bazel, job.tests, excluded=excluded, whole_suite=whole)
     run = bazel.run(job.suite, *argv, needs=needs, gpus=gpus, read=read)
-    yield replace(run, test_outputs=events.test_outputs)
+    review = events.none_of_the_named if job.tests else None
+    yield replace(run, review=review, test_outputs=events.test_outputs)

@@ -11,7 +11,7 @@ from typing import TypedDict
 
 import yaml
 
-from rocmports.cluster import flags, planfile, planning, split
+from rocmports.cluster import flags, planfile, planning, sources, split
 from rocmports.cluster.planfile import Matrix, Part
 from rocmports.config import file
 from rocmports.errors import BadInput
@@ -211,4 +211,6 @@ def prepare(selection: Selection, observer: Observer) -> Export:
         for part in matrix.parts
     }
     shown = planning.MatrixPreview(preview.of_plan(plan, settings), matrix, placement)
+    if not settings.dry_run:
+        matrix = sources.pinned(matrix, plan, selection, observer)
     return Export(matrix=matrix, jobs=jobs, path=path, text=text, preview=shown)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from rocmports import __version__
-from rocmports.cluster import handover, planfile, slurm
+from rocmports.cluster import handover, planfile, slurm, sources
 from rocmports.cluster.planfile import Matrix, Part
 from rocmports.cluster.slurm import Ending
 from rocmports.config import precedence
@@ -75,11 +75,12 @@ def merged(
                 cell.archives = [handover.moved(item, their_out, out) for item in cell.archives]
         if out:
             _gather(planfile.results(folder, part.name) / OUT, out)
+        _require_same_commits(own, record)
         cells |= {cell.id: cell for cell in _cells_of(part, own, endings.get(part.name))}
         for step in own.steps:  # A suite repeats its build's steps, with the build's logs.
             step.log = _from_top(part, step.log)
             steps.setdefault((step.name, step.log or step.outcome), step)
-        record.sources |= own.sources
+        record.sources = own.sources | record.sources
         record.warnings = list(dict.fromkeys([*record.warnings, *own.warnings]))
     for id, reason in matrix.unsupported.items():
         gpu = id in matrix.gpu_cells
@@ -91,6 +92,18 @@ def merged(
     record.cells, record.steps = [cells[id] for id in matrix.cells], list(steps.values())
     record.warnings += _made_twice(record.cells)
     return record
+
+
+def _require_same_commits(own: Record, whole: Record) -> None:
+    """Withdraw a part's successes if a ref had moved since an earlier part fetched it."""
+    for name, commit in own.sources.items():
+        if "/clone " in name and (first := whole.sources.get(name, commit)) != commit:
+            for cell in (cell for cell in own.cells if not cell.status):
+                cell.outcome, cell.status = "infra", Infra.status
+                cell.reason = (
+                    f"{name} got the commit {commit[:12]} here, and {first[:12]} in another job. "
+                    "Make the plan again."
+                )
 
 
 def _cells_of(part: Part, own: Record, end: Ending | None) -> Iterator[CellResult]:
@@ -150,6 +163,8 @@ def merge(folder: Path, settings: Settings, observer: Observer) -> Run:
     with suppress(Error):  # The results may have been copied away from the cluster.
         jobs.refresh()
     record = merged(folder, matrix, jobs.endings(), settings.output)
+    if not jobs.active:
+        sources.discard(matrix)
     planned = Settings(matrix.stored)
     if "test" not in matrix.settings:
         with suppress(BadInput):  # A job that only merges need not have the checkout.

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from rocmports import __version__
-from rocmports.cluster import handover, merge, planfile, slurm, split
+from rocmports.cluster import handover, merge, planfile, slurm, sources, split
 from rocmports.cluster.handover import Handover
 from rocmports.cluster.planfile import Matrix, Part
 from rocmports.cluster.shares import BuildShare, SuitesShare
@@ -79,8 +79,9 @@ class PartRun:
         place = self.folder, matrix, part, self.on_slurm
         share = SuitesShare(*place, built=built) if built else BuildShare(*place)
         try:
-            selection = self._selection()
-            execution.execute(selection, self._request(selection), observer, share, run)
+            with sources.snapshots(matrix, self.settings) as snapshots:
+                selection = replace(self._selection(), snapshots=snapshots, commits=matrix.commits)
+                execution.execute(selection, self._request(selection), observer, share, run)
         except Error as error:
             self._record_error(run, ids, error)
         status = worst(cell.status for cell in run.record.cells)

@@ -9,7 +9,7 @@ run.json        the merged record, beside its reports
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from rocmports.config import file, precedence
@@ -60,6 +60,14 @@ class Matrix:
     unplaced: dict[str, str]
     """Cells whose GPU the scheduler lacks, with the reason. They are built, and not run."""
     parts: list[Part]
+    commits: dict[str, str] = field(default_factory=dict)
+    """The commit that each clone is held at, by the name of its step."""
+    copies: dict[str, str] = field(default_factory=dict)
+    """A digest of each source folder that was copied to the shared cache, by its path."""
+    checkouts: dict[str, str] = field(default_factory=dict)
+    """With no shared cache, a digest of the source folder of each `port/release`."""
+    patches: str = ""
+    """A digest of the files that --patch names."""
 
     def part(self, name: str) -> Part:
         parts = {part.name: part for part in self.parts}

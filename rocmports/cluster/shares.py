@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from rocmports.cluster import handover, merge, split
+from rocmports.cluster import handover, merge, sources, split
 from rocmports.cluster.handover import Handover
 from rocmports.cluster.planfile import Matrix, Part
 from rocmports.errors import BadInput, Infra
@@ -80,6 +80,10 @@ class BuildShare(PartShare):
     def runs_gpu_steps(self) -> bool:
         """On Windows a build has GPUs, and runs its own suites."""
         return self.part.gpus > 0
+
+    def before_cloning(self, run: Run, runner: Runner, plan: Plan) -> None:
+        super().before_cloning(run, runner, plan)
+        sources.check(self.matrix, plan, runner.settings)
 
     def cells_to_record(self, run: Run, runner: Runner, plan: Plan) -> Sequence[Cell]:
         runner.run(split.preparation(plan.cells))

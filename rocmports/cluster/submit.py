@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rocmports import text
-from rocmports.cluster import flags, planfile, planning
+from rocmports.cluster import flags, planfile, planning, sources
 from rocmports.cluster.merge import merged
 from rocmports.cluster.planfile import Matrix, Part
 from rocmports.cluster.slurm import Site, SlurmJobs
@@ -155,9 +155,10 @@ def dry_run(selection: Selection, observer: Observer) -> planning.MatrixPreview:
 def prepare(selection: Selection, observer: Observer) -> Submission:
     """Plan a new run, and make its folder."""
     settings, scheduling = selection.settings, _scheduling_of(selection.settings)
-    matrix, _ = planning.make(selection, scheduling.lack, observer, shared=True)
+    matrix, plan = planning.make(selection, scheduling.lack, observer, shared=True)
     scheduling.site(0)  # A wrong partition is refused before anything is written.
     env = _environment(matrix, settings)
+    matrix = sources.pinned(matrix, plan, selection, observer)
     jobs = SlurmJobs(run_folder.new_folder(settings))
     return Submission(matrix, matrix.parts, scheduling, env, jobs)
 

@@ -10,7 +10,7 @@ from rocmports.config.settings import Settings
 from rocmports.errors import BadInput
 from rocmports.plan import planner
 from rocmports.plan.planner import Plan
-from rocmports.plan.steps import Clone, Step
+from rocmports.plan.steps import Clone
 from rocmports.results.model import split_id
 from rocmports.rocm import releases, versions
 from rocmports.run import pinning, unrecorded
@@ -63,18 +63,15 @@ def snapshot(selection: Selection) -> Iterator[Snapshot]:
         for tree in sorted(pinning.folders_of(planner.plan(selection.request()).cells)):
             folder = settings.cache / "sources" / f"snapshot-{files.digest(tree)}"
             stack.enter_context(reserved(settings, folder))
-            copies[str(tree)], digest = pinning.copy(tree, folder, settings)
-            content += digest
+            content += pinning.copy(tree, folder, settings)
+            copies[str(tree)] = pinning.place_of_copy(tree, folder)
         yield Snapshot(settings, copies, content)
 
 
 @contextmanager
 def reserved(settings: Settings, folder: Path) -> Iterator[None]:
     """Keep other processes, and cleaning, away from a folder of the cache."""
-    with (
-        entries.using(settings.cache, [Step(name="snapshot", workspace=folder)]),
-        locks.locked(folder / "lock"),
-    ):
+    with pinning.in_use(folder, settings), locks.locked(folder / "lock"):
         yield
 
 

@@ -46,6 +46,47 @@ def clone(
     return repository.update()
 
 
+def commit_of(step: Clone, network: Network) -> str:
+    """Return the commit that the ref names now, and fetch nothing. A commit's name gives none."""
+    ref, url = step.ref, network.mirrored(step.url)
+    if re.fullmatch(r"[0-9a-f]{40}", ref):
+        return ""
+    env = _environment(network)
+    if network.offline and not _is_local(url):
+        return process.ask(*GIT, "-C", step.path, "rev-parse", "--verify", "HEAD", env=env) or ""
+    try:
+        listed = process.answer(*GIT, "ls-remote", "--", url, ref, f"{ref}^{{}}", env=env)
+    except process.NoAnswer as error:
+        raise Infra(hide_credentials(f"git could not look up {ref} in {url} ({error}).")) from None
+    commits = {name: commit for commit, name in map(str.split, listed.splitlines())}
+    names = (start + ref for start in ("", "refs/", "refs/tags/", "refs/heads/"))  # As git tries.
+    if name := next(filter(commits.get, names), None):
+        return commits.get(f"{name}^{{}}", commits[name])
+    if re.fullmatch(r"[0-9a-f]{6,}", ref):
+        return ""
+    raise _no_such_ref(url, ref)
+
+
+def _is_local(url: str) -> bool:
+    return url.startswith("file://") or Path(url).is_dir()
+
+
+def _no_such_ref(url: str, ref: str) -> BadInput:
+    return BadInput(f"{url} has no branch, tag or commit {ref}. Check --ref.")
+
+
+def _environment(network: Network) -> dict[str, str]:
+    return {
+        **own_environment(),
+        **network.mirrors.for_git(os.environ),
+        "GIT_TERMINAL_PROMPT": "0",
+        "LC_ALL": "C",
+        "GIT_SSL_CAINFO": str(network.ca_bundle),
+        # Given a damaged clone, git must not turn to a repository that holds the cache.
+        "GIT_DIR": ".git",
+    }
+
+
 @dataclass
 class Repository:
     """The git repository of one clone."""
@@ -62,7 +103,7 @@ class Repository:
 
     @property
     def is_local(self) -> bool:
-        return self.url.startswith("file://") or Path(self.url).is_dir()
+        return _is_local(self.url)
 
     def _has_commit(self) -> bool:
         """Tell whether the ref is a commit's full name, and an earlier fetch has brought it."""
@@ -143,32 +184,23 @@ class Repository:
             if commit := self.ask("rev-parse", "--verify", f"{name}^{{commit}}"):
                 return commit
         self.do("fsck", "--connectivity-only")
-        raise self._no_such_ref()
-
-    def _no_such_ref(self) -> BadInput:
-        return BadInput(f"{self.url} has no branch, tag or commit {self.step.ref}. Check --ref.")
-
-    def _env(self) -> dict[str, str]:
-        return {
-            **own_environment(),
-            **self.network.mirrors.for_git(os.environ),
-            "GIT_TERMINAL_PROMPT": "0",
-            "LC_ALL": "C",
-            "GIT_SSL_CAINFO": str(self.network.ca_bundle),
-            # Given a damaged clone, git must not turn to a repository that holds the cache.
-            "GIT_DIR": ".git",
-        }
+        raise _no_such_ref(self.url, self.step.ref)
 
     def ask(self, *argv: str) -> str | None:
-        return process.ask(*GIT, "-C", self.step.path, *argv, timeout=600, env=self._env())
+        return process.ask(
+            *GIT, "-C", self.step.path, *argv, timeout=600, env=_environment(self.network)
+        )
 
     def do(self, *argv: str, problem: str = "") -> None:
         problem = problem or f"git failed in {self.step.path}; see the log."
         try:
             process.check(
-                [*GIT, "-C", self.step.path, *argv], self.activity, problem, env=self._env()
+                [*GIT, "-C", self.step.path, *argv],
+                self.activity,
+                problem,
+                env=_environment(self.network),
             )
         except Infra:
             if re.search(_NO_SUCH_REF, read_log(self.activity.log)):
-                raise self._no_such_ref() from None
+                raise _no_such_ref(self.url, self.step.ref) from None
             raise

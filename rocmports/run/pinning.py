@@ -1,12 +1,13 @@
 """Holds a source still for several runs or jobs: a folder by a copy, and a ref by its commit."""
 
 from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from pathlib import Path
 
-from rocmports.cache import sources
+from rocmports.cache import entries, sources
 from rocmports.config.settings import Settings
 from rocmports.plan.planner import Cell
-from rocmports.plan.steps import Copy, product_of
+from rocmports.plan.steps import Copy, Step, product_of
 from rocmports.system import files, git
 
 
@@ -16,11 +17,23 @@ def folders_of(cells: Iterable[Cell]) -> set[Path]:
     return {job.location for job in jobs if isinstance(job.location, Path) and not job.ref}
 
 
-def copy(tree: Path, entry: Path, settings: Settings) -> tuple[Path, str]:
-    """Copy a source folder into an entry of the cache. Return the copy and its content's digest."""
+def in_use(entry: Path, settings: Settings) -> AbstractContextManager[None]:
+    """Keep cleaning away from an entry of the cache."""
+    return entries.using(settings.cache, [Step(name="snapshot", workspace=entry)])
+
+
+def _copying(tree: Path, entry: Path) -> Copy:
     path = entry / "source" / "tree"
-    step = Copy(name="snapshot", tree=tree, path=path, subfolder=git.subfolder_of(tree))
-    return product_of(step), sources.sync(step, avoid=settings.written)[0].digest
+    return Copy(name="snapshot", tree=tree, path=path, subfolder=git.subfolder_of(tree))
+
+
+def copy(tree: Path, entry: Path, settings: Settings) -> str:
+    """Copy a source folder into an entry of the cache, and return a digest of its content."""
+    return sources.sync(_copying(tree, entry), avoid=settings.written)[0].digest
+
+
+def place_of_copy(tree: Path, entry: Path) -> Path:
+    return product_of(_copying(tree, entry))
 
 
 def patches(settings: Settings) -> str:

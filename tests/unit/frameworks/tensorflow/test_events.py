@@ -82,6 +82,12 @@ def test_bazels_own_troubles(tmp_path, status, lines, log, error, said):
         outcomes(output(tmp_path, status, *lines, log=log))
 
 
+def test_a_suite_without_the_named_target_has_no_result(tmp_path):
+    found = output(tmp_path, 4, END)
+    assert not events.none_of_the_named(found, events.tests("", ["//a:b"], found)).cases
+    assert not events.built_tests(["//a:b"], output(tmp_path, 0, END)).cases
+
+
 def test_a_tests_own_download_is_not_bazels(tmp_path):
     failed = result(tmp_path, "FAILED", xml(a=False))
     found = output(tmp_path, 3, failed, END, log="OSError: Error downloading the data set")
