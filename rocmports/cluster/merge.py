@@ -4,6 +4,7 @@ import posixpath
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from rocmports import __version__
@@ -82,6 +83,8 @@ def merged(
             steps.setdefault((step.name, step.log or step.outcome), step)
         record.sources = own.sources | record.sources
         record.warnings = list(dict.fromkeys([*record.warnings, *own.warnings]))
+    for part in matrix.parts:
+        cells |= {cell.id: cell for cell in _earlier_failures(folder, matrix, part)}
     for id, reason in matrix.unsupported.items():
         gpu = id in matrix.gpu_cells
         cells[id] = CellResult(id=id, outcome="unsupported", reason=reason, needs_gpu=gpu)
@@ -92,6 +95,27 @@ def merged(
     record.cells, record.steps = [cells[id] for id in matrix.cells], list(steps.values())
     record.warnings += _made_twice(record.cells)
     return record
+
+
+def make_way(folder: Path, matrix: Matrix, part: Part, end: Ending | None) -> None:
+    """Clear a part's results for another job. They are kept beside it if a cell has failed."""
+    results, found = planfile.results(folder, part.name), read_part(folder, matrix, part)
+    if found and any(cell.status == 1 for cell in _cells_of(part, found[0], end)):
+        number = len(_earlier_jobs(folder, part)) + 1
+        results.rename(planfile.results(folder, f"{part.name}~{number}"))
+    files.remove(results)
+
+
+def _earlier_jobs(folder: Path, part: Part) -> list[Part]:
+    paths = planfile.results(folder, part.name).parent.glob(f"{part.name}~*")
+    return [replace(part, name=path.name) for path in sorted(paths)]
+
+
+def _earlier_failures(folder: Path, matrix: Matrix, part: Part) -> Iterator[CellResult]:
+    """A job that is submitted again for a lost cell does not undo the failure of another."""
+    for job in _earlier_jobs(folder, part):
+        if found := read_part(folder, matrix, job):
+            yield from (cell for cell in _cells_of(job, found[0], None) if cell.status == 1)
 
 
 def _require_same_commits(own: Record, whole: Record) -> None:

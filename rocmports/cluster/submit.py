@@ -10,7 +10,7 @@ from pathlib import Path
 
 from rocmports import text
 from rocmports.cluster import flags, planfile, planning, sources
-from rocmports.cluster.merge import merged
+from rocmports.cluster.merge import make_way, merged
 from rocmports.cluster.planfile import Matrix, Part
 from rocmports.cluster.slurm import Site, SlurmJobs
 from rocmports.config import precedence
@@ -22,7 +22,6 @@ from rocmports.run.flags import run_options
 from rocmports.run.run_folder import folder_of
 from rocmports.run.selection import Selection
 from rocmports.scheduler.runner import Observer
-from rocmports.system import files
 from rocmports.system.activity import Terminated
 
 CPU_JOB_CORES, CORES_PER_GPU = 16, 4
@@ -94,7 +93,7 @@ class Submission:
                 after = part.build and jobs.by_part[part.build].id
                 command = [*command_lines.for_job(), "matrix.run", str(jobs.folder)]
                 if part.build:
-                    files.remove(planfile.results(jobs.folder, part.name))
+                    make_way(jobs.folder, self.matrix, part, jobs.endings().get(part.name))
                 arguments = self.scheduling.arguments(self.matrix, part, after)
                 jobs.submit(part.name, arguments, [*command, "--part", part.name], self.env)
                 submitted.append(part.name)

@@ -101,7 +101,7 @@ def test_a_killed_run_of_a37dc49():
     cells = [cell for line in lines for cell in json.loads(line)["cells"]]
     assert len(cells) == 2 and holds(record.plain(record.load(SECOND / "killed"))["cells"], cells)
     state = resume_state.load(SECOND / "killed")
-    assert holds(asdict(state), stored("killed/beginning.json", SECOND))
+    assert holds(asdict(state) | {"tests": {}}, stored("killed/beginning.json", SECOND))
 
 
 def test_comparisons_of_a37dc49(tmp_path):

@@ -164,6 +164,16 @@ def test_failures_in_a_job_that_ran_out_of_memory_are_infra(folder, matrix):
         assert cells["demo/7.2/gfx942/gpu"].outcome == outcome
 
 
+@pytest.mark.parametrize(("state", "outcome"), [("TIMEOUT", "failed"), ("OUT_OF_MEMORY", "passed")])
+def test_a_job_that_is_submitted_again_keeps_its_failures(folder, matrix, state, outcome):
+    leave(folder, matrix, name := "demo-7.2-cpu", "failed", 1)
+    endings = slurm.SlurmJobs(folder, {name: slurm.Job("7", state)}).endings()
+    merge.make_way(folder, matrix, matrix.part(name), endings[name])
+    leave(folder, matrix, name, "passed", 0)
+    cells = {cell.id: cell for cell in merge.merged(folder, matrix, {}).cells}
+    assert cells["demo/7.2/gfx942/cpu"].outcome == outcome
+
+
 JSON = st.recursive(
     st.none() | st.integers() | st.text(max_size=3),
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.text(max_size=2), inner),
