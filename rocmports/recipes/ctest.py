@@ -48,6 +48,7 @@ def run_ctest(
     With `skip_gpu_tests`, a test that starts the HIP runtime is reported as skipped, whatever
     it made of finding no GPU. If all of them do, the suite is `not-run`.
     """
+    skip_gpu_tests = skip_gpu_tests and not gpus  # With a GPU, such a test's failure is real.
     only = ["--label-regex", f"^{_LABEL}$"] if job.tests else []
     # A named test that is absent must not look like a crash. The core fails a suite with no tests.
     if_empty = "ignore" if job.tests else "error"

@@ -23,7 +23,7 @@ PORT = o.positional(
 )
 PORT.required = False
 RECHECKS = o.value(
-    "rechecks", "How often to run a regression again (2).", partial(o.count, least=0), 2
+    "rechecks", "How often to run a regressed suite again (2).", partial(o.count, least=0), 2
 )
 GOOD = o.value("good", "A release on which the test passes.", release_name, "")
 BAD = o.value("bad", "A later release on which it fails.", release_name, "")
