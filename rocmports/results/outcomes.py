@@ -135,7 +135,7 @@ def require_named_tests(record: Record) -> None:
         return
     is_rehearsal = "virtual" in map(str.lower, record.settings.get("gpu-policy", ()))
     groups: dict[tuple[str, ...], list[CellResult]] = {}
-    for cell in record.every_cell:
+    for cell in sorted(record.every_cell, key=lambda cell: cell.id):
         groups.setdefault(split_id(cell.id)[1:3], []).append(cell)
     for cells in groups.values():
         searched = [cell for cell in cells if _lists_its_tests(cell)]
