@@ -21,6 +21,7 @@ AREAS = (
     "roots",
     "scratch",
     "sources",
+    "variables",
 )
 """The cache's folders whose entries are removed whole."""
 REMOVED = ".removed-"

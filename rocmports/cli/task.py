@@ -24,8 +24,8 @@ from rocmports.errors import BadInput, Error, Unsupported
 from rocmports.plan.port import Entry, Port, Stage
 from rocmports.rocm.targets import NATIVE
 from rocmports.system.activity import Terminated
+from rocmports.system.harmless import is_secret_name
 from rocmports.system.operating import native
-from rocmports.system.secrets import is_secret
 from rocmports.text import hide_credentials, shown
 
 if TYPE_CHECKING:
@@ -101,13 +101,18 @@ class Invocation:
         """Select a port that this task has just made. Its repeat command is this command line."""
         from rocmports.run import command_lines
 
-        repeat = [command_lines.PROGRAM, *map(_without_secret, self.words)]
+        given = self.settings.texts.get("env", ())
+        stored = dict(zip(given, self.settings.stored([Settings.env]).get("env", ()), strict=True))
+        repeat = [command_lines.PROGRAM, *(_storable(word, stored) for word in self.words)]
         return replace(self.select([port], stage), settings=settings, repeat=repeat)
 
 
-def _without_secret(word: str) -> str:
-    variable = re.match(r"(?:--env=)?(\w+)=", word)
-    return f"{variable[0]}***" if variable and is_secret(variable[1]) else hide_credentials(word)
+def _storable(word: str, variables: Mapping[str, str]) -> str:
+    """Return a word of the command line. `variables` has the stored form of each --env."""
+    if (text := word.removeprefix("--env=")) in variables:
+        return word.removesuffix(text) + variables[text]
+    named = re.match(r"(?:--\w+-arg=\S*?)?(\w+)=", word)
+    return f"{named[0]}***" if named and is_secret_name(named[1]) else hide_credentials(word)
 
 
 Action = Callable[[Invocation], int]
@@ -152,7 +157,13 @@ class Task(invoke.Task[Any]):
         def start() -> int:
             flags, catalog = self._flags(values, context.config.run.dry), context.config.catalog
             settings = self._settings(flags, catalog.settings_keys)
-            return self.action(Invocation(settings, catalog, COMMAND_LINE.get()))
+            try:
+                return self.action(Invocation(settings, catalog, COMMAND_LINE.get()))
+            except Error as error:  # A port's own message may quote a variable.
+                from rocmports.plan.step_secrets import secrets_of
+
+                error.args = (secrets_of(settings).text(str(error)),)
+                raise
 
         if status := guarded(start):
             raise invoke.Exit(code=status)

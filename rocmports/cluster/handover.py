@@ -5,6 +5,7 @@ cores and clock. Steps are matched by name, as their keys hold such things. The 
 not handed over: each machine finds its own image and reads the ROCm version there.
 """
 
+import copy
 import shutil
 import subprocess
 import tempfile
@@ -95,9 +96,15 @@ class Handover:
         return Handover(plan=plan_id, build=build, out=out, ended=ended, steps=steps)
 
     def save(self, folder: Path, redactor: Redactor) -> None:
-        document = {"version": FORMAT, **records.plain(self)}
-        for made in document["steps"].values():
-            made |= {key: redactor.data(made[key]) for key in ("reason", "verdict")}
+        steps = {
+            name: replace(
+                made,
+                reason=redactor.text(made.reason),
+                verdict=redactor.verdict(copy.deepcopy(made.verdict)),
+            )
+            for name, made in self.steps.items()
+        }
+        document = {"version": FORMAT, **records.plain(replace(self, steps=steps))}
         files.write_json(planfile.builds(folder, self.build) / NAME, document)
 
     def in_place(self, settings: Settings) -> bool:

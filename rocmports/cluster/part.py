@@ -17,6 +17,7 @@ from rocmports.errors import BadInput, Error, Infra, worst
 from rocmports.gpus.detection import Machine
 from rocmports.plan.planner import Plan, Request
 from rocmports.plan.port import Entry
+from rocmports.plan.step_secrets import secrets_of
 from rocmports.results import record as records
 from rocmports.results.model import Record
 from rocmports.results.redaction import Redactor
@@ -130,7 +131,7 @@ class PartRun:
     def _record_error(self, run: Run, ids: list[str], error: Error) -> None:
         done = {cell.id for cell in run.record.cells}
         run.record.planned = ids
-        ending = slurm.Ending(f"{self.part.name}: {error}")
+        ending = slurm.Ending(f"{self.part.name}: {secrets_of(self.settings).text(str(error))}")
         run.record.cells += [
             merge.lost_cell(self.matrix, id, ending, error.status) for id in ids if id not in done
         ]

@@ -6,7 +6,6 @@ parts/NAME/     one part's record and logs
 run.json        the merged record, beside its reports
 """
 
-import os
 import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
@@ -95,23 +94,11 @@ class Matrix:
         planned = {"os": ["linux"], **self.stored}
         if "source" not in {*own.flags, *precedence.without_credentials(planned)}:
             own = own.but(source=None)  # A plan that names no source is not given the job's.
-        if "env" in planned:
-            given = self.secret_variables(os.environ)
-            pairs = (text.partition("=") for text in planned["env"])
-            planned["env"] = [f"{name}={given.get(name, value)}" for name, _, value in pairs]
         releases = self._releases(own.sections.get("releases") or {})
         own = Settings(own.texts, {**own.sections, "releases": releases}, own.names)
-        return precedence.with_stored(own, planned, "plan")
-
-    def secret_variables(self, source: Mapping[str, str]) -> dict[str, str]:
-        """Return the --env values that the plan does not store, from `source`."""
-        names = [t.partition("=")[0] for t in self.settings.get("env", ()) if HIDDEN.search(t)]
-        if lost := [name for name in names if name not in source]:
-            raise BadInput(
-                f"the plan's --env {lost[0]} is a secret, which is not stored. "
-                f"Set the variable {lost[0]} here."
-            )
-        return {name: source[name] for name in names}
+        settings = precedence.with_stored(own, planned, "plan")
+        settings[Settings.env]  # A value that this machine lacks is refused now.
+        return settings
 
     def _releases(self, own: Mapping[str, object]) -> dict[str, object]:
         """Return the user's release rows. One that held credentials comes from `own`."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from rocmports import __version__
 from rocmports.cluster import flags, split
 from rocmports.cluster.planfile import Matrix
-from rocmports.config import file, precedence
+from rocmports.config import file, hidden_values, precedence
 from rocmports.config.settings import Settings
 from rocmports.engines import stores
 from rocmports.errors import BadInput, Infra, Unsupported
@@ -95,7 +95,18 @@ def make(
         unplaced=unplaced,
         parts=parts,
     )
+    if not shared:
+        _ask_for_variables(matrix, observer)
     return matrix, plan
+
+
+def _ask_for_variables(matrix: Matrix, observer: Observer) -> None:
+    for name, stored in hidden_values.by_name(matrix.settings.get("env", ())).items():
+        if hidden_values.needs_a_variable(stored):
+            observer.warn(
+                f"the plan does not hold the value of {name}. Set that variable in each job or, "
+                f"if it is no secret, pass --harmless-env {name}."
+            )
 
 
 def _stored(selection: Selection, settings: Settings, shared: bool) -> dict[str, list[str]]:
@@ -104,7 +115,7 @@ def _stored(selection: Selection, settings: Settings, shared: bool) -> dict[str,
     if lost := precedence.without_credentials(stored) - {option.name for option in flags.MACHINE}:
         raise BadInput(
             f"--{min(lost)} holds credentials, which a plan does not store. "
-            "Let the jobs find them in ~/.netrc."
+            "Let the jobs find them in ~/.netrc. If it sets a variable, see --harmless-env."
         )
     if shared:
         return stored | {"cache-dir": [str(settings.cache)], "out": [str(settings.output)]}

@@ -12,7 +12,6 @@ from rocmports.errors import BadInput, Infra
 from rocmports.plan import planner
 from rocmports.plan.planner import Cell, Plan, Request
 from rocmports.plan.steps import Clone, Step, walk
-from rocmports.results.redaction import Redactor
 from rocmports.run.execution import Share
 from rocmports.run.run_folder import Run
 from rocmports.scheduler.runner import Runner, StepResult
@@ -98,7 +97,7 @@ class BuildShare(PartShare):
         built = Handover.of(self.matrix.id, self.part.name, plan, runner.results, ended, settings)
         if not self.matrix.shared and len(ended) < len(plan.cells):
             built.pack(self.folder, plan, settings)
-        built.save(self.folder, Redactor.of(settings))
+        built.save(self.folder, runner.redactor)
 
 
 def _is_decided(cell: Cell, runner: Runner) -> bool:

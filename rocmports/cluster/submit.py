@@ -13,7 +13,7 @@ from rocmports.cluster import flags, planfile, planning, sources
 from rocmports.cluster.merge import make_way, merged
 from rocmports.cluster.planfile import Matrix, Part
 from rocmports.cluster.slurm import Site, SlurmJobs
-from rocmports.config import precedence
+from rocmports.config import hidden_values, precedence, written
 from rocmports.config.settings import Settings
 from rocmports.errors import BadInput, Infra
 from rocmports.plan.port import Entry
@@ -171,7 +171,7 @@ def prepare_again(path: Path, today: Settings, ports: Sequence[Entry]) -> Submis
     resume.check_flags(run_options(ports), today, matrix.settings)
     matrix.settings.update(today.stored([Settings.jobs, Settings.memory]))
     stored = matrix.settings | jobs.asked
-    stored.pop("env", None)  # Its secrets are taken from this process's variables.
+    stored.pop("env", None)  # Only `_environment` needs their values.
     settings = precedence.with_stored(today, stored, "run")
     jobs.refresh()
     if jobs.active and not today[flags.WAIT]:
@@ -187,12 +187,15 @@ def prepare_again(path: Path, today: Settings, ports: Sequence[Entry]) -> Submis
 
 def _environment(matrix: Matrix, settings: Settings) -> dict[str, str]:
     """Credentials reach the jobs as variables, and so stay out of every file."""
-    env = {**os.environ, **matrix.secret_variables({**os.environ, **dict(settings.env)})}
+    env, given = dict(os.environ), dict(settings.env)
+    for name, stored in hidden_values.by_name(matrix.settings.get("env", ())).items():
+        if hidden_values.known(name, stored, settings.cache) is None:  # Jobs share the cache.
+            env[name] = given.get(name) or hidden_values.restored(name, stored, settings.cache)
     for name in precedence.without_credentials(matrix.settings):
         if len(texts := settings.texts[name]) != 1:
             raise BadInput(
                 f"--{name} holds credentials, which a plan does not store. "
                 "Pass it once, or let the jobs find them in ~/.netrc."
             )
-        env[precedence.variable_of(name)] = texts[0]
+        env[written.variable_of(name)] = texts[0]
     return env

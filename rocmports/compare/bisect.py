@@ -8,6 +8,7 @@ from typing import Literal
 
 from rocmports.cache import inputs
 from rocmports.compare import failures
+from rocmports.config.hidden_values import Memory
 from rocmports.errors import BadInput, Infra
 from rocmports.plan import planner
 from rocmports.plan.planner import Plan
@@ -177,7 +178,9 @@ class Search:
         self.test = next(iter(settings.test), "")
         self.plan = planner.plan(selection.request())
         about = files.digest(_digest_of_plan(selection, self.plan), sources, metric)
-        self.path = settings.output / "runs" / f"bisect-{about}.json"
+        # The digest covers the variables' values, and would let anyone test a guess at them.
+        ticket = Memory(settings.cache).ticket("bisection", about)
+        self.path = settings.output / "runs" / f"bisect-{ticket}.json"
         self.trials = load_trials(self.path)
         if not all(Path(trial.run_dir, record.NAME).exists() for trial in self.trials.values()):
             self.trials = {}  # The answers are judged against the ends' runs.

@@ -14,25 +14,17 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from rocmports import yamlfile
-from rocmports.config import file
+from rocmports.config import file, hidden_values
 from rocmports.config.options import Option
 from rocmports.config.settings import HIDDEN, Settings, origin
+from rocmports.config.written import NEXT_ASSIGNMENT, in_file, in_variable, variable_of
 from rocmports.errors import BadInput, unknown
 from rocmports.text import hide_credentials
 
 Texts = Mapping[str, Sequence[str]]
-_NEXT_ASSIGNMENT = {
-    "env": re.compile(r"[,;]\s+(?=[A-Za-z_]\w*=)"),
-    "mirror": re.compile(r"[,;]?\s+(?=\S+=)"),
-}
-"""The separator between assignments, where one line or variable holds several."""
 _RIVALS = [({"prebuilt"}, {"source", "ref", "patch"}), ({"image"}, {"rocm-path"})]
 """Pairs that exclude each other. A flag of one side makes us ignore variables and the file for
 the other side."""
-
-
-def variable_of(name: str) -> str:
-    return "ROCMPORTS_" + name.upper().replace("-", "_")
 
 
 def stray_variables(keys: Iterable[str]) -> Iterator[BadInput]:
@@ -60,10 +52,10 @@ def remarks(settings: Settings) -> Iterator[str]:
                 f"{text.partition('=')[0]}. Put a comma and a space between variables, or quote "
                 "the text."
             )
-    for name in sorted(_NEXT_ASSIGNMENT.keys() & settings.texts.keys()):
+    for name in sorted(NEXT_ASSIGNMENT.keys() & settings.texts.keys()):
         in_force = {text.partition("=")[0] for text in settings.texts[name]}
         winner = origin(next(iter(settings.texts[name]), "")) or f"--{name}"
-        for text in (*_from_variable(name), *_from_file(name, file.read())):
+        for text in (*in_variable(name), *in_file(name, file.read())):
             if (key := text.partition("=")[0]) not in in_force:
                 yield (
                     f"warning: {origin(text)}: {hide_credentials(key)} is left out, "
@@ -84,13 +76,16 @@ def load(flags: Texts, options: Sequence[Option[Any]], keys: Iterable[str]) -> S
             texts[option.name] = flags[option.name]
         # --rocm without a value takes that of the variable or the file.
         if not texts.get(option.name) and option.settable and option.name not in overruled:
-            found = _from_variable(option.name) or _from_file(option.name, data)
+            found = in_variable(option.name) or in_file(option.name, data)
             if found:
                 texts[option.name] = found
     sections = {key: data[key] for key in file.SECTIONS if key in data}
     settings = Settings(texts, sections, (option.name for option in options))
     for option in options:
         settings[option]  # Reading a value parses it, so that a wrong one is refused now.
+    for name, value in hidden_values.passed_on(texts):
+        if value == "***":
+            raise BadInput(f"the value of {name} was not stored. Write it in place of the stars.")
     return settings
 
 
@@ -105,53 +100,40 @@ def overruled_by(flags: Texts) -> set[str]:
     return overruled
 
 
-def _from_variable(name: str) -> list[str]:
-    variable = variable_of(name)
-    text = yamlfile.Scalar(os.environ.get(variable, "").strip())
-    text.where = variable
-    return _assignments(name, text) if text else []
-
-
-def _from_file(name: str, data: Mapping[str, Any]) -> list[str]:
-    if not (entry := data.get(name)):
-        return []
-    if isinstance(entry, yamlfile.Scalar):
-        return _assignments(name, entry)
-    texts = entry if isinstance(entry, list) else [entry]
-    is_table = isinstance(entry, dict) and all(isinstance(item, str) for item in entry.values())
-    if is_table and name in _NEXT_ASSIGNMENT:
-        texts = [value.part(f"{key}={value}") for key, value in entry.items()]
-    if not all(isinstance(item, str) for item in texts):
-        key = next(key for key in data if key == name)
-        raise yamlfile.located(key, f"{name} takes a value or a list of values.")
-    return texts
-
-
-def _assignments(name: str, text: yamlfile.Scalar) -> list[str]:
-    """Return the items of a text such as `A=1, B=2`. A quoted text is one item."""
-    if name not in _NEXT_ASSIGNMENT or text.quoted:
-        return [text]
-    return [text.part(item) for item in _NEXT_ASSIGNMENT[name].split(text)]
-
-
 def without_credentials(stored: Texts) -> set[str]:
     """Return the options that lost their credentials when they were stored.
 
-    --env is not among them, because its secrets are read from the caller's variables again.
+    --env is not among them, because `hidden_values` finds its values again.
     """
     return {name for name, texts in stored.items() if any(map(HIDDEN.search, texts))} - {"env"}
 
 
 def with_stored(settings: Settings, stored: Texts, owner: str) -> Settings:
-    """Return `settings` with the texts that `owner`, a run or a plan, has stored."""
+    """Return `settings` with the texts that `owner`, a run or a plan, has stored.
+
+    A flag replaces a stored list, but --env replaces only the variables that it names.
+    """
     incomplete = without_credentials(stored)
     if lost := incomplete - settings.texts.keys():
         raise BadInput(
-            f"the {owner}'s --{min(lost)} held credentials, which are not stored. Pass it again."
+            f"the {owner}'s --{min(lost)} held credentials or a variable's value, which are not "
+            "stored. Pass it again."
         )
     usable = {name: texts for name, texts in stored.items() if name not in incomplete}
     texts = {**settings.texts, **usable, **settings.flags}
+    if "env" in stored:
+        texts["env"] = with_variables(stored, settings.flags.get("env", ()))
     return Settings(texts, settings.sections, settings.names)
+
+
+def with_variables(stored: Texts, given: Sequence[str]) -> list[str]:
+    """Return the stored --env, with the variables that are `given` and all that are remembered."""
+    cache = Settings(stored).cache  # --cache-dir may name another by now.
+    found = {
+        name: hidden_values.known(name, text, cache) or text
+        for name, text in hidden_values.by_name(stored["env"]).items()
+    }
+    return [f"{name}={text}" for name, text in (found | hidden_values.by_name(given)).items()]
 
 
 def with_fallbacks(settings: Settings, fallbacks: Texts) -> Settings:

@@ -7,13 +7,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args
 
-from rocmports.config import file
+from rocmports.config import file, hidden_values
 from rocmports.config import options as o
 from rocmports.config.options import Option
 from rocmports.errors import BadInput, unknown
 from rocmports.rocm import targets, versions
+from rocmports.system.harmless import is_harmless
 from rocmports.system.operating import native
-from rocmports.system.secrets import is_secret
 from rocmports.text import hide_credentials
 from rocmports.yamlfile import Scalar
 
@@ -47,16 +47,17 @@ def _devices(text: str) -> range:
 
 
 def _variable(text: str) -> tuple[str, str]:
-    name, content = o.assignment(str(text))
-    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
-        raise BadInput(f"{name!r} is not a variable's name.")
-    if not HIDDEN.search(text):
-        return name, content
-    # Records and printed commands leave a secret out, and the caller's variable has it.
-    own = os.environ.get(name)
-    if own is None or content not in ("***", hide_credentials(own)):
-        raise BadInput(f"the value of {name} was not stored. Export {name}, or give it again.")
-    return name, own
+    name, equals, content = str(text).partition("=")
+    if not equals or not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
+        # The text is not shown, since it may be a secret that lacks its name.
+        raise BadInput("a value is not of the form NAME=VALUE. Start each with a variable's name.")
+    return name, content
+
+
+def _name_pattern(text: str) -> str:
+    if not re.fullmatch(r"[\w*]+", text, re.A):
+        raise BadInput("give only names or patterns, such as N,MY_*, and no values.")
+    return str(text)
 
 
 def _store(text: str) -> str:
@@ -111,6 +112,9 @@ class Settings:
         o.switch("incremental", "Keep the build folder, and let the project's tool update it.")
     )
     env = o.repeated("env", "A variable for builds and tests.", _variable)
+    harmless_env = o.listed(
+        "harmless-env", "Variables whose values may be stored, such as N,MY_*.", _name_pattern
+    )
     expected_failures = o.value(
         "expected-failures", "The file of expected failures.", o.existing, None
     )
@@ -175,13 +179,18 @@ class Settings:
         if option not in self._values:
             texts = self.texts.get(option.name)
             try:
-                self._values[option] = option.default if texts is None else option.parse(texts)
+                parsed: Any = option.default if texts is None else option.parse(texts)
+                self._values[option] = self._restored(parsed) if option.name == "env" else parsed
             except BadInput as error:
                 where = origin(texts[0]) if texts else ""
                 label = f"{where}: {option.name}" if where else f"--{option.name}"
                 raise BadInput(f"{label}: {error}") from None
         value: T = self._values[option]
         return value
+
+    def _restored(self, env: Sequence[tuple[str, str]]) -> tuple[tuple[str, str], ...]:
+        """Return --env with the values that a record or a repeat command has left out."""
+        return tuple((name, hidden_values.restored(name, text, self.cache)) for name, text in env)
 
     def __contains__(self, option: Option[Any]) -> bool:
         return option.name in self.texts
@@ -205,7 +214,7 @@ class Settings:
         return Settings(texts, self.sections, self.names)
 
     def stored(self, options: Iterable[Option[Any]]) -> dict[str, list[str]]:
-        """Return the texts of `options` for a record, with absolute paths and no credentials."""
+        """Return the texts of `options` for a record, with absolute paths and no secrets."""
         stored = {}
         for option in options:
             if texts := self.texts.get(option.name):
@@ -213,11 +222,18 @@ class Settings:
                 values = parsed if isinstance(parsed, tuple) else (parsed,)
                 paths = [value for value in values if isinstance(value, Path)]
                 if option.name == "env":
-                    texts = [f"{k}={'***' if is_secret(k) else v}" for k, v in self.env]
+                    cache = None if self.dry_run else self.cache
+                    texts = [*hidden_values.stored(self.env, self.harmless_env, cache)]
                 elif option.name in ("push", "pull"):
                     texts = [parsed]
-                stored[option.name] = [hide_credentials(str(text)) for text in paths or texts]
+                stored[option.name] = [self._storable(option, str(text)) for text in paths or texts]
         return stored
+
+    def _storable(self, option: Option[Any], text: str) -> str:
+        for name, value in hidden_values.passed_on({option.name: [text]}):
+            if not is_harmless(name, value, self.harmless_env):
+                return text.removesuffix(value) + "***"
+        return hide_credentials(text)
 
     @property
     def cache(self) -> Path:

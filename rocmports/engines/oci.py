@@ -23,8 +23,9 @@ from rocmports.gpus.kinds import Grant
 from rocmports.plan.steps import Image
 from rocmports.system import files, ownership
 from rocmports.system.activity import Activity
+from rocmports.system.harmless import is_harmless
 from rocmports.system.root import Root
-from rocmports.system.secrets import PROXY_VARIABLES, is_secret
+from rocmports.system.secrets import PROXY_VARIABLES
 from rocmports.text import hide_credentials
 
 _OOM_FILES = ("/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control")
@@ -54,10 +55,13 @@ class Container:
         the container renames it. The shell's script holds only names.
         """
         env = self.access.grant.applied_to(env)
-        hidden = [name for name, text in env.items() if self._may_be_secret(name, text)]
+        private = [name for name, text in env.items() if self._may_be_secret(name, text)]
+        hidden = list(filter(_can_be_exported, private))
+        direct = {name: env[name] for name in private if name not in hidden}
         flags = [f"--workdir={cwd}"]
-        flags += [f"--env={name}={text}" for name, text in env.items() if name not in hidden]
-        flags += [f"--env={_ALIAS}{name}" for name in hidden]
+        flags += [f"--env={name}={text}" for name, text in env.items() if name not in private]
+        passed = direct | {_ALIAS + name: env[name] for name in hidden}
+        flags += [f"--env={name}" for name in passed]
         if hidden:
             script = (f'export {name}="${_ALIAS}{name}"; unset {_ALIAS}{name}; ' for name in hidden)
             argv = ["/bin/sh", "-c", "".join(script) + 'exec "$@"', "sh", *argv]
@@ -65,14 +69,11 @@ class Container:
             flags.append("--interactive")
             if sys.stdin.isatty() and sys.stdout.isatty():
                 flags.append("--tty")
-        aliases = {_ALIAS + name: env[name] for name in hidden}
-        return Launch([self.engine.name, "exec", *flags, self.name, *argv], os.environ | aliases)
+        return Launch([self.engine.name, "exec", *flags, self.name, *argv], os.environ | passed)
 
     def _may_be_secret(self, name: str, text: str) -> bool:
-        if not re.fullmatch(r"[A-Za-z_]\w*", name, re.A) or name in _KEPT_BY_SHELLS:
-            return False
         is_users = name in dict(self.engine.settings.env)
-        return is_users or is_secret(name) or hide_credentials(text) != text
+        return is_users or not is_harmless(name, text) or hide_credentials(text) != text
 
     def root(self) -> Root:
         """Return the container's files, through /proc, or as a copy where that is closed to us."""
@@ -118,6 +119,10 @@ class Container:
             if status or tar.returncode:
                 raise Infra(f"could not copy {tag} to {folder}. Check the free space.")
         return folder
+
+
+def _can_be_exported(name: str) -> bool:
+    return bool(re.fullmatch(r"[A-Za-z_]\w*", name, re.A)) and name not in _KEPT_BY_SHELLS
 
 
 def bind(mount: Mount) -> str:

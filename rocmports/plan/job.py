@@ -11,6 +11,7 @@ from typing import Protocol
 import psutil
 
 from rocmports.config import file
+from rocmports.config.hidden_values import Memory
 from rocmports.config.settings import Settings
 from rocmports.errors import Unsupported
 from rocmports.gpus.virtual.driver import OnWrongResults
@@ -45,6 +46,7 @@ from rocmports.results.model import Verdict
 from rocmports.rocm import targets
 from rocmports.rocm.releases import Release
 from rocmports.system import files, git
+from rocmports.system.harmless import is_harmless
 from rocmports.system.operating import native
 from rocmports.text import hide_credentials, slug
 
@@ -204,7 +206,7 @@ class Job(Keyed):
     @cached_property
     def workspace(self) -> Path:
         """A folder for builds, named by configuration and not by content."""
-        env = {} if self.port.tracks_variables else dict(self.settings.env)
+        env = {} if self.port.tracks_variables else _for_a_folders_name(self.settings)
         host = self.rocm.on_host and _host_configuration(self.settings)
         is_kept = self.settings.incremental and not self.port.tracks_variables
         # The commits of a bisection take turns in one checkout, and so share one build folder.
@@ -451,6 +453,22 @@ def _in_the_source_as_built(command: Command) -> Command:
         env={name: move(word) for name, word in command.env.items()},
         cwd=move(command.cwd),
     )
+
+
+def _for_a_folders_name(settings: Settings) -> dict[str, str]:
+    """Return --env without the values that the digest in a name would let anyone guess.
+
+    A build's key has those, so another value still builds afresh. Only a folder that is kept
+    must differ by them.
+    """
+    memory = Memory(settings.cache)
+
+    def text(name: str, value: str) -> str:
+        if is_harmless(name, value, settings.harmless_env):
+            return hide_credentials(value)
+        return memory.ticket(name, value) if settings.incremental else ""
+
+    return {name: text(name, value) for name, value in settings.env}
 
 
 def _host_configuration(settings: Settings) -> object:

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Mapping
 from typing import TypeVar
 
 from rocmports.system import files, visual_studio
+from rocmports.system.harmless import is_secret_name
 from rocmports.system.operating import native
-from rocmports.system.secrets import PROXY_VARIABLES, is_secret
+from rocmports.system.secrets import PROXY_VARIABLES
 
 T = TypeVar("T")
 
@@ -45,15 +46,19 @@ def declared() -> dict[str, str]:
     return {**own, **visual_studio.variables()}
 
 
-def of_the_host() -> dict[str, str]:
-    """Return all that a step on the host gets from the shell."""
-    names = (*ABOUT_THE_MACHINE, *(_ABOUT_WINDOWS if native.NAME == "windows" else ()))
-    about = {
+def inherited() -> dict[str, str]:
+    """Return the shell's variables that a step on the host gets."""
+    names = (*DECLARED, *ABOUT_THE_MACHINE, *(_ABOUT_WINDOWS if native.NAME == "windows" else ()))
+    return {
         name: text
         for name, text in os.environ.items()
         if name in names or name.startswith(_JOB_PREFIXES)
     }
-    return {"LANG": "C.UTF-8", **about, **declared()}
+
+
+def of_the_host() -> dict[str, str]:
+    """Return all that a step on the host gets from the machine."""
+    return {"LANG": "C.UTF-8", **inherited(), **visual_studio.variables()}
 
 
 def for_building(env: Mapping[str, T]) -> list[tuple[str, T]]:
@@ -61,7 +66,7 @@ def for_building(env: Mapping[str, T]) -> list[tuple[str, T]]:
 
     PATH is left out, because `tools` tells what it leads to.
     """
-    names = (name for name in sorted(env) if name != "PATH" and not is_secret(name))
+    names = (name for name in sorted(env) if name != "PATH" and not is_secret_name(name))
     return [(name, env[name]) for name in names if not _RUN_TIME.fullmatch(name)]
 
 

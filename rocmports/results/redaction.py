@@ -1,72 +1,84 @@
-"""Takes credentials out of results as they enter a record, so that no report can show them."""
+"""Takes secrets out of results as they enter a record, so that no report can show them."""
 
-import os
 import re
 from collections import Counter
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
-from rocmports.config.settings import Settings
-from rocmports.results.model import Case, CellResult, StepRecord
+from rocmports.results.model import Case, CellResult, StepRecord, Verdict
 from rocmports.system.secrets import Secrets
 from rocmports.text import hide_credentials
 
+V = TypeVar("V", bound=Verdict)
 MARK = "***"
-
-
-def secrets_in(settings: Settings) -> Secrets:
-    addresses = [*(to for _, to in settings.mirror), str(settings.source or "")]
-    return Secrets(addresses, settings.env)
+_NAMING_NOTES = ("image", "image_id", "published")
+"""The notes that `--json` prints as facts, and so are names and not messages."""
 
 
 class Redactor:
-    """Hides the passwords and tokens of any URL, and the given secrets wherever they stand."""
+    """Hides the passwords and tokens of any URL, and the given secrets.
 
-    def __init__(self, secrets: Iterable[str] = ()) -> None:
-        self._secrets = sorted(secrets, key=len, reverse=True)
+    Names are what runs are compared and tests are selected by, so less is hidden in them than in
+    messages. Numbers, digests and the paths of archives are never changed.
+    """
 
-    @staticmethod
-    def of(settings: Settings) -> "Redactor":
-        """Return one that hides the same secrets as the logs of a run with these settings."""
-        return Redactor(map(os.fsdecode, secrets_in(settings).texts))
+    def __init__(self, secrets: Secrets | None = None) -> None:
+        self._secrets = secrets
 
     def text(self, text: str) -> str:
-        if "://" in text or ("=" in text and re.search("[?&]", text)):
-            text = hide_credentials(text)
-        for secret in self._secrets:
-            text = text.replace(secret, f"{MARK}@" if secret.endswith("@") else MARK)
-        return text
+        return _without_credentials(self._secrets.text(text) if self._secrets else text)
+
+    def name(self, name: str) -> str:
+        return _without_credentials(self._secrets.name(name) if self._secrets else name)
 
     def step(self, step: StepRecord) -> StepRecord:
-        step.name, step.reason = self.text(step.name), self.text(step.reason)
+        step.name, step.reason = self.name(step.name), self.text(step.reason)
         return step
 
     def cell(self, cell: CellResult) -> CellResult:
         """Change, in place, every text of the cell that a test or a port's reader wrote."""
-        cell.reason, cell.origin = self.text(cell.reason), self.text(cell.origin)
-        cell.gpu_evidence = self.data(cell.gpu_evidence)
-        cell.notes, cell.rehearsal = self.data(cell.notes), self.data(cell.rehearsal)
-        for metric in cell.metrics:
-            metric.name, metric.unit = self.text(metric.name), self.text(metric.unit)
-        self._cases(cell.cases)
-        return cell
+        cell.reason, cell.origin = self.text(cell.reason), self.name(cell.origin)
+        return self.verdict(cell)
+
+    def verdict(self, verdict: V) -> V:
+        """Change, in place, every text of a step's verdict."""
+        verdict.gpu_evidence = _each_text(verdict.gpu_evidence, self.text)
+        verdict.warning = self.text(verdict.warning)
+        verdict.rehearsal = _each_text(verdict.rehearsal, self.name)
+        verdict.notes = {
+            _each_text(key, self.name): _each_text(
+                note, self.name if key in _NAMING_NOTES else self.text
+            )
+            for key, note in verdict.notes.items()
+        }
+        for metric in verdict.metrics:
+            metric.name, metric.unit = self.name(metric.name), self.name(metric.unit)
+        self._cases(verdict.cases)
+        return verdict
 
     def _cases(self, cases: list[Case]) -> None:
-        # Hardly any cell holds a credential, and one search is far quicker than one for each test.
-        together = "\n".join([case.name for case in cases] + [case.message for case in cases])
-        if self.text(together) == together:
-            return
+        # Hardly any cell holds a secret, and one search is far quicker than one for each test.
+        messages = "\n".join([case.message for case in cases])
+        for case in cases if self.text(messages) != messages else ():
+            case.message = case.message and self.text(case.message)
+        names = "\n".join([case.name for case in cases])
         seen: Counter[str] = Counter()
-        for case in cases:
-            name, case.message = self.text(case.name), self.text(case.message)
+        for case in cases if self.name(names) != names else ():
+            name = self.name(case.name)
             seen[name] += 1
-            # Two names may have differed only in their credentials.
+            # Two names may have differed only in their secrets.
             case.name = name if seen[name] == 1 or MARK not in name else f"{name} ({seen[name]})"
 
-    def data(self, value: Any) -> Any:
-        """Return a copy of JSON data with every text in it redacted."""
-        if isinstance(value, dict):
-            return {self.data(key): self.data(item) for key, item in value.items()}
-        if isinstance(value, list | tuple):
-            return [self.data(item) for item in value]
-        return self.text(value) if isinstance(value, str) else value
+
+def _without_credentials(text: str) -> str:
+    may_hold_some = "://" in text or ("=" in text and re.search("[?&]", text))
+    return hide_credentials(text) if may_hold_some else text
+
+
+def _each_text(value: Any, change: Callable[[str], str]) -> Any:
+    """Return a copy of JSON data with every text among its values changed."""
+    if isinstance(value, dict):
+        return {key: _each_text(item, change) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_each_text(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value

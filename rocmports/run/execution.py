@@ -20,7 +20,6 @@ from rocmports.plan.steps import Clone, Copy, Image
 from rocmports.results import expected, outcomes
 from rocmports.results import record as records
 from rocmports.results.model import STAND_INS_WARNING, Record, StepRecord
-from rocmports.results.redaction import Redactor
 from rocmports.run import baseline, command_lines, resume_state, run_folder
 from rocmports.run.run_folder import Run
 from rocmports.run.selection import Selection
@@ -149,7 +148,7 @@ def execute(
                 observer.note(f"To carry on: {command_lines.for_shell()} run --resume {run.folder}")
             raise
         finally:
-            record.warnings = list(map(Redactor.of(settings).text, record.warnings))
+            record.warnings = list(map(runner.redactor.text, record.warnings))
             run_folder.finish(run)
     return run
 
@@ -178,7 +177,6 @@ class Recorder:
         self.folder, self.record, self.runner = run.folder, run.record, runner
         self.plan, self.repeat, self.expectations = plan, repeat, expectations
         self.waiting: dict[str, list[Cell]] = {}
-        self.redactor = Redactor.of(runner.settings)
         self.saver = records.Saver(run.folder, run.record)
         self.users_images = {c.release.base for c in plan.cells if c.release.channel == "image"}
 
@@ -204,7 +202,7 @@ class Recorder:
                 raise BadInput("the source has changed since this run began. Start a new run.")
         if isinstance(step, Image) and step.tag in self.users_images and result.ok:
             self._note_image(step.tag, result.product.fingerprint)
-        warning = result.product.verdict.warning
+        warning = self.runner.redactor.text(result.product.verdict.warning)
         if warning and warning not in self.record.warnings:
             self.record.warnings.append(warning)
         noted = StepRecord(
@@ -214,7 +212,7 @@ class Recorder:
             log=log or "",
             reason=result.reason,
         )
-        self.record.steps.append(self.redactor.step(noted))
+        self.record.steps.append(self.runner.redactor.step(noted))
 
     def _note_image(self, name: str, identity: str) -> None:
         if name not in self.record.images:
@@ -230,4 +228,4 @@ class Recorder:
             return
         found = cell_result.judge(cell, results, self.folder, self.expectations.apply)
         found.repeat = self.repeat(cell.id)
-        self.record.cells.append(self.redactor.cell(found))
+        self.record.cells.append(self.runner.redactor.cell(found))

@@ -1,6 +1,6 @@
 """Describes the steps that a run would execute, as `--dry-run --json` prints them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypedDict
@@ -9,12 +9,15 @@ from rocmports.config.settings import Settings
 from rocmports.engines.base import Layout
 from rocmports.plan import planner
 from rocmports.plan.planner import Cell, Plan
+from rocmports.plan.step_secrets import given_values, secrets_of
 from rocmports.plan.steps import Call, Clone, Command, Copy, Download, Image, Layer, Step
+from rocmports.results.redaction import MARK
 from rocmports.run.selection import Selection
 from rocmports.scheduler import preflight
 from rocmports.scheduler.command import resolved
 from rocmports.scheduler.runner import Names
-from rocmports.system.secrets import is_secret
+from rocmports.system.harmless import is_harmless
+from rocmports.system.secrets import Secrets
 
 NOT_CLONED = " (not cloned; planned from this ref's default facts)"
 
@@ -75,8 +78,20 @@ def of_selection(selection: Selection) -> Preview:
 
 def of_plan(plan: Plan, settings: Settings) -> Preview:
     layout, names = Layout(settings.cache, settings.output / "runs" / "RUN"), Names()
-    steps = [_step(step, layout, names) for step in plan.steps]
+    steps, secrets = [], secrets_of(settings, plan.steps)
+    for step in plan.steps:
+        steps.append(_step(step, layout, names))
+        if isinstance(step, Command):
+            _hide(steps[-1], step, secrets, settings.harmless_env)
     return Preview(plan, [_cell(cell, names) for cell in plan.cells], steps)
+
+
+def _hide(about: StepPreview, step: Command, secrets: Secrets, declared: Collection[str]) -> None:
+    hidden = (name for name, text in given_values(step) if not is_harmless(name, text, declared))
+    about["env"] = {**about["env"], **dict.fromkeys(hidden, MARK)}
+    about["argv"] = list(map(secrets.text, about["argv"]))
+    if "before" in about:
+        about["before"] = [list(map(secrets.text, argv)) for argv in about["before"]]
 
 
 def _cell(cell: Cell, names: Names) -> CellPreview:
@@ -100,7 +115,6 @@ def _step(step: Step, layout: Layout, names: Names) -> StepPreview:
     }
     if isinstance(step, Command):
         argv, env, cwd = resolved(step, layout, layout.run / "steps" / names(step))
-        env |= {name: "***" for name in env if is_secret(name)}
         about |= {"argv": argv, "env": env, "cwd": cwd, "gpus": step.gpus}
         if step.build:
             earlier = (replace(step, argv=words) for words in step.build.commands)

@@ -3,13 +3,13 @@
 A run is finished only with the settings, files and source that it began with.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from rocmports.cache import entries
-from rocmports.config import precedence
+from rocmports.config import hidden_values, precedence
 from rocmports.config.options import Option
 from rocmports.config.precedence import Texts
 from rocmports.config.settings import HIDDEN, Settings, origin
@@ -114,13 +114,13 @@ def _selection_of(run: Run, today: Selection) -> Selection:
     settings = _settings(record, began, today)
     whole = replace(today, settings=settings)
     whole = whole.but(select=record.planned, skip=None, suite=None)
-    if began.inputs is not None:
-        now = resume_state.inputs(whole, record.planned)
-        if changed := sorted(name for name, _ in began.inputs.items() ^ now.items()):
-            raise BadInput(
-                f"{changed[0]} changed since this run began. Undo that, resume from the folder "
-                "in which it began, or start a new run."
-            )
+    if began.inputs is None:
+        return whole
+    if changed := resume_state.changed(began.inputs, whole, record.planned):
+        raise BadInput(
+            f"{changed[0]} changed since this run began. Undo that, resume from the folder "
+            "in which it began, or start a new run."
+        )
     return whole
 
 
@@ -130,7 +130,7 @@ def _settings(record: Record, began: ResumeState, today: Selection) -> Settings:
     # Where the run began with a flag, a differing variable or settings key is no conflict.
     settled = {*flagged, *precedence.overruled_by(flagged), *_CHOOSING_CELLS}
     kept = {name: texts for name, texts in given.texts.items() if name in MAY_CHANGE}
-    secrets = {}
+    secrets: dict[str, Sequence[str]] = {}
     for option in run_options(today.ports):
         name = option.name
         if name in MAY_CHANGE or not given.texts.get(name):
@@ -138,6 +138,9 @@ def _settings(record: Record, began: ResumeState, today: Selection) -> Settings:
         if not _is_unchanged(option, given, stored):
             if name in given.flags or name not in settled:
                 raise _changed(option, given, stored)
+        elif name == "env":
+            if name in given.flags or name not in flagged:
+                secrets[name] = precedence.with_variables(stored, given.texts[name])
         elif any(map(HIDDEN.search, stored.get(name, ()))):
             secrets[name] = given.texts[name]
     own = Settings(kept | secrets, given.sections, given.names)
@@ -156,6 +159,8 @@ def check_flags(options: Iterable[Option[Any]], given: Settings, stored: Texts) 
 
 
 def _is_unchanged(option: Option[Any], given: Settings, stored: Texts) -> bool:
+    if option is Settings.env:
+        return not _changed_variables(given, stored)
     texts = stored.get(option.name, [])
     if given.stored([option]).get(option.name) == texts:
         return True
@@ -164,16 +169,29 @@ def _is_unchanged(option: Option[Any], given: Settings, stored: Texts) -> bool:
     return bool(given[option] == Settings(stored)[option])  # It may be spelled otherwise.
 
 
+def _changed_variables(given: Settings, stored: Texts) -> list[str]:
+    """Return the names that differ. A value that is neither stored nor remembered cannot."""
+    cache = Settings(stored).cache
+    was = hidden_values.by_name(stored.get("env", ()))
+    dropped = () if "env" in given.flags else was.keys() - dict(given.env).keys()
+    return sorted(dropped) + [
+        name
+        for name, value in dict(given.env).items()
+        if name not in was or hidden_values.known(name, was[name], cache) not in (None, value)
+    ]
+
+
 def _changed(option: Option[Any], given: Settings, stored: Texts) -> BadInput:
     name = option.name
+    where = origin(given.texts[name][0]) or f"--{name}"
+    remedy = "Leave that out to finish the run, or start a new run."
+    if option is Settings.env:
+        variable = _changed_variables(given, stored)[0]
+        return BadInput(f"{where} makes {variable} other than it was when this run began. {remedy}")
     was, now = (
         ", ".join(texts.get(name, ["not set"])) for texts in (stored, given.stored([option]))
     )
-    where = origin(given.texts[name][0]) or f"--{name}"
-    return BadInput(
-        f"{name} was {was} when this run began, and {where} makes it {now}. "
-        "Leave that out to finish the run, or start a new run."
-    )
+    return BadInput(f"{name} was {was} when this run began, and {where} makes it {now}. {remedy}")
 
 
 def _check_sources(run: Run, whole: Selection) -> None:

@@ -17,8 +17,9 @@ from rocmports.errors import Error
 from rocmports.gpus.detection import Machine
 from rocmports.gpus.leases import Leases
 from rocmports.plan.planner import explained
+from rocmports.plan.step_secrets import secrets_of
 from rocmports.plan.steps import Call, Clone, Command, Download, Image, Step, walk
-from rocmports.results.redaction import Redactor, secrets_in
+from rocmports.results.redaction import Redactor
 from rocmports.scheduler.graph import Graph
 from rocmports.scheduler.worker import SCRATCH, Product, Worker
 from rocmports.system import ownership
@@ -112,7 +113,14 @@ class Runner:
         self._heavy = threading.Semaphore(1)
         self._light = threading.Semaphore(max(2, settings.cores))
         self._early: list[Step] = []
-        self._secrets = secrets_in(settings)
+        self._planned: dict[str, Step] = {}
+        self._secrets = secrets_of(settings)
+        self._masked: set[Path] = set()
+
+    @property
+    def redactor(self) -> Redactor:
+        """Hides the secrets of all the steps that have been asked for so far."""
+        return Redactor(self._secrets)
 
     def run(
         self, steps: Iterable[Step], then: Callable[[StepResult], None] = lambda _: None
@@ -124,7 +132,10 @@ class Runner:
         native.share_freed_memory()  # Or packing a bundle would take more with each core.
         ownership.clear_abandoned(self.settings.cache, SCRATCH)
         wanted = list(steps)
-        clones = [step for step in walk(wanted) if isinstance(step, Clone)]
+        steps = list(walk(wanted))
+        self._planned |= {step.key: step for step in steps}
+        self._secrets = secrets_of(self.settings, self._planned.values())
+        clones = [step for step in steps if isinstance(step, Clone)]
         with self.observer.running():
             for chosen in (clones, wanted):
                 if any(step.key not in self.results for step in chosen):
@@ -133,6 +144,13 @@ class Runner:
     def close(self) -> None:
         self._kept.close()
         self._claims.close()
+        # Such as what a killed run left, before it was resumed.
+        self._mask(*set(self.folder.glob("steps/*")) - self._masked)
+
+    def _mask(self, *folders: Path) -> None:
+        for folder in folders:
+            self._secrets.hide_in(folder)
+            self._masked.add(folder)
 
     def _round(self, wanted: Sequence[Step], then: Callable[[StepResult], None]) -> None:
         steps = list(walk(wanted))
@@ -240,7 +258,7 @@ class Runner:
         except BaseException as error:  # A port's bug ends its own cells, and not the run.
             if isinstance(error, Cancelled) and self._cancel.is_set():
                 return
-            result.status, result.reason = _blame(step, error, result.log)
+            result.status, result.reason = _blame(step, error, result.log, self.redactor)
         try:
             if result.outcome == "passed":
                 self._conclude(result)
@@ -285,7 +303,7 @@ class Runner:
                     activity.say("Reused: nothing that it depends on has changed.")
         finally:
             result.seconds = time.monotonic() - began - activity.waited
-            activity.secrets.hide_in(worker.folder)
+            self._mask(worker.folder, Path(f"{worker.folder}.evidence"))
             with suppress(OSError):
                 worker.folder.rmdir()
         for outcome, status in (("failed", 1), ("infra", 3)):
@@ -304,7 +322,7 @@ class Runner:
             result.outcome = "infra" if result.status == 3 else "failed"
         elif result.product.reused:
             result.outcome = "reused"
-        result.reason = Redactor.of(self.settings).text(result.reason)
+        result.reason = self.redactor.text(result.reason)
 
     def _lost(self, result: StepResult) -> str:
         if result.log and not result.log.exists():
@@ -312,7 +330,9 @@ class Runner:
         return f"part of {self.settings.cache}" if self._claims.vanished(result.step) else ""
 
 
-def _blame(step: Step, error: BaseException, log: Path | None) -> tuple[int, str]:
+def _blame(
+    step: Step, error: BaseException, log: Path | None, redactor: Redactor
+) -> tuple[int, str]:
     """Return the status and reason for a step that raised `error`."""
     if isinstance(error, Error):
         fetching = isinstance(error, TimedOut) and not isinstance(step, Command | Call)
@@ -321,7 +341,7 @@ def _blame(step: Step, error: BaseException, log: Path | None) -> tuple[int, str
         return 3, f"{error}. Check the free space and permissions."
     if log:
         with suppress(OSError), log.open("a", encoding="utf-8", errors="backslashreplace") as file:
-            traceback.print_exception(error, file=file)
+            file.write(redactor.text("".join(traceback.format_exception(error))))
     return 3, f"internal error: {explained(error)}; the log has the trace"
 
 

@@ -72,7 +72,7 @@ def user(public, image):
 def test_cells_run_in_an_image_that_was_built_elsewhere(user, image, store):
     word = """a,b $(id) `id` "c" 'd' \\z"""
     flags = "--engine=apptainer", "--suite=gpu,wrong,bundle", "--devices=1", f"--env=WORD={word}"
-    flags += (f"--env=DEV={user.env['ROCMPORTS_DEV']}",)
+    flags += (f"--env=DEV={user.env['ROCMPORTS_DEV']}", "--harmless-env=WORD")
     cells = user.cells("demo.test", *flags, "--pull", image.stores[store], status=1)
     assert outcomes(cells) == {"gpu": "passed", "wrong": "failed", "bundle": "passed"}
     notes = cells["gpu"]["notes"]

@@ -26,7 +26,8 @@ def test_values_arrive_whole_and_unseen(toy, site):
     )
     flags = [layer(toy, "true"), *(f"--env={name}={text}" for name, text in VARIABLES.items())]
 
-    toy(*CPU, *flags, '--script=env -0 >"$1/seen"; echo case a passed')
+    readable = f"--harmless-env={','.join(VARIABLES)}"
+    toy(*CPU, *flags, readable, '--script=env -0 >"$1/seen"; echo case a passed')
     (seen,) = toy.cwd.glob("runs/*/steps/*/seen")
     for printed in (seen.read_text(), toy("toy.exec", *flags, "--", "env", "-0").stdout):
         assert {f"{name}={text}" for name, text in VARIABLES.items()} <= set(printed.split("\0"))

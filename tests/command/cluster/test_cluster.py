@@ -69,16 +69,16 @@ def test_a_secret_variable_reaches_the_steps_but_not_the_plan(toy):
     flags = "--port=toy", "--suite=cpu", "--env=HF_TOKEN=sesame", "--env=PLAIN=7"
     plan = toy.json("matrix.export", *flags, "--script", script.replace("sesame", 'ses""ame'))
     part = "matrix.run", plan["plan"], "--part", ",".join(part["name"] for part in plan["parts"])
-    assert "Set the variable HF_TOKEN" in toy(*part, status=2).text
+    assert "Export HF_TOKEN" in toy(*part, status=2).text
     toy.env["HF_TOKEN"] = "sesame"
     toy(*part)
     toy("matrix.merge", plan["plan"])
     assert not any(b"sesame" in p.read_bytes() for p in toy.cwd.rglob("runs/**/*") if p.is_file())
 
 
-def test_slurm_jobs_get_secrets_as_variables(matrix):
+def test_slurm_jobs_get_secrets_as_variables(matrix, tmp_path):
     texts = {"env": ["HF_TOKEN=sesame", "A=b"], "source": ["https://git.example/a?token=sesame"]}
-    settings = Settings(texts)
+    settings = Settings({**texts, "cache-dir": [str(tmp_path)]})
     matrix = replace(matrix, settings=settings.stored([Settings.env, Settings.source]))
     env = submit._environment(matrix, settings)
     assert (env["HF_TOKEN"], [env["ROCMPORTS_SOURCE"]]) == ("sesame", texts["source"])

@@ -2,7 +2,6 @@
 
 import pytest
 
-from rocmports.config.settings import Settings
 from rocmports.results import record
 from rocmports.results.model import Case, CellResult, Record, StepRecord
 from rocmports.results.redaction import Redactor
@@ -51,8 +50,3 @@ def test_names_that_differ_only_in_credentials_stay_apart():
     cases = [Case(f"get[http://me:{password}@host]", "passed") for password in ("a", "b")]
     Redactor().cell(CellResult(id="", outcome="passed", cases=cases))
     assert [case.name for case in cases] == ["get[http://***@host]", "get[http://***@host] (2)"]
-
-
-def test_each_line_of_a_secret_is_hidden():
-    redactor = Redactor.of(Settings({"env": ["KEY=first line\nsecond line"]}))
-    assert redactor.text("saw first line") == "saw ***"

@@ -130,7 +130,7 @@ def test_flags_reach_bazel(dry, tmp_path):
     assert {"gpu", "no_oss", "-slow", "-no_gpu"} <= set(tags) and "-no_oss" not in tags
     assert (patterns(argv)[0], argv[-1]) == ("//tensorflow/...", "-//tensorflow/core/...")
     assert {"--test_filter=A.*", "--runs_per_test=3", "--flaky_test_attempts=3"} <= set(argv)
-    assert {"--copt=-O1", "--test_env=A", "--jobs=1"} <= set(argv) and found["env"]["A"] == "b c"
+    assert {"--copt=-O1", "--test_env=A", "--jobs=1"} <= set(argv) and found["env"]["A"] == "***"
     assert "secret" not in json.dumps(plan)
 
 
