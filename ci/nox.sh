@@ -11,7 +11,7 @@ install_tools_of() {
     tests) "$here/setup.sh" g++ make cmake ninja-build strace procps unzip ;;
     e2e)
       install_tools_of tests
-      "$here/setup.sh" chromium chromium-driver
+      "$here/setup.sh" libgtest-dev chromium chromium-driver
       ;;
     engines)
       "$here/setup.sh" podman runc uidmap fuse-overlayfs

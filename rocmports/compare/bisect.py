@@ -15,6 +15,7 @@ from rocmports.plan.planner import Plan
 from rocmports.plan.steps import Call, Command
 from rocmports.results import diff, outcomes, record
 from rocmports.results.model import CellResult
+from rocmports.results.names import masked
 from rocmports.run import resume_state
 from rocmports.run.flags import THRESHOLD
 from rocmports.run.run_folder import Run
@@ -175,7 +176,7 @@ class Search:
         settings = selection.settings
         if len(settings.test) + bool(metric) > 1:
             raise BadInput("bisect follows one test or metric. Pass --test or --metric, once.")
-        self.test = next(iter(settings.test), "")
+        self.test = masked(next(iter(settings.test), ""))
         self.plan = planner.plan(selection.request())
         about = files.digest(_digest_of_plan(selection, self.plan), sources, metric)
         # The digest covers the variables' values, and would let anyone test a guess at them.

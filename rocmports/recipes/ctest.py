@@ -25,6 +25,8 @@ _RESULT_LINE = re.compile(
 )
 """How one attempt at a test ended. With `--repeat`, only one of them has the total."""
 _FAILED = re.compile(r"\*\*\*(Failed|Exception|Timeout)")
+_COULD_NOT_START = re.compile(r"\*\*\*Not Run(?! \(Disabled)")
+"""CTest counts such a test as a failure, whatever the cause, but its XML calls it skipped."""
 _TESTS, _CUSTOM, _DEFAULTS = "CTestTestfile.cmake", "CTestCustom.cmake", "DartConfiguration.tcl"
 _LONGER_LIMITS = Path(__file__).with_name("longer_limits.cmake")
 EACH_TEST = Path(__file__).with_name("each_test.cmake")
@@ -112,10 +114,9 @@ def _write_folder(
     inside, lines = runtime.inside(build), [f"set(LABEL {_LABEL})"]
     if factor != 1:
         lines += [f"set(SLOWDOWN {factor})", longer_limits.read_text()]
-    if masked := {name for name in map(names.unnumbered, tests) if names.has_mask(name)}:
-        patterns = enumerate(map(names.pattern, sorted(masked)), 1)
-        lines += (f"set(PATTERN_{number} {quoted(pattern)})" for number, pattern in patterns)
-    lines += [f"set(PATTERNS {len(masked)})", each_test.read_text()]
+    patterns = names.patterns(tests)
+    lines += (f"set(PATTERN_{n} {quoted(pattern)})" for n, pattern in enumerate(patterns, 1))
+    lines += [f"set(PATTERNS {len(patterns)})", each_test.read_text()]
     lines.append(f"subdirs({quoted(inside)})")
     lines += (f"set_tests_properties({quoted(name)} PROPERTIES LABELS {_LABEL})" for name in tests)
     files.write_text(folder / _TESTS, "\n".join(lines) + "\n")
@@ -136,6 +137,8 @@ def read(output: Output) -> Verdict:
     lines = list(output.matches(_RESULT_LINE))
     failures = (Case(line["name"], "failed") for line in lines if _FAILED.search(line["ending"]))
     cases = outcomes.after_failures(junit.flatten(suites, ()), failures)
+    unstarted = {line["name"] for line in lines if _COULD_NOT_START.search(line["ending"])}
+    cases = [replace(c, outcome="failed") if c.name in unstarted else c for c in cases]
     total = next((int(line["total"]) for line in lines if line["total"]), 0)
     listed = sum(len(suite.cases) for suite in suites)
     if listed < total and output.status in (0, *TEST_FAILURE):

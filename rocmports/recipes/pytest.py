@@ -8,9 +8,10 @@ from pathlib import Path
 from rocmports.gpus.virtual.driver import OnWrongResults
 from rocmports.plan.job import Job
 from rocmports.plan.steps import HOUR, OUT, TEST_FAILURE, Arg, Command, Output, Step, join
-from rocmports.results import expected
+from rocmports.results import expected, names
 from rocmports.results.junit import PYTEST
 from rocmports.results.model import WHOLE_STEP, Case, Verdict
+from rocmports.system import process
 
 _LAUNCHER = Path(__file__).with_name("pytest_launcher")
 
@@ -33,7 +34,12 @@ def run_pytest(
     The virtual environment of `python`, if it has one, is activated. With `installed`, `cwd` is not
     on Python's path, and the run fails if a module that is installed came from anywhere else.
     """
-    plugins = ["session", *(["installed"] if installed else []), *(["gpu_use"] if gpus else [])]
+    plugins = [
+        "session",
+        "journal",
+        *(["installed"] if installed else []),
+        *(["gpu_use"] if gpus else []),
+    ]
     command = job.command(
         job.suite,
         *(python, _LAUNCHER),
@@ -54,18 +60,35 @@ def run_pytest(
     )
     entries = expected.load(job.settings.expected_failures).entries
     known = [entry.glob for entry in entries if entry.applies(job.id, job.release.version)]
-    request = json.dumps({"tests": job.tests, "expected": known})
+    request = json.dumps(
+        {"tests": job.tests, "patterns": names.patterns(job.tests), "expected": known}
+    )
     return replace(command, given_files={"request.json": request})
 
 
 def read(output: Output) -> Verdict:
     """Return the tests, and a failure if something is wrong with the run as a whole."""
+    if not (output.folder / "pytest.xml").exists() and (cases := _journal(output)):
+        crash = f"pytest exited with status {process.describe(output.status)} before its end"
+        # The core reports any other status.
+        if output.status in (0, *TEST_FAILURE):
+            cases.append(Case(WHOLE_STEP, "failed", message=crash))
+        return Verdict(cases=cases)
     # The test in which pytest was stopped is written with no name, as if it had passed.
     cases = [c for c in output.cases("pytest.xml") if (c.name, c.outcome) != (PYTEST, "passed")]
     # The core reports any other status.
     if output.status in (0, *TEST_FAILURE) and (problem := next(_problems(output, cases), "")):
         cases.append(Case(WHOLE_STEP, "failed", message=problem))
     return Verdict(cases=cases)
+
+
+def _journal(output: Output) -> list[Case]:
+    """Return the tests that our plugin noted before pytest's process ended."""
+    if not (path := output.folder / "journal.jsonl").exists():
+        return []
+    with path.open(encoding="ascii") as lines:
+        noted = (Case(*json.loads(line)) for line in lines if line.endswith("\n"))
+        return list({case.name: case for case in noted}.values())
 
 
 def _problems(output: Output, cases: list[Case]) -> Iterator[str]:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from fnmatch import translate
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,6 +13,7 @@ from rocmports import yamlfile
 from rocmports.config import file
 from rocmports.errors import BadInput, unknown
 from rocmports.results.model import REHEARSAL, WHOLE_STEP, Case, CellResult, split_id
+from rocmports.results.names import masked, unnumbered
 from rocmports.rocm import targets, versions
 from rocmports.text import words
 
@@ -102,11 +104,16 @@ class Entry:
     def glob(self) -> str:
         return _glob(self.test)
 
+    @cached_property
+    def masked(self) -> str:
+        """What the reports call the test, if the entry has its name with an address in it."""
+        return masked(self.test)
+
     def covers(self, test: str) -> bool:
         """Tell whether the entry names a test. Wildcards match no crash and no rehearsal."""
         if test in (WHOLE_STEP, REHEARSAL):
             return self.test == test
-        return self.pattern.match(test) is not None
+        return self.pattern.match(test) is not None or test == self.masked
 
     def applies(self, cell_id: str, rocm_version: str) -> bool:
         port, release, gfx, suite = split_id(cell_id)
@@ -143,6 +150,8 @@ class Expected:
         for entry in self.entries:
             within = [cell for cell in ran if entry.applies(cell.id, cell.rocm_version)]
             names = (case.name for cell in within for case in cell.cases)
+            if entry.masked != entry.test:  # It was matched before its test got a number.
+                names = (unnumbered(name) for name in names)
             if within and not any(map(entry.covers, names)):
                 warnings.append(
                     f"{entry.where}: the expected failure {entry.test!r} matches no test. "

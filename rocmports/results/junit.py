@@ -13,6 +13,7 @@ from xml.parsers import expat
 from rocmports.errors import BadInput
 from rocmports.results import outcomes
 from rocmports.results.model import Case, CaseOutcome, CellResult, GpuUse, Record
+from rocmports.results.names import mask_all
 from rocmports.results.record import FORMAT, verdict_from
 from rocmports.results.redaction import Redactor
 from rocmports.system import stored
@@ -49,6 +50,8 @@ CTEST_COULD_NOT_START = (
     "Fixture dependency failed",
     "Missing Configuration",
     "Failed to start",
+    "Failed to change working directory",
+    "Insufficient resources",
 )
 """CTest counts these tests as failures, but writes them as skipped."""
 _GPU_USES: dict[str, GpuUse] = {use: use for use in get_args(GpuUse)}
@@ -280,5 +283,6 @@ def as_record(path: Path, found: Sequence[Suite]) -> Record | None:
             cell.cases = suite.cases[: stored.typed(document.get("count"), int)]
         for case in cell.cases:
             case.name = case.name[len(suite.name) + 1 :]
+        mask_all(cell.cases)
         cells.append(Redactor().cell(cell))
     return Record(cells=cells, planned=[cell.id for cell in cells])

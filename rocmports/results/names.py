@@ -7,7 +7,7 @@ which may hold pointers and padding. CMake copies that into CTest's names. pytes
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from rocmports.results.model import Case
 
@@ -15,12 +15,13 @@ ADDRESS, BYTES = "0x...", "-byte object <...>"
 _HEX = "[0-9A-Fa-f]"
 _ADDRESS = re.compile(
     rf"0x[5-7]{_HEX}{{11}}(?!{_HEX})"  # Where Linux puts programs, heaps, libraries and stacks.
-    r"|(?<![0-9A-Za-z])(?:0x)?0000(?:0[12]|7F)[0-9A-F]{10}(?![0-9A-Za-z])"  # Where Windows does.
+    r"|\b(?![01]+\b)(?:0x)?0000(?:0[12]|7F)[0-9A-F]{10}\b"  # Where Windows does.
     rf"|(?:(?<= at )|(?<=@)|(?<=GetParam\(\) = )|(?<=ptr = ))0x{_HEX}{{5,16}}"
     rf"|0x{_HEX}{{5,16}}(?= pointing to )"
 )
 """Other hexadecimal numbers, such as 0x7f800000, are constants that tell tests apart."""
 _BYTES = re.compile(r"-byte object <[0-9A-F. -]+>")
+_SPECIAL = re.compile(r"[][\\^$.|?*+(){}]")
 _NUMBER = re.compile(r" \([0-9]+\)$")
 
 
@@ -34,30 +35,38 @@ def has_mask(name: str) -> bool:
 
 
 def unnumbered(name: str) -> str:
-    """Return the name that a test shares with those that differ only in what is masked."""
-    name = masked(name)
+    """Return the masked name that a test shares with those that differ only in what is masked."""
     return _NUMBER.sub("", name) if has_mask(name) else name
 
 
-def mask_all(cases: Sequence[Case]) -> None:
-    """Mask the tests' names, in place. Those that become alike are numbered in their order."""
+def mask_all(cases: Sequence[Case]) -> bool:
+    """Mask the tests' names in place, and tell whether any has changed.
+
+    Names that become alike are numbered in their order.
+    """
     # Hardly any suite has such a name, and one search is far quicker than one for each test.
     together = "\n".join([case.name for case in cases])
     if not any(sign in together for sign in ("0x", "00000", "00007F", "-byte object <")):
-        return
+        return False
     changed = [(case, name) for case in cases if (name := masked(case.name)) != case.name]
     total, seen = Counter(name for _, name in changed), Counter[str]()
     for case, name in changed:
         seen[name] += 1
         case.name = f"{name} ({seen[name]})" if total[name] > 1 else name
+    return bool(changed)
 
 
-def pattern(name: str) -> str:
-    """Return a regular expression, for Python and CMake alike, for what a runner calls a test.
+def patterns(names: Iterable[str]) -> list[str]:
+    """Return a regular expression for what a runner calls each of `names` that has a mask.
 
-    It matches the test's namesakes too. They run together, so that each keeps its number.
+    It suits Python and CMake alike. It matches the test's namesakes too, which must run with it
+    for each to keep its number.
     """
     masks = {ADDRESS: "[0-9A-Fa-fx]+", BYTES: "-byte object <[^>]*>"}
-    pieces = re.split(f"({'|'.join(map(re.escape, masks))})", unnumbered(name))
-    escaped = (masks.get(text) or re.sub(r"([][\\^$.|?*+(){}])", r"\\\1", text) for text in pieces)
-    return f"^{''.join(escaped)}$"
+
+    def pattern(name: str) -> str:
+        pieces = re.split(f"({'|'.join(map(re.escape, masks))})", name)
+        escaped = (masks.get(text) or _SPECIAL.sub(r"\\\g<0>", text) for text in pieces)
+        return f"^{''.join(escaped)}$"
+
+    return sorted({pattern(unnumbered(name)) for name in map(masked, names) if has_mask(name)})

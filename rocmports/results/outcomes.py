@@ -17,6 +17,7 @@ from rocmports.results.model import (
     Record,
     split_id,
 )
+from rocmports.results.names import masked, unnumbered
 from rocmports.text import counted
 
 NO_EVIDENCE = "nothing shows that the GPU did the work; it may have run on the CPU"
@@ -109,19 +110,21 @@ def narrow(cell: CellResult, names: Collection[str]) -> None:
     Other tests leave the list only if they passed or were skipped. A suite in which no test ran is
     not at fault, since the named ones may be elsewhere: `require_named_tests` sees to that.
     """
-    named, ran = set(names), _names_that_ran([cell])
+    named, ran = set(map(masked, names)), _names_that_ran([cell])
     if named & ran:
         cell.cases = [
             case
             for case in cell.cases
-            if case.name in named or case.outcome not in ("passed", "skipped")
+            if named & {case.name, unnumbered(case.name)}
+            or case.outcome not in ("passed", "skipped")
         ]
     elif cell.outcome == "failed" and not ran:
         cell.outcome, cell.status, cell.reason = "not-run", 0, NONE_NAMED
 
 
 def _names_that_ran(cells: Iterable[CellResult]) -> set[str]:
-    return {case.name for cell in cells for case in cell.cases if case.outcome != "skipped"}
+    ran = {case.name for cell in cells for case in cell.cases if case.outcome != "skipped"}
+    return ran | set(map(unnumbered, ran))
 
 
 def require_named_tests(record: Record) -> None:
@@ -145,7 +148,7 @@ def require_named_tests(record: Record) -> None:
             continue
         unknown = set(map(_port_and_suite, others))
         ran = _names_that_ran([*cells, *(c for c in record.cells if _port_and_suite(c) in unknown)])
-        if missing := dict.fromkeys(name for name in names if name not in ran):
+        if missing := dict.fromkeys(name for name in map(masked, names) if name not in ran):
             cell = max(searched, key=lambda c: (any(t.name in missing for t in c.cases), c.ran))
             cell.cases = [case for case in cell.cases if case.name not in missing]
             cell.cases += [Case(name, "failed", message=NOT_FOUND) for name in missing]

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from rocmports.errors import BadInput
+from rocmports.results import names
 from rocmports.results.model import CellResult, Record, StepRecord, Verdict
 from rocmports.results.redaction import Redactor
 from rocmports.system import files, stored
@@ -133,7 +134,10 @@ def load(folder: Path) -> Record:
                 record.steps += addition.steps
                 record.sources |= addition.sources
         redactor = Redactor()  # Earlier versions stored the passwords in tests' names.
-        return replace(record, cells=[redactor.cell(verdict_from(c, CellResult)) for c in cells])
+        record.cells = [redactor.cell(verdict_from(cell, CellResult)) for cell in cells]
+        for cell in record.cells:
+            names.mask_all(cell.cases)  # And the addresses.
+        return replace(record)
 
 
 def _read_journal(path: Path) -> list[_JournalLine]:

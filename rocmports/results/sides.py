@@ -10,6 +10,7 @@ from rocmports.errors import BadInput
 from rocmports.results import diff, junit, outcomes, record
 from rocmports.results.junit import Suite
 from rocmports.results.model import Case, CellResult, Record
+from rocmports.results.names import mask_all
 from rocmports.results.redaction import Redactor
 from rocmports.system import process
 
@@ -67,6 +68,7 @@ def records(old: Side, new: Side) -> tuple[Record, Record]:
 
 def _as_cell(suites: list[junit.Suite], shared: Collection[str]) -> CellResult:
     cell = CellResult(id="", outcome="passed", cases=junit.flatten(suites, shared))
+    mask_all(cell.cases)
     if any(case.outcome == "failed" for case in cell.cases):
         cell.outcome, cell.status = "failed", 1
     return Redactor().cell(cell)

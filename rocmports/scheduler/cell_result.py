@@ -12,7 +12,7 @@ from rocmports.gpus import detection
 from rocmports.plan.job import Job
 from rocmports.plan.planner import Cell
 from rocmports.plan.steps import Command, Step, walk
-from rocmports.results import outcomes
+from rocmports.results import names, outcomes
 from rocmports.results.model import (
     SANITIZED,
     STAND_IN,
@@ -44,7 +44,9 @@ def judge(
     mark_expected = partial(expect, cell.id, found.rocm_version or job.release.version)
 
     for result in own:
-        _add_step(found, result, mark_expected(_cases(result)))
+        cases = mark_expected(_cases(result))
+        # An expected failure may name a test as its runner does, or as the reports do.
+        _add_step(found, result, mark_expected(cases) if names.mask_all(cases) else cases)
     _set_kind_of_gpu(found, started)
     _add_rehearsals(found, started)
     if _is_a_good_build(found, job, own):

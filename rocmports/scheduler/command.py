@@ -18,7 +18,7 @@ from rocmports.gpus.detection import Gpu, Machine
 from rocmports.gpus.leases import Leases
 from rocmports.plan.steps import OUT, Arg, Command, Output, join
 from rocmports.results.model import WHOLE_STEP, Case, Verdict
-from rocmports.scheduler import gpu_logs
+from rocmports.scheduler import gpu_logs, working_folder
 from rocmports.system import process
 from rocmports.system.activity import Activity, TimedOut
 from rocmports.system.operating import native
@@ -61,6 +61,12 @@ class CommandRun:
     tracer: Tracer | None = None
 
     def perform(self) -> Verdict:
+        warning = working_folder.make(self.step, self.executors.layout, self.mounts)
+        verdict = self._perform()
+        verdict.warning = verdict.warning or warning
+        return verdict
+
+    def _perform(self) -> Verdict:
         step, activity = self.step, self.activity
         with ExitStack() as stack:
             gpus = self._lease(stack)
@@ -87,8 +93,6 @@ class CommandRun:
         inputs = layout.inputs(step.paths, step.writable) if step.image else set()
         if missing := [mount.host for mount in inputs if not mount.host.exists()]:
             raise BadInput(f"{missing[0]} does not exist. Check the path.")
-        if isinstance(step.cwd, Path) and step.cwd.is_relative_to(layout.cache):
-            layout.to_host(layout.inside(step.cwd), self.mounts).mkdir(parents=True, exist_ok=True)
         results = [self.folder]
         if step.gpus and step.evidence_run:
             self._evidence_folder.mkdir(exist_ok=True)

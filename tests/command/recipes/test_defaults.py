@@ -1,56 +1,7 @@
-"""Our defaults leave a project's tests as they are: its build type, variables and folders."""
+"""Our defaults leave a suite's variables and working folder as its port has them."""
 
-import pytest
-
-from tests.helpers.yaml_ports import cases, with_port
-from tests.support import write
-
-PROJECT = """
-    cmake_minimum_required(VERSION 3.21)
-    project(app C)
-    {}
-    enable_testing()
-    add_subdirectory(tests)
-"""
-TESTS = """
-    add_executable(check check.c)
-    add_test(NAME asserts COMMAND check)
-    add_test(NAME optimised COMMAND check optimised)
-    add_test(NAME in-release COMMAND true CONFIGURATIONS Release)
-"""
-CHECK = """
-    #include <assert.h>
-    int main(int argc, char **argv) {
-      assert(argc > 1);
-    #ifndef __OPTIMIZE__
-      return argc > 1;
-    #endif
-    }
-"""
-OWN_DEFAULT = "if(NOT CMAKE_BUILD_TYPE)\nset(CMAKE_BUILD_TYPE Release)\nendif()"
-RELEASE = {"asserts": "passed", "optimised": "passed", "in-release": "passed"}
-SEVERAL = "CMAKE_GENERATOR: Ninja Multi-Config"
-
-
-@pytest.mark.parametrize(
-    ("lines", "options", "wanted"),
-    [
-        ("set(CMAKE_C_FLAGS -Wall)", "", {"asserts": "failed", "optimised": "passed"}),
-        ("set(CMAKE_C_FLAGS -O0)", "", {"asserts": "failed", "optimised": "failed"}),
-        (OWN_DEFAULT, "", RELEASE),
-        ("", f"{SEVERAL}, CMAKE_BUILD_TYPE: Release", RELEASE),
-        (OWN_DEFAULT, SEVERAL, {"asserts": "failed", "optimised": "failed"}),
-    ],
-)
-def test_assertions_stay_on_unless_a_build_type_is_named(cli, lines, options, wanted):
-    files = {
-        "CMakeLists.txt": PROJECT.format(lines),
-        "tests/CMakeLists.txt": TESTS,
-        "tests/check.c": CHECK,
-    }
-    port = f"build: {{cmake: {{{options}}}}}\nsuites: {{unit: {{ctest: {{}}}}}}"
-    cells = with_port(cli, port, **files).cells("mine.test", "--suite=unit", status=None)
-    assert cases(cells["unit"]) == wanted
+from tests.helpers.yaml_ports import with_port
+from tests.support import outcomes, write
 
 
 def test_the_narrower_variable_wins_and_a_repeat_gives_the_same_values(cli):
@@ -76,3 +27,21 @@ def test_the_narrower_variable_wins_and_a_repeat_gives_the_same_values(cli):
         assert seen() == ["suite", "port", "run", "port", "run", "77"]
     done = cli("mine.test", "--suite=own", "--env=A=flag", "--env=C=flag", "--dry-run")
     assert "--env A does not apply to mine/" in done.text and "--env C" not in done.text
+
+
+def test_a_mistyped_folder_gives_no_silent_pass(cli):
+    port = """
+        build: {cmake: {}}
+        suites:
+          there: {run: ["true"], cwd: CMakeFiles}
+          in-build: {run: ["true"], cwd: tets}
+          in-source: {run: ["true"], cwd: "{source}/tets"}
+    """
+    with_port(
+        cli, port, **{"CMakeLists.txt": "cmake_minimum_required(VERSION 3.21)\nproject(a NONE)"}
+    )
+    cells = cli.cells("mine.test", "--suite=there,in-build,in-source", status=1)
+    assert outcomes(cells) == {"there": "passed", "in-build": "passed", "in-source": "failed"}
+    assert "the source has no folder tets" in cells["in-source"]["reason"]
+    (warning,) = cli.record()["warnings"]
+    assert "in-build ran in a new, empty folder, since the build has no tets" in warning

@@ -25,7 +25,7 @@ def pytest_sessionstart(session: Any) -> None:
     config = session.config
     request = json.loads((folder(config) / "request.json").read_text(encoding="utf-8"))
     if request["tests"]:
-        config.pluginmanager.register(Selection(request["tests"]))
+        config.pluginmanager.register(Selection(request["tests"], request["patterns"]))
     if not is_worker(config):
         config.pluginmanager.register(Accounting(session, request["expected"]))
 
@@ -33,15 +33,18 @@ def pytest_sessionstart(session: Any) -> None:
 class Selection:
     """Runs exactly the named tests. That none of them is here is no error."""
 
-    def __init__(self, names: "list[str]") -> None:
-        self.names = set(names)
+    def __init__(self, names: "list[str]", patterns: "list[str]") -> None:
+        """`patterns` are for the tests whose names hold an address."""
+        self.names, self.patterns = set(names), [re.compile(pattern) for pattern in patterns]
 
     @pytest.hookimpl(trylast=True)  # Other plugins may rename tests.
     def pytest_collection_modifyitems(self, config: Any, items: "list[Any]") -> None:
         named: list[Any] = []
         others: list[Any] = []
         for item in items:
-            (named if junit_name(config, item.nodeid) in self.names else others).append(item)
+            name = junit_name(config, item.nodeid)
+            is_named = name in self.names or any(pattern.match(name) for pattern in self.patterns)
+            (named if is_named else others).append(item)
         config.hook.pytest_deselected(items=others)
         items[:] = named
 
