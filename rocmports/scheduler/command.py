@@ -16,7 +16,7 @@ from rocmports.errors import BadInput, Failed, Infra
 from rocmports.gpus import evidence, hip_log, kinds
 from rocmports.gpus.detection import Gpu, Machine
 from rocmports.gpus.leases import Leases
-from rocmports.plan.steps import OUT, Arg, Command, Output, join
+from rocmports.plan.steps import OUT, Arg, Command, Output, join, own_folder, walk
 from rocmports.results.model import WHOLE_STEP, Case, Verdict
 from rocmports.scheduler import gpu_logs, working_folder
 from rocmports.system import process
@@ -93,6 +93,8 @@ class CommandRun:
         inputs = layout.inputs(step.paths, step.writable) if step.image else set()
         if missing := [mount.host for mount in inputs if not mount.host.exists()]:
             raise BadInput(f"{missing[0]} does not exist. Check the path.")
+        of_builds = layout.inputs(_named_by_its_builds(step))
+        inputs |= {m for m in of_builds if m.host not in step.writable and m.host.exists()}
         results = [self.folder]
         if step.gpus and step.evidence_run:
             self._evidence_folder.mkdir(exist_ok=True)
@@ -224,6 +226,19 @@ class CommandRun:
             gpu = gpus[min(sound, len(gpus) - 1)]
             self.leases.broken[gpu] = f"GPU {gpu.index} failed a test kernel for {gfx} ({said})"
             raise Infra(f"{self.leases.broken[gpu]}. Run `rocm-ports doctor`.")
+
+
+def _named_by_its_builds(step: Command) -> Iterator[Path]:
+    """Yield the paths that a test's build was given, such as its compiler launcher.
+
+    A test may compile something there. One that must fail to would pass for want of those files.
+    """
+    if not step.image or step.outputs:
+        return
+    builds = (need for need in walk(step.needs, stop=own_folder) if own_folder(need))
+    for build in builds:
+        if isinstance(build, Command) and build.image and build.image.key == step.image.key:
+            yield from build.paths
 
 
 def _traced(launch: Launch, tracer: Tracer) -> Launch:

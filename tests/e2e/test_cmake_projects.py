@@ -129,3 +129,21 @@ def test_working_folders_addresses_and_long_lists_of_names(cli):
         suite: set(names) for suite, names in named.items()
     }
     assert outcomes(cells) == {"all": "expected-failure", "usual": "passed", "objects": "passed"}
+
+
+def test_a_test_can_compile_in_its_container(cli):
+    lists = """
+        cmake_minimum_required(VERSION 3.21)
+        project(app C)
+        enable_testing()
+        foreach(name sound wrong)
+          add_library(${name} EXCLUDE_FROM_ALL ${name}.c)
+          add_test(NAME ${name} COMMAND ${CMAKE_COMMAND} --build . --target ${name})
+          set_tests_properties(${name} PROPERTIES WILL_FAIL ON)
+        endforeach()
+    """
+    files = {"CMakeLists.txt": lists, "sound.c": "int number;", "wrong.c": "#error"}
+    with_port(cli, "build: {cmake: {}}\nsuites: {unit: {ctest: {}}}", **files)
+    del cli.env["ROCMPORTS_ROCM_PATH"]
+    cells = cli.cells("mine.test", "--rocm=7.2-debian", "--suite=unit", status=1)
+    assert cases(cells["unit"]) == {"sound": "failed", "wrong": "passed"}
