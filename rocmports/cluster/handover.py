@@ -279,6 +279,8 @@ def create_tarball(
         for name, path in tops.items():
             Path(links, name).symlink_to(path)
         argv = ["tar", "--create", "--sparse", "--format=posix", "--files-from=/dev/null"]
+        # Stamps hold verdicts in which no secret is hidden, and whoever unpacks writes its own.
+        argv.append("--exclude=cache/*/.stamps/*.json")
         argv += [entry for entry in entries if Path(links, entry).exists()]
         compressor = zstandard.ZstdCompressor(threads=threads, write_checksum=True)
         with (

@@ -190,7 +190,10 @@ class Settings:
 
     def _restored(self, env: Sequence[tuple[str, str]]) -> tuple[tuple[str, str], ...]:
         """Return --env with the values that a record or a repeat command has left out."""
-        return tuple((name, hidden_values.restored(name, text, self.cache)) for name, text in env)
+        last = dict(env)  # So that a value can be given again at the end of such a command.
+        return tuple(
+            (name, hidden_values.restored(name, last[name], self.cache)) for name, _ in env
+        )
 
     def __contains__(self, option: Option[Any]) -> bool:
         return option.name in self.texts

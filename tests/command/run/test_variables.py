@@ -71,6 +71,7 @@ def test_a_repeat_gets_the_same_values_or_refuses(toy, tmp_path):
     write(toy.cwd / "rocm-ports.yaml", "ports: [toy.py]\nenv: N=9")
     del toy.env["N"]
     assert "Export N" in toy(*elsewhere, status=2).stderr
+    assert names(*elsewhere, "--env=N=4") == ["4-5"]
     toy.env["N"] = "4"
     assert names(*elsewhere) == ["4-5"]
 

@@ -6,12 +6,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rocmports.cluster import flags, slurm
+from rocmports.cache import stamps
+from rocmports.cluster import flags, handover, slurm
 from rocmports.config.settings import Settings
 from rocmports.engines import stores
 from rocmports.errors import BadInput
 from rocmports.gpus import detection
-from tests.support import stand_in_gpus
+from tests.support import stand_in_gpus, write
 
 
 def test_the_gres_of_real_sites():
@@ -71,3 +72,14 @@ def test_any_other_store_is_a_folder(text):
 def test_a_store_that_is_neither_is_refused(text):
     with pytest.raises(BadInput):
         stores.parse(text)
+
+
+def test_a_builds_archive_leaves_out_the_stamps(tmp_path):
+    stamp = stamps.stamp_file(tmp_path / "cache", write(tmp_path / "cache/builds/a/made"))
+    write(stamp, "a verdict with a secret")
+    handover.create_tarball(
+        tmp_path / "a.tar", {"cache": tmp_path / "cache"}, ["cache/builds/a"], 1
+    )
+    (there := tmp_path / "there").mkdir()
+    handover.extract_tarball(tmp_path / "a.tar", there)
+    assert [path.name for path in there.rglob("*") if path.is_file()] == ["made"]
