@@ -163,6 +163,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response(206 if start else 200)
         self.send_header("Content-Length", str(len(data) - start))
         self.send_header("ETag", tag)
+        if path.endswith("/"):
+            self.send_header("Content-Type", "text/html")
         self.end_headers()
         self.wfile.write(data[start : len(data) // 2] if fault else data[start:])
         if fault == "stall":

@@ -5,18 +5,16 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import Any
 
 from rocmports.api import (
-    Arg,
     Call,
     Case,
-    Command,
     Job,
     Runtime,
     Step,
     Unsupported,
     Verdict,
+    install_wheels,
     is_rocm_library,
     publish,
     replacing,
@@ -31,7 +29,7 @@ _NO_ROCM = "no ROCm inside"
 
 
 def _stage(source: Path, folder: Path, runtime: Runtime) -> Verdict:
-    """Put a wheel, or a folder's newest, in `folder` with a requirements file that names it."""
+    """Put a wheel, or a folder's newest, alone in `folder`, under its own name."""
     path = wheels.locate(source)
     with wheels.reading(path) as wheel:
         names = (PurePosixPath(name).name for name in wheel.namelist() if ".so" in name)
@@ -39,7 +37,6 @@ def _stage(source: Path, folder: Path, runtime: Runtime) -> Verdict:
     with replacing(folder) as scratch:
         scratch.mkdir()
         shutil.copyfile(path, scratch / path.name)
-        (scratch / "requirements.txt").write_text(f"./{path.name}\n")
     problem = f"{path.name} holds {', '.join(grafted)}, which must be the machine's own"
     case = Case(_NO_ROCM, "failed", message=problem) if grafted else Case(_NO_ROCM, "passed")
     return Verdict(cases=[case], notes={"wheel": path.name})
@@ -66,37 +63,22 @@ def _staged(job: Job) -> Step:
 
 def smoke(job: Job, gpus: int) -> Iterator[Step]:
     device = "GPU" if gpus else "CPU"
-    staged, venv = _staged(job), job.workspace / "venv"
+    staged, image = _staged(job), images.clean(job)
     if gpus:
         wheels.need_miopen(job)
-
-    def command(name: str, *argv: Arg, **more: Any) -> Command:
-        made = job.command(name, *argv, workspace=job.workspace, **more)
-        return replace(made, image=images.clean(job))
-
-    empty = command(
-        "make environment",
-        *("python3", "-m", "venv", "--clear", venv),
-        needs=[staged],
-        outputs=(venv / "pyvenv.cfg",),
-        blame="infra",
+    # `fetch` must not build TensorFlow to learn what the wheel depends on.
+    installed = install_wheels(
+        job, staged.outputs[0], needs=[staged], image=image, fetches=job.origin == "prebuilt"
     )
-    install = command(
-        "install wheel",
-        *(venv / "bin/python", "-m", "pip", "install", "--requirement", "requirements.txt"),
-        needs=[empty],
-        env={"PIP_CACHE_DIR": job.settings.cache / "compilers" / "pip"},
-        cwd=staged.outputs[0],
-        outputs=(venv / "lib",),
-    )
-    yield staged
-    yield command(
+    check = job.command(
         "smoke",
-        *(venv / "bin/python", "-I", CHECKS / "smoke.py", device),
-        needs=[install],
+        *(installed.python, "-I", CHECKS / "smoke.py", device),
+        needs=[installed.step],
         gpus=gpus,
         read=partial(programs.checks, device),
     )
+    yield staged
+    yield replace(check, image=image)
 
 
 def wheel(job: Job) -> Iterator[Step]:

@@ -41,6 +41,7 @@ from rocmports.recipes.builds import BUILD, SOURCE, Build, command_build, find_b
 from rocmports.recipes.cmake import cmake_build
 from rocmports.recipes.ctest import run_ctest
 from rocmports.recipes.gtest import GtestPrograms, run_gtest
+from rocmports.recipes.pip import Installed, install_wheels
 from rocmports.recipes.program import MetricPattern, run_program
 from rocmports.recipes.pytest import run_pytest
 from rocmports.recipes.wheels import WheelBuild, wheel_build

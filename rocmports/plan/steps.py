@@ -97,6 +97,8 @@ class Step(Keyed):
     """It is a quick check. While it waits or runs, only other early steps start heavy work."""
     fetches: bool = False
     """Its tool downloads what later steps use, so `fetch` runs it to prepare for --offline."""
+    resolves: bool = False
+    """It has no outputs, and runs each time. What needs it is keyed by its verdict's `digest`."""
     pure: bool = False
     """It has no outputs, but its verdict follows from its key, and is reused."""
     blame: Blame = "failed"

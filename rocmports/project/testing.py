@@ -12,7 +12,7 @@ from rocmports.recipes.gtest import GtestPrograms, run_gtest
 from rocmports.recipes.program import MetricPattern, run_program
 from rocmports.recipes.pytest import run_pytest
 
-_WITH_PATH = ("sh", "-c", 'PATH=$0:$PATH; exec "$@"')
+_ACTIVATED = ("sh", "-c", 'export VIRTUAL_ENV="$0" PATH="$0/bin:$PATH"; exec "$@"')
 
 
 def steps(suite: SuiteDefinition, project: Project) -> Iterator[Step]:
@@ -86,7 +86,7 @@ def program(
     start: list[Arg] = []
     needs = project.steps
     if wheels := project.wheels:  # Its python and its scripts are found first.
-        start, needs = [*_WITH_PATH, wheels.python.parent], [wheels.installed]
+        start, needs = [*_ACTIVATED, wheels.python.parents[1]], [wheels.installed]
     if bundled:
         argv, needs = [bundled[0], *argv[1:]], [*needs, bundled[1]]
     metrics = [

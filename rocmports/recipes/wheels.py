@@ -7,8 +7,9 @@ from pathlib import Path
 
 from rocmports.errors import Infra, Unsupported
 from rocmports.plan.job import Job
-from rocmports.plan.steps import HOUR, Arg, BuildFolder, Call, Command, Runtime, Step
-from rocmports.recipes.builds import BUILD, Build, command_build, folder_for, pip_cache
+from rocmports.plan.steps import HOUR, Arg, Call, Command, Runtime, Step, moved
+from rocmports.recipes.builds import BUILD, Build, command_build
+from rocmports.recipes.pip import Pip, blame_the_network
 from rocmports.system.mirrors import Mirrors
 
 CONDA_FORGE = "https://conda.anaconda.org/conda-forge"
@@ -25,7 +26,7 @@ class WheelBuild:
     wheels: Path
     """The folder that holds the wheels, once `build.step` has run."""
     installed: Command
-    """What a step that uses `python` needs."""
+    """What a step that uses `python` needs. Only the wheels are then importable."""
     python: Path
 
 
@@ -45,7 +46,8 @@ def wheel_build(
 
     `python` is a version such as 3.12, which micromamba fetches from conda-forge. Without it, the
     image's own is used, and `system_packages` lets it see its packages. `requires` are installed
-    both for the build and beside the finished wheels.
+    both for the build and beside the finished wheels. Requirements are resolved on each run, and
+    the build is reused while they come out the same.
     """
     if job.rocm.on_windows:
         raise Unsupported("wheels are built only on Linux; use Linux or WSL")
@@ -53,36 +55,35 @@ def wheel_build(
     interpreter: Arg = fetched[0].outputs[0] / "bin/python" if fetched else "python3"
     name = " ".join(filter(None, [name, python and f"for Python {python}"]))
 
-    def environment(folder: Path) -> list[Arg]:
-        sharing = ["--system-site-packages"] if system_packages else []
-        return [interpreter, "-m", "venv", "--clear", *sharing, folder]
+    env = {**(job.defaults(_PLAIN_LINKING) if python else {}), **(env or {})}
+    pip = Pip(job, job.image, interpreter, fetched, system_packages, env, name, timeout)
+    patches = tuple(patches)
+    source = job.source(patches)
+    in_the_source = [moved(word, {BUILD: source.path}) for word in arguments]
+    found = pip.download("build", requires, in_the_source, needs=[source.step], cwd=source.path)
 
-    pip: list[Arg] = [BUILD / ".venv-for-building/bin/python", "-m", "pip", "--no-input"]
+    building = BUILD / ".venv-for-building/bin/python"
+    options: list[Arg] = ["--verbose", "--no-deps", "--wheel-dir", BUILD / _WHEELS]
+    options += ["--requirement", found.folder / "build.txt"]
     commands: list[Sequence[Arg]] = [
         ["rm", "-rf", BUILD / _WHEELS],  # --incremental keeps those of earlier versions.
-        environment(BUILD / ".venv-for-building"),
-        *([[*pip, "install", *requires]] if requires else []),
-        [*pip, "wheel", "--verbose", "--no-deps", "--wheel-dir", BUILD / _WHEELS, *arguments],
+        pip.make_environment(building.parents[1]),
+        *([pip.fill_environment(building, found)] if requires else []),
+        [*pip.watched(building), "wheel", *options, *arguments],
     ]
-    env = {**(job.defaults(_PLAIN_LINKING) if python else {}), **(env or {})}
     build = command_build(
-        job, commands, patches=patches, needs=fetched, env=env, name=name, timeout=timeout
+        job,
+        commands,
+        patches=patches,
+        needs=[*fetched, found.step],
+        env={**pip.cache, **env},
+        name=name,
+        timeout=timeout,
     )
-    clean = folder_for(job, "venv", build.folder)
-    # pip would leave out a wheel whose very version the image has, unless it is forced.
-    script = '"$0" -m pip install --no-deps --force-reinstall ./*.whl && "$0" -m pip install "$@"'
-    installed = job.command(
-        f"install the wheels {name}".strip(),
-        *("sh", "-c", f"{script} ./*.whl", clean / "bin/python"),
-        *("pytest", *requires),
-        needs=[build.step],
-        env=pip_cache(job),
-        cwd=build.folder / _WHEELS,
-        outputs=[clean],
-        workspace=job.workspace,
-    )
-    installed = replace(installed, build=BuildFolder(clean, commands=[environment(clean)]))
-    return WheelBuild(build, build.folder / _WHEELS, installed, clean / "bin/python")
+    build = replace(build, step=replace(build.step, read=blame_the_network))
+    wheels = build.folder / _WHEELS
+    installed = pip.install(wheels, ["pytest", *requires], needs=[build.step], source=source)
+    return WheelBuild(build, wheels, installed.step, installed.python)
 
 
 def _fetch_python(job: Job, version: str) -> Step:

@@ -45,7 +45,8 @@ class Isolation:
 
     @property
     def is_test(self) -> bool:
-        return not (self.step.outputs or self.step.pure or self.step.fetches)
+        step = self.step
+        return not (step.outputs or step.pure or step.fetches or step.resolves)
 
     @cached_property
     def _worked_in(self) -> list[Path]:

@@ -274,7 +274,7 @@ class Runner:
 
     def _is_continued(self, step: Step) -> bool:
         """Tell whether later steps need a test, as in a suite of several commands."""
-        is_test = isinstance(step, Command) and not (step.outputs or step.pure)
+        is_test = isinstance(step, Command) and not (step.outputs or step.pure or step.resolves)
         return is_test and bool(self._graph.users[step.key])
 
     def _attempt(self, result: StepResult) -> None:

@@ -158,6 +158,8 @@ class Worker:
     def _fingerprint(self, need: Step) -> str:
         """Return what stands for a need in this step's key. A function can read its verdict."""
         product = self.needs[need.key]
+        if need.resolves:
+            return product.verdict.digest
         if not isinstance(self.step, Call) or products_of(need):
             return product.fingerprint
         cases = [(case.name, case.outcome) for case in product.verdict.cases]

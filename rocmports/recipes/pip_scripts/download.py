@@ -1,0 +1,195 @@
+"""Resolves requirements afresh, and downloads them as wheels, so that later steps need no index.
+
+    download.py OUT STORE online|offline build REQUIREMENT... -- ARGUMENT_OF_PIP_WHEEL...
+    download.py OUT STORE online|offline install REQUIREMENT... -- FOLDER_OF_WHEELS
+
+STORE/chosen gets the wheels, and the requirements files that lead pip to them. STORE/saved keeps
+those of the last online run, which stand for the index when offline. OUT/digest.txt changes
+whenever what was chosen does. Like all scripts here, it runs in the project's own Python.
+"""
+
+import argparse
+import hashlib
+import json
+import os
+import shutil
+import site
+import subprocess
+import sys
+import tempfile
+import uuid
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+_HERE = Path(__file__).parent
+_DEFAULT_BUILD_SYSTEM = {"requires": ["setuptools>=40.8.0", "wheel"]}
+_DEFAULT_BACKEND = "setuptools.build_meta:__legacy__"
+_INDEX_OPTIONS = ("-i", "--index-url", "--extra-index-url", "-f", "--find-links", "--trusted-host")
+_INDEX_SWITCHES = ("--pre", "--prefer-binary", "--no-index")
+
+
+def index_options(arguments: "list[str]") -> "tuple[list[str], list[str]]":
+    """Return those of pip's arguments that say where packages come from, and the others."""
+    options, others, words = [], [], iter(arguments)
+    for word in words:
+        if word in _INDEX_OPTIONS:
+            options += [word, next(words, "")]
+        elif word in _INDEX_SWITCHES or word.partition("=")[0] in _INDEX_OPTIONS:
+            options.append(word)
+        else:
+            others.append(word)
+    return options, others
+
+
+def build_system(project: Path) -> "dict[str, Any]":
+    file = project / "pyproject.toml"
+    toml = import_module("tomllib" if sys.version_info >= (3, 11) else "pip._vendor.tomli")
+    tables = toml.loads(file.read_text(encoding="utf-8")) if file.exists() else {}
+    return dict(tables.get("build-system", _DEFAULT_BUILD_SYSTEM))
+
+
+class Download:
+    def __init__(self, out: Path, store: Path, scratch: Path, offline: bool) -> None:
+        self.out, self.scratch, self.offline = out, scratch, offline
+        self.chosen, self.saved = store / "chosen", store / "saved"
+        self.is_complete = True
+        """Whether all that the later step installs is here."""
+        shutil.rmtree(self.chosen, ignore_errors=True)
+        self.chosen.mkdir()
+        self.saved.mkdir(exist_ok=True)
+
+    def give_up(self, problem: str) -> None:
+        (self.out / "unreachable.txt").write_text(problem, encoding="utf-8")
+        sys.exit(1)
+
+    def pip(self, verb: str, *arguments: "str | Path", python: str = sys.executable) -> None:
+        where = ["--no-index", f"--find-links={self.saved}"] if self.offline else []
+        command = [python, _HERE / "watched_pip.py", self.out, verb, *where, *arguments]
+        status = subprocess.call([str(word) for word in command])
+        if status and self.offline:
+            self.give_up(
+                "what pip needs is not cached. Run `rocm-ports fetch` first, without --offline."
+            )
+        if status:
+            sys.exit(status)
+
+    def for_environment(self, requirements: "list[str]", own: "list[Path]") -> None:
+        """Write `install.txt`, with all that an environment lacks for these and for `own`."""
+        folder, wanted = self.chosen / "environment", [*requirements, *map(str, own)]
+        sees_system = not all(place.startswith(sys.prefix) for place in site.getsitepackages())
+        if wanted and sees_system:
+            lacking = self._lacking(wanted)
+            wanted = lacking and ["--no-deps", *index_options(requirements)[0], *lacking]
+        if wanted:
+            self.pip("wheel", "--wheel-dir", folder, *wanted)
+        for copy in (folder / wheel.name for wheel in own):
+            if copy.exists():
+                copy.unlink()
+        wheels = [*sorted(folder.glob("*.whl")), *own]
+        (self.chosen / "install.txt").write_text("".join(f"{path.as_uri()}\n" for path in wheels))
+        (self.chosen / "own.json").write_text(json.dumps([*map(str, own)]))
+
+    def _lacking(self, requirements: "list[str]") -> "list[str]":
+        """Return what pip adds to the system's packages. Only `pip install` takes those in."""
+        trial = self.scratch / "trial"
+        subprocess.check_call([sys.executable, "-m", "venv", "--system-site-packages", str(trial)])
+        python = str(trial / "bin/python")
+        freeze = [python, "-m", "pip", "freeze", "--all", "--local"]
+        before = subprocess.check_output(freeze).decode().splitlines()
+        self.pip("install", "--no-compile", *requirements, python=python)
+        after = subprocess.check_output(freeze).decode().splitlines()
+        return [line for line in after if line not in before]
+
+    def for_build(self, arguments: "list[str]") -> None:
+        """Write `build.txt`, which gives pip's isolated builds their packages in the index's place.
+
+        It is empty if pip must fetch the very thing that it builds, or may not take wheels.
+        """
+        index, others = index_options(arguments)
+        parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+        parser.add_argument("-C", "--config-settings", action="append", default=[])
+        parser.add_argument("--no-build-isolation", action="store_true")
+        options, others = parser.parse_known_args(others)
+        settings: dict[str, Any] = {}
+        for name, _, value in (text.partition("=") for text in options.config_settings):
+            earlier = settings.get(name, [])
+            earlier = earlier if isinstance(earlier, list) else [earlier]
+            settings[name] = [*earlier, value] if earlier else value
+        projects = [
+            Path(word if Path(word).is_dir() else word.rpartition("[")[0] or word)
+            for word in others
+            if not word.startswith("-") or word.startswith(("--no-binary", "--requirement", "-r"))
+        ]
+        (self.chosen / "build").mkdir()
+        if not all(project.is_dir() for project in projects):
+            self.is_complete = False
+            if self.offline:
+                self.give_up("this pip build needs an index as it runs. Leave out --offline.")
+        elif not options.no_build_isolation:
+            for number, project in enumerate(projects):
+                self._for_project(project, index, settings, self.scratch / str(number))
+        alone = self.is_complete or self.offline
+        (self.chosen / "build.txt").write_text("--no-index\n--find-links build\n" if alone else "")
+
+    def _for_project(self, project: Path, index: "list[str]", settings: object, tmp: Path) -> None:
+        """If the project is broken, leave it to the build to say how."""
+        try:
+            system = build_system(project)
+            declared = [str(requirement) for requirement in system["requires"]]
+        except (ImportError, KeyError, TypeError, ValueError):
+            self.is_complete = False
+            return
+        folder, packages, file = self.chosen / "build", tmp / "packages", tmp / "question.json"
+        packages.mkdir(parents=True)
+        if declared:
+            self.pip("wheel", "--wheel-dir", folder, *index, *declared)
+            only_those = "--no-index", f"--find-links={folder}", "--no-compile", "--quiet"
+            self.pip("install", *only_those, "--target", packages, *declared)
+        backend, path = system.get("build-backend"), system.get("backend-path", [])
+        question = {"backend": backend or _DEFAULT_BACKEND, "path": path, "settings": settings}
+        file.write_text(json.dumps(question))
+        programs = f"{packages}/bin:{os.environ.get('PATH', os.defpath)}"
+        if subprocess.call(
+            [sys.executable, "-S", "-B", str(_HERE / "ask_backend.py"), str(packages), str(file)],
+            cwd=project,
+            env={**os.environ, "PYTHONPATH": str(packages), "PATH": programs},
+        ):
+            self.is_complete = False
+        elif json.loads(file.read_text()):
+            self.pip("wheel", "--wheel-dir", folder, *index, *json.loads(file.read_text()))
+
+    def finish(self) -> None:
+        wheels, digest = sorted(self.chosen.glob("*/*.whl")), hashlib.sha256()
+        for wheel in wheels:
+            digest.update(str(wheel.relative_to(self.chosen)).encode())
+            with wheel.open("rb") as file:
+                while file.peek(1):
+                    digest.update(file.read(1 << 20))
+        if not self.offline:
+            shutil.rmtree(self.saved)
+            self.saved.mkdir()
+            for name, wheel in {wheel.name: wheel for wheel in wheels}.items():
+                os.link(wheel, self.saved / name)
+        # A build that fetches for itself may get something new each time.
+        text = digest.hexdigest() if self.is_complete else uuid.uuid4().hex
+        (self.out / "digest.txt").write_text(text)
+
+
+def main(out: str, store: str, network: str, purpose: str, *words: str) -> None:
+    requirements, rest = [*words[: words.index("--")]], [*words[words.index("--") + 1 :]]
+    with tempfile.TemporaryDirectory(prefix="scratch-", dir=store) as scratch:
+        download = Download(Path(out), Path(store), Path(scratch), network == "offline")
+        if purpose == "build":
+            download.for_environment(requirements, [])
+            download.for_build(rest)
+        else:
+            wheels = sorted(Path(rest[0]).glob("*.whl"))
+            if not wheels:
+                sys.exit(f"There is no wheel in {rest[0]}.")
+            download.for_environment(requirements, wheels)
+        download.finish()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,49 @@
+"""Usage: watched_pip.py OUT ARGUMENTS. Runs pip, and notes whether a server let it down.
+
+pip says the same of an index that is down as of a package that does not exist. So this watches its
+requests. If pip fails and one of them went wrong, OUT/unreachable.txt says which.
+"""
+
+import runpy
+import sys
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+_NO_SUCH_PACKAGE = (403, 404, 410)  # An index on S3 answers 403 for a name that it lacks.
+
+
+def main(out: Path) -> None:
+    requests = import_module("pip._vendor.requests")
+    send, problems, responses = requests.Session.send, [], []
+
+    def watched(session: Any, request: Any, **options: Any) -> Any:
+        try:
+            response = send(session, request, **options)
+        except Exception as error:
+            problems.append((request.url, f"gives no usable answer ({type(error).__name__})"))
+            raise
+        if response.status_code >= 400 and response.status_code not in _NO_SUCH_PACKAGE:
+            problems.append((request.url, f"answers {response.status_code}"))
+        responses.append((request.url, response.raw))
+        return response
+
+    requests.Session.send = watched
+    try:
+        runpy.run_module("pip", run_name="__main__", alter_sys=True)
+    except SystemExit as ending:
+        unfinished = (url for url, body in responses if getattr(body, "length_remaining", 0))
+        problems += [(url, "cut off its answer") for url in unfinished]
+        if ending.code and problems:
+            url, problem = problems[0]
+            host = urlsplit(url).netloc.rpartition("@")[2]
+            advice = "Check the network, the proxy and pip's index-url."
+            (out / "unreachable.txt").write_text(f"{host} {problem}. {advice}", encoding="utf-8")
+        raise
+
+
+if __name__ == "__main__":
+    folder = Path(sys.argv.pop(1))
+    sys.argv[1:1] = ["--no-input", "--disable-pip-version-check"]
+    main(folder)
