@@ -13,7 +13,7 @@ from rocmports import yamlfile
 from rocmports.config import file
 from rocmports.errors import BadInput, unknown
 from rocmports.results.model import REHEARSAL, WHOLE_STEP, Case, CellResult, split_id
-from rocmports.results.names import masked, unnumbered
+from rocmports.results.names import ADDRESS, masked, unnumbered
 from rocmports.rocm import targets, versions
 from rocmports.text import words
 
@@ -102,7 +102,8 @@ class Entry:
 
     @property
     def glob(self) -> str:
-        return _glob(self.test)
+        """A pattern for fnmatch, for what the test's runner calls it."""
+        return _glob(unnumbered(self.test)).replace(ADDRESS, "*")
 
     @cached_property
     def masked(self) -> str:

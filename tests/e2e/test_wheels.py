@@ -1,11 +1,14 @@
 """pip builds on the host: what their tests can import, and how their requirements are fetched."""
 
 import io
+import os
+import sysconfig
 import zipfile
+from pathlib import Path
 
 import pytest
 
-from tests.support import outcomes, write
+from tests.support import BIN, outcomes, write
 
 BACKEND = """
     import zipfile
@@ -171,3 +174,25 @@ def test_requirements_are_resolved_on_each_run_and_only_an_outage_is_infrastruct
     assert "Reused" in build("--offline") and not server.requests
     offer(server, "asked", 2, "raise ImportError('the new version is broken')")
     assert "exited with status 1" in build(status=1)
+
+
+@pytest.mark.extended
+def test_what_the_system_has_is_not_downloaded(app, server, tmp_path):
+    """The user's own site-packages stand for an image's, since the same switch shows both."""
+    port = """
+        ports:
+          - id: app
+            source: .
+            build: {pip: ["{source}"], requires: [there, lacking], system-packages: true}
+    """
+    cli = app(port, {"shipped.txt": ""})
+    place = sysconfig.get_path("purelib", "posix_user", {"userbase": tmp_path / "user"})
+    write(Path(place, "there-1.dist-info/METADATA"), "Name: there\nVersion: 1")
+    offer(server, "lacking", 1)
+    cli.env |= {"PIP_CONFIG_FILE": "/dev/null", "PIP_INDEX_URL": f"{server.url}/simple"}
+    cli.env["PATH"] = f"{BIN}:{os.environ['PATH']}"
+    cli("app.build", "--suite=build", f"--env=PYTHONUSERBASE={tmp_path}/user")
+    assert {path for path, _ in server.requests} == {
+        "/simple/lacking/",
+        "/lacking-1-py3-none-any.whl",
+    }
