@@ -27,6 +27,7 @@ from rocmports.results.model import WHOLE_STEP, Case, GpuUse, Verdict
 from rocmports.system import files
 
 FOLDER = "hip-logs"
+"""By this name, the test runners' scripts tell our log from one of the user's."""
 LOG = Path(FOLDER, "hip")
 """The value of AMD_LOG_LEVEL_FILE, from the step's folder."""
 _PROGRAM, _MARKS = "program", "marks"
@@ -128,7 +129,7 @@ class _Folder:
     def read(self, names: Sequence[str]) -> None:
         # The sizes are taken first, so that no mark within them can be missed.
         sizes = {n: (self._path / n).stat().st_size for n in names if n.startswith(LOG.name)}
-        for mark in self._new_marks() if _MARKS in names else ():
+        for mark in self._new_marks() if (self._path / _MARKS).exists() else ():
             kernels = self._launches.tests if mark.test else self._launches.fixtures
             _note(kernels, mark.test or mark.fixture, "")
             self._launches.uses[mark.test].update(mark.uses)

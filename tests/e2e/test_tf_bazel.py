@@ -311,7 +311,7 @@ def test_the_newest_tree_through_its_script(newest):
         and "Answer" in cell["gpu_evidence"]
     )
     assert cases(cell) == passing("@xla//xla", "gpu", "requires-gpu-amd")
-    assert "unknown" not in cell["gpu_use"]
+    assert cell["gpu_use"] == {"yes": 2}
 
 
 @pytest.mark.extended

@@ -63,6 +63,11 @@ class Card:
         return function_names(self.kernels)
 
     @property
+    def off_gpu(self) -> list[str]:
+        """The tests that ran with a GPU, and launched no kernel."""
+        return [c.name for c in self.cell.cases if c.used_gpu == "no" and c.outcome != "skipped"]
+
+    @property
     def allowance(self) -> str:
         """Why a program that failed its own checks still counts as rehearsed."""
         applies = self.cell.outcome == "rehearsed" and self.cell.rehearsal.get("ending")

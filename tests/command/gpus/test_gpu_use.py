@@ -70,6 +70,7 @@ def test_pytest_and_what_the_reports_make_of_it(project):
     count = "3 of 6 tests used the GPU, 2 shared a program or fixture that did"
     for report in ("summary.md", "report.html", "junit.xml"):
         assert count in (old / report).read_text()
+    assert "<pre>test_a.test_cpu</pre>" in (old / "report.html").read_text()
 
     done = project(*flags, "--env=ON_CPU=child", "--baseline", old / "junit.xml", status=1)
     assert "2 of 6 tests used the GPU" in " ".join(done.stdout.split())
