@@ -161,6 +161,7 @@ def test_variables_patches_metrics_limits_and_pytest(cli):
     patch = f"--- a/bench.sh\n+++ b/bench.sh\n@@ -1 +1 @@\n-{script}+{fixed}"
     tests = "def test_good(): pass\ndef test_bad(): assert False\n"
     with_port(cli, port, **{"bench.sh": script, "fix.patch": patch, "test_it.py": tests})
+    write(cli.cwd / "gfx942/data.txt")
     cells = cli.cells("mine.test", f"--env=PATH={BIN}:/usr/bin:/bin", status=1)
     assert outcomes(cells) == {
         **dict.fromkeys(("fast", "placed"), "passed"),
