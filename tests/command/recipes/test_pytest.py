@@ -49,7 +49,8 @@ def test_tests_get_the_cache_the_working_folder_and_an_activated_environment(pro
         def test_children_see_nothing_of_ours():
             assert subprocess.call([sys.executable, "-c", "import rocmports_pytest"])
     """
-    own = project({"unit": ["."]}, {"tests/test_a.py": tests, "at_the_top.py": ""})
+    files = {"tests/test_a.py": tests, "at_the_top.py": ""}
+    own = project({"unit": [".", "--junitxml=its-own.xml"]}, files)
     assert [*cases(own.cells("own.test")["unit"]).values()] == ["passed"] * 4
 
 

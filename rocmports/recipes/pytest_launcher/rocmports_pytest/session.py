@@ -5,7 +5,9 @@ It reads `request.json` and writes `session.json`, both in the step's folder.
 
 import json
 import re
+import shutil
 from fnmatch import translate
+from pathlib import Path
 from typing import Any, Iterator
 
 import pytest
@@ -19,6 +21,20 @@ def pytest_addoption(parser: Any) -> None:
     group = parser.getgroup("rocm-ports")
     group.addoption("--rocmports-folder", help="the folder of this step")
     group.addoption("--rocmports-installed", action="store_true", help="test what is installed")
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_newgateway(gateway: Any) -> None:
+    """Before 2.2, xdist does not hand sys.path on to its workers."""
+    top = str(Path(__file__).parents[1])
+    gateway.remote_exec(f"import sys; sys.path.append({top!a})").waitclose()
+
+
+def pytest_unconfigure(config: Any) -> None:
+    """The project's own --junitxml replaces ours, so we take a copy of its file."""
+    ours, theirs = folder(config) / "pytest.xml", config.getoption("xmlpath", None)
+    if theirs and Path(theirs).exists() and not (ours.exists() or is_worker(config)):
+        shutil.copyfile(theirs, ours)
 
 
 def pytest_sessionstart(session: Any) -> None:
