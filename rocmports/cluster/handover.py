@@ -278,9 +278,9 @@ def create_tarball(
     with files.replacing(archive) as scratch, tempfile.TemporaryDirectory() as links:
         for name, path in tops.items():
             Path(links, name).symlink_to(path)
-        argv = ["tar", "--create", "--sparse", "--format=posix", "--files-from=/dev/null"]
+        argv = ["tar", "--create", "--sparse", "--format=posix"]
         # Stamps hold verdicts in which no secret is hidden, and whoever unpacks writes its own.
-        argv.append("--exclude=cache/*/.stamps/*.json")
+        argv += ["--exclude=cache/*/.stamps/*.json", "--files-from=/dev/null"]
         argv += [entry for entry in entries if Path(links, entry).exists()]
         compressor = zstandard.ZstdCompressor(threads=threads, write_checksum=True)
         with (
