@@ -355,6 +355,8 @@ class Command(Step):
     """The exit statuses that a failed test accounts for. Any other but 0 is a failure itself."""
     review: Callable[[Output, Verdict], Verdict] | None = None
     """May change the verdict, once the exit status has been accounted for."""
+    tool_checks: Sequence[Sequence[Arg]] = ()
+    """Commands such as `ctest --version`. If it fails and one of them does too, it is `infra`."""
     build: BuildFolder | None = None
     """Its own folder, if it is a build."""
     given_files: Mapping[str, str] | None = None

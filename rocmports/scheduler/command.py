@@ -4,7 +4,7 @@ import re
 import shlex
 import shutil
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -19,6 +19,7 @@ from rocmports.gpus.leases import Leases
 from rocmports.plan.steps import OUT, Arg, Command, Output, join, own_folder, walk
 from rocmports.results.model import WHOLE_STEP, Case, Verdict
 from rocmports.scheduler import gpu_logs, working_folder
+from rocmports.scheduler.faults import Faults
 from rocmports.system import process
 from rocmports.system.activity import Activity, TimedOut
 from rocmports.system.operating import native
@@ -58,6 +59,7 @@ class CommandRun:
     """What its container may write to in the cache."""
     private_file: Callable[[], Path]
     """Makes a file for a command's raw output, which lasts as long as the step."""
+    faults: Faults
     tracer: Tracer | None = None
 
     def perform(self) -> Verdict:
@@ -143,19 +145,42 @@ class CommandRun:
         argv, env, cwd = resolved(step, layout, folder)
         if not step.image:  # The cache may lie in a repository, which is not the source's.
             env.setdefault("GIT_CEILING_DIRECTORIES", str(layout.cache))
+        if isinstance(step.cwd, Path) and step.cwd.is_relative_to(OUT):
+            (folder / step.cwd.relative_to(OUT)).mkdir(parents=True, exist_ok=True)
         activity.say(shown := f"$ {shlex.join(argv)}")
         launch, raw = executor.launch(argv, env, cwd), raw or self.private_file()
         if self.tracer:
             launch = _traced(launch, self.tracer)
-        with raw.open("wb") as file:
-            start = file.write(f"{shown}\n".encode(errors="backslashreplace"))
-            status = process.run(
-                launch.argv, activity, env=launch.env, cwd=launch.cwd, keep=file.write
-            )
-        if status and (trouble := executor.trouble() or _disk_full(activity.log)):
-            raise Infra(trouble)
+        start = raw.write_bytes(f"{shown}\n".encode(errors="backslashreplace"))
+        with self.faults.recording(raw, activity) as write:
+            try:
+                status = process.run(
+                    launch.argv, activity, env=launch.env, cwd=launch.cwd, write=write
+                )
+            except process.CannotStart as error:
+                if step.image:  # It is the engine that cannot start.
+                    raise
+                write(f"{error.problem}\n".encode(errors="backslashreplace"))
+                status = error.shell_status
+        if status and (fault := executor.trouble() or self._lacking_tool(executor, step)):
+            self.faults.found = fault
         to_host = partial(layout.to_host, mounts=self.mounts) if step.image else Path
         return Output(status, raw, folder, to_host, start)
+
+    def _lacking_tool(self, executor: Executor, step: Command) -> str:
+        """Return which of the tools that a recipe relies on does not work, if any."""
+        for check in step.tool_checks:
+            bare = replace(step, argv=check, cwd=OUT, gpus=0, virtual_gpus=None)
+            argv, env, cwd = resolved(bare, self.executors.layout, self.folder)
+            launch = executor.launch(argv, env, cwd)
+            with suppress(process.CannotStart):
+                if not process.run(
+                    launch.argv, self.activity, env=launch.env, cwd=launch.cwd, write=lambda _: None
+                ):
+                    continue
+            place = f"in the image {step.image.tag}" if step.image else "on this machine"
+            return f"a tool is missing, since `{shlex.join(argv)}` fails. Install it {place}."
+        return ""
 
     def _exited(self, step: Command, status: int) -> str:
         program = Path(resolved(step, self.executors.layout, self.folder)[0][0]).name
@@ -249,9 +274,3 @@ def _traced(launch: Launch, tracer: Tracer) -> Launch:
     ):
         return launch
     return replace(launch, argv=tracer.command(launch.argv))
-
-
-def _disk_full(log: Path) -> str:
-    if re.search("No space left on device|not enough space on the disk", read_log(log, 1 << 16)):
-        return "the disk is full. Run `rocm-ports runner.clean`, or move --cache-dir."
-    return ""

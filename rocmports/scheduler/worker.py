@@ -1,5 +1,6 @@
 """Carries out one step of any kind, unless what it made last time can be reused."""
 
+import tempfile
 import uuid
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, ExitStack
@@ -37,10 +38,11 @@ from rocmports.plan.steps import (
 from rocmports.results.model import Verdict
 from rocmports.scheduler import port_code
 from rocmports.scheduler.command import CommandRun
+from rocmports.scheduler.faults import Faults
 from rocmports.scheduler.isolation import HOME, Isolation, put_back
 from rocmports.scheduler.virtual_runs import EmulationRun, RehearsalRun
-from rocmports.system import files, locks, ownership
-from rocmports.system.activity import Activity
+from rocmports.system import disk, files, locks, ownership
+from rocmports.system.activity import Activity, TimedOut
 from rocmports.system.operating import native
 from rocmports.system.root import Root
 
@@ -274,12 +276,15 @@ class Worker:
         step = inputs.with_own_compiler_cache(step, image)
         if step.read:
             step = replace(step, read=partial(self._read, step.read))
+        if step.review:
+            step = replace(step, review=partial(self._read, step.review))
         if self._isolation.is_test and not step.image:
             step = replace(step, env={**native.home_variables(copies[HOME]), **step.env})
         mounts = list(self._isolation.mounts(copies, self.executors.layout)) if step.image else []
         kind = RehearsalRun if step.rehearsal else EmulationRun if step.emulation else CommandRun
-        with ExitStack() as raw_outputs:
-            return kind(
+        with ExitStack() as raw_outputs, disk.Watch(self._written_by(step)) as disks:
+            faults = Faults(step, disks)
+            run = kind(
                 step=step,
                 folder=self.folder,
                 activity=self.activity,
@@ -288,12 +293,27 @@ class Worker:
                 leases=self.leases,
                 mounts=mounts,
                 private_file=lambda: raw_outputs.enter_context(native.private_file(scratch)),
+                faults=faults,
                 tracer=tracer,
-            ).perform()
+            )
+            return faults.judge(run.perform)
 
-    def _read(self, reader: Callable[[Output], Verdict], output: Output) -> Verdict:
+    def _written_by(self, step: Command) -> list[Path]:
+        """Return a folder on each disk that a command writes to, with that of its /tmp."""
+        engine = self.executors.engine if step.image else None
+        temporary = (engine and engine.store) or Path(tempfile.gettempdir())
+        outputs = (path.parent for path in step.outputs)
+        return [self.folder, self.settings.cache, *step.writable, *outputs, temporary]
+
+    def _read(self, reader: Callable[..., Verdict], *arguments: Output | Verdict) -> Verdict:
         self.activity.limit(self.step.timeout)
-        return port_code.call(lambda: port_code.checked(reader(output)), self.activity)
+        try:
+            return port_code.call(lambda: port_code.checked(reader(*arguments)), self.activity)
+        except TimedOut:
+            raise TimedOut(
+                f"reading its output timed out after {self.step.timeout:g} s; simplify the "
+                "patterns, such as one that starts with `.*`, or raise --timeout"
+            ) from None
 
     # The Runtime of a Call.
 

@@ -1,6 +1,7 @@
 """Writes files atomically and computes digests."""
 
 import hashlib
+import io
 import json
 import os
 import shutil
@@ -37,6 +38,13 @@ def write_text(path: Path, text: str) -> None:
     """Write a file atomically."""
     with replacing(path) as scratch:
         scratch.write_text(text, encoding="utf-8", errors="backslashreplace", newline="\n")
+
+
+def write_all(file: io.FileIO, data: bytes) -> None:
+    """Write to a file with no buffer, which may take only a part at a time."""
+    view = memoryview(data)
+    while view:
+        view = view[file.write(view) :]
 
 
 def write_json(path: Path, document: object) -> None:

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from rocmports.system.files import write_all
 from rocmports.text import MIB
 
 HEAD = 48 * MIB
@@ -17,15 +18,10 @@ class LogWriter:
 
     def write(self, data: bytes) -> None:
         room = max(0, HEAD - self._seen)
-        self._write_all(data[:room])
+        write_all(self._file, data[:room])
         self._tail += data[room:]
         del self._tail[:-TAIL]
         self._seen += len(data)
-
-    def _write_all(self, data: bytes) -> None:
-        view = memoryview(data)
-        while view:
-            view = view[self._file.write(view) :]
 
     def flush(self) -> None:
         """Write the end of a huge log, which is kept in memory until then."""
@@ -33,8 +29,8 @@ class LogWriter:
             self._file.truncate(HEAD)
             self._file.seek(HEAD)
             if left_out := self._seen - HEAD - len(self._tail):
-                self._write_all(f"\n[{left_out} bytes of output left out]\n".encode())
-            self._write_all(bytes(self._tail))
+                write_all(self._file, f"\n[{left_out} bytes of output left out]\n".encode())
+            write_all(self._file, bytes(self._tail))
 
     def close(self) -> None:
         self._file.close()

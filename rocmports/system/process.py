@@ -1,5 +1,6 @@
 """Child processes that never outlive the runner, and a pause for the runner's garbage collector."""
 
+import errno
 import gc
 import os
 import shlex
@@ -18,6 +19,19 @@ _WINDOWS_FAULTS = {
     0xC0000135: "a DLL that it imports was not found",
     0xC0000139: "a DLL lacks a function that it imports",
 }
+_NO_PROGRAM = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.EACCES, errno.ENOEXEC)
+NOT_STARTED = (126, 127)
+"""The statuses of a shell or an engine that cannot run a program, or cannot find it."""
+
+
+class CannotStart(Infra):
+    """A program, or the folder to run it in, is absent or of no use."""
+
+    def __init__(self, program: str | Path, error: OSError) -> None:
+        other = f" ({error.filename})" if error.filename not in (None, program) else ""
+        self.problem = f"cannot start {program}: {error.strerror}{other}"
+        self.shell_status = NOT_STARTED[error.errno == errno.ENOENT]
+        super().__init__(f"{self.problem}. Install it.")
 
 
 def run(
@@ -26,25 +40,26 @@ def run(
     *,
     env: Mapping[str, str] | None = None,
     cwd: Path | None = None,
-    keep: Callable[[bytes], object] = lambda _: None,
+    write: Callable[[bytes], None] | None = None,
 ) -> int:
     """Run a program with its output in the log, and return its status as a shell would.
 
-    `keep` gets the output too, as it was printed.
+    With `write`, that gets the output in place of the log.
     """
     with ExitStack() as stack:
         try:
             child = stack.enter_context(native.tethered(argv, env, cwd))
-        except (FileNotFoundError, PermissionError) as error:
-            raise Infra(f"cannot start {argv[0]}: {error.strerror}. Install it.") from None
+        except OSError as error:
+            if error.errno not in _NO_PROGRAM:
+                raise
+            raise CannotStart(argv[0], error) from None
         assert child.stdout
         try:
             while True:
                 ended = child.poll() is not None  # A daemon that it left may hold the pipe.
                 if native.is_readable(child.stdout.fileno(), 0 if ended else 0.1):
                     if data := os.read(child.stdout.fileno(), 1 << 20):
-                        keep(data)
-                        activity.write(data)
+                        (write or activity.write)(data)
                     else:
                         with suppress(subprocess.TimeoutExpired):
                             child.wait(0.1)
@@ -59,6 +74,8 @@ def run(
 
 def describe(status: int) -> str:
     """Return an exit status as people look it up. Those of Windows' own faults are large."""
+    if status in NOT_STARTED:
+        return f"{status} (a program or library is missing, or cannot be run)"
     cause = _WINDOWS_FAULTS.get(status)
     return f"0x{status:08X}" + (f" ({cause})" if cause else "") if status >> 16 else str(status)
 

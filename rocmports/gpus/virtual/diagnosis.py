@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 
 from rocmports.gpus.virtual.driver import OnWrongResults
 from rocmports.gpus.virtual.trace import Trace
+from rocmports.system.process import NOT_STARTED
 
 _INSTALL = "Add it to the installation or the bundle."
 _KEPT_USED = "If --keep-used dropped it, name this command with --keep-for."
@@ -55,8 +56,6 @@ _TWO_LLVMS = (
     "This ROCm's LLVM is a shared library, and binds to any LLVM that the program exports. "
     "Load it first with --env LD_PRELOAD={0}, or use AMD's build of ROCm."
 )
-_NOT_STARTED = (126, 127)
-"""The statuses of a shell or an engine that cannot run or find a program."""
 _GPU_FILE = re.compile(r"(.+?)(?:[-_]xnack[+-]?)?\.(?:(co|hsaco|kpack)|dat|yaml)(?:\.zlib)?")
 
 
@@ -184,7 +183,7 @@ class Ending:
     def _no_kernel(self) -> str:
         if self.trace.launches:
             return ""
-        if self.status in _NOT_STARTED and not self.trace.opened:
+        if self.status in NOT_STARTED and not self.trace.opened:
             return f"it could not be started{self._explanation()}. Check the program's name."
         what = "launched no kernel of its own" if self.trace.opened else "never opened the GPU"
         status = f", and exited with status {self.status}" if self.status else ""

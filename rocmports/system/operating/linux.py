@@ -62,6 +62,15 @@ def disk_used(status: os.stat_result) -> int:
     return 512 * status.st_blocks
 
 
+def room(folder: Path) -> tuple[float, float]:
+    """Return how many more bytes and files this user can write on a folder's disk."""
+    disk, no_limit = os.statvfs(folder), float("inf")
+    if disk.f_flag & os.ST_RDONLY or not disk.f_blocks:  # It is not a disk that fills up.
+        return no_limit, no_limit
+    blocks = disk.f_bavail if os.geteuid() else disk.f_bfree
+    return blocks * disk.f_frsize, disk.f_favail if disk.f_files else no_limit
+
+
 def change_time(path: Path | str, status: os.stat_result) -> int:
     """Return a time that moves with each edit, even one that puts the file's own time back."""
     return status.st_ctime_ns

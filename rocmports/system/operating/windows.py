@@ -87,6 +87,10 @@ def disk_used(status: os.stat_result) -> int:
     return status.st_size
 
 
+def room(folder: Path) -> tuple[float, float]:
+    return shutil.disk_usage(folder).free, float("inf")
+
+
 def change_time(path: Path | str, status: os.stat_result) -> int:
     """Python's `st_ctime` is the time of creation here, so Windows is asked."""
     access, times = (win32.FILE_READ_ATTRIBUTES, win32.FILE_SHARE_ALL), win32.FileTimes()

@@ -48,7 +48,7 @@ def test_a_required_gpu_is_an_error_before_anything_runs(toy):
         ("echo case a error", "failed", 1, "unknown outcome"),
         ("echo case a passed; echo case b flaky", "flaky", 0, ""),
         ("echo case a passed; echo case b skipped", "passed", 0, ""),
-        ("echo No space left on device; exit 1", "infra", 3, "the disk is full"),
+        ("echo No space left on device; exit 1", "failed", 1, "status 1"),
     ],
 )
 def test_outcomes(toy, script, outcome, status, reason):
