@@ -5,7 +5,7 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
-NAMES = ("overhead", "edits", "diff", "secrets", "bundle", "rehearsal", "emulation")
+NAMES = ("overhead", "edits", "diff", "logs", "secrets", "bundle", "rehearsal", "emulation")
 
 met = True
 for name in sys.argv[1:] or NAMES:

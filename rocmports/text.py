@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
 from rocmports.errors import BadInput
@@ -19,8 +20,9 @@ _CLOCK = r"\d\d:\d\d:\d\d(?:[.,]\d+)?"
 _MOMENT = rf"\d{{4}}-\d\d-\d\d[T ]{_CLOCK}(?:Z|[+-]\d\d:?\d\d)?"
 # GitHub Actions; GitLab, with its stream marker; Jenkins and others, in brackets or bare.
 _TIMESTAMP = re.compile(
-    rf"^(?:{_MOMENT}(?: \d\d[OE][ +]| |$)|\[(?:{_MOMENT}|{_CLOCK})\] ?|{_CLOCK}(?: |$))", re.M
+    rf"\n(?:{_MOMENT}(?: \d\d[OE][ +]| |$)|\[(?:{_MOMENT}|{_CLOCK})\] ?|{_CLOCK}(?: |$))", re.M
 )
+_START_OF_LINE = re.compile(r"\n.{0,80}\Z")
 
 
 def decoded(data: bytes, errors: str = "replace") -> str:
@@ -30,19 +32,27 @@ def decoded(data: bytes, errors: str = "replace") -> str:
 
 def clean(text: str) -> str:
     """Return `text` with plain newlines, and without colour codes or a CI's timestamps."""
-    return _TIMESTAMP.sub("", "".join(plain([text])))
+    return "".join(clean_pieces([text]))
+
+
+def clean_pieces(pieces: Iterable[str]) -> Iterator[str]:
+    """Do what `clean` does to a text that comes in pieces."""
+    lines = not_ending_in(_START_OF_LINE, chain(["\n"], plain(pieces)))
+    texts = filter(None, (_TIMESTAMP.sub("\n", text) for text in lines))
+    yield next(texts).removeprefix("\n")
+    yield from texts
 
 
 def plain(pieces: Iterable[str]) -> Iterator[str]:
     """Yield a text that comes in pieces with plain newlines, and without colour codes."""
-    colourless = (_COLOUR.sub("", text) for text in _not_ending_in(_START_OF_COLOUR, pieces))
-    for text in _not_ending_in(_START_OF_NEWLINE, colourless):
+    colourless = (_COLOUR.sub("", text) for text in not_ending_in(_START_OF_COLOUR, pieces))
+    for text in not_ending_in(_START_OF_NEWLINE, colourless):
         if "\r" in text:
             text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
         yield text
 
 
-def _not_ending_in(unfinished: re.Pattern[str], pieces: Iterable[str]) -> Iterator[str]:
+def not_ending_in(unfinished: re.Pattern[str], pieces: Iterable[str]) -> Iterator[str]:
     """Move the end of a piece to the start of the next, if it matches `unfinished`."""
     held = ""
     for piece in pieces:

@@ -31,10 +31,10 @@ _EACH_BENCHMARK = Path(__file__).with_name("each_benchmark.sh")
 
 def read_program(name: str, gfx: str, program: str, output: Output) -> Verdict:
     """Read what a program printed, as the one test `name` if that is given."""
-    reading = readers.read_log(output.text, [gfx])
+    reading = readers.read_lines(output.lines(), [gfx])
     if not (reading.rows or reading.problems or output.status):
         reading.problems.append(Problem(0, program, "it printed no figures"))
-    if name == "verify" and reading.rows and "norm_error" not in output.text:
+    if name == "verify" and reading.rows and not any(output.matches("norm_error")):
         reading.problems.append(Problem(0, program, "it printed no norm error, so proved nothing"))
     verdict = reading.verdict(name)
     if name:

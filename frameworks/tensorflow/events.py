@@ -21,7 +21,6 @@ from rocmports.api import (
     Verdict,
     hide_credentials,
     read_junit,
-    read_log,
     replacing,
     slug,
     tail,
@@ -47,7 +46,11 @@ _INFRA_STATUSES = {
     39: "lost files from the remote cache; run it again",
     45: "could not upload its build events",
 }
-_DOWNLOAD = re.compile(r"^(?!WARNING).*(?:Error downloading|could not download Bazel).*", re.M)
+_DOWNLOAD = re.compile(
+    r"(?m)^(?:ERROR: |Error in download|[\d/]+ [\d:]+ |(?=could not))"
+    r".*(?:Error downloading|could not download Bazel).*"
+)
+"""An error of Bazel's own, or of Bazelisk's, which starts with the time."""
 _CASE_MARK = re.compile(r"\[ +(RUN|OK|FAILED|SKIPPED) +\] ([^\s,]+)")
 _GTEST_START = re.compile(r"\[=+\] Running \d+ tests? from ")
 _GTEST_END = re.compile(r"\[=+\] \d+ tests? from \d+ test \w+ ran")
@@ -168,8 +171,11 @@ def _read(output: Output) -> Events:
     events = parse(text)
     if problem := _INFRA_STATUSES.get(output.status):
         raise Infra(f"Bazel {problem} (status {output.status}).")
-    # With status 3 everything was built, so the words are a failed test's own.
-    if output.status not in (0, 3) and (download := _DOWNLOAD.search(output.text)):
+    # Bazel's events have no code for a failed download. It prints only the output of failed tests,
+    # so where there is none, the words are its own.
+    tried = (attempt.status for attempts in events.attempts.values() for attempt in attempts)
+    has_own_trouble = output.status not in (0, 3) and all(status == "PASSED" for status in tried)
+    if has_own_trouble and (download := next(output.matches(_DOWNLOAD), None)):
         raise Infra(f"{download[0].strip()[:300]} Check the network and the proxy.")
     if not events.whole or output.status == 2:
         raise Failed(_first_error(output))
@@ -177,7 +183,7 @@ def _read(output: Output) -> Events:
 
 
 def _first_error(output: Output) -> str:
-    error = re.search(r"^(?:ERROR|FATAL): (.*)", output.text, re.M)
+    error = next(output.matches(r"(?m)^(?:ERROR|FATAL): (.*)"), None)
     return error[1][:500] if error else f"Bazel stopped early, with status {output.status}"
 
 
@@ -287,12 +293,18 @@ def _plus_named(named: Sequence[str], cases: list[Case]) -> list[Case]:
 
 
 def test_outputs(output: Output) -> Iterator[tuple[str, str]]:
-    """Yield the log of each attempt at each target."""
+    """Yield each line of the log of each attempt at each target."""
     path = output.folder / FILE
     events = parse(path.read_text(errors="replace") if path.exists() else "")
     for label, attempts in events.attempts.items():
         for log in (output.to_host(attempt.log) for attempt in attempts if attempt.log):
-            yield label, log.read_text(errors="replace") if log.is_file() else ""
+            if log.is_file():
+                yield from ((label, line) for line in _in_pieces(log).lines())
+
+
+def _in_pieces(path: Path) -> Output:
+    """Return what reads a file of any size."""
+    return Output(0, path, path.parent)
 
 
 def _keep(label: str, attempt: Attempt, output: Output) -> Attempt:
@@ -338,13 +350,13 @@ def _attempt(label: str, attempt: Attempt, folder: Path) -> list[Case]:
     """Return the cases that a test reported, and one for the target if they hide its failure."""
     cases, problem = None, _STATUSES.get(attempt.status, attempt.status.lower())
     # For a test that writes no XML, Bazel makes some up.
-    if attempt.xml and "Generated test.log" not in read_log(folder / attempt.xml):
+    if attempt.xml and not any(_in_pieces(folder / attempt.xml).matches("Generated test.log")):
         try:
             cases = read_junit(folder / attempt.xml)
         except BadInput:
             problem = "wrote malformed XML" if attempt.status == "PASSED" else problem
     if cases is None and problem == "passed" and attempt.log:
-        problem = _fault_in_log(read_log(folder / attempt.log)) or problem
+        problem = _fault_in_log(_in_pieces(folder / attempt.log)) or problem
     if cases is None and problem == "passed":
         return [Case(label, "passed", attempt.seconds)]
     cases = cases or []
@@ -361,13 +373,13 @@ def _attempt(label: str, attempt: Attempt, folder: Path) -> list[Case]:
     return cases
 
 
-def _fault_in_log(log: str) -> str:
+def _fault_in_log(log: Output) -> str:
     """Say why a log shows no pass, if so. Before version 8, Bazel lets any exit(0) pass."""
-    marks = _CASE_MARK.findall(log)
+    marks = [mark.groups() for mark in log.matches(_CASE_MARK)]
     if marks and marks[-1][0] == "RUN":
         return f"exited in the middle of {marks[-1][1]}"
     if failed := [name for mark, name in marks if mark == "FAILED"]:
         return f"exited with status 0 though {failed[0]} failed"
-    if len(_GTEST_START.findall(log)) > len(_GTEST_END.findall(log)):
+    if sum(1 for _ in log.matches(_GTEST_START)) > sum(1 for _ in log.matches(_GTEST_END)):
         return "exited before the end of its tests"
     return ""

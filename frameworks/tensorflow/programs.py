@@ -36,11 +36,11 @@ def capi(job: Job, made: Step, device: str, gpus: int = 0) -> Command:
 
 def checks(device: str, output: Output) -> Verdict:
     """Read lines such as `check NAME: ok on PLACE`. PLACE must be a `device`, CPU or GPU."""
-    log = output.text
-    cases = [_case(name, word, said, device) for name, word, said in _CHECK.findall(log)]
+    lines = output.matches(_CHECK)
+    cases = [_case(line[1], line[2], line[3], device) for line in lines]
     missing = () if output.status else (n for n in _NAMES if all(c.name != n for c in cases))
     cases += [Case(name, "failed", message="the program ended before it") for name in missing]
-    notes = {"tensorflow": match[1]} if (match := _VERSION.search(log)) else {}
+    notes = {"tensorflow": match[1]} if (match := next(output.matches(_VERSION), None)) else {}
     return Verdict(cases=cases, notes=notes)
 
 

@@ -5,21 +5,24 @@ import re
 from rocmports.api import Case, Metric, Output, Verdict
 
 TRANSCRIPT = "transcript"
-_BACKEND = re.compile(r"whisper_backend_init_gpu: using ROCm\d+ backend")
+_BACKEND = re.compile(r"whisper_backend_init_gpu: using ROCm\d+ backend|(failed to initialize)")
 _TIMING = re.compile(
     r"whisper_print_timings: +(encode|decode|batchd|prompt) time = +[\d.]+ ms / +([1-9]\d*) runs "
     r"\( *(\d+(?:\.\d+)?) ms per run\)"
 )
 
 
-def _backend(log: str) -> list[Case]:
+def _backend(output: Output) -> list[Case]:
     """Return a failure unless whisper.cpp says that it uses the GPU.
 
     It falls back to the CPU and exits 0, even after it has launched a kernel. The line alone
     proves nothing either: the core also wants a kernel in the HIP runtime's log.
     """
-    line = _BACKEND.search(log)
-    if line and "failed to initialize" not in log[line.end() :]:
+    is_chosen = has_failed = False
+    for line in output.matches(_BACKEND):
+        has_failed |= is_chosen and bool(line[1])
+        is_chosen |= not line[1]
+    if is_chosen and not has_failed:
         return []
     return [Case("backend", "failed", message="whisper.cpp did not use its ROCm backend")]
 
@@ -45,17 +48,16 @@ def transcription(passage: str, limit: float, on_gpu: bool, output: Output) -> V
     if rate > limit:
         case = Case(case.name, "failed", message=f"word error rate {rate:.2f} in {heard[:300]!r}")
     return Verdict(
-        cases=[case, *_backend(output.text)] if on_gpu else [case],
+        cases=[case, *_backend(output)] if on_gpu else [case],
         metrics=[Metric("word error rate", [rate], "", higher_is_better=False)],
         notes={"transcript": heard},
     )
 
 
 def bench(output: Output) -> Verdict:
-    log = output.text
     metrics = [
         Metric(stage, [float(each)], "ms", higher_is_better=False)
-        for stage, _, each in _TIMING.findall(log)
+        for stage, _, each in (line.groups() for line in output.matches(_TIMING))
     ]
     cases = [Case(metric.name, "passed") for metric in metrics]
-    return Verdict(cases=[*cases, *_backend(log)], metrics=metrics)
+    return Verdict(cases=[*cases, *_backend(output)], metrics=metrics)

@@ -71,7 +71,7 @@ def smoke_port(settings: Settings, archive: Path, command: Sequence[str]) -> tup
 def read_loads(output: Output) -> Verdict:
     """Return a case for each file. Only the system's libraries may be outside the bundle."""
     cases = []
-    for section in re.split(r"(?m)^== ", output.text)[1:]:
+    for section in re.split(r"(?m)^== ", output.printed)[1:]:
         name, *lines = section.splitlines()
         # A plugin may use the symbols of its program, which is not there when it is loaded alone.
         excused = name.startswith("libexec/") and "undefined symbol" in section

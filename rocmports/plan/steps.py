@@ -281,7 +281,10 @@ class Output:
         return streams.lines(self.pieces())
 
     def matches(self, pattern: str | re.Pattern[str]) -> Iterator[re.Match[str]]:
-        """Yield each match in `printed`, in little memory. A match may span up to 64 KiB."""
+        """Yield each match in `printed`, in little memory. A match may span up to 64 KiB.
+
+        Keep its groups, and not the match, which holds a whole piece.
+        """
         return streams.matches(re.compile(pattern), self.pieces())
 
     def cases(self, name: str) -> list[Case]:

@@ -121,7 +121,8 @@ def cmake_build(
     folder, own = top / "build", BuildFolder(top, source=_tree_of(source, needs))
     launchers = {key: options.get(key, word) for key, word in cmake_launchers(job).items()}
     defined = (join(f"-D{key}=", text) for key, text in {**launchers, **options}.items())
-    configure = ["cmake", "-S", source, "-B", folder, *_generator(job, options | env)]
+    generator = _generator(job, options | env)
+    configure = ["cmake", "-S", source, "-B", folder, *generator]
     configure += ["-C", _BUILD_TYPE, *defined]
     commands: list[Sequence[Arg]] = [[own.in_its_source(word) for word in configure]]
     if launchers:
@@ -140,4 +141,5 @@ def cmake_build(
         outputs=[folder / output for output in outputs],
         timeout=timeout,
     )
-    return Build(folder, step, own.in_its_source(source))
+    checks = [(tool, "--version") for tool in (("cmake", "ninja") if generator else ("cmake",))]
+    return Build(folder, replace(step, tool_checks=checks), own.in_its_source(source))

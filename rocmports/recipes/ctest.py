@@ -31,6 +31,7 @@ _TESTS, _CUSTOM, _DEFAULTS = "CTestTestfile.cmake", "CTestCustom.cmake", "DartCo
 _LONGER_LIMITS = Path(__file__).with_name("longer_limits.cmake")
 EACH_TEST = Path(__file__).with_name("each_test.cmake")
 _FLAGS_WITH_A_FILE = ("--resource-spec-file", "--tests-from-file", "--exclude-from-file")
+TOOL_CHECKS = (("ctest", "--version"),)
 _LABEL = "named-with-test-flag"
 
 
@@ -71,7 +72,7 @@ def run_ctest(
         read=read,
     )
     review = skip_those_that_need_a_gpu if skip_gpu_tests else None
-    return replace(command, review=review, test_outputs=test_outputs)
+    return replace(command, review=review, test_outputs=test_outputs, tool_checks=TOOL_CHECKS)
 
 
 def _from_the_build(build: Build, arguments: Sequence[Arg]) -> Iterator[Arg]:
@@ -134,7 +135,7 @@ def read(output: Output) -> Verdict:
     """Return the tests. Only the log shows a retry, and that CTest stopped before the last test."""
     report = output.folder / "ctest.xml"
     suites = junit.suites(report) if report.exists() else []
-    lines = list(output.matches(_RESULT_LINE))
+    lines = [line.groupdict() for line in output.matches(_RESULT_LINE)]
     failures = (Case(line["name"], "failed") for line in lines if _FAILED.search(line["ending"]))
     cases = outcomes.after_failures(junit.flatten(suites, ()), failures)
     unstarted = {line["name"] for line in lines if _COULD_NOT_START.search(line["ending"])}

@@ -29,7 +29,6 @@ _WORKING_FOLDERS = Path(__file__).with_name("working_folders.cmake")
 _CWD = "GTEST_PROGRAMS_FOLDER"
 """The variable that tells CTest's list where the programs run."""
 _LONGEST_ARGUMENT = 8000
-_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _PROGRESS = re.compile(
     r"\[ +(?P<mark>RUN|OK|FAILED|SKIPPED|DISABLED) +\] (?P<test>[^\s,]+)"
     r"(?:.* \((?P<milliseconds>[0-9]+) ms\))?"
@@ -187,7 +186,7 @@ def run_gtest(
         timeout=overall_limit,
         read=partial(read, dict(programs.skip), job.tests, why_empty=programs.why_empty),
     )
-    return replace(command, test_outputs=ctest.test_outputs)
+    return replace(command, test_outputs=ctest.test_outputs, tool_checks=ctest.TOOL_CHECKS)
 
 
 @dataclass
@@ -202,7 +201,7 @@ class _Progress:
     """The end of what the running test has printed."""
 
     def add(self, line: str) -> None:
-        found = _PROGRESS.search(line := _COLOUR.sub("", line))
+        found = _PROGRESS.search(line)
         if self.running:  # Other marks are those of a program that the test started.
             if found and found["test"] == self.running and found["mark"] in _OUTCOMES:
                 outcome, seconds = _OUTCOMES[found["mark"]], int(found["milliseconds"] or 0) / 1000

@@ -13,6 +13,7 @@ from rocmports.results.junit import PYTEST
 from rocmports.results.model import WHOLE_STEP, Case, Verdict
 from rocmports.system import process
 
+_HAS_PYTEST = 'import importlib.util as u; assert u.find_spec("pytest")'
 _LAUNCHER = Path(__file__).with_name("pytest_launcher")
 
 
@@ -63,7 +64,9 @@ def run_pytest(
     request = json.dumps(
         {"tests": job.tests, "patterns": names.patterns(job.tests), "expected": known}
     )
-    return replace(command, given_files={"request.json": request})
+    # A Python that is named by its path was set up by an earlier step.
+    checks = [(python, "-c", _HAS_PYTEST)] if isinstance(python, str) else []
+    return replace(command, given_files={"request.json": request}, tool_checks=checks)
 
 
 def read(output: Output) -> Verdict:

@@ -3,8 +3,11 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
+from io import BytesIO
 from math import inf
 from pathlib import Path
 from typing import get_args
@@ -16,10 +19,13 @@ from rocmports.results.model import Case, CaseOutcome, CellResult, GpuUse, Recor
 from rocmports.results.names import mask_all
 from rocmports.results.record import FORMAT, verdict_from
 from rocmports.results.redaction import Redactor
+from rocmports.results.xml_repair import repaired
 from rocmports.system import stored
-from rocmports.text import MIB, counted, decoded, read_bytes
+from rocmports.text import MIB, counted, read_bytes
 
-MAX_BYTES = 512 * MIB
+CHUNK = MIB
+_MOST_FROM_A_PIPE = 512 * MIB
+_LONGEST_TAG = 8 * MIB
 MAX_DEPTH = 64
 MAX_MESSAGE = 4000
 CELL = "rocm-ports.cell"
@@ -56,10 +62,6 @@ CTEST_COULD_NOT_START = (
 """CTest counts these tests as failures, but writes them as skipped."""
 _GPU_USES: dict[str, GpuUse] = {use: use for use in get_args(GpuUse)}
 _WEIGHT = ("passed", "skipped", "flaky", "failed", "expected-failure", "unexpected-pass", "infra")
-_ILLEGAL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
-_ILLEGAL_REFERENCE = re.compile(
-    r"&#(?:x0*(?:[0-8bcef]|1[0-9a-f])|0*(?:[0-8]|1[124-9]|2\d|3[01]));", re.I
-)
 
 
 @dataclass
@@ -84,27 +86,26 @@ def read(path: Path) -> list[Case]:
 
 def suites(path: Path) -> list[Suite]:
     """Return the tests of a file by suite, named `classname.name`."""
-    data = read_bytes(path, MAX_BYTES)
     try:
-        return _Reader(path).parse(data)
-    except (expat.ExpatError, LookupError, ValueError):
-        pass  # Saved from a console or a CI log, or holding a test's raw output.
-    text = decoded(data)
-    text = re.sub(r"\A(\s*)<\?xml[^>]*>", r"\1", text)
-    text = _ILLEGAL_REFERENCE.sub(lambda match: "&amp;" + match[0][1:], spelled_out(text))
-    try:
-        found = _Reader(path).parse(text)
+        # A file may have to be read twice, which a pipe cannot be.
+        with (
+            path.open("rb")
+            if path.is_file()
+            else BytesIO(read_bytes(path, _MOST_FROM_A_PIPE)) as file
+        ):
+            with suppress(expat.ExpatError, LookupError, ValueError):
+                return _Reader(path).parse(iter(partial(file.read, CHUNK), b""))
+            file.seek(0)
+            reader = _Reader(path, is_repaired=True)
+            return reader.parse(repaired(iter(partial(file.read, CHUNK), b"")))
+    except OSError as error:
+        raise BadInput(f"cannot read {path}: {error.strerror}. Check the path.") from None
     except expat.ExpatError as error:
-        cause = expat.ErrorString(error.code) if text.strip() else "the file is empty"
+        cause = "the file is empty" if reader.is_blank else expat.ErrorString(error.code)
         raise BadInput(
             f"{path}:{error.lineno}: the XML is broken: {cause}. "
             "Check that it is a JUnit file, and that the tests ran to their end."
         ) from None
-    if any("\ufffd" in case.name for suite in found for case in suite.cases):
-        damaged = re.search("name=[\"'][^<>]*\ufffd", text)
-        line = text.count("\n", 0, damaged.start() if damaged else 0) + 1
-        raise BadInput(f"{path}:{line}: a test's name is not UTF-8 text. Save the file as UTF-8.")
-    return found
 
 
 def ambiguous(found: Sequence[Suite]) -> set[str]:
@@ -139,8 +140,8 @@ def _severity(case: Case) -> int:
 class _Reader:
     """One pass over a file that builds no tree and expands no entity."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, *, is_repaired: bool = False) -> None:
+        self.path, self.is_repaired, self.is_blank = path, is_repaired, True
         self.parser = expat.ParserCreate()
         self.parser.buffer_text = True
         self.parser.StartElementHandler = self.root
@@ -156,8 +157,15 @@ class _Reader:
         self.declared: list[tuple[int, int]] = []
         """For each open suite, the failures that it declares and its place in `found`."""
 
-    def parse(self, data: bytes | str) -> list[Suite]:
-        self.parser.Parse(data, True)
+    def parse(self, pieces: Iterable[bytes | str]) -> list[Suite]:
+        given = 0
+        for piece in pieces:
+            self.is_blank = self.is_blank and not piece.strip()
+            self.parser.Parse(piece)
+            given += len(piece)
+            if given - self.parser.CurrentByteIndex > _LONGEST_TAG and not self.is_repaired:
+                raise ValueError("a tag is huge, and needs repair")
+        self.parser.Parse(b"", True)
         for suite in self.found:
             is_pytest = self.by_pytest or suite.name == PYTEST
             if is_pytest and len({case.name for case in suite.cases}) < len(suite.cases):
@@ -191,6 +199,8 @@ class _Reader:
         name, group = get("name", "").strip(), get("classname", "").strip()
         if group and group != name:
             name = f"{group}.{name}" if name else group
+        if self.is_repaired and "\ufffd" in name:
+            raise self.error("a test's name is not UTF-8 text. Save the file as UTF-8.")
         try:
             seconds = float(get("time", 0))
         except ValueError:
@@ -242,7 +252,13 @@ class _Reader:
 
     def collect(self, headline: str) -> None:
         self.text, self.text_depth = [headline], self.depth
-        self.parser.CharacterDataHandler = self.text.append
+        self.parser.CharacterDataHandler = self.add_text
+
+    def add_text(self, text: str) -> None:
+        """Keep only the first and last pieces, which is all that a message shows."""
+        assert self.text
+        self.text.append(text)
+        del self.text[5:-4]
 
     def end(self, tag: str) -> None:
         if tag == "testcase":
@@ -263,10 +279,6 @@ class _Reader:
 def _shortened(text: str) -> str:
     half = MAX_MESSAGE // 2
     return text if len(text) <= MAX_MESSAGE else f"{text[:half]}\n[...]\n{text[-half:]}"
-
-
-def spelled_out(text: str) -> str:
-    return _ILLEGAL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def as_record(path: Path, found: Sequence[Suite]) -> Record | None:

@@ -6,9 +6,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from rocmports.results.junit import CELL, EXACT_NAME, USED_GPU, spelled_out
+from rocmports.results.junit import CELL, EXACT_NAME, USED_GPU
 from rocmports.results.model import Case, CaseOutcome, CellResult, Record
 from rocmports.results.record import FORMAT, plain
+from rocmports.results.xml_repair import spelled_out
 from rocmports.system import files
 from rocmports.text import hide_credentials, printable
 

@@ -1,7 +1,10 @@
 """Calls a port's function in a way that can neither hang the run nor spoil its record."""
 
+import faulthandler
 import threading
-from collections.abc import Callable, Iterable
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from concurrent.futures import Future, wait
 from numbers import Real
 from typing import Any, TypeVar
@@ -12,6 +15,10 @@ from rocmports.system.activity import Activity, Cancelled, TimedOut
 
 T = TypeVar("T")
 GRACE = 1.0
+LAST_GRACE = 30.0
+_STDERR = 2
+_deadlines: list[float] = []
+_changing_deadlines = threading.Lock()
 
 
 def call(function: Callable[[], T], activity: Activity) -> T:
@@ -47,6 +54,31 @@ def _stop(thread: threading.Thread) -> None:
         raise_in = ctypes.pythonapi.PyThreadState_SetAsyncExc
         raise_in(ctypes.c_ulong(thread.ident), ctypes.py_object(Cancelled))
         thread.join(GRACE)
+
+
+@contextmanager
+def exiting_after(seconds: float) -> Iterator[None]:
+    """End this process with a stack trace if the block outlasts its limit by far.
+
+    While a reader's own call of `re` searches, no other thread can run, and so `call` cannot stop
+    it. Only this timer needs no thread of Python's.
+    """
+    deadline = time.monotonic() + seconds + LAST_GRACE
+    _change_deadlines(_deadlines.append, deadline)
+    try:
+        yield
+    finally:
+        _change_deadlines(_deadlines.remove, deadline)
+
+
+def _change_deadlines(change: Callable[[float], None], deadline: float) -> None:
+    """A process has one such timer, which is set for the earliest."""
+    with _changing_deadlines:
+        change(deadline)
+        faulthandler.cancel_dump_traceback_later()
+        if _deadlines:
+            left = min(max(min(_deadlines) - time.monotonic(), GRACE), threading.TIMEOUT_MAX / 2)
+            faulthandler.dump_traceback_later(left, exit=True, file=_STDERR)
 
 
 def checked(verdict: Any) -> Verdict:

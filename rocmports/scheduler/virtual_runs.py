@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path, PurePosixPath
 
 from rocmports.binary import matching
@@ -12,17 +13,18 @@ from rocmports.bundle.contents import binary, policy
 from rocmports.engines.base import Executor
 from rocmports.errors import Error, Failed, Infra
 from rocmports.gpus.virtual import code_object, driver, trace
-from rocmports.gpus.virtual.diagnosis import Ending
+from rocmports.gpus.virtual.diagnosis import Ending, excerpt
 from rocmports.gpus.virtual.driver import Rehearsal
 from rocmports.gpus.virtual.emulator import blame
 from rocmports.gpus.virtual.emulator.emulation import Emulation
 from rocmports.gpus.virtual.trace import Trace
 from rocmports.plan.steps import Command, Output, join
 from rocmports.results.model import REHEARSAL, WHOLE_STEP, Case, Rehearsed, Verdict
+from rocmports.scheduler import port_code
 from rocmports.scheduler.command import TRACE, CommandRun
 from rocmports.system import files
 from rocmports.system.activity import Activity, TimedOut
-from rocmports.text import read_log, tail
+from rocmports.text import tail
 
 _CHECK_LIMIT = 120.0
 _RUNTIME_DOES_NOT_LOAD = 2
@@ -50,6 +52,9 @@ class VirtualRun(CommandRun):
         if not optional:
             raise Infra(f"{reason}. Try another release, or a real GPU.")
         return Verdict(rehearsal={"not_served": reason})
+
+    def _excerpt(self, log: Path, start: int) -> str:
+        return port_code.call(partial(excerpt, log, start), self.activity)
 
     def _check_runtime(self, executor: Executor, step: Command, seen: Trace) -> str:
         """Try our own program on the runtime that was used. Return what goes wrong, if anything."""
@@ -131,16 +136,16 @@ class RehearsalRun(VirtualRun):
         raw = self.private_file()
         try:
             output = self._run(executor, step, self.folder, self.activity, raw)
-            status, printed = output.status, output.printed
+            status, start = output.status, output.start
         except TimedOut:
-            status, printed = None, read_log(raw)
+            status, start = None, 0
         self.activity.limit(float("inf"))
         seen = trace.read(self.folder / TRACE)
         ending = Ending(
             gfx=step.gfx,
             trace=seen,
             status=status,
-            printed=printed,
+            printed=self._excerpt(raw, start),
             other_targets={},
             on_wrong_results=step.rehearsal.on_wrong_results,
         )
@@ -189,7 +194,8 @@ class EmulationRun(VirtualRun):
         if seen.incidents:
             outputs = step.test_outputs(output) if output else ()
             names = (case.name for case in verdict.cases)
-            blame.apply(blame.place(seen.incidents, outputs, names), verdict.cases)
+            place = partial(blame.place, seen.incidents, outputs, names)
+            blame.apply(port_code.call(place, self.activity), verdict.cases)
         if fault := next((each for each in seen.incidents if each.kind == "fault"), None):
             verdict.notes["gpu_fault"] = fault.message  # A test may expect it, or hide it.
         launches.record_in(verdict)
@@ -214,7 +220,7 @@ class EmulationRun(VirtualRun):
             gfx=gfx,
             trace=seen,
             status=output.status,
-            printed=read_log(output.log),
+            printed=self._excerpt(output.log, output.start),
             other_targets=dict(_built_for_others(executor, seen, gfx)),
         )
         failures = [case for case in verdict.cases if case.outcome == "failed"]

@@ -308,7 +308,8 @@ class Worker:
     def _read(self, reader: Callable[..., Verdict], *arguments: Output | Verdict) -> Verdict:
         self.activity.limit(self.step.timeout)
         try:
-            return port_code.call(lambda: port_code.checked(reader(*arguments)), self.activity)
+            with port_code.exiting_after(self.step.timeout):
+                return port_code.call(lambda: port_code.checked(reader(*arguments)), self.activity)
         except TimedOut:
             raise TimedOut(
                 f"reading its output timed out after {self.step.timeout:g} s; simplify the "

@@ -1,7 +1,7 @@
 """Reads benchmarks' output by column name, and refuses impossible figures."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -20,17 +20,40 @@ _LABEL = re.compile(
 )
 _MOST_LABELS = 3
 """One launcher may start another, and each adds its label."""
-_TABLE = re.compile(r"\s*(?:#\s*size\s.*busbw|\S*[,;].*(?:-gflops|busbw)|STREAM_[A-Z]+_)", re.I)
+_TABLE = re.compile(
+    r"\s*(?:#\s*size\s.*busbw|[^\s,;]*[,;].*(?:-gflops|busbw)|STREAM_[A-Z]+_)", re.I
+)
 _CRASH = re.compile(
     r"Memory access fault by GPU|HW Exception by GPU|aborting with error|Segmentation fault"
     r"|\(core dumped\)|terminate called|exited on signal"
 )
 """What ROCm's runtime, a shell, libstdc++ and mpirun say of a program that has crashed."""
+_KEYWORD = re.compile("|".join(map(re.escape, (*gemm.KEYWORDS, *bandwidth.KEYWORDS))))
+_LINES_BEFORE_A_ROW = 1000
+"""How many lines that look like its row are kept after a header, as other processes print too."""
 
 
 def read_log(text: str, gfx: Collection[str] = ()) -> Reading:
+    """Read a log that a user has saved. If `gfx` names targets, it must have run on one."""
+    return read_lines(clean_text(text).split("\n"), gfx)
+
+
+def _telling(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
+    """Yield the lines that a reader may look at, with their numbers. Debug logs take gigabytes."""
+    awaited = 0
+    for number, line in enumerate(lines, 1):
+        if _KEYWORD.search(lower := line.lower()) or _CRASH.search(line):
+            awaited = _LINES_BEFORE_A_ROW if "-gflops" in lower else awaited
+        elif awaited and max(map(line.count, ",;\t")) > 1:
+            awaited -= 1
+        elif not any(bandwidth.ROW.match(rest) for _, rest in [("", line), *_splits(line)]):
+            continue
+        yield number, line
+
+
+def read_lines(printed: Iterable[str], gfx: Collection[str] = ()) -> Reading:
     """Read what any of the programs printed. If `gfx` names targets, it must have run on one."""
-    reading, every_line = Reading(), clean_text(text).split("\n")
+    reading, every_line = Reading(), list(_telling(printed))
     for label, lines in by_process(every_line).items():
         found = gemm.read(lines, gfx)
         found.add(bandwidth.read_rccl(lines))
@@ -39,7 +62,7 @@ def read_log(text: str, gfx: Collection[str] = ()) -> Reading:
             for row in found.rows:
                 row.columns["process"] = label
         reading.add(found)
-    for count, line in enumerate(every_line, 1):
+    for count, line in every_line:
         if _CRASH.search(line):  # It may have spoilt any figure before it.
             crash = Problem(count, "benchmark", f"it crashed: {line.strip()[:200]}")
             return Reading(problems=[crash, *reading.problems])
@@ -76,16 +99,16 @@ def _splits(line: str) -> Iterator[tuple[str, str]]:
         yield " ".join(labels), line
 
 
-def by_process(lines: Sequence[str]) -> dict[str, Lines]:
+def by_process(lines: Lines) -> dict[str, Lines]:
     """Return the lines of each process that printed a table, and all others under an empty label.
 
     Only what stands before a table counts as a label, since `warning: ` looks like one too.
     """
     labels = {
-        label for line in lines for label, rest in [*_splits(line)][-1:] if _TABLE.match(rest)
+        label for _, line in lines for label, rest in [*_splits(line)][-1:] if _TABLE.match(rest)
     }
     processes: dict[str, list[tuple[int, str]]] = {}
-    for number, line in enumerate(lines, 1):
+    for number, line in lines:
         known = [reading for reading in _splits(line) if reading[0] in labels] if labels else []
         label, rest = known[-1] if known else ("", line)
         processes.setdefault(label, []).append((number, rest))

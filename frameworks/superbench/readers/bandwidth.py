@@ -15,6 +15,20 @@ from .model import (
     number,
 )
 
+KEYWORDS = (
+    *("stream_copy", "stream_scale", "stream_add", "stream_triad", "stream: ", "busbw"),
+    *("verification failed", "memory check failed", "error at index", "out of bounds values"),
+    *(
+        "nthread ",
+        "using devices",
+        "avg bus bandwidth",
+        "nccl failure",
+        "hip failure",
+        "cuda failure",
+    ),
+)
+"""Of the lines that are no row, only those reach this reader that hold one of these."""
+ROW = re.compile(r'\s*"?\d+"?(?:\s+\d+\s|\s*,)')
 _STREAM = re.compile(r"\s*(STREAM_(?:COPY|SCALE|ADD|TRIAD)_\w+)(?:\s+(.*))?")
 _WRONG = re.compile(r"verification failed|Memory check failed|Error at index", re.I)
 _BOUNDS = re.compile(r"Out of bounds values ?: *(\d+) *(\w*)")
@@ -152,7 +166,7 @@ def _read_run(lines: Lines) -> Reading:
                 reading.problems.append(Problem(count, "rccl", cause))
         elif re.search(r"Test (?:NCCL|HIP|CUDA) failure", line):
             reading.problems.append(Problem(count, "rccl", line.strip()[:200]))
-        elif header and re.match(r'\s*"?\d+"?(?:\s+\d+\s|\s*,)', line):
+        elif header and ROW.match(line):
             try:
                 halves = _halves(header, _words(line))
                 reading.rows += [_collective(place, columns) for place, columns in halves]

@@ -17,6 +17,12 @@ from .model import (
     number,
 )
 
+KEYWORDS = (
+    *("-gflops", "winner:", "query device", "blas version", "blaslt version", "device id"),
+    *("no paths matched", "tensilelibrary", "no kernel image", "nobinaryforgpu"),
+    *("invalid device function", "no solution found"),
+)
+"""Of the lines that are no row, only those reach this reader that hold one of these."""
 _RATE = re.compile(r"\b(hipblaslt|rocblas)-gflops\b", re.I)
 _PREFIX = re.compile(r"\s*(winner:)?\s*(?:\[([0-9]{1,9})\]:?)?", re.I)
 _BANNER = re.compile(r"Query device success|hipBLASLt version|rocBLAS version")

@@ -4,49 +4,53 @@ import re
 import signal
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import PurePosixPath
+from itertools import islice
+from pathlib import Path, PurePosixPath
 
 from rocmports.gpus.virtual.driver import OnWrongResults
 from rocmports.gpus.virtual.trace import Trace
+from rocmports.system import streams
 from rocmports.system.process import NOT_STARTED
+from rocmports.text import MIB
 
 _INSTALL = "Add it to the installation or the bundle."
 _KEPT_USED = "If --keep-used dropped it, name this command with --keep-for."
 _MISSING = "the library {0} is missing. " + _INSTALL
 _COULD_NOT_LOAD = {
-    r"(?:Cannot read|Could not load) \"?(\S*Tensile[^\s:\"]*)": (
+    r"(?:Cannot read|Could not load) \"?(\S{0,500}Tensile[^\s:\"]{0,500})": (
         "a library could not read its kernel data for {gfx}: {0}. "
         "Use a ROCm that has this target, or add the file to the bundle."
     ),
     r"error while loading shared libraries: ([^\s:]+)": _MISSING,
-    r"(?m)^\w+Error: ([^\s:]+): cannot open shared object file": _MISSING,
-    r"(?m)(?:symbol lookup error|^\w+Error): \S*?([^\s/]+): undefined symbol: ([^\s,]{1,200})": (
+    r"^\w+Error: ([^\s:]+): cannot open shared object file": _MISSING,
+    r"(?:symbol lookup error|^\w+Error): "
+    r"(?:\S{0,500}/)?([^\s/]{1,255}): undefined symbol: ([^\s,]{1,200})": (
         "{0} needs the symbol {1}, which no library has. Use the libraries that it was built with."
     ),
     r"errors? generated when compiling for gfx": (
         "a kernel could not be compiled for {gfx} while it ran{compiler_said}. "
         "Check that this ROCm's compiler and headers are installed, and work."
     ),
-    r"version `(GLIBC[^']*)' not found": (
+    r"version `(GLIBC[^']{0,40})' not found": (
         "it needs {0}, which this system lacks. Pass --rocm with the release that built it."
     ),
     r"Cannot find Symbol with name: (\S{1,200})": (
         "it needs the kernel {0}, which the code for {gfx} lacks. " + _KEPT_USED
     ),
-    r"(?m)^checker: (/.*)": "a file of the bundle does not load: {0}. Make the bundle again.",
+    r"^checker: (/.*)": "a file of the bundle does not load: {0}. Make the bundle again.",
 }
 """What the loader and ROCm's libraries print when something is missing, and what it means."""
 _EXPLANATIONS = (
     r"Ignoring visible gpu device.*",
     r"Cannot dlopen some GPU libraries",
     r"(?i)Could not load dynamic library.*",
-    r".*no covered GPU.*",
-    r"(?i).*\b(?:\w*error|fatal|failed|cannot|could not|no such file|not found)\b.*",
+    r"^.*no covered GPU.*",
+    r"(?i)^.*\b(?:\w*error|fatal|failed|cannot|could not|no such file|not found)\b.*",
 )
 """Lines that may say why a program stopped or left the GPU alone, the most telling first."""
 _HARMLESS = re.compile(r"amdgpu\.ids|NUMA node")
 """libdrm and TensorFlow complain if they lack a card's name or NUMA node, and carry on."""
-_COMPILER_ERROR = re.compile(r"(?m):\d+:\d+: ((?:fatal )?error: .{1,200})")
+_COMPILER_ERROR = re.compile(r":\d+:\d+: ((?:fatal )?error: .{1,200})")
 _MATHS_LIBRARY = re.compile(
     r"lib(?:(?:hip|roc)(?:blas|fft|rand|solver|sparse)(?:lt)?|MIOpen)(?=\.so)"
 )
@@ -56,7 +60,19 @@ _TWO_LLVMS = (
     "This ROCm's LLVM is a shared library, and binds to any LLVM that the program exports. "
     "Load it first with --env LD_PRELOAD={0}, or use AMD's build of ROCm."
 )
+_END = 4 * MIB
 _GPU_FILE = re.compile(r"(.+?)(?:[-_]xnack[+-]?)?\.(?:(co|hsaco|kpack)|dat|yaml)(?:\.zlib)?")
+
+
+def excerpt(log: Path, start: int = 0) -> str:
+    """Return what `Ending` needs of a huge output: the first of each complaint, and the end."""
+    end = max(start, log.stat().st_size - _END)
+    complaints = [*_COULD_NOT_LOAD, _COMPILER_ERROR.pattern] if end > start else []
+    searches = (
+        streams.matches(re.compile(p, re.M), streams.pieces(log, start)) for p in complaints
+    )
+    first = [found[0] for search in searches for found in islice(search, 1)]
+    return "\n".join([*first, "".join(streams.pieces(log, end))])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,6 +84,7 @@ class Ending:
     status: int | None
     """Its exit status, or None if it ran out of time."""
     printed: str
+    """Its output, or an `excerpt` of that."""
     other_targets: Mapping[str, Sequence[str]]
     """The files that it loaded which have GPU code but none for `gfx`, with their targets."""
     on_wrong_results: OnWrongResults = "exits"
@@ -102,7 +119,7 @@ class Ending:
                 f"Build it for {self.gfx} too."
             )
         for pattern, meaning in _COULD_NOT_LOAD.items():
-            if found := re.search(pattern, self.printed):
+            if found := re.search(pattern, self.printed, re.M):
                 error = _COMPILER_ERROR.search(self.printed)
                 said = f" ({error[1]})" if error else ""
                 return meaning.format(*found.groups(), gfx=self.gfx, compiler_said=said)

@@ -33,6 +33,26 @@ def test_a_slow_pattern_ends_at_the_time_limit(toy):
     assert "timed out" in reason and "simplify the patterns" in reason
 
 
+def test_a_readers_own_pattern_cannot_hang_the_run(toy):
+    port = """
+        import re
+        from rocmports.api import Offer, Port, Suite
+        from rocmports.scheduler import port_code
+
+        port_code.LAST_GRACE = 0
+
+        def stuck_reader(output):
+            re.search("(0+)+PASSED", "0" * 34)
+
+        suite = Suite(lambda job: [job.command("a", "true", read=stuck_reader, timeout=2)])
+        PORT = Port(id="own", suites={"a": suite}, offer=lambda _: Offer(prebuilt="x"))
+    """
+    write(toy.cwd / "own.py", port)
+    write(toy.cwd / "rocm-ports.yaml", "ports: [own.py]")
+    run = toy.start("own.test")
+    assert "stuck_reader" in run.communicate()[1] and run.returncode == 1
+
+
 @pytest.mark.parametrize("sent", [signal.SIGTERM, signal.SIGKILL])
 def test_neither_a_search_nor_the_raw_output_outlives_the_run(toy, tmp_path, sent):
     with_suites(toy, slow=SLOW)

@@ -1,6 +1,7 @@
 import codecs
 import subprocess
 import sys
+import tracemalloc
 import xml.etree.ElementTree as ET
 
 import pytest
@@ -8,7 +9,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from rocmports.errors import BadInput
-from rocmports.results import diff, junit, junit_writer, sides
+from rocmports.results import diff, junit, junit_writer, sides, xml_repair
 from rocmports.results.model import Case, CellResult, Metric, Record
 
 # As Bazel writes it for a test that wrote none, and as gtest writes it.
@@ -141,11 +142,33 @@ def test_bad_files_name_the_line_and_cause(read, content, message):
         read(content)
 
 
-def test_a_file_past_the_limit_is_refused_unread(tmp_path):
-    with (tmp_path / "t.xml").open("wb") as file:
-        file.truncate(junit.MAX_BYTES + 1)
-    with pytest.raises(BadInput, match="limit of 512 MiB"):
-        junit.read(tmp_path / "t.xml")
+@pytest.mark.parametrize("chunk", [61, 4099])
+@pytest.mark.parametrize(
+    "form",
+    ['<failure message="{}"/>', "<failure>{}</failure>", '<error><![CDATA[ message="{}]]></error>'],
+)
+def test_a_huge_output_is_never_held_whole(tmp_path, monkeypatch, chunk, form):
+    monkeypatch.setattr(junit, "CHUNK", chunk)
+    monkeypatch.setattr(junit, "_LONGEST_TAG", 10_000)
+    monkeypatch.setattr(xml_repair, "LONGEST_MESSAGE", 10_000)
+    failure = form.format("first " + "é&lt;x " * 100_000 + "last")
+    cases = f'<testcase name="a">{failure}</testcase><testcase name="b"/>'
+    (tmp_path / "t.xml").write_text(f"<testsuite>{cases}</testsuite>", encoding="utf-8")
+    tracemalloc.start()
+    try:
+        failed, passed = junit.read(tmp_path / "t.xml")
+        _, most = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert (failed.outcome, passed.outcome) == ("failed", "passed") and most < 300_000
+    assert "first" in failed.message and failed.message.endswith("last")
+
+
+def test_a_repair_does_not_depend_on_where_the_chunks_end(read, monkeypatch):
+    saved = "".join(f"\x1b[32m03:04:05.6 {line}\r\n" for line in GTEST.splitlines())
+    for chunk in range(4, 40):
+        monkeypatch.setattr(junit, "CHUNK", chunk)
+        assert read(saved) == read(saved.encode("utf-16")) == GTEST_CASES
 
 
 def test_a_name_in_two_suites_stays_apart_when_one_suite_goes(tmp_path):

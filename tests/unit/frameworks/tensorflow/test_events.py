@@ -88,10 +88,16 @@ def test_a_suite_without_the_named_target_has_no_result(tmp_path):
     assert not events.built_tests(["//a:b"], output(tmp_path, 0, END)).cases
 
 
-def test_a_tests_own_download_is_not_bazels(tmp_path):
+@pytest.mark.parametrize("status", [1, 3])
+def test_a_tests_own_download_is_not_bazels(tmp_path, status):
     failed = result(tmp_path, "FAILED", xml(a=False))
-    found = output(tmp_path, 3, failed, END, log="OSError: Error downloading the data set")
-    assert outcomes(found) == {"//a:b::a": "failed"}
+    found = output(tmp_path, status, failed, END, log="ERROR: Error downloading the data set")
+    assert outcomes(found)["//a:b::a"] == "failed"
+
+
+def test_a_line_that_a_compiler_quotes_is_no_failed_download(tmp_path):
+    found = output(tmp_path, 1, END, log='  12 | LOG(ERROR) << "Error downloading" << x')
+    assert outcomes(found) == {"build": "failed"}
 
 
 @pytest.mark.parametrize(
