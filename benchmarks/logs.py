@@ -36,15 +36,20 @@ def measured(folder: Path, *argv: object) -> tuple[float, float]:
 
 
 def memory(name: str, ours: float, idle: float) -> Row:
-    return Row(f"{name}: memory, against a short output", ours, idle, MOST_MEGABYTES / idle, unit="MB")
+    return Row(
+        f"{name}: memory, against a short output", ours, idle, MOST_MEGABYTES / idle, unit="MB"
+    )
 
 
 def programs(scratch: Path) -> Iterator[Row]:
     (scratch / "rocm/.info").mkdir(parents=True)
     (scratch / "rocm/.info/version").write_text("7.2.4\n")
     (project := scratch / "project").mkdir()
-    every = {**PROGRAMS, "short": ("echo PASSED", {"expect": "PASSED"})}
-    suites = {name: {"run": ["sh", "-c", text], **keys} for name, (text, keys) in every.items()}
+    every = PROGRAMS.copy()
+    every["short"] = "echo PASSED", {"expect": "PASSED"}
+    suites: dict[str, object] = {
+        name: {"run": ["sh", "-c", text], **keys} for name, (text, keys) in every.items()
+    }
     ports = {"ports": [{"id": "app", "source": ".", "suites": suites}]}
     (project / "rocm-ports.yaml").write_text(json.dumps(ports))
     places = "--rocm-path", scratch / "rocm", "--cache-dir", scratch / "cache"

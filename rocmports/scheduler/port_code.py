@@ -4,8 +4,8 @@ import faulthandler
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
 from concurrent.futures import Future, wait
+from contextlib import contextmanager
 from numbers import Real
 from typing import Any, TypeVar
 
