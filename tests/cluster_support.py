@@ -10,7 +10,7 @@ PORT = """
     from functools import partial
     from pathlib import Path
 
-    from rocmports.api import Case, Offer, Port, Suite, Unsupported, Verdict, sha256, write_text
+    from rocmports.api import Case, Offer, Port, Suite, Unsupported, Verdict, publish, write_text
 
     def script(job, name, *argv, needs=(), **more):
         folder = Path(__file__).with_name("source")
@@ -46,14 +46,13 @@ PORT = """
 
     def archive(program, path, runtime):
         write_text(path, program.read_text())
-        made = {"path": str(path), "sha256": sha256(path)}
-        return Verdict(cases=[Case("pack", "passed")], archives=[made])
 
     def bundle(job):
         made = build(job)
-        path = job.settings.output / "dist" / f"demo-{job.release.name}.txt"
+        path = job.workspace / f"demo-{job.release.name}.txt"
         function = partial(archive, made.outputs[0], path)
-        yield (packed := job.call("pack", function, needs=[made], outputs=(path,)))
+        packed = job.call("pack", function, needs=[made], outputs=(path,))
+        yield publish(job, packed, path.name, job.settings.output / "dist" / path.name)
         yield script(job, "unpack", path, needs=[packed], read=read)
 
     def offer(release):

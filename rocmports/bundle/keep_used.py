@@ -6,7 +6,6 @@ GPU code that they never loaded. It is published only if they launch the same ke
 
 import json
 import re
-import shutil
 import uuid
 from collections.abc import Sequence
 from dataclasses import asdict, replace
@@ -22,6 +21,7 @@ from rocmports.bundle.unpacking import from_archive, published, unpack_step
 from rocmports.config.settings import Settings
 from rocmports.errors import BadInput, Failed, Unsupported
 from rocmports.gpus.virtual.driver import OnWrongResults
+from rocmports.plan import products
 from rocmports.plan.environment import NO_REHEARSALS
 from rocmports.plan.job import Job
 from rocmports.plan.steps import Call, Command, Runtime, Step, join
@@ -59,7 +59,7 @@ def steps(
     needs: Sequence[Step] = (),
     reusable: bool = True,
 ) -> tuple[list[Step], Call]:
-    """Return the steps that lead up to the archive, and the one that copies it to its final place.
+    """Return the steps that lead up to the archive, and the one that makes it of the draft.
 
     With `reusable` False, it is packed in every run: the cache cannot watch a user's own files.
     """
@@ -112,9 +112,9 @@ def steps(
     )
     last = Call(
         name=f"{start}/pack",
-        function=partial(_publish, draft.outputs, archive.outputs, after),
+        function=partial(_finish, draft.outputs, archive.outputs, after),
         needs=(written, compared),
-        outputs=archive.outputs if reusable else (),
+        outputs=archive.outputs,
         heavy=True,
     )
     return [*before, written, *after, compared], last
@@ -186,15 +186,13 @@ def strays(used: Sequence[str], folder: str, programs: Sequence[str]) -> list[st
     return [path for path in used if folder not in path and is_stray(path)]
 
 
-def _publish(
+def _finish(
     drafts: Sequence[Path], outputs: Sequence[Path], rehearsals: Sequence[Command], runtime: Runtime
 ) -> Verdict:
     draft = json.loads(drafts[0].with_name(_SUMMARY).read_bytes())
-    path, checksum, beside, sbom = outputs
-    checksum.unlink(missing_ok=True)
+    path = outputs[0]
     for source, target in zip(drafts, outputs, strict=True):
-        with files.replacing(target) as scratch:
-            shutil.copyfile(source, scratch)
+        files.link_or_copy(source, target)
     with manifest.amending(path) as described:
         for gfx in described.targets:
             seen = [runtime.verdict(step).rehearsal for step in rehearsals if step.gfx == gfx]
@@ -204,5 +202,4 @@ def _publish(
                 launches=sum(each["launches"] for each in seen),
                 shows=_SHOWS,
             )
-    made = draft | {"path": str(path), "manifest": str(beside), "sbom": str(sbom)}
-    return Verdict(cases=[Case("pack", "passed")], archives=[made])
+    return Verdict(cases=[Case("pack", "passed")], archives=[products.lying_at(draft, path)])

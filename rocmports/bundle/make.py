@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
@@ -18,7 +19,8 @@ from rocmports.gpus.virtual.driver import OnWrongResults
 from rocmports.plan.job import Job
 from rocmports.plan.origins import Offer
 from rocmports.plan.port import Port, Suite
-from rocmports.plan.steps import Arg, Call, Command, Step, join
+from rocmports.plan.steps import Arg, Call, Command, Runtime, Step, join
+from rocmports.results.model import Verdict
 from rocmports.rocm import installed
 from rocmports.system.operating import native
 from rocmports.system.root import Root
@@ -130,13 +132,19 @@ def _port(name: str, pack: Callable[[Job], list[Step]]) -> Port:
 
 
 def _packing(job: Job, archive: PlannedArchive) -> Call:
-    return Call(  # With no outputs it always runs: the cache cannot watch the user's files.
+    return Call(
         name=f"{job.label}/{job.family}/pack",
         function=archive.write,
         image=job.image,
-        needs=archive.needs,
+        needs=(*archive.needs, Call(name="ask for a new archive", function=_never_the_same)),
+        outputs=archive.outputs,
         heavy=True,
     )
+
+
+def _never_the_same(runtime: Runtime) -> Verdict:
+    """Have the archive packed in every run, since the cache cannot watch the user's files."""
+    return Verdict(digest=uuid.uuid4().hex)
 
 
 def _is_pe(program: str) -> bool:

@@ -12,7 +12,7 @@ from rocmports.bundle.pack.archive import PlannedArchive
 from rocmports.bundle.trials import rehearse, trial
 from rocmports.bundle.unpacking import as_built, unpack
 from rocmports.gpus.virtual.driver import OnWrongResults
-from rocmports.plan.job import Job, refuse_if_incremental
+from rocmports.plan.job import Job
 from rocmports.plan.steps import Call, Command, Step
 
 __all__ = [
@@ -37,14 +37,14 @@ def pack(
     tested: tuple[str, ...] = (),
     commands: Sequence[Command | tuple[Command, OnWrongResults]] = (),
 ) -> Call:
-    """Write the self-contained archive of this cell's family in `folder`: the first output.
+    """Write the self-contained archive of this cell's family in the cache: the first output.
 
-    Its name starts with `stem`. The defaults are the port's id and dist/. `tested` says, for the
+    It is published in `folder` at the end of the run, unless a suite of its targets has failed.
+    Its name starts with `stem`. The defaults are dist/ and the port's id. `tested` says, for the
     manifest, what `needs` have shown. `commands` run the programs as they were built, and are made
     with no GPU. Only --keep-used runs them, to learn what the archive must keep. One that
     aborts or waits on wrong results goes in a pair, such as `(command, "aborts")`.
     """
-    refuse_if_incremental(job)
     folder = folder or job.settings.output / "dist"
     archive = PlannedArchive.of(job, Inputs.of(job, contents), stem or job.port.id, folder)
     archive = replace(archive, label=replace(archive.label, tested=tuple(tested)))

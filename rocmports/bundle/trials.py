@@ -6,7 +6,8 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 
 from rocmports.binary import matching
-from rocmports.bundle import flags
+from rocmports.bundle import beside_rocm, flags
+from rocmports.bundle.beside_rocm import Installation
 from rocmports.bundle.contents import binary, manifest
 from rocmports.bundle.contents.manifest import EmulationNote, RehearsalNote
 from rocmports.gpus.virtual.driver import OnWrongResults
@@ -83,9 +84,10 @@ def rehearse(
     )
     loader = job.without_rocm(loader)
     loader = rehearsed(loader, "load the bundle's other code", checks_runtime=False, reported=False)
+    installed = Installation.of(job)
     compared = job.call(
         f"{job.gfx}/record the rehearsal",
-        partial(_compare_and_record, packed, job.gfx, original, bundled, loader),
+        partial(_compare_and_record, packed, job.gfx, original, bundled, loader, installed),
         needs=[packed, original, bundled, loader],
     )
     return [packed, original, bundled, loader, compared]
@@ -149,12 +151,19 @@ def difference(before: Rehearsed, after: Rehearsed) -> str:
 
 
 def _compare_and_record(
-    packed: Step, gfx: str, original: Step, bundled: Step, loader: Step, runtime: Runtime
+    packed: Step,
+    gfx: str,
+    original: Step,
+    bundled: Step,
+    loader: Step,
+    installed: Installation | None,
+    runtime: Runtime,
 ) -> Verdict:
     before, after, loaded = (runtime.verdict(s).rehearsal for s in (original, bundled, loader))
     if not all("launch_digest" in seen for seen in (before, after, loaded)):
         return Verdict()  # The virtual GPU fell short, and the cell says so.
-    if message := difference(before, after):
+    borrowed = installed.complaint([*after["files"], *loaded["files"]]) if installed else ""
+    if message := borrowed or difference(before, after):
         return Verdict(cases=[Case(REHEARSAL, "failed", message=message)])
     (archive,) = runtime.verdict(packed).archives
     with manifest.amending(packed.outputs[0]) as described:
@@ -171,9 +180,10 @@ def _compare_and_record(
 def trial(job: Job, packed: Step, command: Command) -> Command:
     """Return `command`, which runs a program of the archive `packed`, where there is no ROCm.
 
+    On the host or in a user's image, it fails if it loads a library of the installed ROCm.
     If it passes on an emulated GPU, the manifest beside the archive says so under `emulated`.
     """
-    command = job.without_rocm(command)
+    command = beside_rocm.watched(job, job.without_rocm(command))
     if not command.emulation:
         return command
     record = partial(_record, packed.outputs[0], job.gfx, command.name.rpartition("/")[2])

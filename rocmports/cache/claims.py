@@ -16,6 +16,7 @@ from functools import partial
 from pathlib import Path
 
 from rocmports.cache.entries import holding
+from rocmports.plan.products import AREA
 from rocmports.plan.steps import Clone, Command, Copy, Download, Step, products_of
 from rocmports.system import files
 from rocmports.system.locks import Lock
@@ -77,6 +78,8 @@ class Claims:
         clones = {holding(self.cache, step.path) for step in todo if isinstance(step, Clone)}
         self._users.update(clones)
         self._clones |= clones
+        # A run takes its products after its last step.
+        self._users.update(entry for entry in self._writers if entry.parent == self.cache / AREA)
         self._entered = False
 
     def _written(self, step: Step) -> set[Path]:

@@ -17,6 +17,7 @@ AREAS = (
     "downloads",
     "images",
     "models",
+    "products",
     "rocm",
     "roots",
     "scratch",

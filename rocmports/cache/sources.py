@@ -19,7 +19,7 @@ from typing import NamedTuple
 from rocmports.cache import git_version, stamps
 from rocmports.errors import BadInput, Infra
 from rocmports.plan.steps import Copy
-from rocmports.system import files, process, stored
+from rocmports.system import files, own_files, process, stored
 from rocmports.system.activity import Activity
 from rocmports.system.files import State
 from rocmports.system.git import APPLY, ask_git
@@ -105,7 +105,9 @@ def _names(folder: Path, avoid: Sequence[Path]) -> list[str]:
     A submodule is listed as a file is. Other folders end in a slash, and need not all be listed.
     """
     avoided = {path.relative_to(folder).as_posix() for path in avoid if folder in path.parents}
-    patterns = ["--exclude=/" + re.sub(r"([][*?\\ ])", r"\\\1", name) for name in avoided]
+    # Our folders ignore themselves. A pattern for each run would outgrow a command line.
+    seen = (name for name in avoided if not own_files.is_wholly_ignored(folder / name))
+    patterns = ["--exclude=/" + re.sub(r"([][*?\\ ])", r"\\\1", name) for name in seen]
 
     def listed(*flags: str) -> list[str]:
         printed = ask_git(folder, "ls-files", "-z", "--exclude-standard", *flags, *patterns)
@@ -114,7 +116,8 @@ def _names(folder: Path, avoid: Sequence[Path]) -> list[str]:
 
     if not (names := listed("--cached", "--others")):
         return list(_walk(folder, [""], avoided))
-    untracked = [name for name in listed("--others", "--directory") if name.endswith("/")]
+    folders = (name for name in listed("--others", "--directory") if name.endswith("/"))
+    untracked = [name for name in folders if name[:-1] not in avoided]
     empty = (name for name in _walk(folder, untracked, avoided) if _is_empty(folder, name))
     return list(dict.fromkeys([*names, *untracked, *empty]))
 

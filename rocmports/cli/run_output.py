@@ -130,6 +130,10 @@ def _show_failures(terminal: Terminal, folder: Path, record: Record) -> None:
 
 def _show_products(terminal: Terminal, record: Record) -> None:
     for path, archive in {str(a["path"]): a for c in record.cells for a in c.archives}.items():
+        if "withheld" in archive:
+            terminal.say(f"Not published: {archive.get('destination')}", "yellow")
+            terminal.say(f"  Reason: {archive['withheld']}.\n  It is at {path}")
+            continue
         terminal.say(f"Archive: {path}")
         for line in archive.get("summary", ()):
             terminal.say(f"  {line}")

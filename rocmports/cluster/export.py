@@ -17,10 +17,11 @@ from rocmports.config import file
 from rocmports.errors import BadInput
 from rocmports.plan.planner import Plan
 from rocmports.plan.steps import Image, walk
+from rocmports.results import record, report
 from rocmports.run import preview
 from rocmports.run.selection import Selection
 from rocmports.scheduler.runner import Observer
-from rocmports.system import files
+from rocmports.system import files, own_files
 
 CPU = "cpu"
 HOSTED = {"linux": "ubuntu-latest", "windows": "windows-latest"}
@@ -172,11 +173,24 @@ class Export:
             raise BadInput(
                 f"{folder} holds an earlier plan's results. Remove it, or pass --folder."
             )
-        folder.mkdir(parents=True, exist_ok=True)
-        if not any(folder.iterdir()):
+        if not folder.exists():
+            own_files.make_folder(folder.parent)
+            folder.mkdir()
             files.keep_out_of_git(folder)
+        elif not _holds_a_plan(folder):
+            names = planfile.NAME, self.path.name, "builds", record.NAME, *report.NAMES
+            if taken := [folder / name for name in names if (folder / name).exists()]:
+                raise BadInput(f"the plan would overwrite {taken[0]}. Pass another --folder.")
         planfile.save(folder, self.matrix)
         files.write_text(self.path, self.text)
+
+
+def _holds_a_plan(folder: Path) -> bool:
+    try:
+        planfile.load(folder)
+    except BadInput:
+        return False
+    return True
 
 
 def prepare(selection: Selection, observer: Observer) -> Export:

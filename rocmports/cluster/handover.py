@@ -21,7 +21,9 @@ from rocmports.cache.stamps import Stamp, Stamps
 from rocmports.cluster import planfile
 from rocmports.config.settings import Settings
 from rocmports.errors import BadInput, Infra
+from rocmports.plan import products
 from rocmports.plan.planner import Plan
+from rocmports.plan.products import Archive
 from rocmports.plan.steps import Clone, Copy, Download, Image, Step, products_of, walk
 from rocmports.results import record as records
 from rocmports.results.model import Verdict
@@ -117,7 +119,7 @@ class Handover:
         for name, step in _named(plan).items():
             made = self.steps.get(name)
             if made and _paths(step, settings) == (made.outputs, made.fetched):
-                archives = [moved(a, self.out, settings.output) for a in made.verdict.archives]
+                archives = [self._here(a, step, settings) for a in made.verdict.archives]
                 verdict = replace(made.verdict, archives=archives)
                 found[step.key] = StepResult(
                     step=step,
@@ -129,6 +131,14 @@ class Handover:
                     log=logs / made.log,
                 )
         return found
+
+    def _here(self, archive: Archive, step: Step, settings: Settings) -> Archive:
+        """Return the description of an archive that `step` made, with this machine's paths."""
+        if "destination" in archive and step.outputs:
+            return products.lying_at(archive, step.outputs[0])
+        if "destination" in archive:  # It lies in the output of the step that copied it.
+            return products.lying_at(archive, step.needs[0].outputs[0] / products.name_of(archive))
+        return moved(archive, self.out, settings.output)
 
     def pack(self, folder: Path, plan: Plan, settings: Settings) -> None:
         """Archive the files, since CI's artifacts keep neither modes, links nor times."""

@@ -1,8 +1,7 @@
 """Joins the parts' results into the record that one machine would have written."""
 
 import posixpath
-import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -17,29 +16,22 @@ from rocmports.errors import BadInput, Error, Infra
 from rocmports.results import expected, outcomes
 from rocmports.results import record as records
 from rocmports.results.model import CellResult, Record, StepRecord
-from rocmports.run import baseline, command_lines, run_folder
+from rocmports.run import baseline, command_lines, publication, run_folder
 from rocmports.run.run_folder import Run
 from rocmports.scheduler.runner import Observer
 from rocmports.system import files, stored
 
 FORMAT = 1
 MARK = "part.json"
+PRODUCTS = "products"
+"""In a part's folder, what the merge is to publish."""
 OUT = "out"
-"""In a part's folder, what it made under --out, if the machines share no folder."""
+"""In a part's folder, what else it made under --out, if the machines share no folder."""
 _COMPARING = ("baseline", "threshold", "fail-on")
 
 
 def mark(folder: Path, matrix: Matrix, out: Path) -> None:
     files.write_json(folder / MARK, {"version": FORMAT, "plan": matrix.id, "out": out})
-
-
-def place(original: Path | str, path: Path | str) -> None:
-    """Put a file in a second place, as a link where the file system allows."""
-    with files.replacing(Path(path)) as scratch:
-        try:
-            scratch.hardlink_to(original)
-        except OSError:
-            shutil.copy2(original, scratch)
 
 
 def read_part(folder: Path, matrix: Matrix, part: Part) -> tuple[Record, str] | None:
@@ -58,7 +50,7 @@ def read_part(folder: Path, matrix: Matrix, part: Part) -> tuple[Record, str] | 
 def merged(
     folder: Path, matrix: Matrix, endings: Mapping[str, Ending], out: Path | None = None
 ) -> Record:
-    """Merge the parts. A cell with no result is `infra`, and archives are gathered in `out`."""
+    """Merge the parts. A cell with no result is `infra`, and `out` gets the parts' outputs."""
     record = Record(
         started=matrix.created,
         tool_version=__version__,
@@ -73,7 +65,10 @@ def merged(
         own, their_out = found
         if out and not matrix.shared:
             for cell in own.cells:
-                cell.archives = [handover.moved(item, their_out, out) for item in cell.archives]
+                cell.archives = [
+                    item if "destination" in item else handover.moved(item, their_out, out)
+                    for item in cell.archives
+                ]
         if out:
             _gather(planfile.results(folder, part.name) / OUT, out)
         _require_same_commits(own, record)
@@ -93,7 +88,9 @@ def merged(
         if id not in cells:
             cells[id] = lost_cell(matrix, id, _why(folder, owners.get(id), endings))
     record.cells, record.steps = [cells[id] for id in matrix.cells], list(steps.values())
-    record.warnings += _made_twice(record.cells)
+    kept_in = [planfile.results(folder, part.name) / PRODUCTS for part in matrix.parts]
+    for archive in publication.unpublished(record.cells):
+        archive |= publication.find(archive, kept_in)
     return record
 
 
@@ -142,19 +139,7 @@ def _cells_of(part: Part, own: Record, end: Ending | None) -> Iterator[CellResul
 
 def _gather(made: Path, out: Path) -> None:
     for path in filter(Path.is_file, made.rglob("*")):
-        place(path, out / path.relative_to(made))
-
-
-def _made_twice(cells: Iterable[CellResult]) -> Iterator[str]:
-    """On Windows, the runner of each target of a family builds that family's archive itself."""
-    digests: dict[str, set[str]] = {}
-    for archive in (archive for cell in cells for archive in cell.archives):
-        digests.setdefault(str(archive["path"]), set()).add(archive.get("sha256", ""))
-    for name in (name for name, found in digests.items() if len(found) > 1):
-        yield (
-            f"several jobs made {name} with different bytes, and only the last is kept, so it has "
-            "not run on the others' GPUs. Name each target with --gfx to get an archive for each."
-        )
+        files.link_or_copy(path, out / path.relative_to(made))
 
 
 def _from_top(part: Part, log: str) -> str:
@@ -182,7 +167,7 @@ def lost_cell(matrix: Matrix, id: str, ending: Ending, status: int = Infra.statu
 
 
 def merge(folder: Path, settings: Settings, observer: Observer) -> Run:
-    """Write the merged run and its reports in the plan's folder, as `matrix.merge` does."""
+    """Write the merged run and its reports in the plan's folder, and publish its products."""
     matrix, jobs = planfile.load(folder), slurm.SlurmJobs.load(folder)
     with suppress(Error):  # The results may have been copied away from the cluster.
         jobs.refresh()
@@ -200,4 +185,7 @@ def merge(folder: Path, settings: Settings, observer: Observer) -> Run:
         program = command_lines.for_shell()
         observer.note(f"To submit what was lost: {program} matrix.submit --resume {folder}")
     comparing = {name: texts for name, texts in planned.texts.items() if name in _COMPARING}
-    return baseline.compared(run, precedence.with_fallbacks(settings, comparing))
+    run = baseline.compared(run, precedence.with_fallbacks(settings, comparing))
+    # The results may have been copied away from the cluster, and from the plan's --out.
+    is_planned = not settings.out and planned.out and planned.out.is_dir()
+    return publication.publish(run, (planned if is_planned else settings).output)

@@ -1,6 +1,5 @@
 """The two kinds of job: a build, and suites that run on the output of a build."""
 
-import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -12,9 +11,11 @@ from rocmports.errors import BadInput, Infra
 from rocmports.plan import planner
 from rocmports.plan.planner import Cell, Plan, Request
 from rocmports.plan.steps import Clone, Step, walk
+from rocmports.run import publication
 from rocmports.run.execution import Share
 from rocmports.run.run_folder import Run
 from rocmports.scheduler.runner import Runner, StepResult
+from rocmports.system import files
 
 
 @dataclass
@@ -52,24 +53,31 @@ class PartShare(Share):
         for cell in run.record.cells:
             if cell.outcome == "not-run":
                 cell.reason = self.matrix.unplaced.get(cell.id, cell.reason)
+        self._keep_products(run, runner)
         if not self.matrix.shared:
-            self._keep_products(run, runner)
+            self._keep_other_outputs(run, runner)
 
     def _keep_products(self, run: Run, runner: Runner) -> None:
-        """Copy the archives that this job made into its results, which CI passes to the merge."""
+        """Put them among this job's results, from which the merge publishes them.
+
+        Of those that the build made, only the side files are kept, to which a trial may have added.
+        """
+        for key, result in runner.results.items():
+            made = publication.unpublished([result.product.verdict])
+            is_inherited = key in self.inherited
+            publication.keep(made, run.folder / merge.PRODUCTS, only_side_files=is_inherited)
+        for archive in publication.unpublished(run.record.cells):
+            archive["withheld"] = "matrix.merge publishes it, if every part's checks have passed"
+
+    def _keep_other_outputs(self, run: Run, runner: Runner) -> None:
+        """Copy what a port's own steps wrote below --out into the results, which CI passes on."""
         settings = runner.settings
         made = (r.step for key, r in runner.results.items() if r.ok and key not in self.inherited)
-        amended = (path for result in self.inherited.values() for path in result.step.amended)
-        for path in (
-            *(path for step in made for path in step.outputs),
-            *filter(Path.exists, amended),
-        ):
+        for path in (path for step in made for path in step.outputs):
             if settings.output in path.parents and settings.cache not in path.parents:
-                copy = run.folder / merge.OUT / path.relative_to(settings.output)
-                if path.is_dir():
-                    shutil.copytree(path, copy, copy_function=merge.place, dirs_exist_ok=True)
-                else:
-                    merge.place(path, copy)
+                for file in filter(Path.is_file, [path, *path.rglob("*")]):
+                    copy = run.folder / merge.OUT / file.relative_to(settings.output)
+                    files.link_or_copy(file, copy)
 
 
 class BuildShare(PartShare):

@@ -21,7 +21,7 @@ from rocmports.run.flags import THRESHOLD
 from rocmports.run.run_folder import Run
 from rocmports.run.selection import Selection
 from rocmports.scheduler.runner import Observer
-from rocmports.system import files, stored
+from rocmports.system import files, own_files, stored
 from rocmports.text import hide_credentials
 
 FORMAT = 1
@@ -120,6 +120,7 @@ def nearer_end(trial: Trial, good: float, bad: float) -> Trial:
 
 def save_trials(path: Path, trials: Mapping[str, Trial]) -> None:
     kept = {name: asdict(trial) for name, trial in trials.items() if not trial.infra}
+    own_files.declare(path)
     files.write_json(path, {"version": FORMAT, "trials": kept})
 
 

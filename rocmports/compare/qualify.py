@@ -3,7 +3,7 @@
 from rocmports.compare.snapshot import Snapshot, on_one_target, snapshot
 from rocmports.errors import BadInput
 from rocmports.results import diff, outcomes, record
-from rocmports.run import baseline
+from rocmports.run import baseline, publication
 from rocmports.run.flags import THRESHOLD
 from rocmports.run.run_folder import Run
 from rocmports.run.selection import Selection
@@ -22,8 +22,8 @@ def comparable(selection: Selection) -> Selection:
 def qualify(selection: Selection, observer: Observer, rechecks: int) -> Run:
     """Return the run with its comparison. A regression that passes a recheck is flaky."""
     selection = comparable(selection)
-    with snapshot(selection) as source:
-        run = source.run(selection, observer)
+    with snapshot(selection) as source, publication.Shelf(selection.settings.cache) as shelf:
+        run = source.run(selection, observer, shelf)
         changes = _compare(run, selection)
         cells = {cell.id: cell for cell in run.record.cells}
         for attempt in range(1, rechecks + 1):
@@ -38,7 +38,8 @@ def qualify(selection: Selection, observer: Observer, rechecks: int) -> Run:
             changes = _compare(run, selection)
         if rechecks:
             _check_commands(run, changes, source, selection, observer)
-    return baseline.with_comparison(run, changes, selection.settings)
+        run = baseline.with_comparison(run, changes, selection.settings)
+        return publication.publish(run, selection.settings.output, shelf.folders)
 
 
 def _compare(run: Run, selection: Selection) -> diff.Comparison:

@@ -15,6 +15,7 @@ from rocmports.results.model import split_id
 from rocmports.rocm import releases, versions
 from rocmports.run import pinning, unrecorded
 from rocmports.run.execution import run_cells
+from rocmports.run.publication import Shelf
 from rocmports.run.run_folder import Run
 from rocmports.run.selection import Selection
 from rocmports.scheduler.runner import Observer
@@ -48,9 +49,9 @@ class Snapshot:
         commits = {s.name: self._commits[s.path] for s in clones if s.path in self._commits}
         return replace(selection, commits=commits)
 
-    def run(self, selection: Selection, observer: Observer) -> Run:
+    def run(self, selection: Selection, observer: Observer, shelf: Shelf | None = None) -> Run:
         """Run on the snapshot, in the build folders of the user's own source."""
-        run = run_cells(self.pinned(selection, observer), observer)
+        run = run_cells(self.pinned(selection, observer), observer, shelf=shelf)
         if pinning.patches(self._settings) != self._patches:
             raise BadInput("a --patch has changed since the first try. Give the command again.")
         return run

@@ -14,6 +14,7 @@ from rocmports.errors import BadInput, unknown
 from rocmports.rocm import targets, versions
 from rocmports.system.harmless import is_harmless
 from rocmports.system.operating import native
+from rocmports.system.own_files import made_in
 from rocmports.text import hide_credentials
 from rocmports.yamlfile import Scalar
 
@@ -252,9 +253,9 @@ class Settings:
 
     @property
     def written(self) -> list[Path]:
-        """The paths that runs write. Inside a checkout, they do not count as source."""
+        """What runs have written. Inside a checkout, it does not count as source."""
         folders = (self.output / name for name in ("runs", "dist", "lib_package"))
-        return [self.cache, self.lock, *folders]
+        return [self.cache, self.lock, *(path for top in folders for path in made_in(top))]
 
     @property
     def cores(self) -> int:

@@ -13,7 +13,6 @@ import psutil
 from rocmports.config import file
 from rocmports.config.hidden_values import Memory
 from rocmports.config.settings import Settings
-from rocmports.errors import Unsupported
 from rocmports.gpus.virtual.driver import OnWrongResults
 from rocmports.gpus.virtual.emulator.emulation import SLOWDOWN
 from rocmports.plan import environment, select, variables
@@ -433,12 +432,6 @@ def guard_on_host() -> Arg:
     """Return the guard's command, or nothing if ccache would split a path or expand `$` in it."""
     python, guard = map(native.short_name, (Path(sys.executable), _CCACHE_GUARD))
     return "" if re.search(r"[\s$]", f"{python}{guard}") else join(str(python), " -IS ", guard)
-
-
-def refuse_if_incremental(job: Job) -> None:
-    """Keep what may be stale out of the files that are made for the user."""
-    if job.settings.incremental:
-        raise Unsupported("an --incremental build is never published; leave that flag out")
 
 
 def _in_the_source_as_built(command: Command) -> Command:

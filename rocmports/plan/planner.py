@@ -12,9 +12,9 @@ from rocmports.config.settings import Settings
 from rocmports.errors import BadInput, Error, Unsupported, unknown
 from rocmports.gpus.detection import Machine, overrides, unknown_targets
 from rocmports.gpus.virtual.emulator import emulation
-from rocmports.plan import channels, select
+from rocmports.plan import channels, products, select
 from rocmports.plan.environment import Rocm
-from rocmports.plan.job import Job, refuse_if_incremental
+from rocmports.plan.job import Job
 from rocmports.plan.origins import Offer, Origin
 from rocmports.plan.port import Port, Stage, Suite
 from rocmports.plan.release_choice import choose_release
@@ -106,7 +106,9 @@ def plan(request: Request) -> Plan:
         warnings += unknown_targets(request.machine.gpus)
     if settings.incremental:
         warnings.append(INCREMENTAL_WARNING)
-    return Plan(cells, warnings)
+    planned = Plan(cells, warnings)
+    products.refuse_direct_writes(planned.steps, settings)
+    return planned
 
 
 def _overruled_variables(settings: Settings, cells: Sequence[Cell]) -> Iterator[str]:
@@ -251,7 +253,7 @@ def _with_version_checks(rocm: Rocm, steps: tuple[Step, ...]) -> tuple[Step, ...
 
 def _steps(suite: Suite, job: Job) -> tuple[Step, ...]:
     if "bundle" in suite.stages:
-        refuse_if_incremental(job)
+        products.refuse_if_incremental(job)
     steps = tuple(suite.steps(job))
     for step in steps:
         # Making the key looks at all that the step needs, so any mistake there shows now.

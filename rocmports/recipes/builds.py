@@ -9,7 +9,8 @@ from functools import partial
 from pathlib import Path
 
 from rocmports.errors import Failed
-from rocmports.plan.job import Job, refuse_if_incremental
+from rocmports.plan import products
+from rocmports.plan.job import Job
 from rocmports.plan.steps import (
     HOUR,
     Arg,
@@ -201,30 +202,47 @@ def command_build(
 def publish(
     job: Job, made: Step, pattern: str, path: Path, *, needs: tuple[Step, ...] = ()
 ) -> Step:
-    """Copy the files that match `pattern`, beside the first output of `made`, to the user.
+    """Give the user the files that match `pattern`, beside the first output of `made`.
 
-    `path` is the new name of the one file, or has a `*` in its name to keep theirs.
+    `path` is the new name of the one file, or has a `*` in its name to keep theirs. They arrive
+    there at the end of the run, unless a suite of this port, release and targets has failed.
     """
-    refuse_if_incremental(job)
+    top, shown = made.outputs[0].parent, path.parent.name
+    origin = top.as_posix().removeprefix(job.settings.cache.as_posix()), pattern
+    folder = products.folder_for(job, path, origin)
+    copied = Call(
+        name=f"{job.label}/copy for {shown}/{path.name}",
+        function=partial(_copy, top, pattern, folder, path.name),
+        needs=(made,),
+        outputs=(folder,),
+    )
+    parent = products.destination_of(job, path.parent)
     return Call(
-        name=f"{job.label}/write {path.parent.name}/{path.name}",
-        function=partial(_publish, made.outputs[0].parent, pattern, path),
-        needs=(made, *needs),
+        name=f"{job.label}/write {shown}/{path.name}",
+        function=partial(_describe, folder, pattern, parent, job.targets),
+        needs=(copied, *needs),
     )
 
 
-def _publish(folder: Path, pattern: str, path: Path, runtime: Runtime) -> Verdict:
-    if not (found := sorted(folder.glob(pattern))):
+def _copy(top: Path, pattern: str, folder: Path, name: str, runtime: Runtime) -> None:
+    if not (found := sorted(top.glob(pattern))):
         raise Failed(f"the build ended well, but made no {pattern}.")
-    places = {path.with_name(file.name) if "*" in path.name else path: file for file in found}
+    if len(found) > 1 and "*" not in name:
+        names = abridged([file.name for file in found])
+        raise Failed(f"{names} would all be {name}. Narrow the pattern, or put a * in the name.")
+    with files.replacing(folder) as scratch:
+        scratch.mkdir()
+        for file in found:
+            shutil.copyfile(file, scratch / (file.name if "*" in name else name))
+
+
+def _describe(
+    folder: Path, pattern: str, parent: str, targets: Sequence[str], runtime: Runtime
+) -> Verdict:
     verdict = Verdict(cases=[Case(f"write {Path(pattern).name}", "passed")])
-    for place, file in places.items():
-        with files.replacing(place) as scratch:
-            shutil.copyfile(file, scratch)
-            checksum = files.sha256(scratch)
-        files.write_text(Path(f"{place}.sha256"), f"{checksum}  {place.name}\n")
-        runtime.say(str(place))
-        size = place.stat().st_size
-        verdict.archives.append({"path": str(place), "sha256": checksum, "size": size})
-    files.keep_out_of_git(path.parent)
+    for file in sorted(folder.iterdir()):
+        runtime.say(str(file))
+        facts = {"sha256": files.sha256(file), "size": file.stat().st_size, "targets": [*targets]}
+        destination = Path(parent, file.name).as_posix()
+        verdict.archives.append(products.to_publish({"path": str(file), **facts}, destination))
     return verdict

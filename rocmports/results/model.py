@@ -101,7 +101,8 @@ class Verdict:
     gpu_evidence: str = ""
     """What shows that a GPU did the work. A GPU suite fails without it."""
     archives: list[dict[str, Any]] = field(default_factory=list)
-    """Files made for the user, each with at least `path` and `sha256`."""
+    """Files made for the user, each with at least `path` and `sha256`. `publish` and `bundle.pack`
+    list theirs. One that is not published also has its `destination`, and `withheld` says why."""
     notes: dict[str, str] = field(default_factory=dict)
     """Facts for people to read in the report."""
     rehearsal: Rehearsed = field(default_factory=Rehearsed)
@@ -219,6 +220,8 @@ class Record:
     """Each clone's commit and each copy's digest, by the name of its step."""
     images: dict[str, str] = field(default_factory=dict)
     """The id of each of the user's own images, by its name."""
+    publishes: bool = True
+    """False for a bisection's run, a recheck or --rerun, whose products stay in the cache."""
     planned: list[str] = field(default_factory=list)
     cells: list[CellResult] = field(default_factory=list)
     steps: list[StepRecord] = field(default_factory=list)

@@ -21,6 +21,7 @@ from rocmports.system import files
 from rocmports.text import counted, shown
 
 PAGE, SUMMARY, JUNIT = "report.html", "summary.md", "junit.xml"
+NAMES = PAGE, SUMMARY, JUNIT, diff.NAME
 _TEMPLATES = Path(__file__).parent / "page"
 _SUMMARY_BYTES = 1_000_000
 """GitHub drops a step summary of more than 1 MiB."""

@@ -6,6 +6,7 @@ from pathlib import Path
 from rocmports.config.settings import Settings
 from rocmports.errors import BadInput
 from rocmports.results import diff, report, sides
+from rocmports.results import record as records
 from rocmports.results.outcomes import NONE_NAMED
 from rocmports.run.flags import FAIL_ON, THRESHOLD
 from rocmports.run.run_folder import Run
@@ -45,12 +46,19 @@ def comparison(run: Run, settings: Settings) -> diff.Comparison:
     return changes
 
 
+def _holds_other_reports(folder: Path) -> bool:
+    """Tell whether a folder has files with the names of our reports, which we did not write."""
+    taken = any((folder / name).exists() for name in report.NAMES)
+    return taken and not (folder / records.NAME).exists() and not diff.load(folder)
+
+
 def compare_paths(old: Path, new: Path, threshold: float, report_folder: Path | None = None) -> Run:
     """Return the newer side with its comparison. Each side is a run, or JUnit XML."""
     if report_folder and (
         report_folder.is_file()
         or report_folder == old
         or report_folder / report.JUNIT in (old, new)
+        or _holds_other_reports(report_folder)
     ):
         raise BadInput(f"--report {report_folder} would overwrite your files. Name a new folder.")
     run = Run(new if new.is_dir() else new.parent, *sides.compare(old, new, threshold))

@@ -20,7 +20,8 @@ from rocmports.plan.steps import Clone, Copy, Image
 from rocmports.results import expected, outcomes
 from rocmports.results import record as records
 from rocmports.results.model import STAND_INS_WARNING, Record, StepRecord
-from rocmports.run import baseline, command_lines, resume_state, run_folder
+from rocmports.run import baseline, command_lines, publication, resume_state, run_folder
+from rocmports.run.publication import Shelf
 from rocmports.run.run_folder import Run
 from rocmports.run.selection import Selection
 from rocmports.scheduler import cell_result, preflight
@@ -34,6 +35,8 @@ class Share:
     """
 
     is_whole_run = True
+    shelf: Shelf | None = None
+    """What holds the products until they are published. A run with none never publishes."""
 
     @property
     def runs_gpu_steps(self) -> bool:
@@ -58,6 +61,8 @@ class Share:
 
     def after_recording(self, run: Run, runner: Runner, plan: Plan) -> None:
         """Use what the steps made, while it is still locked against `clean`."""
+        if self.shelf:
+            self.shelf.hold(run.record)
 
 
 @contextmanager
@@ -107,6 +112,7 @@ def execute(
     record.started_in = command_lines.folder()
     record.planned = record.planned or [cell.id for cell in plan.cells]
     record.tool_version, record.finished = __version__, ""
+    record.publishes &= share.shelf is not None
     record.warnings = list(plan.warnings)
     if share.is_whole_run:
         record.warnings += preflight.sanitizer(plan, settings)
@@ -144,8 +150,7 @@ def execute(
             if share.is_whole_run and not settings.test:
                 record.warnings += expectations.unmatched(record.cells)
         except KeyboardInterrupt:
-            if share.is_whole_run and not selection.repeat:  # Else `run` cannot resume it.
-                observer.note(f"To carry on: {command_lines.for_shell()} run --resume {run.folder}")
+            _note_interrupt(run, observer, can_resume=share.is_whole_run and not selection.repeat)
             raise
         finally:
             record.warnings = list(map(runner.redactor.text, record.warnings))
@@ -153,14 +158,32 @@ def execute(
     return run
 
 
-def run_cells(selection: Selection, observer: Observer, earlier: Run | None = None) -> Run:
-    """Run the selected cells in a new folder, or finish an `earlier` run in its own."""
-    return execute(selection, selection.request(), observer, Share(), earlier)
+def _note_interrupt(run: Run, observer: Observer, *, can_resume: bool) -> None:
+    if any(publication.unpublished(run.record.cells)):
+        observer.note("Nothing was published, since the run did not finish.")
+    if can_resume:
+        observer.note(f"To carry on: {command_lines.for_shell()} run --resume {run.folder}")
+
+
+def run_cells(
+    selection: Selection, observer: Observer, earlier: Run | None = None, shelf: Shelf | None = None
+) -> Run:
+    """Run the selected cells in a new folder, or finish an `earlier` run in its own.
+
+    With no `shelf`, their products are never published.
+    """
+    share = Share()
+    share.shelf = shelf
+    run = execute(selection, selection.request(), observer, share, earlier)
+    return run if shelf else publication.publish(run, selection.settings.output)
 
 
 def run_selection(selection: Selection, observer: Observer, earlier: Run | None = None) -> Run:
-    """Run the selected cells, and compare them with the baseline if the settings name one."""
-    return baseline.compared(run_cells(selection, observer, earlier), selection.settings)
+    """Run the selected cells, compare them with any baseline, and publish their products."""
+    settings = selection.settings
+    with Shelf(settings.cache) as shelf:
+        run = baseline.compared(run_cells(selection, observer, earlier, shelf), settings)
+        return publication.publish(run, settings.output, shelf.folders)
 
 
 class Recorder:

@@ -20,7 +20,7 @@ from rocmports.plan.steps import Clone, Copy
 from rocmports.results import record as records
 from rocmports.results.model import Record, split_id
 from rocmports.results.outcomes import require_named_tests
-from rocmports.run import baseline, execution, resume_state, run_folder, unrecorded
+from rocmports.run import baseline, execution, publication, resume_state, run_folder, unrecorded
 from rocmports.run.execution import run_selection
 from rocmports.run.flags import PORT, TAG, run_options
 from rocmports.run.resume_state import MAY_CHANGE, ResumeState
@@ -46,7 +46,8 @@ class Remainder:
 
     def run(self, observer: Observer) -> Run:
         if not (earlier := self.earlier):
-            return run_selection(self.selection, observer)
+            again = execution.run_cells(self.selection, observer)
+            return baseline.compared(again, self.selection.settings)
         settings, record = self.selection.settings, earlier.record
         if not settings.dry_run:
             _check_sources(earlier, self.selection.but(select=record.planned))
@@ -54,7 +55,7 @@ class Remainder:
             with run_folder.sole_use(earlier.folder):
                 require_named_tests(record)
                 run_folder.finish(earlier)
-            return baseline.compared(earlier, settings)
+                return publication.publish(baseline.compared(earlier, settings), settings.output)
         now = self.selection.stored(settings)
         record.settings |= {name: texts for name, texts in now.items() if name in MAY_CHANGE}
         return run_selection(self.selection, observer, earlier)

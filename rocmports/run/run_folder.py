@@ -14,7 +14,7 @@ from rocmports.results import diff, report
 from rocmports.results import record as records
 from rocmports.results.diff import Comparison
 from rocmports.results.model import Record
-from rocmports.system import files, locks
+from rocmports.system import files, locks, own_files
 from rocmports.system.operating import native
 
 
@@ -41,14 +41,15 @@ def now() -> str:
 def new_folder(settings: Settings) -> Path:
     """Make a folder in runs/ that is named by the time."""
     stamp = datetime.now().strftime("%Y%m%d-%H%M%S")
+    own_files.make_folder(runs := settings.output / "runs")
     for number in itertools.count(1):
-        folder = settings.output / "runs" / (stamp if number == 1 else f"{stamp}-{number}")
+        folder = runs / (stamp if number == 1 else f"{stamp}-{number}")
         with suppress(FileExistsError):
             folder.mkdir(parents=True)
             break
         if not folder.is_dir():
             raise BadInput(f"{folder.parent} is not a folder. Pass another --out.")
-    files.keep_out_of_git(folder.parent)
+    files.keep_out_of_git(folder)
     return folder
 
 
@@ -73,9 +74,6 @@ def finish(run: Run) -> None:
         record.finished = record.finished or now()
     records.save(run.folder, record)
     report.write(run.folder, record)
-    for folder in {Path(made["path"]).parent for cell in record.cells for made in cell.archives}:
-        if folder.parent == run.folder.parents[1]:
-            files.keep_out_of_git(folder)
 
 
 def folder_of(path: Path) -> Path:

@@ -47,6 +47,7 @@ def judge(
         cases = mark_expected(_cases(result))
         # An expected failure may name a test as its runner does, or as the reports do.
         _add_step(found, result, mark_expected(cases) if names.mask_all(cases) else cases)
+    _add_archives(found, own, started)
     _set_kind_of_gpu(found, started)
     _add_rehearsals(found, started)
     if _is_a_good_build(found, job, own):
@@ -78,7 +79,6 @@ def _add_step(found: CellResult, result: StepResult, cases: list[Case]) -> None:
     found.seconds += result.seconds
     found.cases += cases
     found.metrics += verdict.metrics
-    found.archives += verdict.archives
     found.notes |= verdict.notes
     found.gpu_evidence = found.gpu_evidence or verdict.gpu_evidence
 
@@ -89,6 +89,16 @@ def _used_gpu(verdict: Verdict, cases: Sequence[Case]) -> bool:
     counting = (c for c in verdict.cases if c.outcome != "skipped" and c.name not in excused)
     by_a_test = not verdict.cases or any(case.used_gpu != "no" for case in counting)
     return bool(verdict.gpu_evidence) and by_a_test
+
+
+def _add_archives(
+    found: CellResult, own: Sequence[StepResult], started: Sequence[StepResult]
+) -> None:
+    """List the archives of the cell's own steps, and the products of the steps that those need."""
+    keys = {result.step.key for result in own}
+    for result in started:
+        made = result.product.verdict.archives
+        found.archives += [dict(a) for a in made if result.step.key in keys or "destination" in a]
 
 
 def _set_kind_of_gpu(found: CellResult, started: Sequence[StepResult]) -> None:

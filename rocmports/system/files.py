@@ -54,7 +54,16 @@ def write_json(path: Path, document: object) -> None:
 def keep_out_of_git(folder: Path) -> None:
     """Have git ignore `folder`, so that a run inside a checkout leaves its status as it was."""
     if folder.is_dir() and not (folder / ".gitignore").exists():
-        (folder / ".gitignore").write_text("*\n")
+        write_text(folder / ".gitignore", "*\n")
+
+
+def link_or_copy(original: Path, path: Path) -> None:
+    """Put a file in a second place, as a hard link where the file system allows."""
+    with replacing(path) as scratch:
+        try:
+            scratch.hardlink_to(original)
+        except OSError:
+            shutil.copy2(original, scratch)
 
 
 def remove(path: Path) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from rocmports.system import process
+from rocmports.system import own_files, process
 
 GIT = ("git", "-c", "safe.directory=*", "--no-optional-locks")
 APPLY = (f"--git-dir={os.devnull}", "apply")
@@ -45,8 +45,10 @@ def provenance(folder: Path) -> Provenance:
     commit = ask_git(folder, "rev-parse", "--verify", "HEAD")
     if not commit or not ask_git(folder, "ls-files"):
         return Provenance()
-    changes = ask_git(folder, "status", "--porcelain", "--untracked-files=normal", "--", ".")
-    return Provenance(public_url(str(folder)), commit, None if changes is None else bool(changes))
+    changes = ask_git(folder, "status", "--porcelain", "--untracked-files=no", "--", ".")
+    new = (ask_git(folder, "ls-files", "-z", "--others", "--exclude-standard") or "").split("\0")
+    modified = bool(changes) or not all(own_files.is_ours(folder / name) for name in new[:-1])
+    return Provenance(public_url(str(folder)), commit, None if changes is None else modified)
 
 
 def public_url(address: str) -> str:

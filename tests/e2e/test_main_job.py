@@ -68,11 +68,10 @@ def test_the_main_job_on_rocm_7_2(warm_cli):
 @pytest.mark.extended
 def test_interrupted_packing_leaves_no_archive(warm_cli, number):
     with warm_cli.start("whisper.bundle", *RELEASE) as child:
-        eventually(lambda: list(warm_cli.cwd.glob("dist/.*.partial")), 900)
+        eventually(lambda: list(warm_cli.cwd.glob("runs/*/logs/*-pack.log")), 900)
         child.send_signal(number)
         child.communicate()
-    left = [path.name for path in warm_cli.cwd.glob("dist/*")]
-    assert all(name.startswith(".") for name in left) if number == signal.SIGKILL else not left
+    assert not (warm_cli.cwd / "dist").exists()
     assert not warm_cli.record()["finished"]
 
 

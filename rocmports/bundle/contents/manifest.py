@@ -13,10 +13,11 @@ from rocmports import __version__
 from rocmports.archive.extract import MAX_PEEK, peek
 from rocmports.bundle.contents.licences import Package
 from rocmports.errors import BadInput
+from rocmports.plan.products import SIDE_FILES
 from rocmports.system import files, stored
 from rocmports.text import counted
 
-MANIFEST, SBOM = "manifest.json", "sbom.cdx.json"
+MANIFEST, SBOM = SIDE_FILES["manifest"], SIDE_FILES["sbom"]
 KIND, FORMAT = "rocm-ports bundle", 1
 
 

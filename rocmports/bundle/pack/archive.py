@@ -12,6 +12,7 @@ from rocmports.bundle.pack.thinning import Siblings
 from rocmports.bundle.pack.unused import Usage
 from rocmports.bundle.pack.writing import pack
 from rocmports.errors import BadInput
+from rocmports.plan import products
 from rocmports.plan.job import Job
 from rocmports.plan.steps import Call, Clone, Runtime, Step
 from rocmports.results.model import Case, SourceFacts, Verdict
@@ -26,6 +27,8 @@ class PlannedArchive:
     inputs: Inputs
     label: manifest.Label
     path: Path
+    """Where it is made, in the cache."""
+    destination: str
     limit: int | None
     siblings: Siblings
     project: str
@@ -37,8 +40,9 @@ class PlannedArchive:
 
     @staticmethod
     def of(job: Job, inputs: Inputs, stem: str, folder: Path) -> "PlannedArchive":
-        """Return the archive of this cell's family."""
+        """Return the archive of this cell's family, which is to be published in `folder`."""
         name, extension = _name(job, stem)
+        path = folder / f"{name}.{extension}"
         label = manifest.Label(
             name=name,
             source=job.described_origin if job.origin == "prebuilt" else job.origin,
@@ -50,7 +54,8 @@ class PlannedArchive:
         return PlannedArchive(
             inputs=inputs,
             label=label,
-            path=folder / f"{name}.{extension}",
+            path=products.folder_for(job, path) / path.name,
+            destination=products.destination_of(job, path),
             limit=job.settings[flags.MAX_SIZE],
             siblings=Siblings.joined_by(job),
             project=slug(job.port.id),
@@ -87,7 +92,7 @@ class PlannedArchive:
                 usage=usage,
                 turn=turn,
             )
-        verdict.archives.append(made)
+        verdict.archives.append(products.to_publish(made, self.destination))
         return verdict
 
 

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from rocmports.project.init.cmake_project import CMakeProject, Target
 from rocmports.project.loading import RESERVED
 from rocmports.rocm import releases
 from rocmports.scheduler.runner import Observer
+from rocmports.system import files
 from rocmports.text import read_text
 
 _NO_BUNDLE = "# bundle: {programs: [PROGRAM]}  # A tarball that needs no ROCm."
@@ -225,10 +227,12 @@ def init(settings: Settings, ci: str, taken: Collection[str], observer: Observer
         draft = draft_for(Path.cwd(), settings if on_host else settings.but(rocm=release), observer)
         kind, port, problem = draft.kind, _id(draft.name, {*taken, *RESERVED}), draft.problem
         texts = {Path(file.NAME): _settings(port, release, draft), **texts}
-    for path, text in texts.items():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("x", encoding="utf-8") as opened:
-            opened.write(text)
+    with ExitStack() as stack:  # Neither file appears until both are written.
+        for path, text in texts.items():
+            scratch = stack.enter_context(files.replacing(path))
+            if path.is_symlink() or path.exists():
+                raise BadInput(f"{path} exists, and is left as it is. Move it, and run init again.")
+            scratch.write_text(text, encoding="utf-8")
     return Written(list(texts), kind, port, problem)
 
 

@@ -88,6 +88,8 @@ class Bundle:
     size: str
     sha256: str
     targets: list[str]
+    withheld: str
+    """Why it was not published, if it was not."""
     cells: list[str]
 
 
@@ -132,6 +134,7 @@ def bundles(cells: Sequence[CellResult]) -> list[Bundle]:
                 text.size(archive["size"]) if known else "size not recorded",
                 str(archive.get("sha256", "not recorded")),
                 _texts(archive.get("targets")),
+                str(archive.get("withheld", "")),
                 [],
             )
             by_path.setdefault(path, bundle).cells.append(cell.id)

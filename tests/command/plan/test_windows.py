@@ -8,6 +8,8 @@ import yaml
 from rocmports.cluster import merge, planfile
 from rocmports.results import record
 from rocmports.results.model import CellResult, Record
+from rocmports.run import publication
+from rocmports.system import files
 from tests.support import write
 
 
@@ -102,7 +104,7 @@ def test_each_job_builds_for_itself_where_its_familys_gpu_is(cli):
     assert pipeline["merge"]["tags"] == ["linux"]
 
 
-def test_merging_warns_of_an_archive_that_two_runners_built_differently(cli):
+def test_merging_keeps_both_zips_that_two_runners_built_differently(cli):
     runners = "--runner=windows-gfx1100=one", "--runner=windows-gfx1101=two"
     cli(
         "matrix.export",
@@ -114,9 +116,14 @@ def test_merging_warns_of_an_archive_that_two_runners_built_differently(cli):
     folder = cli.cwd / "runs/matrix"
     matrix = planfile.load(folder)
     for part in matrix.parts:
-        made = {"path": "C:\\work\\dist\\whisper.zip", "sha256": part.name, "size": 1}
+        results, built = planfile.results(folder, part.name), write(cli.cwd / part.name, part.gfx)
+        made = {"path": str(built), "sha256": files.sha256(built), "destination": "dist/w.zip"}
+        publication.keep([made], results / merge.PRODUCTS)
+        made["path"] = "C:\\cache\\products\\w.zip"
         cells = [CellResult(id=id, outcome="passed", archives=[made]) for id in part.cells]
-        merge.mark(results := planfile.results(folder, part.name), matrix, "C:\\work")
+        merge.mark(results, matrix, "C:\\work")
         record.save(results, Record(started="", cells=cells))
-    (warning,) = merge.merged(folder, matrix, {}, cli.cwd).warnings
-    assert f"several jobs made {cli.cwd}/dist/whisper.zip with different bytes" in warning
+    archives = cli.json("matrix.merge", folder)["archives"]
+    zips = {path.name: path.read_text() for path in cli.cwd.glob("dist/*.zip")}
+    assert zips == {"w-gfx1100.zip": "gfx1100", "w-gfx1101.zip": "gfx1101"}
+    assert [made["path"] for made in archives] == [str(cli.cwd / "dist" / n) for n in sorted(zips)]

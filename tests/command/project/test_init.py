@@ -1,5 +1,7 @@
 """What `init` makes of a project. It configures on the host, where C files stand for HIP."""
 
+import resource
+
 import pytest
 import yaml
 
@@ -135,3 +137,13 @@ def test_nothing_is_overwritten(cli):
     write(workflow, "mine")
     assert "is left as it is" in cli("init", "--ci", "github", status=2).text
     assert (mine.read_text(), workflow.read_text()) == ("gfx: gfx942", "mine")
+
+
+def test_a_write_that_fails_leaves_no_file_in_the_way(cli):
+    def allow_no_bytes():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
+
+    makefile = write(cli.cwd / "Makefile")
+    cli("init", "--ci=github", status=3, preexec_fn=allow_no_bytes)
+    assert [path for path in cli.cwd.rglob("*") if path.is_file()] == [makefile]
+    cli("init", "--ci=github")
