@@ -119,7 +119,7 @@ def rccl_tests(job: Job) -> Command:
         "install rccl-tests",
         *copy,
         outputs=[job.workspace / "bin" / path.name for path in built],
-        needs=[replace(build, heavy=True)],
+        needs=[replace(build, heavy=True, tool_checks=[("make", "--version")])],
     )
 
 

@@ -1,6 +1,7 @@
 """The programs in checks/, which try a libtensorflow or a wheel on one device."""
 
 import re
+from dataclasses import replace
 from functools import partial
 
 from rocmports.api import Case, Command, Job, Output, Step, Verdict
@@ -24,6 +25,7 @@ def capi(job: Job, made: Step, device: str, gpus: int = 0) -> Command:
         outputs=(program,),
         workspace=job.workspace,
     )
+    compile = replace(compile, tool_checks=[("cc", "--version")])
     run = job.command(
         "capi",
         *(program, device),

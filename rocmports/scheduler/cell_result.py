@@ -234,5 +234,5 @@ def _decide(found: CellResult, own: Sequence[StepResult]) -> StepResult | None:
 
 
 def _has_infra_tests(result: StepResult) -> bool:
-    """Tell whether a step ran to its end, with tests that the emulator could not run."""
+    """Tell whether a step ran to its end, with tests that the emulator or machine spoilt."""
     return any(case.outcome == "infra" for case in result.product.verdict.cases)

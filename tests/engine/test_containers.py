@@ -152,6 +152,22 @@ def test_memory_and_a_killed_container_are_infra(toy, site):
         assert "out of memory" in toy.cells(*CPU, *flags, status=3)["cpu"]["reason"]
 
 
+def test_a_missing_program_is_the_ports_failure_and_a_missing_tool_is_ours(toy):
+    port = """
+        from dataclasses import replace
+        from rocmports.api import Offer, Port, Suite, run_program
+
+        def suite(tool):
+            checks = [(tool, "-c", "true")]
+            return Suite(lambda job: [replace(run_program(job, "absent"), tool_checks=checks)])
+
+        suites = {"program": suite("sh"), "tool": suite("absent")}
+        PORT = Port(id="toy", offer=lambda _: Offer(prebuilt="sh"), suites=suites)
+    """
+    write(toy.cwd / "toy.py", port)
+    assert outcomes(toy.cells("toy.test", status=1)) == {"program": "failed", "tool": "infra"}
+
+
 def test_a_command_without_network_has_none(toy):
     write(toy.cwd / "toy.py", OFFLINE_PORT)
     notes = toy.cells("toy.test")["offline"]["notes"]

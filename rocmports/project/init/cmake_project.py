@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -88,7 +88,9 @@ def _configuring(job: Job, switches: Sequence[str]) -> Build:
         ["cmake", "-S", BUILD, "-B", folder, "-G", "Ninja", *definitions],
         ["cmake", join("-DFOLDER=", folder), "-P", Path(__file__).with_name("list_tests.cmake")],
     ]
-    return command_build(job, commands, name="system")
+    build = command_build(job, commands, name="system")
+    checks = [("cmake", "--version"), ("ninja", "--version")]
+    return replace(build, step=replace(build.step, tool_checks=checks))
 
 
 def _read(top: Path, copy: Path) -> CMakeProject:
