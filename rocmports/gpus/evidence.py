@@ -22,6 +22,7 @@ from pathlib import Path
 
 import msgspec
 
+from rocmports.errors import Infra
 from rocmports.gpus import hip_log
 from rocmports.results.model import WHOLE_STEP, Case, GpuUse, Verdict
 from rocmports.system import files
@@ -63,6 +64,7 @@ class Launches:
     fixtures: Kernels = field(default_factory=dict)
     """The empty name stands for what happened outside all tests, such as imports."""
     uses: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    drivers_runtime: str = ""
 
     @property
     def any_kernel(self) -> str:
@@ -71,6 +73,12 @@ class Launches:
 
     def record_in(self, verdict: Verdict) -> None:
         """Set each test's `used_gpu`, and the evidence: a launch by one that was not skipped."""
+        if self.drivers_runtime:
+            raise Infra(
+                f"it ran on the driver's HIP runtime, {self.drivers_runtime}, and not on the "
+                "release's. Copy amdhip64*.dll and amd_comgr*.dll from ROCm's bin to the "
+                "program's folder, or in Python call os.add_dll_directory with that bin."
+            )
         any_kernel = self.any_kernel
         if verdict.gpu_evidence and not any_kernel:
             return  # The reader knows of work that the HIP runtime did not see.
@@ -151,6 +159,7 @@ class _Folder:
         _note(kernels, name, "")
         for log in self.logs.values():
             _note(kernels, name, log.end_stretch())
+            self._launches.drivers_runtime = self._launches.drivers_runtime or log.drivers_runtime
 
     def _log(self, name: str) -> hip_log.Log:
         if name not in self.logs:

@@ -19,6 +19,8 @@ KEPT = 64 << 10
 _DETAILED = 5
 # Packets, kernels, and every category newer than ROCm 7.2's, since launches move to one of those.
 _CATEGORIES = 0x8 | 0x80 | 0x7FE00000
+if sys.platform == "win32":
+    _CATEGORIES |= 0x800  # The runtime's start, at which it names its own file.
 _EVERY_CATEGORY = 0x7FFFFFFF
 _RUNTIMES_OWN = b"__amd_rocclr_"
 """The start of the names of the kernels that copy and fill memory. They prove nothing."""
@@ -30,6 +32,7 @@ _EVENT = re.compile(
     # For a launch, the same thread goes on to one of these.
     rb"|KernargSegmentByteSize = |Dispatch Header = "
 )
+_DRIVERS_RUNTIME = re.compile(rb"HIP Library Path: (.{0,500}\\(?i:system32)\\\S+)")
 _THREAD = re.compile(rb"tid: ?(\w+)")
 
 
@@ -62,6 +65,8 @@ class Log:
         """`pass_on` gets every line. Without it, a stretch is read only up to its first launch."""
         self.path, self._pass_on = path, pass_on
         self.position = 0
+        self.drivers_runtime = ""
+        """The DLL that wrote the log, if Windows took the driver's in place of the release's."""
         self._unfinished_line = b""
         self._prepared: dict[bytes, bytes] = {}
         """By thread, the kernel that it has named and not yet launched."""
@@ -88,6 +93,8 @@ class Log:
                 lines, newline, rest = (self._unfinished_line + data).rpartition(b"\n")
                 self._unfinished_line = rest[-MIB:]
                 self._kernel = self._kernel or self._first_launch(lines)
+                if found := _DRIVERS_RUNTIME.search(lines):
+                    self.drivers_runtime = found[1].decode(errors="replace")
                 if self._pass_on:
                     self._pass_on(self.path, lines + newline)
             self.position, self._unfinished_line = max(end, self.position), b""

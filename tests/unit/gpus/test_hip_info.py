@@ -1,11 +1,12 @@
 """hipInfo's list of GPUs, and the runtime's log on Windows."""
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from rocmports import api
 from rocmports.config.settings import Settings
-from rocmports.gpus import kinds
+from rocmports.gpus import evidence, kinds
 from rocmports.gpus.detection import Machine
 from rocmports.gpus.hip_info import Device, devices_in
 from tests.helpers.gpu_use import first_kernel
@@ -52,3 +53,19 @@ def test_a_first_run_targets_the_gpu_that_rocm_lists_once_it_is_there(tmp_path, 
     run = api.run(port, rocm_path=stand_in_rocm(tmp_path / "rocm"), cache_dir=tmp_path / "cache")
     assert run.record.planned == [cell.id for cell in run.record.cells] == ["app/7.2.4/gfx1201/a"]
     assert run.status == 0
+
+
+@pytest.mark.parametrize("folder", [r"C:\WINDOWS\SYSTEM32", r"C:\my build\bin"])
+def test_a_run_on_the_drivers_runtime_gives_no_verdict(tmp_path, folder):
+    with evidence.watching(tmp_path) as launches:
+        (tmp_path / f"{evidence.LOG}_1").write_text(
+            f":3:os_win32.cpp :700 : 1 us: HIP Library Path: {folder}\\amdhip64_7.dll\r\n"
+            ":3:palvirtual.cpp :2785: 2 us: !\tkernel : scale\r\n"
+        )
+    verdict = api.Verdict(cases=[api.Case("one", "passed")])
+    if "SYSTEM32" in folder:
+        with pytest.raises(api.Infra, match=r"driver's HIP runtime, C:.*amdhip64_7.dll, and"):
+            launches.record_in(verdict)
+    else:
+        launches.record_in(verdict)
+        assert verdict.gpu_evidence == "the HIP runtime launched scale"
