@@ -208,6 +208,17 @@ def test_suites_see_nothing_that_others_wrote_in_the_build_folder_or_at_home(win
     assert not [*windows.drive.glob("apart*/**/mark"), *windows.drive.glob("users/**/mark")]
 
 
+def test_an_output_is_searched_whatever_its_size_and_a_missing_program_fails(windows, mirror):
+    def printing(count):
+        script = f"print('x' * {count}); print('done')"
+        return {"run": [on_z(PYTHON), "-c", script], "expect": "x\\ndone$"}
+
+    suites = {"small": printing(1), "huge": printing(17 << 20), "absent": {"run": ["absent"]}}
+    user = small_project(windows, "printing", suites)
+    cells = user.cells("small.test", "--suite=small,huge,absent", status=1)
+    assert outcomes(cells) == {"small": "passed", "huge": "passed", "absent": "failed"}
+
+
 def test_missing_build_tools_are_one_message_before_any_download(windows, mirror):
     user = project(windows, mirror, "bare", "source: .\ncache-dir: cache")
     user.env["VSCMD_ARG_TGT_ARCH"] = "x64"  # A prompt that has none of the tools.
