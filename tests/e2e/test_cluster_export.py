@@ -107,7 +107,8 @@ def test_a_github_matrix_merges_to_the_outcomes_of_a_local_run(tmp_path):
     assert cells["demo/7.2/gfx942/gpu"]["notes"]["built-for"] == "gfx1100 gfx942"
     assert all((last.cwd / PLAN / cell["log"]).exists() for cell in cells.values())
     (archive,) = merged["archives"]
-    assert Path(archive["path"]) == last.cwd / "dist/demo-7.2.txt"
+    assert archive["destination"] == "dist/demo-7.2.txt" and "demo/7.2/" in archive["withheld"]
+    assert Path(archive["path"]).is_relative_to(last.cwd) and not (last.cwd / "dist").exists()
     assert cells["demo/7.2/gfx942/gpu"]["notes"]["build"] in Path(archive["path"]).read_text()
     assert "expected a semicolon" in (last.cwd / PLAN / "report.html").read_text()
 

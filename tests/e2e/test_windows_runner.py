@@ -105,14 +105,14 @@ def test_a_yaml_port_goes_from_linux_to_a_windows_runner_and_back(windows, mirro
     part = "matrix.run", "runs/matrix", "--part", job["parts"]
     assert "cannot run" in user(*part, "--devices=0", status=3).stdout  # That is the gfx1151.
     assert "passed" in user(*part, status=1).stdout
-    shutil.rmtree(user.cwd / "dist")
     cells = planner.cells("matrix.merge", "runs/matrix", status=1)
     expected = dict.fromkeys(("audit", "gpu", "bundle"), "passed")
     assert outcomes(cells) == expected | {"cpu": "failed", "rehearse": "unsupported"}
     assert "nothing shows that the GPU did the work" in cells["cpu"]["reason"]
     assert (user.cwd / "runs/matrix" / cells["cpu"]["log"]).is_file()
     (made,) = cells["bundle"]["archives"]
-    assert Path(made["path"]).parent == user.cwd / "dist" and zipfile.is_zipfile(made["path"])
+    assert made["withheld"].endswith("/cpu is failed") and not (user.cwd / "dist").exists()
+    assert Path(made["path"]).is_relative_to(user.cwd) and zipfile.is_zipfile(made["path"])
 
 
 LISTS = """
