@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from rocmports.bundle.contents import policy, tensile
+from rocmports.plan import variables
 from rocmports.plan.job import Job
 from rocmports.plan.steps import OUT, Command, Output, join
 from rocmports.results.model import Case, Verdict
@@ -61,10 +62,21 @@ def _is_below(path: str, *folders: Path | str) -> bool:
 
 def watched(job: Job, command: Command) -> Command:
     """Return a trial that fails if it loads a library of an installed ROCm."""
+    if job.rocm.on_windows:
+        return _off_the_path(command)
     if not (installed := Installation.of(job)) or command.rehearsal:
         return command
     env = {**command.env, "LD_DEBUG": "files", "LD_DEBUG_OUTPUT": OUT / _LOG}
     return replace(command, env=env, review=partial(_review, installed, command.review))
+
+
+def _off_the_path(command: Command) -> Command:
+    """Windows looks for DLLs on PATH, so take from it each folder that has ROCm's compiler."""
+    folders = variables.declared().get("PATH", "").split(os.pathsep)
+    kept = [folder for folder in folders if not any(Path(folder).glob("hipcc*"))]
+    if kept == folders:
+        return command
+    return replace(command, env={**command.env, "PATH": os.pathsep.join(kept)})
 
 
 def _review(

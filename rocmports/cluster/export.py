@@ -17,7 +17,6 @@ from rocmports.config import file
 from rocmports.errors import BadInput
 from rocmports.plan.planner import Plan
 from rocmports.plan.steps import Image, walk
-from rocmports.results import record, report
 from rocmports.run import preview
 from rocmports.run.selection import Selection
 from rocmports.scheduler.runner import Observer
@@ -178,10 +177,11 @@ class Export:
             folder.mkdir()
             files.keep_out_of_git(folder)
         elif not _holds_a_plan(folder):
-            names = planfile.NAME, self.path.name, "builds", record.NAME, *report.NAMES
+            names = *planfile.OWN_NAMES, self.path.name
             if taken := [folder / name for name in names if (folder / name).exists()]:
                 raise BadInput(f"the plan would overwrite {taken[0]}. Pass another --folder.")
         planfile.save(folder, self.matrix)
+        own_files.declare(self.path)
         files.write_text(self.path, self.text)
 
 

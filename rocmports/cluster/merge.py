@@ -23,10 +23,10 @@ from rocmports.system import files, stored
 
 FORMAT = 1
 MARK = "part.json"
-PRODUCTS = "products"
-"""In a part's folder, what the merge is to publish."""
 OUT = "out"
-"""In a part's folder, what else it made under --out, if the machines share no folder."""
+"""In a part's folder, what it made under --out, if the machines share no folder."""
+PRODUCTS = f"{OUT}/.products"
+"""In a part's folder, what the merge is to publish."""
 _COMPARING = ("baseline", "threshold", "fail-on")
 
 
@@ -70,7 +70,7 @@ def merged(
                     for item in cell.archives
                 ]
         if out:
-            _gather(planfile.results(folder, part.name) / OUT, out)
+            _gather(planfile.results(folder, part.name), out)
         _require_same_commits(own, record)
         cells |= {cell.id: cell for cell in _cells_of(part, own, endings.get(part.name))}
         for step in own.steps:  # A suite repeats its build's steps, with the build's logs.
@@ -137,9 +137,10 @@ def _cells_of(part: Part, own: Record, end: Ending | None) -> Iterator[CellResul
         yield cell
 
 
-def _gather(made: Path, out: Path) -> None:
-    for path in filter(Path.is_file, made.rglob("*")):
-        files.link_or_copy(path, out / path.relative_to(made))
+def _gather(results: Path, out: Path) -> None:
+    for path in filter(Path.is_file, (results / OUT).rglob("*")):
+        if not path.is_relative_to(results / PRODUCTS):
+            files.link_or_copy(path, out / path.relative_to(results / OUT))
 
 
 def _from_top(part: Part, log: str) -> str:

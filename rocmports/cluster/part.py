@@ -46,6 +46,7 @@ def parts_named(
     if not names:
         known = ", ".join(part.name for part in matrix.parts[:20])
         raise BadInput(f"no part was named. Pass --part with one of {known}.")
+    planfile.declare(folder)
     return [PartRun(ports, own, folder, matrix, matrix.part(name)) for name in names]
 
 

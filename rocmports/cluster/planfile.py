@@ -15,10 +15,13 @@ from rocmports.config import file, precedence
 from rocmports.config.settings import HIDDEN, Settings
 from rocmports.errors import BadInput, unknown
 from rocmports.plan.port import Stage
-from rocmports.system import files, stored
+from rocmports.results import record, report
+from rocmports.system import files, own_files, stored
 
 FORMAT = 1
 NAME = "plan.json"
+OWN_NAMES = NAME, "parts", "builds", record.NAME, *report.NAMES
+"""What a plan, its jobs and its merge write in its folder."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -119,7 +122,14 @@ def builds(folder: Path, name: str) -> Path:
     return folder / "builds" / name
 
 
+def declare(folder: Path) -> None:
+    """Keep a plan's files out of the source. CI may pass them on without their .gitignore."""
+    for name in OWN_NAMES:
+        own_files.declare(folder / name)
+
+
 def save(folder: Path, matrix: Matrix) -> None:
+    declare(folder)
     files.write_json(folder / NAME, {"version": FORMAT, **asdict(matrix)})
 
 

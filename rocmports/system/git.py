@@ -47,7 +47,7 @@ def provenance(folder: Path) -> Provenance:
         return Provenance()
     changes = ask_git(folder, "status", "--porcelain", "--untracked-files=no", "--", ".")
     new = (ask_git(folder, "ls-files", "-z", "--others", "--exclude-standard") or "").split("\0")
-    modified = bool(changes) or not all(own_files.is_ours(folder / name) for name in new[:-1])
+    modified = bool(changes) or not all(own_files.is_ours(folder, name) for name in new[:-1])
     return Provenance(public_url(str(folder)), commit, None if changes is None else modified)
 
 

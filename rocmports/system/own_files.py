@@ -35,8 +35,10 @@ def declare(path: Path) -> None:
         _extend(listing, listing.name, path.name)
 
 
-def is_ours(path: Path) -> bool:
-    return _is_among(path.name, _names_in(path.parent))
+def is_ours(top: Path, name: str) -> bool:
+    """Tell whether the path `name` below `top` is ours, or lies in a folder that is."""
+    paths = (top / each for each in (Path(name), *Path(name).parents) if each.name)
+    return any(_is_among(path.name, _names_in(path.parent)) for path in paths)
 
 
 def made_in(folder: Path) -> list[Path]:

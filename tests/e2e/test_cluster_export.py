@@ -114,7 +114,7 @@ def test_a_github_matrix_merges_to_the_outcomes_of_a_local_run(tmp_path):
 
     workflow_step(last, "merge", "Pack the logs")
     kept = subprocess.check_output(["tar", "-tf", last.cwd / PLAN / "parts.tar.gz"], text=True)
-    assert "parts/demo-7.2-gfx942-gpu/gemm:fp16.log" in kept and "demo-7.2.txt" not in kept
+    assert "parts/demo-7.2-gfx942-gpu/gemm:fp16.log" in kept and "/demo-7.2.txt" not in kept
 
     shutil.rmtree(last.cwd / PLAN / "parts/demo-7.2-gfx942-gpu")
     missing = by_id(last.json("matrix.merge", PLAN, status=1))["demo/7.2/gfx942/gpu"]

@@ -1,6 +1,7 @@
 """What Linux plans for Windows."""
 
 import json
+import os
 
 import pytest
 import yaml
@@ -127,3 +128,10 @@ def test_merging_keeps_both_zips_that_two_runners_built_differently(cli):
     zips = {path.name: path.read_text() for path in cli.cwd.glob("dist/*.zip")}
     assert zips == {"w-gfx1100.zip": "gfx1100", "w-gfx1101.zip": "gfx1101"}
     assert [made["path"] for made in archives] == [str(cli.cwd / "dist" / n) for n in sorted(zips)]
+
+
+def test_a_bundle_is_tried_without_the_rocm_that_is_on_the_path(cli):
+    sdk = write(cli.cwd / "sdk/bin/hipcc.exe").parent
+    cli.env["PATH"] = f"{sdk}:{os.defpath}"
+    found = cli.json("whisper.test", "--os=windows", "--suite=bundle", "--dry-run")
+    assert step(found, "/transcribe with the bundle")["env"]["PATH"] == os.defpath

@@ -126,8 +126,12 @@ def test_a_step_may_not_write_to_dist_by_itself(app):
 
 def test_a_matrix_publishes_at_its_merge_and_only_if_no_part_is_lost(app, tmp_path):
     plan = app.json("matrix.export", "--port=app")
+    carried = Path(plan["plan"]).read_text()  # CI passes on that file alone.
+    shutil.rmtree(app.cwd / "runs")
+    write(Path(plan["plan"]), carried)
     for part in plan["parts"]:
         app("matrix.run", plan["plan"], "--part", part["name"])
+    assert not list(tmp_path.glob("cache/builds/**/plan.json"))
     assert not (app.cwd / "dist").exists()
     shutil.rmtree(tmp_path / "cache")
     (path,) = app.cwd.glob("runs/matrix/parts/*-cpu/run.json")
