@@ -3,10 +3,11 @@
 import errno
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from rocmports.binary.matching import GENERIC
 from rocmports.config.settings import Settings
 from rocmports.errors import BadInput
 from rocmports.gpus import device_ids, hip_info
@@ -46,7 +47,9 @@ class Gpu:
     @property
     def crosses_generations(self) -> bool:
         """Whether it presents a target whose instructions it cannot run."""
-        return bool(self.overridden_gfx) and self.overridden_gfx[:-2] != self.gfx[:-2]
+        return bool(self.overridden_gfx) and _generation(self.overridden_gfx) != _generation(
+            self.gfx
+        )
 
     @property
     def description(self) -> str:
@@ -63,6 +66,13 @@ class Gpu:
         if native.NAME == "windows":
             return ()
         return (self.render_node,) if self.wsl else (_dev() / "kfd", self.render_node)
+
+
+def _generation(gfx: str) -> str:
+    """Return the major version. gfx9 spans several generations, which its generic targets tell."""
+    if not gfx.startswith("gfx9"):
+        return gfx[:-2]
+    return next((name for name, covered in GENERIC.items() if gfx in covered), gfx)
 
 
 def _dev() -> Path:
@@ -110,8 +120,8 @@ def _reachable(gpu: Gpu) -> bool:
     return True
 
 
-def _presented(gpu: Gpu, node: str) -> Gpu:
-    if not (text := os.environ.get(f"{OVERRIDE}_{node}") or os.environ.get(OVERRIDE)):
+def _presented(gpu: Gpu, node: str, env: Mapping[str, str]) -> Gpu:
+    if not (text := env.get(f"{OVERRIDE}_{node}") or env.get(OVERRIDE)):
         return gpu
     if not re.fullmatch(r"[0-9]{1,2}(\.[0-9]{1,2}){2}", text):
         raise BadInput(f"{OVERRIDE} is {text!r}. Give three numbers, such as 10.3.0, or unset it.")
@@ -144,7 +154,8 @@ def installed(settings: Settings | None = None) -> list[Gpu]:
         return _on_windows(settings or Settings())
     nodes = Path(os.environ.get("ROCMPORTS_SYSFS") or "/sys", "class/kfd/kfd/topology/nodes")
     ordered = sorted(nodes.glob("[0-9]*"), key=lambda node: (len(node.name), node.name))
-    found = [_presented(gpu, node.name) for node in ordered if (gpu := _read(node))]
+    env = {**os.environ, **dict(settings.env if settings else ())}
+    found = [_presented(gpu, node.name, env) for node in ordered if (gpu := _read(node))]
     if not found and (dxg := _dev() / "dxg").exists():
         return [Gpu(index=0, gfx="", render_node=dxg, identity=dxg)]
     found = list(filter(_reachable, found)) or found

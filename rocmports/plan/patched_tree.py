@@ -7,26 +7,30 @@ from pathlib import Path
 
 from rocmports.config.settings import Settings
 from rocmports.system import files, ownership, process
-from rocmports.system.git import APPLY
+from rocmports.system.git import APPLY, ask_git
 from rocmports.system.operating import native
 
 
 def patched_tree(tree: Path, patches: Sequence[Path], workspace: Path, settings: Settings) -> Path:
-    """Return a folder in `workspace` with the patched files, and links to all the others.
+    """Return a folder in `workspace` with the patched files, and links to the rest of the source.
 
     If a patch does not apply, that is `tree` itself. The step that copies the source says why.
     """
     if not patches or not all(map(Path.is_file, patches)):
         return tree
-    names = sorted(_files(tree, {*map(str, settings.written)}))
+    ignored = ask_git(tree, "ls-files", "-zio", "--exclude-standard", "--directory") or ""
+    names = sorted(_files(tree, {*settings.written, *map(tree.joinpath, ignored.split("\0"))}))
     patched = sorted(_named_in(patches).intersection(names))
     contents = map(files.sha256, [*patches, *(tree / name for name in patched)])
     # Where links are copies, an edit of any file needs a new folder.
     edits = [files.state(tree / name) for name in names] if native.NAME == "windows" else []
-    folder = workspace / f"patched-{files.digest(tree, names, *contents, edits)}"
+    prefix = f"patched-{files.digest(tree, patches)}"
+    folder = workspace / f"{prefix}-{files.digest(names, *contents, edits)}"
     ownership.mark(workspace)
     try:
         if not folder.exists():
+            for outdated in set(workspace.glob(f"{prefix}-*")) - {folder}:
+                files.remove(outdated)
             with files.replacing(folder) as scratch:
                 _fill(scratch, tree, names, patched)
                 for patch in patches:
@@ -36,10 +40,13 @@ def patched_tree(tree: Path, patches: Sequence[Path], workspace: Path, settings:
     return folder
 
 
-def _files(tree: Path, avoid: set[str]) -> Iterator[str]:
+def _files(tree: Path, avoid: set[Path]) -> Iterator[str]:
     """Yield the name of each file, link and empty folder."""
     for parent, folders, names in os.walk(tree):
-        folders[:] = (n for n in folders if n != ".git" and str(Path(parent, n)) not in avoid)
+        for found in (folders, names):
+            found[:] = (
+                name for name in found if name != ".git" and Path(parent, name) not in avoid
+            )
         links = [name for name in folders if Path(parent, name).is_symlink()]
         prefix = Path(parent).relative_to(tree).as_posix()
         if not folders and not names:

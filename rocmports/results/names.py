@@ -16,6 +16,8 @@ _HEX = "[0-9A-Fa-f]"
 _ADDRESS = re.compile(
     rf"0x[5-7]{_HEX}{{11}}(?!{_HEX})"  # Where Linux puts programs, heaps, libraries and stacks.
     r"|\b(?![01]+\b)(?:0x)?0000(?:0[12]|7F)[0-9A-F]{10}\b"  # Where Windows does.
+    # The heap of a program that is not position-independent lies in the first gibibyte or so.
+    r"|(?<=/)0x(?:[0-9a-f]{5,6}|[1-4][0-9a-f]{6})0(?<!0000)\b"
     rf"|(?:(?<= at )|(?<=@)|(?<=GetParam\(\) = )|(?<=ptr = ))0x{_HEX}{{5,16}}"
     rf"|0x{_HEX}{{5,16}}(?= pointing to )"
 )

@@ -25,9 +25,10 @@ _TABLE = re.compile(
 )
 _CRASH = re.compile(
     r"Memory access fault by GPU|HW Exception by GPU|aborting with error|Segmentation fault"
-    r"|\(core dumped\)|terminate called|exited on signal"
+    r"|\(core dumped\)|terminate called|exited on signal|illegal memory access"
+    r"|\b(?:Aborted|Killed|Terminated|Bus error|Illegal instruction)\b"
 )
-"""What ROCm's runtime, a shell, libstdc++ and mpirun say of a program that has crashed."""
+"""What ROCm's runtime, a shell, libstdc++ and launchers say of a program that has crashed."""
 _KEYWORD = re.compile("|".join(map(re.escape, (*gemm.KEYWORDS, *bandwidth.KEYWORDS))))
 _LINES_BEFORE_A_ROW = 1000
 """How many lines that look like its row are kept after a header, as other processes print too."""

@@ -167,3 +167,19 @@ def test_the_compiler_follows_a_patch_that_enables_hip(project):
     plan = "app.build", "--dry-run", "--verbose"
     assert "CMAKE_CXX_COMPILER=" in project.cli(*plan).text
     assert "CMAKE_CXX_COMPILER=" not in project.cli(*plan, "--patch", patch).text
+
+
+def test_a_patched_tree_has_no_ignored_files_and_replaces_the_last(project):
+    project.cmake()
+    project.put(".gitignore", "/build")
+    commit(project.source)
+    project.put("build/object.o")
+    project.put("main.c", "patched")
+    git(project.source, "diff", f"--output={project.top / 'a.patch'}")
+    git(project.source, "checkout", "--quiet", "main.c")
+    for name in ("one.h", "two.h"):
+        project.put(name)
+        project.cli("app.build", "--dry-run", "--patch", project.top / "a.patch")
+    (tree,) = project.top.glob("cache/builds/*/patched-*")
+    assert (tree / "main.c").read_text() == "patched"
+    assert (tree / "two.h").exists() and not (tree / "build").exists()

@@ -53,6 +53,20 @@ def test_a_run_names_the_gpu_behind_an_override(toy, tmp_path):
     assert toy.json("rocm.gpus")["gpus"][0]["overridden_gfx"] == "gfx1031"
 
 
+@pytest.mark.parametrize(
+    ("gfx", "override", "default"),
+    [
+        ("gfx90c", "9.0.0", "gfx900"),
+        ("gfx942", "9.0.0", "gfx942"),
+        ("gfx1201", "10.3.0", "gfx1201"),
+    ],
+)
+def test_an_override_in_env_counts_within_a_generation(toy, tmp_path, gfx, override, default):
+    toy.env |= stand_in_gpus(tmp_path, gfx)
+    plan = toy.json("toy.test", "--dry-run", f"--env=HSA_OVERRIDE_GFX_VERSION={override}")
+    assert {cell["id"].split("/")[2] for cell in plan["cells"]} == {default}
+
+
 def test_an_override_across_generations_fails_the_doctor_and_gets_no_tests(toy, tmp_path):
     toy.env |= stand_in_gpus(tmp_path, "gfx1201") | {"HSA_OVERRIDE_GFX_VERSION": "10.3.0"}
     said = "gfx1201, shown as gfx1030 by HSA_OVERRIDE_GFX_VERSION=10.3.0"

@@ -19,6 +19,8 @@ DUMP = "S.T/8-byte object <10-32 54-76 98-55 00-00>"
         ("S.T/device  # GetParam() = 0x55f0d743d288", "S.T/device  # GetParam() = 0x..."),
         ('S.T/(0x4052a0 pointing to "a", 3)', 'S.T/(0x... pointing to "a", 3)'),
         ("S.T/00007FF6A1B2C3D0", "S.T/0x..."),
+        *((f"S.T/{heap}", "S.T/0x...") for heap in ("0x4052a0", "0x1c3e2a0", "0x3f81a6b0")),
+        *((name, name) for name in ("S.T/0x3f800000", "S.T/0xfffffff0", "S.T/0x123457")),
         (DUMP, "S.T/8-byte object <...>"),
         ("S.T/200-byte object <01-00 ... FF-7F>", "S.T/200-byte object <...>"),
         ("t[<function f at 0x000001F3A2B4C5D0>]", "t[<function f at 0x...>]"),

@@ -159,7 +159,7 @@ def test_a_run_of_rccl_tests_that_is_cut_anywhere_gives_no_figures():
 
 @pytest.mark.parametrize("text", [RCCL_RUN.partition("# Out")[0], RCCL_CSV, STREAM, table()])
 @pytest.mark.parametrize(
-    "fault", ["Memory access fault by GPU node-2 on address (nil).", "Aborted (core dumped)"]
+    "fault", ["Memory access fault by GPU node-2.", "Killed", "srun: error: n1: task 0: Aborted"]
 )
 def test_a_crash_is_named_and_leaves_no_figures(text, fault):
     reading = readers.read(f"{text}{fault}\n")
