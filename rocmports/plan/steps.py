@@ -261,6 +261,8 @@ class Output:
     """The host's path for one that the command printed."""
     start: int = 0
     """Where in the log the command's own output begins, in bytes."""
+    timed_out: str = ""
+    """The message of its time limit, if that ended it."""
 
     @property
     def text(self) -> str:
@@ -354,6 +356,8 @@ class Command(Step):
     """For a benchmark: it runs twice, first logged for GPU evidence, and then timed with no log."""
     read: Callable[[Output], Verdict] | None = None
     """Reads the verdict. Whatever it finds, the exit status must be accounted for."""
+    read_finished: Callable[[Output], list[Case]] | None = None
+    """If its time runs out, this returns the tests that had ended, in place of `read`."""
     failure_statuses: Collection[int] = TEST_FAILURE
     """The exit statuses that a failed test accounts for. Any other but 0 is a failure itself."""
     review: Callable[[Output, Verdict], Verdict] | None = None

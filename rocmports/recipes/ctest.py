@@ -24,6 +24,7 @@ _RESULT_LINE = re.compile(
     r"(?P<name>.*) \.{3,}(?P<ending>.*)"
 )
 """How one attempt at a test ended. With `--repeat`, only one of them has the total."""
+_START_LINE = re.compile(r"(?m)^ +Start +(?P<number>[0-9]+): (?P<name>.*)")
 _FAILED = re.compile(r"\*\*\*(Failed|Exception|Timeout)")
 _COULD_NOT_START = re.compile(r"\*\*\*Not Run(?! \(Disabled)")
 """CTest counts such a test as a failure, whatever the cause, but its XML calls it skipped."""
@@ -72,7 +73,8 @@ def run_ctest(
         read=read,
     )
     review = skip_those_that_need_a_gpu if skip_gpu_tests else None
-    return replace(command, review=review, test_outputs=test_outputs, tool_checks=TOOL_CHECKS)
+    command = replace(command, read_finished=read_finished, review=review)
+    return replace(command, test_outputs=test_outputs, tool_checks=TOOL_CHECKS)
 
 
 def _from_the_build(build: Build, arguments: Sequence[Arg]) -> Iterator[Arg]:
@@ -148,6 +150,17 @@ def read(output: Output) -> Verdict:
     return Verdict(cases=cases)
 
 
+def read_finished(output: Output) -> list[Case]:
+    """Return the tests that CTest has printed the end of. It writes its XML only after the last."""
+    cases = []
+    for name, ending in endings(output).items():
+        if _FAILED.search(ending) or _COULD_NOT_START.search(ending):
+            cases.append(Case(name, "failed", message=" ".join(ending.lstrip("* ").split())))
+        else:
+            cases.append(Case(name, "skipped" if "***" in ending else "passed"))
+    return cases
+
+
 def endings(output: Output) -> dict[str, str]:
     """Return what CTest says of how each test ended, such as `***Timeout 5.01 sec`."""
     return {line["name"]: line["ending"] for line in output.matches(_RESULT_LINE)}
@@ -155,7 +168,7 @@ def endings(output: Output) -> dict[str, str]:
 
 def test_outputs(output: Output) -> Iterator[tuple[str, str]]:
     """Yield each line that a test printed. With --verbose, each starts with its test's number."""
-    tests = {line["number"]: line["name"] for line in output.matches(_RESULT_LINE)}
+    tests = {line["number"]: line["name"] for line in output.matches(_START_LINE)}
     for line in output.lines():
         number, _, text = line.partition(": ")
         if number in tests:

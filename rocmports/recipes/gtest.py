@@ -186,6 +186,7 @@ def run_gtest(
         timeout=overall_limit,
         read=partial(read, dict(programs.skip), job.tests, why_empty=programs.why_empty),
     )
+    command = replace(command, read_finished=read_finished)
     return replace(command, test_outputs=ctest.test_outputs, tool_checks=ctest.TOOL_CHECKS)
 
 
@@ -218,14 +219,31 @@ class _Progress:
             self.disabled.append(Case(found["test"], "skipped"))
 
 
+def _progress(output: Output) -> Mapping[str, _Progress]:
+    progress = defaultdict[str, _Progress](_Progress)
+    for name, line in ctest.test_outputs(output):
+        progress[name].add(line)
+    return progress
+
+
+def read_finished(output: Output) -> list[Case]:
+    """Return the tests that the programs have printed the end of, and the programs that crashed."""
+    cases = []
+    programs, progress = {c.name: c for c in ctest.read_finished(output)}, _progress(output)
+    for name in dict.fromkeys([*programs, *progress]):
+        ended = junit.flatten([junit.Suite(name, progress[name].ended)], ())
+        cases += [replace(case, name=f"{name}/{case.name}") for case in ended]
+        is_explained = any(c.outcome == "failed" for c in ended) and not progress[name].running
+        if name in programs and programs[name].outcome == "failed" and not is_explained:
+            cases.append(programs[name])
+    return cases
+
+
 def read(
     skip: Mapping[str, str], tests: Sequence[str], output: Output, why_empty: str = _NO_TEST
 ) -> Verdict:
     """Return the programs' tests, named PROGRAM/Suite.Test. An empty program counts as skipped."""
-    endings, cases = ctest.endings(output), []
-    progress = defaultdict[str, _Progress](_Progress)
-    for name, line in ctest.test_outputs(output):
-        progress[name].add(line)
+    endings, progress, cases = ctest.endings(output), _progress(output), []
     for program in output.cases("ctest.xml"):
         report = output.folder / "gtest" / f"{program.name}.xml"
         found = _cases(program, report, endings.get(program.name, ""), progress[program.name])

@@ -14,6 +14,7 @@ from rocmports.results.model import WHOLE_STEP, Case, Verdict
 from rocmports.system import process
 
 _HAS_PYTEST = 'import importlib.util as u; assert u.find_spec("pytest")'
+_UNFINISHED = "pytest's process ended in this test"
 _LAUNCHER = Path(__file__).with_name("pytest_launcher")
 
 
@@ -66,6 +67,7 @@ def run_pytest(
     )
     # A Python that is named by its path was set up by an earlier step.
     checks = [(python, "-c", _HAS_PYTEST)] if isinstance(python, str) else []
+    command = replace(command, read_finished=_finished)
     return replace(command, given_files={"request.json": request}, tool_checks=checks)
 
 
@@ -92,6 +94,11 @@ def _journal(output: Output) -> list[Case]:
     with path.open(encoding="ascii") as lines:
         noted = (Case(*json.loads(line)) for line in lines if line.endswith("\n"))
         return list({case.name: case for case in noted}.values())
+
+
+def _finished(output: Output) -> list[Case]:
+    """The journal has the test that was running as a failure, in case it crashes pytest."""
+    return [case for case in _journal(output) if case.message != _UNFINISHED]
 
 
 def _problems(output: Output, cases: list[Case]) -> Iterator[str]:

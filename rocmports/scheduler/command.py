@@ -28,6 +28,7 @@ from rocmports.text import read_log, tail
 TRACE = "virtual-gpu.log"
 PROBE_LIMIT = 60.0
 _START_LIMIT = 120.0
+_KILLED = 137
 
 
 def resolved(step: Command, layout: Layout, folder: Path) -> tuple[list[str], dict[str, str], str]:
@@ -151,6 +152,7 @@ class CommandRun:
         launch, raw = executor.launch(argv, env, cwd), raw or self.private_file()
         if self.tracer:
             launch = _traced(launch, self.tracer)
+        timed_out = ""
         start = raw.write_bytes(f"{shown}\n".encode(errors="backslashreplace"))
         with self.faults.recording(raw, activity) as write:
             try:
@@ -162,10 +164,15 @@ class CommandRun:
                     raise
                 write(f"{error.problem}\n".encode(errors="backslashreplace"))
                 status = error.shell_status
+            except TimedOut as error:
+                if not (step.read and step.read_finished):
+                    raise
+                activity.limit(step.timeout)
+                status, timed_out = _KILLED, str(error)
         if status and (fault := executor.trouble() or self._lacking_tool(executor, step)):
             self.faults.found = fault
         to_host = partial(layout.to_host, mounts=self.mounts) if step.image else Path
-        return Output(status, raw, folder, to_host, start)
+        return Output(status, raw, folder, to_host, start, timed_out)
 
     def _lacking_tool(self, executor: Executor, step: Command) -> str:
         """Return which of the tools that a recipe relies on does not work, if any."""
@@ -187,6 +194,15 @@ class CommandRun:
         return f"{program} exited with status {process.describe(status)}"
 
     def _read(self, output: Output) -> Verdict:
+        step = self.step
+        if output.timed_out and step.read_finished:
+            unfinished = Case(WHOLE_STEP, "failed", message=output.timed_out)
+            verdict = Verdict(cases=[*step.read_finished(output), unfinished])
+        else:
+            verdict = self._with_status_accounted_for(output)
+        return step.review(output, verdict) if step.review else verdict
+
+    def _with_status_accounted_for(self, output: Output) -> Verdict:
         step, status = self.step, output.status
         problem = self._exited(step, status)
         try:
@@ -198,7 +214,7 @@ class CommandRun:
             if not verdict.cases:
                 raise Failed(problem)
             verdict.cases.append(Case(WHOLE_STEP, "failed", message=problem))
-        return step.review(output, verdict) if step.review else verdict
+        return verdict
 
     def _watching(self) -> AbstractContextManager[evidence.Launches]:
         """Watch the logs of the step's own run."""
@@ -214,7 +230,7 @@ class CommandRun:
     def _log_and_then_time(self, executor: Executor) -> Verdict:
         """Run a benchmark twice: with logging for the evidence, and without it for the verdict."""
         step, folder = self.step, self._evidence_folder
-        logged = replace(step, evidence_run=False)
+        logged = replace(step, evidence_run=False, read_finished=None)
         for name in step.given_files or ():
             shutil.copy(self.folder / name, folder / name)
         log = folder / "output.log"
