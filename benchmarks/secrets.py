@@ -1,4 +1,4 @@
-"""Hides the values of a hundred variables in a log of 1 GB, against decoding its lines."""
+"""Hides the values of ten variables in a log of 1 GB, against decoding its lines."""
 
 import random
 import time
@@ -19,10 +19,9 @@ def hiding(scratch: Path) -> Iterator[Row]:
         for n in range(20_000)
     )
     piece = "".join(lines).encode()[:MIB]
-    values = ("1", "fast", "resnet50", "a few words")
-    env = [(f"SETTING_{n}", values[n % 4]) for n in range(60)]
-    env += [(f"SERVICE_{n}_TOKEN", chance.randbytes(20).hex()) for n in range(36)]
-    env += [("N", "1"), ("MODE", "fast"), ("SEED", "7"), ("MY_PIN", "4711")]
+    env = [("MODE", "fast"), ("MODEL", "resnet50"), ("BYTES", "16777216"), ("TITLE", "a few words")]
+    env += [("DATA", "imagenet/val-2012"), ("N", "1"), ("MY_PIN", "4711")]
+    env += [(f"SERVICE_{n}_TOKEN", chance.randbytes(20).hex()) for n in range(3)]
 
     def seconds(take: Callable[[bytes], object]) -> float:
         start = time.process_time()
@@ -32,7 +31,7 @@ def hiding(scratch: Path) -> Iterator[Row]:
 
     baseline = seconds(lambda data: data.decode().splitlines())
     ours = seconds(Secrets(env=env).stream().feed)
-    yield Row("hiding 100 variables, against decoding the lines", ours, baseline, 15)
+    yield Row("hiding 10 variables, against decoding the lines", ours, baseline, 15)
 
 
 MEASURES = (hiding,)

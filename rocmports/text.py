@@ -15,7 +15,13 @@ _COLOUR = re.compile(r"\x1b\[[0-?]{0,200}[ -/]{0,9}[@-~]")
 _START_OF_COLOUR = re.compile(r"\x1b(?:\[[0-?]{0,200}[ -/]{0,9})?\Z")
 _START_OF_NEWLINE = re.compile(r"\r{1,3}\Z")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-SECRET_WORDS = "token|secret|password|passwd|passphrase|credentials?|key|apikey|signature"
+SECRET_NAME = re.compile(
+    r"password|passwd|passphrase|secret|credential|(?:token|(?<!mon)key|signature|jwt)(?![a-z])"
+    r"|(?:(?<!by|-R)pass|pwd|auth|authorization|bearer|(?<![a-z])(?:pat|pin))$",
+    re.I,
+)
+"""Finds the word that marks the name of a variable, a flag or a URL's parameter as a secret's."""
+USER_IN_URL = re.compile(r"(?<=://)(?!git@)[^/\s]+(?=@)")
 _CLOCK = r"\d\d:\d\d:\d\d(?:[.,]\d+)?"
 _MOMENT = rf"\d{{4}}-\d\d-\d\d[T ]{_CLOCK}(?:Z|[+-]\d\d:?\d\d)?"
 # GitHub Actions; GitLab, with its stream marker; Jenkins and others, in brackets or bare.
@@ -144,7 +150,8 @@ def size(count: float) -> str:
 
 def hide_credentials(text: str) -> str:
     """Return `text` without the user names, passwords and tokens of its URLs."""
-    text = re.sub(r"(?<=://)(?!git@)[^/\s]+@", "***@", text)
     return re.sub(
-        rf"([?&][\w-]{{0,40}}(?:{SECRET_WORDS})=)[^\s&\"'\\]+", r"\1***", text, flags=re.I
+        r"""([?&]([\w-]{1,60})=)[^\s&?"'\\]+""",
+        lambda found: f"{found[1]}***" if SECRET_NAME.search(found[2]) else found[0],
+        USER_IN_URL.sub("***", text),
     )

@@ -148,7 +148,8 @@ def _where_to_repeat(record: Record) -> str:
     sentence = record.where_to_repeat
     if (program := command_lines.for_shell()) != command_lines.PROGRAM:
         sentence += f" Here, {command_lines.PROGRAM} is {program}."
-    if cache := record.settings.get("cache-dir"):
+    has_it = any(word.startswith("--cache-dir") for cell in record.cells for word in cell.repeat)
+    if (cache := record.settings.get("cache-dir")) and not has_it:
         sentence += f" To reuse this run's builds, add {shlex.quote(f'--cache-dir={cache[0]}')}."
     return sentence
 

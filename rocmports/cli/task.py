@@ -24,9 +24,8 @@ from rocmports.errors import BadInput, Error, Unsupported
 from rocmports.plan.port import Entry, Port, Stage
 from rocmports.rocm.targets import NATIVE
 from rocmports.system.activity import Terminated
-from rocmports.system.harmless import is_secret_name
 from rocmports.system.operating import native
-from rocmports.text import hide_credentials, shown
+from rocmports.text import SECRET_NAME, hide_credentials, shown
 
 if TYPE_CHECKING:
     from rocmports.cli.terminal import Progress, Terminal
@@ -101,18 +100,22 @@ class Invocation:
         """Select a port that this task has just made. Its repeat command is this command line."""
         from rocmports.run import command_lines
 
-        given = self.settings.texts.get("env", ())
-        stored = dict(zip(given, self.settings.stored([Settings.env]).get("env", ()), strict=True))
+        hiding, texts = (Settings.env, Settings.engine_arg), self.settings.texts
+        stored = {
+            given: text
+            for name, kept in self.settings.stored(hiding).items()
+            for given, text in zip(texts[name], kept, strict=True)
+        }
         repeat = [command_lines.PROGRAM, *(_storable(word, stored) for word in self.words)]
         return replace(self.select([port], stage), settings=settings, repeat=repeat)
 
 
-def _storable(word: str, variables: Mapping[str, str]) -> str:
-    """Return a word of the command line. `variables` has the stored form of each --env."""
-    if (text := word.removeprefix("--env=")) in variables:
-        return word.removesuffix(text) + variables[text]
-    named = re.match(r"(?:--\w+-arg=\S*?)?(\w+)=", word)
-    return f"{named[0]}***" if named and is_secret_name(named[1]) else hide_credentials(word)
+def _storable(word: str, stored: Mapping[str, str]) -> str:
+    """Return a word of the command line, given the stored form of each --env and --engine-arg."""
+    if (text := re.sub("^--(env|engine-arg)=", "", word)) in stored:
+        return word.removesuffix(text) + stored[text]
+    named = re.match(r"([\w-]+)=", word)
+    return f"{named[0]}***" if named and SECRET_NAME.search(named[1]) else hide_credentials(word)
 
 
 Action = Callable[[Invocation], int]

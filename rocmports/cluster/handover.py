@@ -6,11 +6,13 @@ not handed over: each machine finds its own image and reads the ROCm version the
 """
 
 import copy
+import os
 import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from mmap import ACCESS_READ, mmap
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any, Literal
 
@@ -19,6 +21,7 @@ import zstandard
 from rocmports.cache import claims, sources
 from rocmports.cache.stamps import Stamp, Stamps
 from rocmports.cluster import planfile
+from rocmports.config import hidden_values
 from rocmports.config.settings import Settings
 from rocmports.errors import BadInput, Infra
 from rocmports.plan import products
@@ -31,11 +34,14 @@ from rocmports.results.redaction import Redactor
 from rocmports.scheduler.runner import Names, StepResult
 from rocmports.scheduler.worker import Product
 from rocmports.system import files, stored
+from rocmports.system.harmless import KEY_LENGTH, is_harmless, named_secrets
 from rocmports.system.ownership import scratch_folder
 
 FORMAT = 1
 NAME = "build.json"
 ARCHIVE = "files.tar.zst"
+_STAMPS = ".stamps/*.json"
+"""These stay behind. No secret is hidden in their verdicts, and whoever unpacks writes its own."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -145,6 +151,7 @@ class Handover:
         workspaces = (step.workspace for step in _named(plan).values() if step.workspace)
         portable = filter(None, (_portable(path, settings) for path in workspaces))
         entries = sorted({*self._entries(), *map(_entry, portable)})
+        _refuse_secrets([_local(entry, settings) for entry in entries], settings)
         archive = planfile.builds(folder, self.build) / ARCHIVE
         create_tarball(archive, _tops(settings), entries, settings.cores)
         files.write_text(*self._marker(settings))
@@ -281,6 +288,30 @@ def _replace(path: Path, new: Path, settings: Settings) -> None:
         shutil.move(new, scratch)
 
 
+def _refuse_secrets(entries: Sequence[Path], settings: Settings) -> None:
+    """Refuse files that hold a secret of --env, since CI uploads them and they must stay whole.
+
+    The settings file's values are in the checkout anyway, and a short one turns up by chance.
+    """
+    in_file = hidden_values.in_file()
+    secrets = {
+        os.fsencode(secret): name
+        for name, value in settings.env
+        if in_file.get(name) != value and not is_harmless(name, value, settings.harmless_env)
+        for secret in named_secrets(name, value)
+        if len(secret) >= KEY_LENGTH
+    }
+    for path in (path for top in entries if secrets for path in (top, *top.rglob("*"))):
+        is_packed = not path.is_symlink() and not path.match(_STAMPS)
+        if is_packed and path.is_file() and path.stat().st_size:
+            with path.open("rb") as opened, mmap(opened.fileno(), 0, access=ACCESS_READ) as data:
+                if name := next((secrets[each] for each in secrets if data.find(each) >= 0), ""):
+                    raise BadInput(
+                        f"{path} holds the value of {name}, and would be uploaded with the build. "
+                        f"Keep it out of there or, if it is no secret, pass --harmless-env {name}."
+                    )
+
+
 def create_tarball(
     archive: Path, tops: Mapping[str, Path], entries: Iterable[str], threads: int
 ) -> None:
@@ -289,8 +320,7 @@ def create_tarball(
         for name, path in tops.items():
             Path(links, name).symlink_to(path)
         argv = ["tar", "--create", "--sparse", "--format=posix"]
-        # Stamps hold verdicts in which no secret is hidden, and whoever unpacks writes its own.
-        argv += ["--exclude=cache/*/.stamps/*.json", "--files-from=/dev/null"]
+        argv += [f"--exclude=cache/*/{_STAMPS}", "--files-from=/dev/null"]
         argv += [entry for entry in entries if Path(links, entry).exists()]
         compressor = zstandard.ZstdCompressor(threads=threads, write_checksum=True)
         with (

@@ -17,6 +17,7 @@ from rocmports.config import hidden_values, precedence, written
 from rocmports.config.settings import Settings
 from rocmports.errors import BadInput, Infra
 from rocmports.plan.port import Entry
+from rocmports.plan.step_secrets import secrets_of
 from rocmports.run import command_lines, preview, resume, run_folder
 from rocmports.run.flags import run_options
 from rocmports.run.run_folder import folder_of
@@ -144,10 +145,10 @@ def _scheduling_of(settings: Settings) -> Scheduling:
 def dry_run(selection: Selection, observer: Observer) -> planning.MatrixPreview:
     scheduling = _scheduling_of(selection.settings)
     matrix, plan = planning.make(selection, scheduling.lack, observer, shared=True)
-    commands = {
-        part.name: shlex.join(["sbatch", *scheduling.arguments(matrix, part, part.build)])
-        for part in matrix.parts
-    }
+    secrets, commands = secrets_of(selection.settings), {}
+    for part in matrix.parts:
+        arguments = map(secrets.text, scheduling.arguments(matrix, part, part.build))
+        commands[part.name] = shlex.join(["sbatch", *arguments])
     return planning.MatrixPreview(preview.of_plan(plan, selection.settings), matrix, commands)
 
 

@@ -15,7 +15,7 @@ from rocmports.plan.planner import Plan
 from rocmports.plan.steps import Call, Command
 from rocmports.results import diff, outcomes, record
 from rocmports.results.model import CellResult
-from rocmports.results.names import masked
+from rocmports.results.names import as_stored, masked
 from rocmports.run import resume_state
 from rocmports.run.flags import THRESHOLD
 from rocmports.run.run_folder import Run
@@ -54,7 +54,7 @@ def judge(cell: CellResult, test: str, folder: Path, gpu_policy: str = "auto") -
         test = ""  # A rehearsal has no test results.
     outcome: str = cell.outcome
     if test and cell.has_verdicts:
-        case = cases.get(hide_credentials(test))
+        case = cases.get(as_stored(test, cases))
         outcome = case.outcome if case else "absent" if cell.ran else outcome
     elif cell.reason == outcomes.NONE_NAMED:
         outcome = "absent"
@@ -99,7 +99,8 @@ def against_ends(
 def measure(cell: CellResult, name: str, folder: Path) -> Trial:
     """Return a cell's value of a metric. `nearer_end` then decides whether it is good."""
     trial = replace(judge(cell, "", folder), answer="unknown")
-    metric = next((m for m in cell.metrics if m.name == name and m.values), None)
+    stored = as_stored(name, [metric.name for metric in cell.metrics])
+    metric = next((m for m in cell.metrics if m.name == stored and m.values), None)
     if metric and cell.ran and not cell.status:
         value = median(metric.values)
         reason = f"{value:.4g} {metric.unit}".strip()

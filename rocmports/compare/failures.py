@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 from rocmports.plan.steps import Command, Step, parts
 from rocmports.results import junit, outcomes
 from rocmports.results.model import WHOLE_STEP, Case, CellResult, split_id
-from rocmports.text import hide_credentials
+from rocmports.results.names import as_stored
 
 Failures = Mapping[str, str]
 """How each failed test ended, by its name."""
@@ -26,7 +26,7 @@ def of(cell: CellResult, test: str) -> Failures:
     if not test or cell.is_rehearsal:
         failed = [case for case in cases.values() if case.outcome == "failed"]
     else:  # If the test has not failed itself, it may have taken its program down.
-        found = filter(None, map(cases.get, (hide_credentials(test), WHOLE_STEP)))
+        found = filter(None, map(cases.get, (as_stored(test, cases), WHOLE_STEP)))
         failed = [case for case in found if case.outcome in ("failed", "expected-failure")][:1]
     return {case.name: _ending(case, _is_a_program(case.name, cell)) for case in failed}
 

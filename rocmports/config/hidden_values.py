@@ -10,12 +10,13 @@ import os
 import re
 import sys
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import cache as only_once
 from pathlib import Path
 
 from rocmports.config import file, written
 from rocmports.errors import BadInput
 from rocmports.system import files, ownership
-from rocmports.system.harmless import is_harmless, is_secret
+from rocmports.system.harmless import is_harmless, is_secret, secrets_in
 from rocmports.text import hide_credentials
 
 _HIDDEN = re.compile(r"\*\*\*(?P<file>file)?(?::(?P<ticket>[0-9a-f]{20}))?")
@@ -66,13 +67,13 @@ def stored(
     env: Sequence[tuple[str, str]], declared: Collection[str], cache: Path | None
 ) -> Iterator[str]:
     """Yield each variable as a record keeps it. Without a `cache`, nothing is written."""
-    in_file = by_name(written.in_file("env", file.read())) if env else {}
+    of_file = in_file() if env else {}
     for name, value in env:
-        if is_harmless(name, value, declared) and hide_credentials(value) == value:
+        if is_harmless(name, value, declared):
             yield f"{name}={value}"
         else:
             ticket = cache and not is_secret(name, value) and Memory(cache).remember(name, value)
-            origin = "file" if in_file.get(name) == value else ""
+            origin = "file" if of_file.get(name) == value else ""
             yield f"{name}=***{origin}" + (f":{ticket}" if ticket else "")
 
 
@@ -85,8 +86,12 @@ def known(name: str, text: str, cache: Path) -> str | None:
     """Return the value that a stored one stands for, if that is certain."""
     if not is_hidden(text):
         return text
-    hidden = _HIDDEN.fullmatch(text)
-    return Memory(cache).recall(name, hidden["ticket"]) if hidden and hidden["ticket"] else None
+    return Memory(cache).recall(name, text.partition(":")[2]) if has_ticket(text) else None
+
+
+def has_ticket(text: str) -> bool:
+    """Tell whether a cache remembers the value that a stored one stands for."""
+    return bool((hidden := _HIDDEN.fullmatch(text)) and hidden["ticket"])
 
 
 def needs_a_variable(text: str) -> bool:
@@ -98,11 +103,14 @@ def restored(name: str, text: str, cache: Path) -> str:
     """Return the value that a stored one stands for, or refuse."""
     if (value := known(name, text, cache)) is not None:
         return value
-    places = [dict(os.environ), by_name(written.in_variable("env"))]
+    own = dict(os.environ)
+    places = [own, by_name(written.in_variable("env"))]
     if not needs_a_variable(text):
-        places.insert(0, by_name(written.in_file("env", file.read())))
-    for value in (place[name] for place in places if name in place):
+        places.insert(0, in_file())
+    for place, value in ((place, place[name]) for place in places if name in place):
         if not is_hidden(value) and (_HIDDEN.fullmatch(text) or text == hide_credentials(value)):
+            if place is own:
+                _tell_of_own(name)
             return value
     raise BadInput(
         f"the value of {name} was not stored. Export {name}, or give it again. "
@@ -110,12 +118,37 @@ def restored(name: str, text: str, cache: Path) -> str:
     )
 
 
+@only_once
+def _tell_of_own(name: str) -> None:
+    print(f"The value of {name} was not stored, so your variable {name} is used.", file=sys.stderr)
+
+
+def in_file() -> dict[str, str]:
+    """Return the variables that the settings file gives."""
+    return by_name(written.in_file("env", file.read()))
+
+
 def by_name(texts: Sequence[str]) -> dict[str, str]:
     """Return the values of texts such as `NAME=VALUE`."""
     return {name: value for name, _, value in (text.partition("=") for text in texts)}
 
 
-def passed_on(texts: Mapping[str, Sequence[str]]) -> list[tuple[str, str]]:
-    """Return the variables that arguments for other tools set, as --engine-arg=--env=A=b does."""
-    arguments = (text for option in texts if option.endswith("-arg") for text in texts[option])
+def tool_arguments(texts: Mapping[str, Sequence[str]]) -> list[str]:
+    """Return what options such as --engine-arg pass to other tools."""
+    return [text for option in texts if option.endswith("-arg") for text in texts[option]]
+
+
+def passed_on(arguments: Sequence[str]) -> list[tuple[str, str]]:
+    """Return the variables that another tool's arguments set."""
     return [(found[1], found[2]) for found in map(_PASSED_ON.search, arguments) if found]
+
+
+def stored_arguments(arguments: Sequence[str], declared: Collection[str]) -> Iterator[str]:
+    """Yield another tool's arguments. One with a value that is not harmless ends in `=***`."""
+    secrets = secrets_in("", " ".join(arguments))
+    for text in arguments:
+        if found := _PASSED_ON.search(text):
+            starts = [] if is_harmless(found[1], found[2], declared) else [found.start(2)]
+        else:
+            starts = [text.index(secret) for secret in secrets if secret in text]
+        yield f"{text[: min(starts)].rpartition('=')[0]}=***" if starts else text

@@ -83,9 +83,9 @@ def load(flags: Texts, options: Sequence[Option[Any]], keys: Iterable[str]) -> S
     settings = Settings(texts, sections, (option.name for option in options))
     for option in options:
         settings[option]  # Reading a value parses it, so that a wrong one is refused now.
-    for name, value in hidden_values.passed_on(texts):
-        if value == "***":
-            raise BadInput(f"the value of {name} was not stored. Write it in place of the stars.")
+    for text in hidden_values.tool_arguments(texts):
+        if text.endswith("=***"):
+            raise BadInput(f"the value in {text} was not stored. Write it in place of the stars.")
     return settings
 
 

@@ -12,7 +12,6 @@ from rocmports.config import options as o
 from rocmports.config.options import Option
 from rocmports.errors import BadInput, unknown
 from rocmports.rocm import targets, versions
-from rocmports.system.harmless import is_harmless
 from rocmports.system.operating import native
 from rocmports.system.own_files import made_in
 from rocmports.text import hide_credentials
@@ -230,14 +229,10 @@ class Settings:
                     texts = [*hidden_values.stored(self.env, self.harmless_env, cache)]
                 elif option.name in ("push", "pull"):
                     texts = [parsed]
-                stored[option.name] = [self._storable(option, str(text)) for text in paths or texts]
+                elif option.name.endswith("-arg"):
+                    texts = [*hidden_values.stored_arguments(texts, self.harmless_env)]
+                stored[option.name] = [hide_credentials(str(text)) for text in paths or texts]
         return stored
-
-    def _storable(self, option: Option[Any], text: str) -> str:
-        for name, value in hidden_values.passed_on({option.name: [text]}):
-            if not is_harmless(name, value, self.harmless_env):
-                return text.removesuffix(value) + "***"
-        return hide_credentials(text)
 
     @property
     def cache(self) -> Path:

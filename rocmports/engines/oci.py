@@ -26,7 +26,6 @@ from rocmports.system.activity import Activity
 from rocmports.system.harmless import is_harmless
 from rocmports.system.root import Root
 from rocmports.system.secrets import PROXY_VARIABLES
-from rocmports.text import hide_credentials
 
 _OOM_FILES = ("/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control")
 _ALIAS = "_ROCMPORTS_PASSED_"
@@ -73,7 +72,7 @@ class Container:
 
     def _may_be_secret(self, name: str, text: str) -> bool:
         is_users = name in dict(self.engine.settings.env)
-        return is_users or not is_harmless(name, text) or hide_credentials(text) != text
+        return is_users or not is_harmless(name, text)
 
     def root(self) -> Root:
         """Return the container's files, through /proc, or as a copy where that is closed to us."""

@@ -40,7 +40,7 @@ class LockFile:
                 entry["sha256"] = entry.get("sha256", "").strip().lower()
                 if "url" not in entry or not re.fullmatch("[0-9a-f]{64}", entry["sha256"]):
                     raise ValueError(f"{key} needs a url, and a sha256 of 64 digits")
-        return entries
+        return {hide_credentials(key): entry for key, entry in entries.items()}
 
     def add(self, key: str, url: str, sha256: str) -> None:
         with files.replacing(self.path) as scratch:

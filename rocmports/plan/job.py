@@ -458,7 +458,7 @@ def _for_a_folders_name(settings: Settings) -> dict[str, str]:
 
     def text(name: str, value: str) -> str:
         if is_harmless(name, value, settings.harmless_env):
-            return hide_credentials(value)
+            return value
         return memory.ticket(name, value) if settings.incremental else ""
 
     return {name: text(name, value) for name, value in settings.env}

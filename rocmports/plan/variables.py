@@ -6,9 +6,9 @@ from collections.abc import Iterable, Mapping
 from typing import TypeVar
 
 from rocmports.system import files, visual_studio
-from rocmports.system.harmless import is_secret_name
 from rocmports.system.operating import native
 from rocmports.system.secrets import PROXY_VARIABLES
+from rocmports.text import SECRET_NAME
 
 T = TypeVar("T")
 
@@ -66,7 +66,7 @@ def for_building(env: Mapping[str, T]) -> list[tuple[str, T]]:
 
     PATH is left out, because `tools` tells what it leads to.
     """
-    names = (name for name in sorted(env) if name != "PATH" and not is_secret_name(name))
+    names = (name for name in sorted(env) if name != "PATH" and not SECRET_NAME.search(name))
     return [(name, env[name]) for name in names if not _RUN_TIME.fullmatch(name)]
 
 

@@ -13,7 +13,7 @@ from rocmports import yamlfile
 from rocmports.config import file
 from rocmports.errors import BadInput, unknown
 from rocmports.results.model import REHEARSAL, WHOLE_STEP, Case, CellResult, split_id
-from rocmports.results.names import ADDRESS, masked, unnumbered
+from rocmports.results.names import ADDRESS, as_stored, masked, unnumbered
 from rocmports.rocm import targets, versions
 from rocmports.text import words
 
@@ -150,10 +150,11 @@ class Expected:
         warnings = []
         for entry in self.entries:
             within = [cell for cell in ran if entry.applies(cell.id, cell.rocm_version)]
-            names = (case.name for cell in within for case in cell.cases)
+            names = {case.name for cell in within for case in cell.cases}
             if entry.masked != entry.test:  # It was matched before its test got a number.
-                names = (unnumbered(name) for name in names)
-            if within and not any(map(entry.covers, names)):
+                names = set(map(unnumbered, names))
+            is_matched = any(map(entry.covers, names)) or as_stored(entry.test, names) in names
+            if within and not is_matched:
                 warnings.append(
                     f"{entry.where}: the expected failure {entry.test!r} matches no test. "
                     "Correct it, remove it, or limit it with port or suite."

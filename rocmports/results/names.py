@@ -7,7 +7,7 @@ which may hold pointers and padding. CMake copies that into CTest's names. pytes
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from rocmports.results.model import Case
 
@@ -39,6 +39,17 @@ def has_mask(name: str) -> bool:
 def unnumbered(name: str) -> str:
     """Return the masked name that a test shares with those that differ only in what is masked."""
     return _NUMBER.sub("", name) if has_mask(name) else name
+
+
+def as_stored(name: str, stored: Collection[str]) -> str:
+    """Return what a record calls a test or a metric whose real name may hold a secret.
+
+    `stored` are the record's names, which have `***` in a secret's place.
+    """
+    for each in () if name in stored else stored:
+        if "***" in each and re.fullmatch(".+".join(map(re.escape, each.split("***"))), name):
+            return each
+    return name
 
 
 def mask_all(cases: Sequence[Case]) -> bool:

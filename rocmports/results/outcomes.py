@@ -17,7 +17,7 @@ from rocmports.results.model import (
     Record,
     split_id,
 )
-from rocmports.results.names import masked, unnumbered
+from rocmports.results.names import as_stored, masked, unnumbered
 from rocmports.text import counted
 
 NO_EVIDENCE = "nothing shows that the GPU did the work; it may have run on the CPU"
@@ -148,7 +148,8 @@ def require_named_tests(record: Record) -> None:
             continue
         unknown = set(map(_port_and_suite, others))
         ran = _names_that_ran([*cells, *(c for c in record.cells if _port_and_suite(c) in unknown)])
-        if missing := dict.fromkeys(name for name in map(masked, names) if name not in ran):
+        absent = (name for name in map(masked, names) if as_stored(name, ran) not in ran)
+        if missing := dict.fromkeys(absent):
             cell = max(searched, key=lambda c: (any(t.name in missing for t in c.cases), c.ran))
             cell.cases = [case for case in cell.cases if case.name not in missing]
             cell.cases += [Case(name, "failed", message=NOT_FOUND) for name in missing]

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from rocmports.config import file
+from rocmports.config import file, hidden_values
 from rocmports.plan.port import Entry, Port
 from rocmports.results.model import split_id
 from rocmports.run.flags import run_options
@@ -48,6 +48,8 @@ def flags(ports: Sequence[Entry | Port], stored: Mapping[str, Sequence[str]]) ->
             found += [f"--{option.name}={_portable(text)}" for text in texts]
         elif texts and option.parse(texts):
             found.append(f"--{option.name}")
+    if any(map(hidden_values.has_ticket, hidden_values.by_name(stored.get("env", ())).values())):
+        found += [f"--cache-dir={_portable(text)}" for text in stored.get("cache-dir", ())]
     return found
 
 

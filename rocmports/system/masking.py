@@ -1,21 +1,54 @@
-"""Replaces what a `Search` finds, in streams and files, and leaves their format intact."""
+"""Replaces what patterns find, in streams and in files."""
 
+import gzip
 import os
 import re
 import shutil
 import stat
-from collections.abc import Iterator
+import zlib
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from rocmports.system import files
-from rocmports.system.search import Search
 from rocmports.text import MIB
 
 MARK = b"***"
-MARK_IN_NAMES = b"___"
-"""For the names of XML's elements and of files, which cannot hold a star."""
+MARK_IN_FILE_NAMES = b"___"
 _AROUND = 64
-"""The bytes before and after a match that may decide on it, or on its mask."""
+"""The bytes before and after a match that may decide on it."""
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """A regular expression that starts with the text `start`, and stays within one line.
+
+    If it has a group, only that is masked.
+    """
+
+    start: bytes
+    expression: bytes
+    longest: int
+    """The most bytes that a match takes."""
+
+    @cached_property
+    def compiled(self) -> re.Pattern[bytes]:
+        return re.compile(self.expression, re.S)
+
+
+def _spans(patterns: Collection[Pattern], data: bytes) -> list[tuple[int, int]]:
+    """Return what the patterns find, in order. Spans that touch are joined."""
+    likely = (pattern for pattern in patterns if pattern.start in data)
+    matches = (match for pattern in likely for match in pattern.compiled.finditer(data))
+    joined: list[tuple[int, int]] = []
+    for start, end in sorted(match.span(match.lastindex or 0) for match in matches):
+        if joined and start <= joined[-1][1]:
+            joined[-1] = joined[-1][0], max(end, joined[-1][1])
+        else:
+            joined.append((start, end))
+    return joined
 
 
 class Stream:
@@ -24,14 +57,15 @@ class Stream:
     From the first zero byte on, the data counts as binary or UTF-16, and keeps its length.
     """
 
-    def __init__(self, search: Search) -> None:
+    def __init__(self, patterns: Collection[Pattern]) -> None:
         self.has_masked = False
-        self._search, self._reach = search, 2 * (search.longest + _AROUND)
+        self._patterns = patterns
+        self._reach = 2 * (max((pattern.longest for pattern in patterns), default=0) + _AROUND)
         self._passed, self._held, self._is_binary = b"", b"", False
 
     def feed(self, data: bytes) -> bytes:
         """Take the next piece, and return what can be stored so far."""
-        if not self._search.longest:
+        if not self._patterns:
             return data
         data = self._passed + self._held + data
         return self._pass_on(data, max(data.rfind(b"\n") + 1, len(data) - self._reach))
@@ -50,74 +84,30 @@ class Stream:
         if self._is_binary:
             return self._overwritten(data, start, end)
         pieces, done = [], start
-        for first, last in self._search.spans(data):
+        for first, last in _spans(self._patterns, data):
             if first < end and last > start:
                 self.has_masked = True
                 if first >= start:  # Or its mask went out with the last piece.
-                    pieces += [self._plain(data[done:first]), self._mask(data, first, last)]
+                    pieces += [data[done:first], MARK]
                 done = last
-        return b"".join([*pieces, self._plain(data[done:end])])
+        return b"".join([*pieces, data[done:end]])
 
     def _overwritten(self, data: bytes, start: int, end: int) -> bytes:
         """UTF-16 of either byte order has a text's characters in every second byte."""
         masked = bytearray(data)
         for offset, step in ((0, 1), (0, 2), (1, 2)):
-            for first, last in self._search.spans(data[offset::step]):
+            for first, last in _spans(self._patterns, data[offset::step]):
                 masked[offset + first * step : offset + last * step : step] = b"*" * (last - first)
         result = bytes(masked[start:end])
         self.has_masked = self.has_masked or result != data[start:end]
         return result
 
-    def _plain(self, text: bytes) -> bytes:
-        return text
 
-    def _mask(self, data: bytes, first: int, last: int) -> bytes:
-        return MARK
+def mask_tree(path: Path, in_text: Collection[Pattern], elsewhere: Collection[Pattern]) -> None:
+    """Mask a file, or all below a folder. A file that cannot be rewritten is removed.
 
-
-class JsonStream(Stream):
-    """Keeps quotes, escapes and brackets. A masked number or `true` becomes a string."""
-
-    _in_string = _in_escape = False
-
-    def _plain(self, text: bytes) -> bytes:
-        if text:
-            bare = (b"\\" * self._in_escape + text).replace(b"\\\\", b"")
-            self._in_string ^= (bare.count(b'"') - bare.count(b'\\"')) % 2 == 1
-            self._in_escape = bare.endswith(b"\\")
-        return text
-
-    def _mask(self, data: bytes, first: int, last: int) -> bytes:
-        pieces = [self._plain(data[first : first + self._in_escape])]
-        scalar = b"0" if data[first - 1 : first] in (b"-", b"+") else b'"%s"' % MARK
-        for piece in re.findall(rb'"|(?:\\.|[^"\\])+|\\', data[first + len(pieces[0]) : last]):
-            if piece in (b'"', b"\\"):
-                pieces.append(self._plain(piece))
-            else:
-                pieces.append(MARK if self._in_string else re.sub(rb"[^][{},:\s]+", scalar, piece))
-        return b"".join(pieces)
-
-
-class XmlStream(Stream):
-    """Keeps the declaration, entities and markup, and gives masked names a valid spelling."""
-
-    def _mask(self, data: bytes, first: int, last: int) -> bytes:
-        before, after = data[max(0, first - _AROUND) : first], data[last : last + _AROUND]
-        text = data[first:last]
-        is_entity = re.search(rb"&#?\Z", before) and re.fullmatch(rb"\w+;", text + after[:1])
-        if is_entity or re.search(rb"<\?xml [^>]*\Z", before):
-            return text
-        is_name = re.search(rb"</?[\w:.-]*\Z", before) or re.match(rb"[\w:.-]*=[\"']", after)
-        if is_name or re.search(rb'[<>"]', text):
-            return re.sub(rb"&#?\w+;|[\w.\x80-\xff-]+", MARK_IN_NAMES, text)
-        return MARK
-
-
-_FORMATS = {".json": JsonStream, ".jsonl": JsonStream, ".xml": XmlStream}
-
-
-def mask_tree(path: Path, in_content: Search, in_names: Search) -> None:
-    """Mask a file, or all below a folder. A file that cannot be rewritten is removed."""
+    `elsewhere` are the patterns for binary files and for the names of files.
+    """
     if not (found := files.state(path)):
         return
     mode = found.mode
@@ -126,37 +116,50 @@ def mask_tree(path: Path, in_content: Search, in_names: Search) -> None:
         path.chmod(mode | needed)
     if stat.S_ISDIR(mode) and path.resolve().parent == path.parent.resolve():  # No junction.
         for child in [*path.iterdir()]:
-            mask_tree(_renamed(child, in_names), in_content, in_names)
+            mask_tree(_renamed(child, elsewhere), in_text, elsewhere)
     elif stat.S_ISREG(mode):
         try:
-            _mask_file(path, in_content)
+            _mask_file(path, in_text, elsewhere)
         except OSError:  # Such as a full disk.
             files.remove(path)
 
 
-def _renamed(path: Path, search: Search) -> Path:
+def _renamed(path: Path, patterns: Collection[Pattern]) -> Path:
     name = os.fsencode(path.name)
-    if not (spans := search.spans(name)):
+    if not (spans := _spans(patterns, name)):
         return path
     for first, last in reversed(spans):
-        name = name[:first] + MARK_IN_NAMES + name[last:]
+        name = name[:first] + MARK_IN_FILE_NAMES + name[last:]
     while os.path.lexists(masked := path.with_name(os.fsdecode(name))):
         name = b"_" + name
     return path.rename(masked)
 
 
-def _mask_file(path: Path, search: Search) -> None:
-    kind = _FORMATS.get(path.suffix.lower(), Stream)
-    trial = kind(search)
-    if any(trial.has_masked for _ in _masked_pieces(path, trial)):
+def _mask_file(path: Path, in_text: Collection[Pattern], in_binary: Collection[Pattern]) -> None:
+    patterns = in_binary if b"\0" in next(_pieces(path), b"") else in_text
+    trial = Stream(patterns)
+    if patterns and any(trial.has_masked for _ in _masked_pieces(path, trial)):
         with files.replacing(path) as scratch:  # It may be a hard link to one of the user's.
-            with scratch.open("wb") as file:
-                file.writelines(_masked_pieces(path, kind(search)))
+            with gzip.open(scratch, "wb") if _is_gzip(path) else scratch.open("wb") as file:
+                file.writelines(_masked_pieces(path, Stream(patterns)))
             shutil.copymode(path, scratch)
 
 
 def _masked_pieces(path: Path, stream: Stream) -> Iterator[bytes]:
-    with path.open("rb") as file:
-        while data := file.read(MIB):
-            yield stream.feed(data)
+    yield from map(stream.feed, _pieces(path))
     yield stream.flush()
+
+
+def _pieces(path: Path) -> Iterator[bytes]:
+    """Yield what a file holds. A damaged gzip file is read up to the damage."""
+    with (
+        gzip.open(path) if _is_gzip(path) else path.open("rb") as file,
+        suppress(EOFError, zlib.error, gzip.BadGzipFile),
+    ):
+        while data := file.read1(MIB):
+            yield data
+
+
+def _is_gzip(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(3) == b"\x1f\x8b\x08"

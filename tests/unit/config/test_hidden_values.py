@@ -9,6 +9,7 @@ from rocmports.config.settings import SHARED, Settings
 from rocmports.engines.base import Access
 from rocmports.engines.oci import Container
 from rocmports.errors import BadInput
+from rocmports.plan.step_secrets import secrets_of
 
 
 def stored(cache, *env):
@@ -17,8 +18,8 @@ def stored(cache, *env):
 
 def test_a_ticket_tells_nothing_without_its_cache(tmp_path):
     here, there = tmp_path / "here", tmp_path / "there"
-    assert stored(here, "N=4") == stored(here, "N=4") != stored(here, "N=5")
-    assert stored(here, "N=4") != stored(there, "N=4")
+    assert stored(here, "N=4000") == stored(here, "N=4000") != stored(here, "N=5000")
+    assert stored(here, "N=4000") != stored(there, "N=4000")
 
 
 def test_the_cache_shows_no_value_and_keeps_no_secret(tmp_path):
@@ -38,8 +39,23 @@ def test_a_variable_in_another_tools_argument_is_not_stored():
     given = ["--env=A=sesame", "--env=HIP_PLATFORM=amd", "--ulimit", "nofile=9"]
     kept = Settings({"engine-arg": given}).stored([Settings.engine_arg])
     assert kept["engine-arg"] == ["--env=A=***", *given[1:]]
-    with pytest.raises(BadInput, match="the value of A was not stored"):
+    with pytest.raises(BadInput, match=r"the value in --env=A=.* was not stored"):
         precedence.load(kept, SHARED, ["rocm", "gfx"])
+
+
+@pytest.mark.parametrize(
+    ("given", "kept"),
+    [
+        ("--remote_header=x-api-key=sesame", "--remote_header=x-api-key=***"),
+        ("-e db_password=sesame", "-e db_password=***"),
+        ("--export=ALL,A=1,MY_TOKEN=sesame", "--export=ALL,A=***"),
+        ("--password sesame --rm", "--password =*** --rm"),
+    ],
+)
+def test_a_secret_in_another_tools_argument_is_neither_stored_nor_shown(given, kept):
+    settings = Settings({"engine-arg": given.split()})
+    assert settings.stored([Settings.engine_arg]) == {"engine-arg": kept.split()}
+    assert "sesame" not in secrets_of(settings).text(given)
 
 
 def test_a_ports_variables_stay_off_the_engines_command_line():

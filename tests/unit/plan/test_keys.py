@@ -139,7 +139,7 @@ def test_variables_that_can_change_a_build_get_their_own_folder(tmp_path):
     assert folder() == folder(env="AMD_LOG_LEVEL=4") == folder(env="HF_TOKEN=secret")
     assert folder() != folder(env="CFLAGS=-O1") != folder(env="CFLAGS=-O2")
     # Or the name would let the value be guessed. A folder that is kept must differ all the same.
-    assert folder() != folder(env="MODE=1") == folder(env="MODE=2")
+    assert folder() != folder(env="MODE=a") == folder(env="MODE=b")
     assert folder(env="MODE=1", incremental="true") != folder(env="MODE=2", incremental="true")
 
 
