@@ -123,7 +123,7 @@ def test_flags_reach_bazel(dry, tmp_path):
         *("tf.test", "--source", checkout(tmp_path, "clang"), "--suite", "cc", "--jobs", "1"),
         *("--tags", "no_oss,-slow", "--target", "-//tensorflow/core/...", "--filter", "A.*"),
         *("--repeat", "3", "--retries", "2", "--bazel-arg=--copt=-O1", "--env", "A=b c"),
-        *("--remote-cache", "grpc://me:secret@cache.invalid"),
+        *("--remote-cache", "grpc://me:sesame@cache.invalid"),
     )
     found = step(plan, "gfx942/cc")
     argv, tags = found["argv"], flag(found["argv"], "--test_tag_filters").split(",")
@@ -131,7 +131,7 @@ def test_flags_reach_bazel(dry, tmp_path):
     assert (patterns(argv)[0], argv[-1]) == ("//tensorflow/...", "-//tensorflow/core/...")
     assert {"--test_filter=A.*", "--runs_per_test=3", "--flaky_test_attempts=3"} <= set(argv)
     assert {"--copt=-O1", "--test_env=A", "--jobs=1"} <= set(argv) and found["env"]["A"] == "***"
-    assert "secret" not in json.dumps(plan)
+    assert "sesame" not in json.dumps(plan)
 
 
 def test_test_jobs_are_gpus_times_slots(dry, tmp_path, monkeypatch):
