@@ -122,14 +122,14 @@ class Pip:
         source: Source | None = None,
         fetches: bool = True,
     ) -> Installed:
-        """Install a folder's wheels. Their tests get a copy of `source` that leads only to them."""
+        """Install a folder's wheels. Their tests get a copy of `source`, and our import hook."""
         found = self.download("install", requires, [wheels], needs=needs)
         top = folder_for(self.job, "installed", wheels, found.folder, requires)
         python = top / "venv/bin/python"
         commands = [self.make_environment(top / "venv"), self.fill_environment(python, found)]
         folder = BuildFolder(top, source=source.step.path if source else None)
         if source:
-            script, copy = (_SCRIPTS, "/hide_source.py"), folder.in_its_source(source.path)
+            script, copy = (_SCRIPTS, "/install_hook.py"), folder.in_its_source(source.path)
             commands.append([python, "-IB", script, found.folder / "own.json", copy])
         step = self._command(
             "install the wheels",

@@ -34,7 +34,7 @@ def run_pytest(
     """Run pytest in `cwd` with `arguments`. A file that cannot be imported stops no other.
 
     The virtual environment of `python`, if it has one, is activated. With `installed`, `cwd` is not
-    on Python's path, and the run fails if a module that is installed came from anywhere else.
+    on Python's path, and tests inside a package of a `wheel_build` run against the installed one.
     """
     plugins = [
         "session",
@@ -103,14 +103,13 @@ def _finished(output: Output) -> list[Case]:
 
 def _problems(output: Output, cases: list[Case]) -> Iterator[str]:
     """Yield what our plugins found wrong."""
-    if (shadowed := output.folder / "shadowed.txt").exists():
-        first = shadowed.read_text(encoding="utf-8").splitlines()[0]
-        yield f"the module {first}, and not from the installed wheel. Import it by its name"
     if not (record := output.folder / "session.json").exists():
         return
     session = json.loads(record.read_text(encoding="utf-8"))
     if session["stopped"]:
         yield f"pytest stopped early ({session['stopped']}), so its later tests have no result"
+    if session["shared_failure"]:
+        yield session["shared_failure"]
     a_test_failed = any(case.outcome == "failed" for case in cases)
     if output.status and a_test_failed and not session["unexpected_failures"]:
         yield (

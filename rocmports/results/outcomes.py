@@ -208,7 +208,10 @@ def joined_attempts(attempts: Sequence[Case]) -> list[Case]:
             continue
         if attempt.outcome == "passed" and earlier.outcome != "skipped":
             cases[attempt.name] = _flaky(attempt, earlier.message)
-        elif not attempt.outcome == earlier.outcome == "failed":  # The second is its teardown's.
+        elif attempt.outcome == earlier.outcome == "failed":  # The second is its teardown's.
+            message = f"{earlier.message}\n{attempt.message}".strip()
+            cases[attempt.name] = replace(earlier, message=message)
+        else:
             cases[attempt.name] = attempt
     return list(cases.values())
 

@@ -39,57 +39,95 @@ PYPROJECT = """
     backend-path = ["."]
     [tool.pytest.ini_options]
     pythonpath = ["src", "."]
+    python_files = ["test_*.py", "check_*.py"]
 """
 ONLY_THE_WHEEL = """
-import importlib.util, os, sys
-import flat, nested
-assert flat.__file__.startswith(sys.prefix) and nested.__file__.startswith(sys.prefix)
+import os, sys
+import flat, nested, src.nested, used_by_flat
+for module in (flat, nested, src.nested):
+    assert module.__file__.startswith(sys.prefix), module
 assert os.environ["VIRTUAL_ENV"] == sys.prefix
-for name in ("flat.forgotten", "nested.forgotten", "used_by_flat", "forgotten_in_src"):
-    assert not importlib.util.find_spec(name), name
+for code in (
+    *("import flat.forgotten", "import nested.forgotten", "import forgotten_in_src"),
+    *("flat.needs_a_module()", "flat.needs_its_tests()", "flat.needs_by_name()"),
+):
+    try:
+        exec(code)
+    except ImportError:
+        continue
+    raise AssertionError(code)
 """
 SOURCE = {
-    "flat/__init__.py": "def main(): pass\ndef lazy(): import used_by_flat",
-    "flat/doctested.py": '"""\n>>> 1 + 1\n2\n"""',
-    "flat/forgotten/__init__.py": "",
-    "flat/forgotten.txt": "",
+    "flat/__init__.py": """
+        import importlib
+        def main(): pass
+        def needs_a_module(): import used_by_flat
+        def needs_its_tests(): from .tests import near
+        def needs_by_name(): importlib.import_module("flat.tests.unused")
+    """,
+    "flat/doctested.py": '"""\n>>> import sys; __file__.startswith(sys.prefix)\nTrue\n"""',
+    "flat/old.py": "import warnings; warnings.warn('old', stacklevel=2)",
+    "flat/forgotten/__init__.py": "X = 1",
     "flat/conftest.py": "import pytest\n@pytest.fixture\ndef two(): return 2",
-    "flat/test_shipped.py": "def test_it(two): assert two == 2",
+    "flat/golden/a.txt": "",
+    "flat/test_shipped.py": """
+        import pathlib, pytest
+        HERE = pathlib.Path(__file__).parent
+        @pytest.mark.parametrize("name", [file.name for file in HERE.glob("golden/*")])
+        def test_it(two, name): assert two == 2
+    """,
+    "flat/checks/__init__.py": "",
+    "flat/checks/check_it.py": "class TestIt:\n    def test_it(self): pass",
     "flat/tests/__init__.py": "",
-    "flat/tests/near.py": "",
+    "flat/tests/near.py": "def three(): return 3",
+    "flat/tests/unused.py": "",
     "flat/tests/test_inside.py": """
-        import importlib.util, pathlib
-        import flat
+        import multiprocessing, pathlib, sys, pytest
+        from .. import doctested, needs_its_tests
         from . import near
         def test_it(two):
-            assert not importlib.util.find_spec("flat.forgotten")
-            assert not pathlib.Path(flat.__file__).with_name("forgotten.txt").exists()
+            assert (pathlib.Path(__file__).parents[2] / "shipped.txt").exists()
+            assert doctested.__file__.startswith(sys.prefix)
+            assert not pathlib.Path(doctested.__file__).with_name("tests").exists()
+            pytest.raises(ImportError, needs_its_tests)
+            with pytest.raises(ImportError, match="flat.forgotten is in the source, but not in"):
+                from .. import forgotten
+            with multiprocessing.get_context("spawn").Pool(1) as pool:
+                assert pool.apply_async(near.three).get(60) == 3
     """,
     "used_by_flat.py": "",
     "src/nested/__init__.py": "",
     "src/nested/forgotten.py": "",
+    "src/nested/tests/__init__.py": "",
+    "src/nested/tests/test_unit.py": """
+        import sys, unittest, nested
+        class Inner(unittest.TestCase):
+            def test_it(self): assert nested.__file__.startswith(sys.prefix)
+    """,
     "src/forgotten_in_src.py": "",
-    "conftest.py": "import flat",
     "top_helper.py": "",
     "check.py": ONLY_THE_WHEEL,
     "tests/__init__.py": "",
     "tests/helper.py": "",
     "tests/test_outside.py": """
         import subprocess, sys, unittest
-        import check, top_helper
+        import top_helper
         from . import helper
         class Children(unittest.TestCase):
             def test_python(self): subprocess.check_call([sys.executable, "-c", "import check"])
             def test_script(self): subprocess.check_call(["app-tool"])
     """,
-    "tests/warns.py": "import warnings\ndef test_it(): warnings.warn('old')",
+    "tests/warns.py": "def test_it(): import flat.old",
     "tests/by_path.py": """
         import importlib.util, os, sys
         def test_it():
             spec = importlib.util.spec_from_file_location("flat.doctested", os.environ["FILE"])
-            sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+            assert importlib.util.module_from_spec(spec).__file__.startswith(sys.prefix)
     """,
-    "shipped.txt": "flat/__init__.py flat/doctested.py flat/test_shipped.py src/nested/__init__.py",
+    "conftest.py": "collect_ignore = ['flat/forgotten', 'flat/old.py']",
+    "shipped.txt": """
+        flat/__init__.py flat/doctested.py flat/old.py flat/test_shipped.py src/nested/__init__.py
+    """,
 }
 SUITES = """
     ports:
@@ -97,12 +135,14 @@ SUITES = """
         source: .
         build: {pip: ["{source}"], requires: [pytest-xdist]}
         suites:
-          workers: {pytest: [-n1, --doctest-modules, tests/test_outside.py, flat]}
-          importlib: {pytest: [--import-mode=importlib, tests, flat]}
+          workers: {pytest: [-n1, --doctest-modules, tests/test_outside.py, flat, src/nested/tests]}
+          importlib: {pytest: [--import-mode=importlib, --doctest-modules, flat]}
+          pyargs: {pytest: [--pyargs, nested]}
           unittest: {run: [python, -m, unittest, tests.test_outside], cwd: "{source}"}
+          discover: {run: [python, -m, unittest, discover, -s, src], cwd: "{source}", expect: Ran 1}
           script: {run: [python, "{source}/check.py"]}
-          in-the-build: {run: [python, check.py], cwd: "{build}"}
-          warns: {pytest: [tests/warns.py], env: {PYTHONWARNINGS: "error:old"}}
+          in-the-build: {run: [python, -c, "import flat.forgotten"], cwd: "{build}"}
+          warns: {pytest: [tests/warns.py], env: {PYTHONWARNINGS: "error:old::tests.warns"}}
           by-path: {pytest: [tests/by_path.py], env: {FILE: "{build}/flat/doctested.py"}}
 """
 
@@ -119,20 +159,22 @@ def app(toy):
 
 
 def test_a_wheels_tests_see_only_the_installed_wheel(app):
-    passing = ["workers", "importlib", "unittest", "script", "in-the-build"]
-    suites = ",".join([*passing, "warns", "by-path"])
-    cells = app(SUITES, SOURCE).cells("app.test", "--suite", suites, status=1)
-    failing = dict.fromkeys(["warns", "by-path"], "failed")
-    assert outcomes(cells) == dict.fromkeys(passing, "passed") | failing, cells
-    assert {case["name"] for case in cells["workers"]["cases"]} == {
-        "tests.test_outside.Children.test_python",
-        "tests.test_outside.Children.test_script",
+    passing = ["workers", "importlib", "pyargs", "unittest", "discover", "script", "by-path"]
+    failing = ["warns", "in-the-build"]
+    cells = app(SUITES, SOURCE).cells("app.test", "--suite", ",".join(passing + failing), status=1)
+    expected = dict.fromkeys(passing, "passed") | dict.fromkeys(failing, "failed")
+    assert outcomes(cells) == expected, {name: cell["reason"] for name, cell in cells.items()}
+    names = {name: {case["name"] for case in cell["cases"]} for name, cell in cells.items()}
+    assert names["importlib"] == {
         "flat.doctested",
-        "flat.test_shipped.test_it",
+        "flat.test_shipped.test_it[a.txt]",
+        "flat.checks.check_it.TestIt.test_it",
         "flat.tests.test_inside.test_it",
     }
+    assert names["pyargs"] == {"src.nested.tests.test_unit.Inner.test_it"}
+    outside = {f"tests.test_outside.Children.test_{name}" for name in ("python", "script")}
+    assert names["workers"] == names["importlib"] | names["pyargs"] | outside
     assert "UserWarning: old" in cells["warns"]["cases"][0]["message"]
-    assert "flat.doctested came from" in cells["by-path"]["reason"]
 
 
 def offer(server, name, version, code=""):

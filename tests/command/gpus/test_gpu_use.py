@@ -146,3 +146,21 @@ def test_each_of_ctests_tests_has_its_own_log(project):
     assert (cells["all"]["outcome"], cells["idle"]["reason"]) == ("passed", NO_EVIDENCE)
     expected = dict.fromkeys(["a;b", "gpu", "skipped"], "yes") | {"prepare": "no", "gpu/cpu": "no"}
     assert uses(cells["all"]) == expected
+
+
+def test_a_tests_mocks_do_not_reach_our_plugins(project):
+    tests = """
+        import builtins, io, json, os, pathlib, sys, time
+        def test_mocks(monkeypatch, tmp_path):
+            os.system("kernel")
+            monkeypatch.chdir(tmp_path)
+            ours = [module for name, module in sys.modules.items() if "rocmports_pytest" in name]
+            for owner in (builtins, io, json, os, time, pathlib.Path, *ours):
+                for name in "open dumps stat listdir scandir glob time Path os json".split():
+                    if hasattr(owner, name):
+                        monkeypatch.setattr(owner, name, None)
+        def test_later(): os.system("kernel")
+    """
+    write(project.cwd / "test_a.py", tests)
+    suites(project, "unit: {pytest: [], gpu: true}")
+    assert uses(project.cells("app.test")["unit"]) == {"mocks": "yes", "later": "yes"}

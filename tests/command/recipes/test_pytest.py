@@ -77,6 +77,24 @@ def test_an_expected_failure_excuses_no_other_cause_of_the_status(project):
         assert "another cause than the expected failures" in cell["reason"]
 
 
+def test_an_expected_failure_excuses_its_own_fixture_and_no_shared_one(project):
+    tests = """
+        import pytest
+        @pytest.fixture(scope="%s")
+        def memory():
+            yield
+            raise OSError("leaked")
+        def test_known(memory): assert False
+    """
+    files = {f"{scope}/test_a.py": tests % scope for scope in ("function", "session")}
+    own = project({"own": ["function"], "shared": ["session", "-n1"]}, files)
+    write(own.cwd / "rocm-ports-expected.yaml", "expected: [{test: '*_known', reason: known}]")
+    cells = own.cells("own.test", status=1)
+    assert cells["own"]["outcome"] == "expected-failure"
+    assert "leaked" in cells["own"]["cases"][0]["message"]
+    assert "session fixture memory failed on teardown: OSError: leaked" in cells["shared"]["reason"]
+
+
 def test_named_tests_are_selected_exactly_however_many_and_with_xdist(project):
     tests = """
         import pytest

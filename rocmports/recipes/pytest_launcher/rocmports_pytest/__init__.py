@@ -4,9 +4,17 @@ They run in the project's Python, which may be as old as 3.6, and import only py
 standard library. With xdist, each is loaded in the controller and in every worker.
 """
 
-import re
+import json
+import os
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
+
+real = SimpleNamespace(
+    open=open, listdir=os.listdir, stat=os.stat, remove=os.remove, to_json=json.JSONEncoder().encode
+)
+"""Once tests run, hooks use only these, with paths as strings. A test's mocks are in force in its
+hooks too, and pyfakefs even replaces the names that a module has imported."""
 
 
 def folder(config: Any) -> Path:
@@ -22,7 +30,8 @@ def junit_name(config: Any, nodeid: str) -> str:
     """Return the name that `tests/test_a.py::Group::test_b[1]` has in our reports."""
     address, bracket, parameters = nodeid.partition("[")
     file, *inner = (part for part in address.split("::") if part != "()")
-    parts = [config.getoption("junitprefix", None), re.sub(r"\.py$", "", file).replace("/", ".")]
+    module = file[: -len(".py")] if file.endswith(".py") else file
+    parts = [config.getoption("junitprefix", None), module.replace("/", ".")]
     *groups, name = [*filter(None, parts), *inner] or [""]
     group, name = ".".join(groups), (name + bracket + parameters).strip()
     return name if group in ("", name) else f"{group}.{name}"

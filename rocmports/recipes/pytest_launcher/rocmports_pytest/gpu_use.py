@@ -4,7 +4,6 @@ Each pytest process leads its own log, and those of its children, into a folder 
 `rocmports.gpus.evidence` reads the logs and the file `marks` there.
 """
 
-import json
 import os
 import tempfile
 from pathlib import Path
@@ -12,14 +11,15 @@ from typing import Any, Iterator
 
 import pytest
 
-from . import junit_name
+from . import junit_name, real
 
 _VARIABLE = "AMD_LOG_LEVEL_FILE"
 
 
 class Marks:
     def __init__(self, log: Path) -> None:
-        self.log = Path(tempfile.mkdtemp(dir=str(log.parent)), log.name)
+        own = Path(tempfile.mkdtemp(dir=str(log.parent))).absolute()
+        self.folder, self.name, self.log = str(own), own.name, str(own / log.name)
         self.sizes: dict[str, int] = {}
         self.owners: list[dict[str, str]] = [{}]
         """The last is the test or fixture that is running."""
@@ -29,11 +29,12 @@ class Marks:
 
     def mark(self, **more: object) -> None:
         """Give all that was logged since the last mark to the test or fixture that is running."""
-        sizes = {path.name: path.stat().st_size for path in self.log.parent.glob("hip*")}
+        logs = (name for name in real.listdir(self.folder) if name.startswith("hip"))
+        sizes = {name: real.stat(f"{self.folder}/{name}").st_size for name in logs}
         grown = {name: size for name, size in sizes.items() if size != self.sizes.get(name)}
         self.sizes = sizes
-        with self.log.with_name("marks").open("a", encoding="ascii") as marks:
-            marks.write(json.dumps({"sizes": grown, **self.owners[-1], **more}) + "\n")
+        with real.open(f"{self.folder}/marks", "a", encoding="ascii") as marks:
+            marks.write(real.to_json({"sizes": grown, **self.owners[-1], **more}) + "\n")
 
     def enter(self, **owner: str) -> None:
         self.mark()
@@ -61,7 +62,7 @@ class Marks:
             yield
             return
         self.count += 1
-        name = self.shared[fixturedef] = f"{self.log.parent.name}/{self.count}"
+        name = self.shared[fixturedef] = f"{self.name}/{self.count}"
         self.enter(fixture=name)
         yield
         self.leave()
@@ -76,7 +77,7 @@ class Marks:
 _log = Path(os.environ.get(_VARIABLE, ""))
 _marks = Marks(_log) if "hip-logs" in _log.parts else None
 if _marks:
-    os.environ[_VARIABLE] = str(_marks.log)
+    os.environ[_VARIABLE] = _marks.log
 
 
 def pytest_configure(config: Any) -> None:

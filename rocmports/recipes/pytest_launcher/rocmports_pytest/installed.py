@@ -1,35 +1,55 @@
-"""Finds installed modules that the tests imported from somewhere else, such as the source.
+"""Tells the import hook of a wheel's environment which files pytest collects as tests."""
 
-It adds a line for each to `shadowed.txt` in the step's folder.
-"""
-
-import filecmp
-import site
+import os
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, Iterator
 
-from . import folder
+import pytest
 
-
-def pytest_sessionfinish(session: Any) -> None:
-    places = [Path(place) for place in site.getsitepackages()]
-    for name, module in list(sys.modules.items()):
-        if not any(part.startswith(("test", "conftest")) for part in name.split(".")):
-            _check(name, module, places, folder(session.config) / "shadowed.txt")
+_hook: Any = sys.modules.get("_rocmports_importlib_bootstrap")
+_NO_CHECK = "PY_IGNORE_IMPORTMISMATCH"
 
 
-def _check(name: str, module: object, places: "list[Path]", report: Path) -> None:
-    try:
-        file = Path(object.__getattribute__(module, "__file__"))  # This loads no lazy module.
-    except (AttributeError, TypeError):
-        return
-    parents = name.split(".") if file.stem == "__init__" else name.split(".")[:-1]
-    installed = [place.joinpath(*parents, file.name) for place in places]
-    installed = [path for path in installed if path.is_file() and file.is_file()]
-    if not installed or any(map(file.samefile, installed)) or not file.stat().st_size:
-        return
-    is_pythons_own = any(Path(top) in file.parents for top in (sys.prefix, sys.base_prefix))
-    if not is_pythons_own and filecmp.cmp(file, installed[0], shallow=False):
-        with report.open("a", encoding="utf-8", errors="replace") as lines:
-            lines.write(f"{name} came from {file}\n")
+def _is_named_as_test(config: Any, file: Path) -> bool:
+    """A pattern such as *.py takes in the library too, and so says nothing."""
+    patterns = config.getini("python_files")
+    return any(file.match(each) and not Path("__init__.py").match(each) for each in patterns)
+
+
+def _in_source(config: Any, argument: str) -> "list[str]":
+    """Return the paths for an argument of --pyargs, so that tests which are not shipped run too."""
+    name, colons, rest = argument.partition("::")
+    installed, original = _hook.both_places(f"{_hook.SITE}/{name.replace('.', '/')}")
+    found = [path for path in (original, f"{original}.py") if original and Path(path).exists()]
+    if not found:
+        return [argument]
+    tests = (file for file in Path(installed).rglob("*.py") if _is_named_as_test(config, file))
+    only_shipped = [str(f) for f in tests if not Path(_hook.both_places(str(f))[1]).exists()]
+    return [found[0] + colons + rest, *sorted(only_shipped)]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection(session: Any) -> None:
+    config = session.config
+    if _hook and config.getoption("pyargs"):
+        config.args = [path for argument in config.args for path in _in_source(config, argument)]
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_make_collect_report(collector: Any) -> Iterator[None]:
+    config, is_library = collector.config, False
+    if _hook and isinstance(collector, pytest.Module):
+        path = getattr(collector, "path", None) or collector.fspath  # Before pytest 7.
+        file = Path(str(path)).resolve()
+        is_asked_for = collector.session.isinitpath(path) and file.name != "__init__.py"
+        has_doctests = config.getoption("doctestmodules", False)
+        if _is_named_as_test(config, file) or (is_asked_for and not has_doctests):
+            _hook.collected.add(str(file))
+        else:
+            is_library = _hook.both_places(str(file))[0] and _NO_CHECK not in os.environ
+    if is_library:  # Its doctests are those of the installed module, which lies elsewhere.
+        os.environ[_NO_CHECK] = "1"
+    yield
+    if is_library:
+        os.environ.pop(_NO_CHECK, None)

@@ -4,12 +4,11 @@ Each line of `journal.jsonl`, in the step's folder, is a test's name, outcome, s
 A later line for a test replaces the earlier one. The file is removed once the XML is written.
 """
 
-import json
 from typing import Any
 
 import pytest
 
-from . import folder, is_worker, junit_name
+from . import folder, is_worker, junit_name, real
 
 _LONGEST_MESSAGE = 4000
 
@@ -21,14 +20,14 @@ def pytest_sessionstart(session: Any) -> None:
 
 class Journal:
     def __init__(self, config: Any) -> None:
-        self.config, self.path = config, folder(config) / "journal.jsonl"
-        self.file = self.path.open("w", buffering=1, encoding="ascii")
+        self.config, self.path = config, str(folder(config) / "journal.jsonl")
+        self.file = real.open(self.path, "w", buffering=1, encoding="ascii")
         self.deciding: dict[str, Any] = {}
         """For each running test, the report of the phase that decides its outcome so far."""
 
     def _write(self, nodeid: str, outcome: str, seconds: float, message: str) -> None:
         line = junit_name(self.config, nodeid), outcome, seconds, message[-_LONGEST_MESSAGE:]
-        self.file.write(json.dumps(line) + "\n")
+        self.file.write(real.to_json(line) + "\n")
 
     def _write_report(self, report: Any) -> None:
         outcome = "passed" if report.passed else "skipped" if report.skipped else "failed"
@@ -52,4 +51,4 @@ class Journal:
     @pytest.hookimpl(trylast=True)
     def pytest_unconfigure(self) -> None:
         self.file.close()
-        self.path.unlink()
+        real.remove(self.path)

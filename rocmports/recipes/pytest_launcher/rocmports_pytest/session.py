@@ -12,7 +12,7 @@ from typing import Any, Iterator
 
 import pytest
 
-from . import folder, is_worker, junit_name
+from . import folder, is_worker, junit_name, real
 
 _NOTHING_COLLECTED = 5
 
@@ -42,6 +42,7 @@ def pytest_sessionstart(session: Any) -> None:
     request = json.loads((folder(config) / "request.json").read_text(encoding="utf-8"))
     if request["tests"]:
         config.pluginmanager.register(Selection(request["tests"], request["patterns"]))
+    config.pluginmanager.register(SharedFixtures())
     if not is_worker(config):
         config.pluginmanager.register(Accounting(session, request["expected"]))
 
@@ -70,11 +71,43 @@ class Selection:
             session.exitstatus = 0
 
 
+class SharedFixtures:
+    """pytest blames a shared fixture's failed teardown on whichever test is running.
+
+    Such a report gets the attribute `shared_failure`, which xdist hands to its controller.
+    """
+
+    def __init__(self) -> None:
+        self.failure = ""
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_fixture_setup(self, fixturedef: Any) -> None:
+        def watch(finalizer: Any) -> None:
+            try:
+                finalizer()
+            except BaseException as error:
+                if not isinstance(error, pytest.skip.Exception):
+                    name = f"the {fixturedef.scope} fixture {fixturedef.argname}"
+                    self.failure = f"{name} failed on teardown: {type(error).__name__}: {error}"
+                raise
+
+        if fixturedef.scope != "function":
+            add = type(fixturedef).addfinalizer
+            fixturedef.addfinalizer = lambda finalizer: add(fixturedef, lambda: watch(finalizer))
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_makereport(self) -> Iterator[None]:
+        outcome: Any = yield
+        if self.failure:
+            outcome.get_result().shared_failure, self.failure = self.failure, ""
+
+
 class Accounting:
     """Notes whether pytest left tests unrun, and whether any test explains a failing status.
 
     An expected failure is reported as a failure, but left out of the count from which pytest takes
     its status, as one marked xfail is. So a coverage gate or a hook that fails the run shows there.
+    It excuses only its own test, and not a shared fixture that is torn down after it.
     """
 
     def __init__(self, session: Any, expected: "list[str]") -> None:
@@ -83,7 +116,8 @@ class Accounting:
         self.collected: set[str] = set()
         self.ended: set[str] = set()
         self.unexpected_failures = 0
-        self.interruption = ""
+        self.interruption = self.shared_failure = ""
+        self.record = str(folder(self.config) / "session.json")
 
     def pytest_collection_finish(self, session: Any) -> None:
         self.collected.update(item.nodeid for item in session.items)
@@ -113,6 +147,7 @@ class Accounting:
             name = junit_name(self.config, report.nodeid)
             if any(pattern.match(name) for pattern in self.expected):
                 self.session.testsfailed = before
+                self.shared_failure = self.shared_failure or getattr(report, "shared_failure", "")
             else:
                 self.unexpected_failures += 1
 
@@ -132,5 +167,7 @@ class Accounting:
         found = {
             "stopped": str(cause) if cause and not reached_the_end else "",
             "unexpected_failures": self.unexpected_failures,
+            "shared_failure": self.shared_failure,
         }
-        (folder(self.config) / "session.json").write_text(json.dumps(found), encoding="utf-8")
+        with real.open(self.record, "w", encoding="ascii") as record:
+            record.write(real.to_json(found))
