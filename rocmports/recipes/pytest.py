@@ -34,14 +34,9 @@ def run_pytest(
     """Run pytest in `cwd` with `arguments`. A file that cannot be imported stops no other.
 
     The virtual environment of `python`, if it has one, is activated. With `installed`, `cwd` is not
-    on Python's path, and tests inside a package of a `wheel_build` run against the installed one.
+    on Python's path.
     """
-    plugins = [
-        "session",
-        "journal",
-        *(["installed"] if installed else []),
-        *(["gpu_use"] if gpus else []),
-    ]
+    plugins = ["session", "journal", *(["gpu_use"] if gpus else [])]
     command = job.command(
         job.suite,
         *(python, _LAUNCHER),

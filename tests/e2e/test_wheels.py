@@ -138,6 +138,7 @@ SUITES = """
           workers: {pytest: [-n1, --doctest-modules, tests/test_outside.py, flat, src/nested/tests]}
           importlib: {pytest: [--import-mode=importlib, --doctest-modules, flat]}
           pyargs: {pytest: [--pyargs, nested]}
+          by-hand: {run: [pytest, --doctest-modules, flat/doctested.py], cwd: "{source}"}
           unittest: {run: [python, -m, unittest, tests.test_outside], cwd: "{source}"}
           discover: {run: [python, -m, unittest, discover, -s, src], cwd: "{source}", expect: Ran 1}
           script: {run: [python, "{source}/check.py"]}
@@ -160,6 +161,7 @@ def app(toy):
 
 def test_a_wheels_tests_see_only_the_installed_wheel(app):
     passing = ["workers", "importlib", "pyargs", "unittest", "discover", "script", "by-path"]
+    passing += ["by-hand"]
     failing = ["warns", "in-the-build"]
     cells = app(SUITES, SOURCE).cells("app.test", "--suite", ",".join(passing + failing), status=1)
     expected = dict.fromkeys(passing, "passed") | dict.fromkeys(failing, "failed")

@@ -16,6 +16,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 HOOK = Path(__file__).with_name("_rocmports_importlib_bootstrap.py")
+PLUGIN = HOOK.with_name("_rocmports_collection.py")
 IS_FOR_TESTS = runpy.run_path(str(HOOK))["IS_FOR_TESTS"]
 SITE = Path(sysconfig.get_path("platlib")).resolve()
 _MODULE = re.compile(r"\w+\.so|.*\.(py|abi3\.so|cpython-[^/]*\.so)")
@@ -54,7 +55,12 @@ def main(listing: Path, source: Path) -> None:
     }
     for top in sorted(top for top in tops if not IS_FOR_TESTS(top)):
         roots[top.partition(".")[0]] = root_of(top, modules, source)
-    shutil.copyfile(HOOK, SITE / HOOK.name)
+    for file in (HOOK, PLUGIN):
+        shutil.copyfile(file, SITE / file.name)
+    info = SITE / "rocmports_hook-0.dist-info"
+    info.mkdir()
+    (info / "METADATA").write_text("Metadata-Version: 2.1\nName: rocmports-hook\nVersion: 0\n")
+    (info / "entry_points.txt").write_text(f"[pytest11]\n{PLUGIN.stem} = {PLUGIN.stem}\n")
     call = f"install({os.path.relpath(source, SITE)!a}, {roots!a})"
     (SITE / f"{HOOK.stem}.pth").write_text(f"import {HOOK.stem}; {HOOK.stem}.{call}\n")
     print(f"Imported only from the installed wheels: {', '.join(sorted(roots))}")

@@ -1,4 +1,7 @@
-"""Tells the import hook of a wheel's environment which files pytest collects as tests."""
+"""A pytest plugin that tells our import hook which files are collected as tests.
+
+It is installed beside the hook, so that it also serves a pytest that a script starts.
+"""
 
 import os
 import sys
@@ -7,7 +10,7 @@ from typing import Any, Iterator
 
 import pytest
 
-_hook: Any = sys.modules.get("_rocmports_importlib_bootstrap")
+_hook: Any = sys.modules["_rocmports_importlib_bootstrap"]
 _NO_CHECK = "PY_IGNORE_IMPORTMISMATCH"
 
 
@@ -32,14 +35,14 @@ def _in_source(config: Any, argument: str) -> "list[str]":
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection(session: Any) -> None:
     config = session.config
-    if _hook and config.getoption("pyargs"):
+    if config.getoption("pyargs"):
         config.args = [path for argument in config.args for path in _in_source(config, argument)]
 
 
 @pytest.hookimpl(hookwrapper=True)
 def pytest_make_collect_report(collector: Any) -> Iterator[None]:
     config, is_library = collector.config, False
-    if _hook and isinstance(collector, pytest.Module):
+    if isinstance(collector, pytest.Module):
         path = getattr(collector, "path", None) or collector.fspath  # Before pytest 7.
         file = Path(str(path)).resolve()
         is_asked_for = collector.session.isinitpath(path) and file.name != "__init__.py"
