@@ -4,13 +4,13 @@ It is installed beside the hook, so that it also serves a pytest that a script s
 """
 
 import os
-import sys
+from importlib import import_module
 from pathlib import Path
 from typing import Any, Iterator
 
 import pytest
 
-_hook: Any = sys.modules["_rocmports_importlib_bootstrap"]
+_hook: Any = import_module("_rocmports_importlib_bootstrap")
 _NO_CHECK = "PY_IGNORE_IMPORTMISMATCH"
 
 
