@@ -366,6 +366,8 @@ class Command(Step):
     """Commands such as `ctest --version`. If it fails and one of them does too, it is `infra`."""
     build: BuildFolder | None = None
     """Its own folder, if it is a build."""
+    setup: Sequence[Sequence[Arg]] = ()
+    """Commands that run before `argv`, with the same variables and copies of folders."""
     given_files: Mapping[str, str] | None = None
     """Texts by file name, which it finds in `OUT`: for what is too long for a command line."""
 
@@ -391,7 +393,7 @@ class Command(Step):
     @property
     def commands(self) -> list[Sequence[Arg]]:
         """All that it runs, in order."""
-        return [*(self.build.commands if self.build else ()), self.argv]
+        return [*(self.build.commands if self.build else ()), *self.setup, self.argv]
 
     @property
     def paths(self) -> list[Path]:

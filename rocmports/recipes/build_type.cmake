@@ -4,9 +4,15 @@
 if(NOT CMAKE_CURRENT_LIST_DIR MATCHES "/CMakeFiles$")
   set(copy "${CMAKE_BINARY_DIR}/CMakeFiles/build_type.cmake")
   configure_file("${CMAKE_CURRENT_LIST_FILE}" "${copy}" COPYONLY)
-  set(CMAKE_PROJECT_INCLUDE_BEFORE "${copy}" CACHE FILEPATH "Read before each project()")
+  if(NOT "${CMAKE_PROJECT_INCLUDE_BEFORE}" STREQUAL "${copy}")
+    set(ROCM_PORTS_INCLUDES "${CMAKE_PROJECT_INCLUDE_BEFORE}" CACHE INTERNAL "The port's own")
+    set(CMAKE_PROJECT_INCLUDE_BEFORE "${copy}" CACHE FILEPATH "Read before each project()" FORCE)
+  endif()
   return()
 endif()
+foreach(rocm_ports_file IN LISTS ROCM_PORTS_INCLUDES)
+  include("${rocm_ports_file}")
+endforeach()
 include_guard(GLOBAL)
 
 # On Windows, CMake would choose Debug, whose runtime library may not be passed on to users.
@@ -14,27 +20,38 @@ if(CMAKE_HOST_WIN32)
   set(CMAKE_BUILD_TYPE "$ENV{CMAKE_BUILD_TYPE}" CACHE STRING "The type of build, if any")
 endif()
 
-# With no build type, optimises as Release does, unless the project's flags name a level.
-function(rocm_ports_optimise folder)
-  set(options "")
+# With no build type, puts Release's level of optimisation before all other flags of this directory.
+# A compiler heeds the last level, so any that the project names wins.
+function(rocm_ports_optimise)
+  get_property(has_several GLOBAL PROPERTY GENERATOR_IS_MULTI_CONFIG)
+  if(has_several OR NOT "${CMAKE_BUILD_TYPE}" STREQUAL "")
+    return()
+  endif()
   foreach(language C CXX HIP Fortran)
-    get_directory_property(own DIRECTORY "${folder}" DEFINITION CMAKE_${language}_FLAGS)
-    get_directory_property(release DIRECTORY "${folder}" DEFINITION CMAKE_${language}_FLAGS_RELEASE_INIT)
-    if(NOT " ${own}" MATCHES " [-/]O" AND " ${release}" MATCHES " ([-/]O[0-9])")
-      list(APPEND options "$<$<AND:$<CONFIG:>,$<COMPILE_LANGUAGE:${language}>>:${CMAKE_MATCH_1}>")
+    if(" ${CMAKE_${language}_FLAGS_RELEASE_INIT}" MATCHES " ([-/]O[0-9])")
+      set(CMAKE_${language}_FLAGS "${CMAKE_MATCH_1} ${CMAKE_${language}_FLAGS}" PARENT_SCOPE)
     endif()
   endforeach()
-  get_directory_property(targets DIRECTORY "${folder}" BUILDSYSTEM_TARGETS)
+
+  # An ExternalProject reads this file too, since it finds its name in the cache that it starts with.
+  get_directory_property(targets BUILDSYSTEM_TARGETS)
   foreach(target IN LISTS targets)
-    get_target_property(type ${target} TYPE)
-    if(NOT type MATCHES "INTERFACE_LIBRARY|UTILITY")
-      target_compile_options(${target} BEFORE PRIVATE ${options}) # The target's own come later, and win.
+    get_target_property(folder ${target} _EP_BINARY_DIR)
+    if(folder AND NOT EXISTS "${folder}/CMakeCache.txt")
+      file(WRITE "${folder}/CMakeCache.txt"
+        "CMAKE_PROJECT_INCLUDE_BEFORE:FILEPATH=${CMAKE_CURRENT_FUNCTION_LIST_FILE}\n"
+        "CMAKE_POLICY_DEFAULT_CMP0091:STRING=${CMAKE_POLICY_DEFAULT_CMP0091}\n")
     endif()
   endforeach()
-  get_directory_property(subfolders DIRECTORY "${folder}" SUBDIRECTORIES)
-  foreach(subfolder IN LISTS subfolders)
-    rocm_ports_optimise("${subfolder}")
-  endforeach()
+endfunction()
+
+function(rocm_ports_optimise_at_end_of_directory)
+  get_directory_property(is_planned ROCM_PORTS_OPTIMISES)
+  get_property(has_ended GLOBAL PROPERTY ROCM_PORTS_PROJECT_HAS_ENDED)
+  if(NOT is_planned AND NOT has_ended) # After that, CMake makes targets of its own.
+    set_property(DIRECTORY PROPERTY ROCM_PORTS_OPTIMISES TRUE)
+    cmake_language(DEFER CALL rocm_ports_optimise)
+  endif()
 endfunction()
 
 # Has CTest run the tests of the configuration that is built, as `ctest -C` would.
@@ -52,6 +69,10 @@ endfunction()
 
 # The project may choose a type or flags anywhere, so both wait for its end. Older CMakes cannot.
 if(NOT CMAKE_VERSION VERSION_LESS 3.19)
-  cmake_language(DEFER DIRECTORY "${CMAKE_SOURCE_DIR}" CALL rocm_ports_optimise "${CMAKE_SOURCE_DIR}")
+  rocm_ports_optimise_at_end_of_directory()
+  # CMake reads this variable for each new target, so each directory that has one is reached.
+  variable_watch(CMAKE_FOLDER rocm_ports_optimise_at_end_of_directory)
+  cmake_language(DEFER DIRECTORY "${CMAKE_SOURCE_DIR}"
+    CALL set_property GLOBAL PROPERTY ROCM_PORTS_PROJECT_HAS_ENDED TRUE)
   cmake_language(DEFER DIRECTORY "${CMAKE_SOURCE_DIR}" CALL rocm_ports_name_configuration)
 endif()

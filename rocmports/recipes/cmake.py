@@ -122,8 +122,7 @@ def cmake_build(
     launchers = {key: options.get(key, word) for key, word in cmake_launchers(job).items()}
     defined = (join(f"-D{key}=", text) for key, text in {**launchers, **options}.items())
     generator = _generator(job, options | env)
-    configure = ["cmake", "-S", source, "-B", folder, *generator]
-    configure += ["-C", _BUILD_TYPE, *defined]
+    configure = ["cmake", "-S", source, "-B", folder, *generator, *defined, "-C", _BUILD_TYPE]
     commands: list[Sequence[Arg]] = [[own.in_its_source(word) for word in configure]]
     if launchers:
         commands.append(["cmake", "-P", _FIND_HIP])

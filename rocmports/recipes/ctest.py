@@ -1,10 +1,10 @@
 """Runs a CMake project's tests with CTest."""
 
+import hashlib
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import pairwise
 from pathlib import Path
 
 from rocmports.gpus.virtual.driver import OnWrongResults
@@ -28,10 +28,10 @@ _START_LINE = re.compile(r"(?m)^ +Start +(?P<number>[0-9]+): (?P<name>.*)")
 _FAILED = re.compile(r"\*\*\*(Failed|Exception|Timeout)")
 _COULD_NOT_START = re.compile(r"\*\*\*Not Run(?! \(Disabled)")
 """CTest counts such a test as a failure, whatever the cause, but its XML calls it skipped."""
-_TESTS, _CUSTOM, _DEFAULTS = "CTestTestfile.cmake", "CTestCustom.cmake", "DartConfiguration.tcl"
+DEFAULTS = "DartConfiguration.tcl"
+_ADD_INCLUDE = Path(__file__).with_name("add_include.cmake")
 _LONGER_LIMITS = Path(__file__).with_name("longer_limits.cmake")
 EACH_TEST = Path(__file__).with_name("each_test.cmake")
-_FLAGS_WITH_A_FILE = ("--resource-spec-file", "--tests-from-file", "--exclude-from-file")
 TOOL_CHECKS = (("ctest", "--version"),)
 _LABEL = "named-with-test-flag"
 
@@ -57,15 +57,18 @@ def run_ctest(
     # A named test that is absent must not look like a crash. The core fails a suite with no tests.
     if_empty = "ignore" if job.tests else "error"
     emulated = gpus > 0 and job.emulated
-    listed = _listing(job, build, job.slowdown if emulated else 1) if gpus or job.tests else None
-    folder = listed.outputs[0] if listed else build.folder
+    slowdown = job.slowdown if emulated else 1
+    env = {**(env or {}), **(_RUNTIME_LOG if skip_gpu_tests else {})}
+    script = _script(job, build, slowdown, arguments) if gpus or job.tests else None
+    if script:
+        env["ROCMPORTS_CTEST_SCRIPT"] = script.outputs[0]
     command = job.command(
         job.suite,
-        *("ctest", "--test-dir", folder, f"--no-tests={if_empty}"),
+        *("ctest", "--test-dir", build.folder, f"--no-tests={if_empty}"),
         "--verbose" if skip_gpu_tests or emulated else "--output-on-failure",
-        *("--output-junit", OUT / "ctest.xml", *_from_the_build(build, arguments), *only),
-        needs=[listed or build.step],
-        env={**(env or {}), **(_RUNTIME_LOG if skip_gpu_tests else {})},
+        *("--output-junit", OUT / "ctest.xml", *arguments, *only),
+        needs=[script or build.step],
+        env=env,
         gpus=gpus,
         on_wrong_results=on_wrong_results,
         heavy=True,
@@ -73,59 +76,49 @@ def run_ctest(
         read=read,
     )
     review = skip_those_that_need_a_gpu if skip_gpu_tests else None
-    command = replace(command, read_finished=read_finished, review=review)
+    setup = [("cmake", join("-DBUILD=", build.folder), "-P", _ADD_INCLUDE)] if script else ()
+    command = replace(command, setup=setup, read_finished=read_finished, review=review)
     return replace(command, test_outputs=test_outputs, tool_checks=TOOL_CHECKS)
 
 
-def _from_the_build(build: Build, arguments: Sequence[Arg]) -> Iterator[Arg]:
-    """Yield `arguments` with their files' whole paths, since CTest may start in another folder."""
-    for before, word in pairwise(["", *arguments]):
-        flag, equals, file = word.rpartition("=") if isinstance(word, str) else ("", "", "")
-        if file and (flag if equals else before) in _FLAGS_WITH_A_FILE and not Path(file).root:
-            yield join(flag + equals, build.folder / file)
-        else:
-            yield word
+def _script(job: Job, build: Build, slowdown: int, arguments: Sequence[Arg]) -> Call:
+    """Return the step that writes the script which CTest reads before the build's tests.
 
-
-def _listing(job: Job, build: Build, slowdown: int) -> Call:
-    """Return the step that makes a folder with the build's tests, for CTest to start in.
-
-    There, the time limits are `slowdown` times as long, each test has its own log of GPU work, and
-    the tests that were named have a label. A regular expression of their names would be too long
-    for CTest and for a command line.
+    With it, the time limits are `slowdown` times as long, each test has its own log of GPU work,
+    and the tests that were named have a label. A regular expression of their names would be too
+    long for CTest and for a command line.
     """
-    folder = folder_for(job, "ctest", build.folder, job.tests, slowdown)
-    scripts = _LONGER_LIMITS, EACH_TEST
+    has_limit = any(str(word).partition("=")[0] == "--timeout" for word in arguments)
+    defaults = None if has_limit else build.folder / DEFAULTS
+    path = folder_for(job, "ctest", build.folder, job.tests, slowdown, has_limit) / "tests.cmake"
     return job.call(
         "choose the tests" if job.tests else "list the tests",
-        partial(_write_folder, folder, build.folder, job.tests, slowdown, *scripts),
+        partial(_write_script, path, job.tests, slowdown, defaults, _LONGER_LIMITS, EACH_TEST),
         needs=[build.step],
-        outputs=[folder],
+        outputs=[path],
     )
 
 
-def _write_folder(
-    folder: Path,
-    build: Path,
+def _write_script(
+    path: Path,
     tests: Sequence[str],
-    factor: int,
+    slowdown: int,
+    defaults: Path | None,
     longer_limits: Path,
     each_test: Path,
     runtime: Runtime,
 ) -> None:
-    """Write the three files that CTest reads from the folder that it starts in."""
-    inside, lines = runtime.inside(build), [f"set(LABEL {_LABEL})"]
-    if factor != 1:
-        lines += [f"set(SLOWDOWN {factor})", longer_limits.read_text()]
+    lines = [f"set(LABEL {_LABEL})"]
+    if slowdown != 1:
+        lines += [f"set(SLOWDOWN {slowdown})", longer_limits.read_text()]
+        if defaults and (limit := re.search(r"(?m)^TimeOut: *([0-9]+)", read_log(defaults))):
+            lines.append(f"set(DEFAULT_TIMEOUT {limit[1]})")
+    digests = (hashlib.md5(name.encode(), usedforsecurity=False).hexdigest() for name in tests)
+    lines += (f"set(NAMED_{digest} TRUE)" for digest in digests)
     patterns = names.patterns(tests)
     lines += (f"set(PATTERN_{n} {quoted(pattern)})" for n, pattern in enumerate(patterns, 1))
     lines += [f"set(PATTERNS {len(patterns)})", each_test.read_text()]
-    lines.append(f"subdirs({quoted(inside)})")
-    lines += (f"set_tests_properties({quoted(name)} PROPERTIES LABELS {_LABEL})" for name in tests)
-    files.write_text(folder / _TESTS, "\n".join(lines) + "\n")
-    files.write_text(folder / _CUSTOM, f"include({quoted(f'{inside}/{_CUSTOM}')} OPTIONAL)\n")
-    limit = re.search(r"(?m)^TimeOut: *([0-9]+)", read_log(build / _DEFAULTS))
-    files.write_text(folder / _DEFAULTS, f"TimeOut: {int(limit[1]) * factor}\n" if limit else "")
+    files.write_text(path, "\n".join(lines) + "\n")
 
 
 def quoted(text: str) -> str:

@@ -1,6 +1,8 @@
 # Acts on each test as the lists of tests are read. CMake keeps a command that is redefined, under a
 # leading underscore.
-# - It gives LABEL to a test whose name matches one of PATTERN_1 to PATTERN_<PATTERNS>.
+# - It gives LABEL to a test whose name matches one of PATTERN_1 to PATTERN_<PATTERNS>, or has its
+#   MD5 digest in a variable's name, NAMED_<digest>.
+# - It gives each the time limit DEFAULT_TIMEOUT, if that is set. The test's own comes later, and wins.
 # - On a GPU, it gives a test its own folder for the HIP runtime's logs, as gpus/evidence.py reads it.
 function(add_test name)
   set(call "")
@@ -10,7 +12,13 @@ function(add_test name)
     string(APPEND call " \"\${ARGV${index}}\"")
   endforeach()
   cmake_language(EVAL CODE "_add_test(${call})")
-  if(PATTERNS)
+  string(MD5 digest "${name}")
+  if(DEFAULT_TIMEOUT)
+    set_tests_properties("${name}" PROPERTIES TIMEOUT ${DEFAULT_TIMEOUT})
+  endif()
+  if(NAMED_${digest})
+    set_tests_properties("${name}" PROPERTIES LABELS ${LABEL})
+  elseif(PATTERNS)
     foreach(index RANGE 1 ${PATTERNS})
       if(name MATCHES "${PATTERN_${index}}")
         set_tests_properties("${name}" PROPERTIES LABELS ${LABEL})
@@ -18,7 +26,6 @@ function(add_test name)
     endforeach()
   endif()
   if("$ENV{AMD_LOG_LEVEL_FILE}" MATCHES "/hip-logs/hip$" AND CMAKE_VERSION VERSION_GREATER_EQUAL 3.22)
-    string(MD5 digest "${name}")
     set(folder "$ENV{AMD_LOG_LEVEL_FILE}.${digest}")
     file(WRITE "${folder}/program" "${name}")
     string(REPLACE ";" "\\;" log "${folder}/hip")

@@ -1,5 +1,6 @@
 """Finds gtest programs, has CTest run them, and reads their XML."""
 
+import html
 import mmap
 import re
 from collections import defaultdict
@@ -17,7 +18,7 @@ from rocmports.recipes import ctest
 from rocmports.recipes.builds import folder_for
 from rocmports.results import junit
 from rocmports.results.model import Case, CaseOutcome, Verdict
-from rocmports.system import files
+from rocmports.system import files, streams
 from rocmports.system.operating import native
 
 # A flag's name where gtest is linked in, and the symbol that registers a test where it is not.
@@ -33,7 +34,11 @@ _PROGRESS = re.compile(
     r"\[ +(?P<mark>RUN|OK|FAILED|SKIPPED|DISABLED) +\] (?P<test>[^\s,]+)"
     r"(?:.* \((?P<milliseconds>[0-9]+) ms\))?"
     r"|\[=+\] Running (?P<total>[0-9]+) tests? from"
+    r"|^SUMMARY: (?P<sanitizer>AddressSanitizer)"
 )
+_A_TEST_FAILED = 1
+"""The status by which gtest says so."""
+_NAME_OR_STATUS = re.compile(r'<Name>(?P<name>.*)</Name>|"Exit Value">\s*<Value>(?P<status>-?\d+)')
 _OUTCOMES: dict[str, CaseOutcome] = {"OK": "passed", "FAILED": "failed", "SKIPPED": "skipped"}
 
 
@@ -127,6 +132,7 @@ def discover(
         lines.append(f"set_tests_properties({ctest.quoted(name)} PROPERTIES {properties})")
         runtime.say(f"found {name}")
     files.write_text(path, "\n".join(lines) + "\n")
+    files.write_text(path.with_name(ctest.DEFAULTS), "")
 
 
 def _usual_place(needs: Sequence[Step]) -> tuple[Path, bool]:
@@ -177,6 +183,7 @@ def run_gtest(
         *("ctest", "--test-dir", folder, "--output-junit", OUT / "ctest.xml", "--verbose"),
         *("--parallel", str(at_once), "--timeout", f"{program_timeout:g}"),
         *("--test-output-size-failed", str(16 << 20)),
+        *("--test-action", "Test", "--no-compress-output"),  # For the exit statuses.
         needs=[listed],
         env={**(env or {}), "GTEST_OUTPUT": ("xml:", OUT / "gtest", "/"), _CWD: cwd},
         cwd=cwd,
@@ -200,6 +207,8 @@ class _Progress:
     running: str = ""
     printed: str = ""
     """The end of what the running test has printed."""
+    sanitizer: str = ""
+    """AddressSanitizer, if it reported outside all tests. It exits as gtest does, with 1."""
 
     def add(self, line: str) -> None:
         found = _PROGRESS.search(line)
@@ -211,6 +220,8 @@ class _Progress:
                 self.running = ""
             else:
                 self.printed = f"{self.printed}{line.rstrip()}\n"[-junit.MAX_MESSAGE :]
+        elif found and found["sanitizer"]:
+            self.sanitizer = found["sanitizer"]
         elif found and found["total"]:
             self.total = int(found["total"])
         elif found and found["mark"] == "RUN":
@@ -224,6 +235,20 @@ def _progress(output: Output) -> Mapping[str, _Progress]:
     for name, line in ctest.test_outputs(output):
         progress[name].add(line)
     return progress
+
+
+def _statuses(output: Output) -> dict[str, int]:
+    """Return the exit status of each program that failed. Only CTest's report for CDash has it."""
+    statuses, name = {}, ""
+    started_in = next((found[1] for found in output.matches(r"(?m)^Test project (.+)")), "")
+    if started_in and (tag := output.to_host(started_in) / "Testing" / "TAG").exists():
+        report = tag.parent / tag.read_text().split()[0] / "Test.xml"
+        for found in streams.matches(_NAME_OR_STATUS, streams.pieces(report)):
+            if found["status"]:
+                statuses[name] = int(found["status"])
+            else:
+                name = html.unescape(found["name"])
+    return statuses
 
 
 def read_finished(output: Output) -> list[Case]:
@@ -244,9 +269,11 @@ def read(
 ) -> Verdict:
     """Return the programs' tests, named PROGRAM/Suite.Test. An empty program counts as skipped."""
     endings, progress, cases = ctest.endings(output), _progress(output), []
+    statuses = _statuses(output) if output.status else {}
     for program in output.cases("ctest.xml"):
         report = output.folder / "gtest" / f"{program.name}.xml"
-        found = _cases(program, report, endings.get(program.name, ""), progress[program.name])
+        ending, status = endings.get(program.name, ""), statuses.get(program.name)
+        found = _cases(program, report, ending, status, progress[program.name])
         for entry, reason in {} if tests else skip.items():
             for test in _within(program.name, [entry]):
                 name = program.name if test == "*" else f"{program.name}/{test}"
@@ -262,8 +289,10 @@ def read(
     return Verdict(cases=cases)
 
 
-def _cases(program: Case, report: Path, ending: str, progress: _Progress) -> list[Case]:
-    """Return a program's tests, and a failure with its log if it ended badly though none failed."""
+def _cases(
+    program: Case, report: Path, ending: str, status: int | None, progress: _Progress
+) -> list[Case]:
+    """Return a program's tests, and a failure with its log if they do not account for its end."""
     try:
         cases = junit.read(report)
     except BadInput:
@@ -274,14 +303,16 @@ def _cases(program: Case, report: Path, ending: str, progress: _Progress) -> lis
     cases = [replace(case, name=f"{program.name}/{case.name}") for case in cases]
     if program.outcome == "skipped" and "***Not Run (Disabled)" in ending:
         return []
-    # A failed test accounts for a status, but not for a signal or a time-out after it.
-    killed = re.search(r"\*\*\*(Exception|Timeout)", ending)
-    explained = any(case.outcome == "failed" for case in cases) and not killed
+    exited = "***Failed" in ending and status is not None
+    is_gtests_own = exited and status == _A_TEST_FAILED and not progress.sanitizer
+    explained = is_gtests_own and any(case.outcome == "failed" for case in cases)
     if ended and (explained or program.outcome == "passed"):
         return cases
     name = f"{program.name}/{progress.running}" if progress.running else program.name
     cause = re.search(r"\*\*\*(?:Exception: *)?(.*?) +[\d.]+ sec", ending)
     said = f" ({cause[1]})" if cause and cause[1] else ""
+    if exited:
+        said = f" ({progress.sanitizer or f'status {status}'})"
     how = "failed after its tests" if ended else "ended early"
     message = f"{program.name} {how}{said}\n{program.message}"
     cases = [

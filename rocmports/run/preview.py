@@ -116,8 +116,8 @@ def _step(step: Step, layout: Layout, names: Names) -> StepPreview:
     if isinstance(step, Command):
         argv, env, cwd = resolved(step, layout, layout.run / "steps" / names(step))
         about |= {"argv": argv, "env": env, "cwd": cwd, "gpus": step.gpus}
-        if step.build:
-            earlier = (replace(step, argv=words) for words in step.build.commands)
+        if step.build or step.setup:
+            earlier = (replace(step, argv=words) for words in step.commands[:-1])
             about["before"] = [resolved(each, layout, layout.run)[0] for each in earlier]
         if step.rehearsal:
             about["virtual_gpus"] = step.rehearsal.targets

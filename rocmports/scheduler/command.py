@@ -124,14 +124,14 @@ class CommandRun:
             self.leases.take(candidates, self.step.gpus, lambda: self.activity.waiting("GPUs busy"))
         )
 
-    def _run_all(self, executor: Executor, step: Command) -> Output:
+    def _run_all(self, executor: Executor, step: Command, raw: Path | None = None) -> Output:
         """Run the step's commands, each with the whole time limit, and return the last's output."""
         for argv in step.commands[:-1]:
-            earlier = replace(step, argv=argv)
+            earlier = replace(step, argv=argv, read_finished=None)
             if status := self._run(executor, earlier, self.folder, self.activity).status:
                 raise Failed(self._exited(earlier, status))
             self.activity.limit(step.timeout)
-        return self._run(executor, step, self.folder, self.activity)
+        return self._run(executor, step, self.folder, self.activity, raw)
 
     def _run(
         self,

@@ -135,7 +135,7 @@ class RehearsalRun(VirtualRun):
         self.activity.limit(step.timeout)
         raw = self.private_file()
         try:
-            output = self._run(executor, step, self.folder, self.activity, raw)
+            output = self._run_all(executor, step, raw)
             status, start = output.status, output.start
         except TimedOut:
             status, start = None, 0

@@ -39,7 +39,9 @@ SEVERAL = "CMAKE_GENERATOR: Ninja Multi-Config"
     [
         ("set(CMAKE_C_FLAGS -Wall)", "", {"asserts": "failed", "optimised": "passed"}),
         ("set(CMAKE_C_FLAGS -O0)", "", {"asserts": "failed", "optimised": "failed"}),
+        ("add_definitions(-O0)", "", {"asserts": "failed", "optimised": "failed"}),
         (OWN_DEFAULT, "", RELEASE),
+        (OWN_DEFAULT.replace("Release", "Debug"), "", {"asserts": "failed", "optimised": "failed"}),
         ("", f"{SEVERAL}, CMAKE_BUILD_TYPE: Release", RELEASE),
         (OWN_DEFAULT, SEVERAL, {"asserts": "failed", "optimised": "failed"}),
     ],
@@ -55,6 +57,44 @@ def test_assertions_stay_on_unless_a_build_type_is_named(cli, lines, options, wa
     assert cases(cells["unit"]) == wanted
 
 
+def test_external_projects_a_ports_own_hook_and_ctests_folder(cli):
+    lists = """
+        cmake_minimum_required(VERSION 3.21)
+        project(app C)
+        enable_testing()
+        include(ExternalProject)
+        foreach(type "" Debug)
+          ExternalProject_Add(inner${type} SOURCE_DIR ${CMAKE_SOURCE_DIR}/inner INSTALL_COMMAND ""
+            BINARY_DIR ${CMAKE_BINARY_DIR}/in${type} CMAKE_ARGS -DCMAKE_BUILD_TYPE=${type})
+          add_test(NAME in${type}-asserts COMMAND in${type}/check)
+          add_test(NAME in${type}-optimised COMMAND in${type}/check optimised)
+        endforeach()
+        add_executable(own inner/check.c)
+        set_target_properties(own PROPERTIES COMPILE_FLAGS -O0)
+        add_test(NAME own-optimised COMMAND own optimised)
+        add_executable(usual inner/check.c)
+        add_test(NAME ${FROM_HOOK}-optimised COMMAND usual optimised)
+        add_test(NAME prepared COMMAND test -f ready)
+        file(WRITE ${CMAKE_BINARY_DIR}/CTestCustom.cmake
+          [[set(CTEST_CUSTOM_PRE_TEST "touch ready")]])
+    """
+    files = {
+        "CMakeLists.txt": lists,
+        "hook.cmake": "set(FROM_HOOK hook)",
+        "inner/CMakeLists.txt": PROJECT.format("add_executable(check check.c)"),
+        "inner/tests/CMakeLists.txt": "",
+        "inner/check.c": CHECK,
+    }
+    build = "build: {cmake: {CMAKE_PROJECT_INCLUDE_BEFORE: '{source}/hook.cmake'}}"
+    with_port(cli, f"{build}\nsuites: {{unit: {{ctest: {{}}}}}}", **files)
+    found = cases(cli.cells("mine.test", "--suite=unit", status=1)["unit"])
+    failed = "in-asserts", "inDebug-asserts", "inDebug-optimised", "own-optimised"
+    passed = "in-optimised", "hook-optimised", "prepared"
+    assert found == dict.fromkeys(failed, "failed") | dict.fromkeys(passed, "passed")
+    named = cli.cells("mine.test", "--suite=unit", "--test=prepared")
+    assert cases(named["unit"]) == {"prepared": "passed"}
+
+
 GTEST_PROJECT = """
     cmake_minimum_required(VERSION 3.21)
     project(app CXX)
@@ -63,6 +103,8 @@ GTEST_PROJECT = """
     add_library(tests OBJECT tests.cc)
     target_compile_options(tests PRIVATE -O0)
     link_libraries(tests gtest gtest_main pthread)
+    add_test(NAME reads COMMAND echo "a;b" /unlisted $<TARGET_FILE:listed> "[")
+    add_test(NAME namesake COMMAND true WORKING_DIRECTORY ${CMAKE_BINARY_DIR}/unlisted)
     add_executable(listed)
     gtest_discover_tests(listed WORKING_DIRECTORY ${CMAKE_SOURCE_DIR}/data TEST_FILTER "Some/*"
                          DISCOVERY_TIMEOUT 100)
@@ -136,6 +178,8 @@ def test_a_test_can_compile_in_its_container(cli):
         cmake_minimum_required(VERSION 3.21)
         project(app C)
         enable_testing()
+        add_subdirectory(tests)
+        add_subdirectory(empty)
         foreach(name sound wrong)
           add_library(${name} EXCLUDE_FROM_ALL ${name}.c)
           add_test(NAME ${name} COMMAND ${CMAKE_COMMAND} --build . --target ${name})
@@ -143,7 +187,9 @@ def test_a_test_can_compile_in_its_container(cli):
         endforeach()
     """
     files = {"CMakeLists.txt": lists, "sound.c": "int number;", "wrong.c": "#error"}
+    files |= {"tests/CMakeLists.txt": TESTS, "tests/check.c": CHECK, "empty/CMakeLists.txt": ""}
     with_port(cli, "build: {cmake: {}}\nsuites: {unit: {ctest: {}}}", **files)
     del cli.env["ROCMPORTS_ROCM_PATH"]
     cells = cli.cells("mine.test", "--rocm=7.2-debian", "--suite=unit", status=1)
-    assert cases(cells["unit"]) == {"sound": "failed", "wrong": "passed"}
+    untyped = {"asserts": "failed", "optimised": "passed"}  # Its CMake is newer than the host's.
+    assert cases(cells["unit"]) == {"sound": "failed", "wrong": "passed", **untyped}

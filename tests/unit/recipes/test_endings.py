@@ -14,14 +14,24 @@ FAILURE = '<testsuite><testcase classname="A" name="b"><failure/></testcase></te
 def run_by_ctest(folder, script):
     program = write(folder / "program", f"#!/bin/sh\n{script}", executable=True)
     write(folder / "CTestTestfile.cmake", f"add_test(program {program})")
+    write(folder / ctest.DEFAULTS, "")
     with (folder / "log").open("w") as log:
-        argv = "ctest", "--verbose", "--output-junit", "ctest.xml"
+        argv = "ctest", "--verbose", "--output-junit", "ctest.xml", "--test-action", "Test"
         status = subprocess.call(argv, cwd=folder, stdout=log, stderr=log)
     return Output(status, folder / "log", folder)
 
 
-@pytest.mark.parametrize(("ending", "more"), [("exit 1", []), ("kill -SEGV $$", ["program"])])
-def test_a_failed_gtest_does_not_account_for_a_crash_after_it(tmp_path, ending, more):
+@pytest.mark.parametrize(
+    ("ending", "more"),
+    [
+        ("exit 1", []),
+        ("exit 23", ["program"]),
+        ("kill -SEGV $$", ["program"]),
+        ("kill -HUP $$", ["program"]),
+        ("echo 'SUMMARY: AddressSanitizer: 4 byte(s) leaked'; exit 1", ["program"]),
+    ],
+)
+def test_a_failed_gtest_accounts_for_gtests_own_status_alone(tmp_path, ending, more):
     write(tmp_path / "gtest/program.xml", FAILURE)
     cases = gtest.read({}, (), run_by_ctest(tmp_path, ending)).cases
     assert [case.name for case in cases if case.outcome == "failed"] == ["program/A.b", *more]
