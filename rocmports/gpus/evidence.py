@@ -7,8 +7,10 @@ runner leads AMD_LOG_LEVEL_FILE into a folder within that one, and writes one of
 
 - `program` holds the name of the one program whose logs these are. Its tests are named NAME,
   NAME/TEST or NAME::TEST.
-- `marks`, for a process that runs many tests, gets a line of JSON, a `_Mark`, each time that a
+- `marks`, for a process that runs many tests, gets a line of JSON, a `Mark`, each time that a
   test or a shared fixture starts or ends.
+
+Beside `program`, a gtest program has `ordered_PID`: its own process's log, mixed with its output.
 """
 
 import os
@@ -18,12 +20,14 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import msgspec
 
 from rocmports.errors import Infra
 from rocmports.gpus import hip_log
+from rocmports.gpus.marks import GtestMarks, JsonMarks, Mark
 from rocmports.results.model import WHOLE_STEP, Case, GpuUse, Verdict
 from rocmports.system import files
 
@@ -31,22 +35,11 @@ FOLDER = "hip-logs"
 """By this name, the test runners' scripts tell our log from one of the user's."""
 LOG = Path(FOLDER, "hip")
 """The value of AMD_LOG_LEVEL_FILE, from the step's folder."""
-_PROGRAM, _MARKS = "program", "marks"
+_PROGRAM, _MARKS, _ORDERED = "program", "marks", "ordered"
 _SECONDS_BETWEEN_READS = 1.0
 
 Kernels = dict[str, str | None]
 """By name, the first kernel that each launched: "" if none, or None if its log has a gap."""
-
-
-class _Mark(msgspec.Struct):
-    """What was logged since the last mark is the work of `test`, of `fixture`, or of neither."""
-
-    sizes: dict[str, int]
-    """The size of each log that has grown."""
-    test: str = ""
-    fixture: str = ""
-    uses: list[str] = []
-    """The shared fixtures that `test` uses."""
 
 
 def _note(kernels: Kernels, name: str, kernel: str | None) -> None:
@@ -99,10 +92,13 @@ class Launches:
         for case in tests:
             if case.name in self.tests:
                 shared = [self.fixtures.get(name, "") for name in sorted(self.uses[case.name])]
+                unplaced = self.programs.get(self._program_of(case.name), "")
                 if kernel := self.tests[case.name]:
                     yield case, "yes", kernel
-                elif kernel is None or stray != "":
+                elif kernel is None or unplaced is None or stray != "":
                     yield case, "unknown", any_kernel
+                elif unplaced:  # A child process of a gtest program launched it.
+                    yield case, "program", unplaced
                 elif kernel := next(filter(None, shared), ""):
                     yield case, "fixture", kernel
                 else:
@@ -114,6 +110,8 @@ class Launches:
             use: GpuUse = "unknown"
             if (kernel := self.programs.get(program, "")) and (program or is_one_program):
                 use = "yes" if len(cases) == 1 else "program"
+            elif program and program in self.fixtures:
+                use = "unknown"  # Its other tests have marks.
             elif kernel == stray == "" and (program or not any_kernel):
                 use = "no"
             for case in cases:
@@ -124,6 +122,11 @@ class Launches:
         return next((name for name in (test, *reversed(starts)) if name in self.programs), "")
 
 
+def _without_output(pass_on: Callable[[Path, bytes], None], path: Path, lines: bytes) -> None:
+    log = path.with_name(path.name.replace(_ORDERED, LOG.name))
+    pass_on(log, b"".join(re.findall(rb"(?m)^: ?[0-9]:.*\n", lines)))
+
+
 class _Folder:
     """Reads the logs of one folder, each time from where it left off."""
 
@@ -132,46 +135,64 @@ class _Folder:
     ) -> None:
         self._path, self._launches, self._pass_on = path, launches, pass_on
         self.logs: dict[str, hip_log.Log] = {}
-        self._marks_read = 0
+        self._marks = JsonMarks(path / _MARKS)
+        self._gtests: dict[str, GtestMarks] = {}
 
     def read(self, names: Sequence[str]) -> None:
+        paths = (self._path / name for name in names if name.startswith((LOG.name, _ORDERED)))
         # The sizes are taken first, so that no mark within them can be missed.
-        sizes = {n: (self._path / n).stat().st_size for n in names if n.startswith(LOG.name)}
-        for mark in self._new_marks() if (self._path / _MARKS).exists() else ():
-            kernels = self._launches.tests if mark.test else self._launches.fixtures
-            _note(kernels, mark.test or mark.fixture, "")
-            self._launches.uses[mark.test].update(mark.uses)
-            for name, size in mark.sizes.items():
-                self._log(name).read_to(size)
-                _note(kernels, mark.test or mark.fixture, self._log(name).end_stretch())
+        sizes = {path.name: path.stat().st_size for path in paths if path.is_file()}
+        for mark in self._marks.new():
+            self._claim(mark)
         for name, size in sizes.items():
             if size != (log := self._log(name)).position:
+                for mark in self._gtest(name).new(size) if name.startswith(_ORDERED) else ():
+                    self._claim(mark)
                 log.read_to(size)
             log.free_disk()
 
     def finish(self) -> None:
         """Account for what no mark has claimed."""
-        kernels, name = self._launches.programs, ""
-        if self._marks_read:
-            kernels = self._launches.fixtures
-        elif (self._path / _PROGRAM).exists():
-            name = (self._path / _PROGRAM).read_text("utf-8", "replace").strip()
+        fixtures, programs = self._launches.fixtures, self._launches.programs
+        kernels, name = (fixtures, "") if self._marks.position else (programs, self._program())
+        for log_name, gtest in self._gtests.items():
+            if gtest.has_ended_a_test:
+                self._claim(gtest.up_to(self.logs[log_name].position))
+            else:  # It prints no line for a test, so its tests may have launched any of these.
+                for fixture in [each for each in fixtures if each.partition("/")[0] == name]:
+                    _note(programs, name, fixtures.pop(fixture))
         _note(kernels, name, "")
         for log in self.logs.values():
             _note(kernels, name, log.end_stretch())
             self._launches.drivers_runtime = self._launches.drivers_runtime or log.drivers_runtime
+        for pipe in filter(Path.is_fifo, self._path.glob("*")):  # Its program was killed.
+            pipe.unlink(missing_ok=True)
+
+    def _claim(self, mark: Mark) -> None:
+        kernels = self._launches.tests if mark.test else self._launches.fixtures
+        _note(kernels, mark.test or mark.fixture, "")
+        self._launches.uses[mark.test].update(mark.uses)
+        for name, size in mark.sizes.items():
+            if size != (log := self._log(name)).position:
+                log.read_to(size)
+            _note(kernels, mark.test or mark.fixture, log.end_stretch())
+
+    def _program(self) -> str:
+        path = self._path / _PROGRAM
+        return path.read_text("utf-8", "replace").strip() if path.exists() else ""
+
+    def _gtest(self, name: str) -> GtestMarks:
+        if name not in self._gtests:
+            self._gtests[name] = GtestMarks(self._path / name, self._program())
+        return self._gtests[name]
 
     def _log(self, name: str) -> hip_log.Log:
         if name not in self.logs:
-            self.logs[name] = hip_log.Log(self._path / name, self._pass_on)
+            pass_on = self._pass_on
+            if pass_on and name.startswith(_ORDERED):
+                pass_on = partial(_without_output, pass_on)
+            self.logs[name] = hip_log.Log(self._path / name, pass_on)
         return self.logs[name]
-
-    def _new_marks(self) -> list[_Mark]:
-        with (self._path / _MARKS).open("rb") as file:
-            file.seek(self._marks_read)
-            lines, newline, _ = file.read().rpartition(b"\n")
-        self._marks_read += len(lines + newline)
-        return msgspec.json.Decoder(_Mark).decode_lines(lines)
 
 
 @contextmanager

@@ -24,13 +24,15 @@ if sys.platform == "win32":
 _EVERY_CATEGORY = 0x7FFFFFFF
 _RUNTIMES_OWN = b"__amd_rocclr_"
 """The start of the names of the kernels that copy and fill memory. They prove nothing."""
+_STARTS_THE_HEAP = b"__amd_rocclr_initHeap"
+"""The runtime launches it in the midst of the first kernel that may use the heap, as at -O0."""
 _EVENT = re.compile(
     # A graph's kernel as the graph is launched, and any kernel on Windows.
     rb"(?:Graph [Ss]hader ?[Nn]ame|!\s+kernel) : (?P<launched>\S.*)"
     # This is logged for a launch, and also for a kernel that is only recorded in a graph.
     rb"|ShaderName : (?P<prepared>\S.*)"
     # For a launch, the same thread goes on to one of these.
-    rb"|KernargSegmentByteSize = |Dispatch Header = "
+    rb"|KernargSegmentByteSize = |(?P<dispatched>Dispatch Header = )"
 )
 _DRIVERS_RUNTIME = re.compile(rb"HIP Library Path: (.{0,500}\\(?i:system32)\\\S+)")
 _THREAD = re.compile(rb"tid: ?(\w+)")
@@ -70,6 +72,7 @@ class Log:
         self._unfinished_line = b""
         self._prepared: dict[bytes, bytes] = {}
         """By thread, the kernel that it has named and not yet launched."""
+        self._starting_the_heap: set[bytes] = set()
         self._kernel, self._is_whole = "", True
         self._freed = KEPT
 
@@ -104,6 +107,12 @@ class Log:
             line_start = lines.rfind(b"\n", 0, event.start()) + 1
             found = _THREAD.search(lines, line_start, event.start())
             thread = found[1] if found else b""
+            if (event["prepared"] or b"").startswith(_STARTS_THE_HEAP) and thread:
+                self._starting_the_heap.add(thread)
+            if thread in self._starting_the_heap:
+                if event["dispatched"]:
+                    self._starting_the_heap.remove(thread)
+                continue
             earlier = self._prepared.pop(thread, b"")
             # A log that names no thread is at too low a level to show more than the name.
             if event["prepared"] and thread:

@@ -27,6 +27,7 @@ _MARKS = (b"gtest_list_tests", b"MakeAndRegisterTestInfo")
 _MARKS_OF_EMPTY = (b"libgtest_main.so",)
 _NO_TEST = "the program holds no test"
 _WORKING_FOLDERS = Path(__file__).with_name("working_folders.cmake")
+_ORDERED_LOG = Path(__file__).with_name("ordered_log.sh")
 _CWD = "GTEST_PROGRAMS_FOLDER"
 """The variable that tells CTest's list where the programs run."""
 _LONGEST_ARGUMENT = 8000
@@ -98,9 +99,13 @@ def discover(
     cmake_build: Path | None,
     working_folders: Path,
     each_test: Path,
+    launcher: Path | None,
     runtime: Runtime,
 ) -> None:
-    """Write CTest's list. The programs run where `cmake_build` runs them, if it is given."""
+    """Write CTest's list. The programs run where `cmake_build` runs them, if it is given.
+
+    `launcher` is a shell script that starts each program.
+    """
     folder, root = runtime.inside(programs.folder), runtime.root()
     paths = {name.removesuffix(".exe"): f"{folder}/{name}" for name in root.names(folder)}
     found = [name for name in filter(programs.covers, paths) if is_gtest(root.open(paths[name]))]
@@ -112,6 +117,10 @@ def discover(
         lines = [f"set(BUILD {ctest.quoted(runtime.inside(cmake_build))})"]
         lines.append(working_folders.read_text())
     lines.append(each_test.read_text())
+    start = []
+    if launcher:
+        files.write_text(copy := path.with_name(launcher.name), launcher.read_text())
+        start = ["/bin/sh", runtime.inside(copy)]
     for number, name in enumerate(found):
         wanted, skipped = _filter(programs, tests, name)
         if not wanted:
@@ -128,7 +137,7 @@ def discover(
         if cmake_build:
             lines.append(f"find_working_folder({ctest.quoted(argv[0])})")
         properties = f'WORKING_DIRECTORY "${{FOLDER}}" DISABLED {"*" in skipped}'
-        lines.append(f"add_test({' '.join(map(ctest.quoted, [name, *argv]))})")
+        lines.append(f"add_test({' '.join(map(ctest.quoted, [name, *start, *argv]))})")
         lines.append(f"set_tests_properties({ctest.quoted(name)} PROPERTIES {properties})")
         runtime.say(f"found {name}")
     files.write_text(path, "\n".join(lines) + "\n")
@@ -165,11 +174,11 @@ def run_gtest(
     cmake_build = Path(cwd) if ask_cmake else None
     folder = folder_for(job, "gtest", programs, job.tests, cmake_build, job.gfx if gpus else "")
     path = folder / "CTestTestfile.cmake"
+    launcher = _ORDERED_LOG if gpus and not job.rocm.on_windows else None
+    scripts = _WORKING_FOLDERS, ctest.EACH_TEST, launcher
     listed = job.call(
         f"find the programs of {job.suite}",
-        partial(
-            discover, programs, job.tests, path, cmake_build, _WORKING_FOLDERS, ctest.EACH_TEST
-        ),
+        partial(discover, programs, job.tests, path, cmake_build, *scripts),
         needs=needs,
         outputs=(folder,),
     )

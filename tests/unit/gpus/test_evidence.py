@@ -1,6 +1,7 @@
 """Only a launch of a kernel of the program's own shows that a GPU did the work."""
 
 import json
+import os
 import random
 
 import pytest
@@ -39,6 +40,13 @@ def test_another_threads_packet_launches_no_recorded_kernel(tmp_path):
     assert first_kernel(write(tmp_path / "log", "\n".join(lines))) == ""
     lines[-1] = "[pid:7 tid: 0xa] KernargSegmentByteSize = 8\n"
     assert first_kernel(write(tmp_path / "log", "\n".join(lines))) == "mine"
+
+
+def test_the_heap_is_started_in_the_midst_of_a_launch(tmp_path):
+    launch = "[tid: 0xa] KernargSegmentByteSize = 8\n[tid: 0xa] Dispatch Header = 0xb02\n"
+    lines = f"[tid: 0xa] ShaderName : mine\n[tid: 0xa] ShaderName : __amd_rocclr_initHeap\n{launch}"
+    assert first_kernel(write(tmp_path / "log", lines)) == ""
+    assert first_kernel(write(tmp_path / "log", lines + launch)) == "mine"
 
 
 @pytest.mark.parametrize(
@@ -106,6 +114,47 @@ def test_what_the_runtime_emptied_from_a_log_is_unknown(tmp_path):
             append(log, line)
             mark(log, test)
     assert recorded(launches, "during", "after", "last")[0] == ["unknown", "yes", "no"]
+
+
+GTEST = f"""\
+[----------] Global test environment set-up.
+[----------] 3 tests from A/pair<int, int>, where TypeParam = std::pair<int, int>
+[ RUN      ] A/pair<int, int>.Gpu
+[ RUN      ] A/pair<int, int>.Gpu2
+[       OK ] A/pair<int, int>.Gpu2 (0 ms)
+{LAUNCH}no line end[       OK ] A/pair<int, int>.Gpu (0 ms)
+[ RUN      ] A.Cpu
+{COPY}[  FAILED  ] A.Cpu, where GetParam() = 1 (0 ms)
+[----------] 1 test from B
+{LAUNCH}[ RUN      ] B.Cpu
+[       OK ] B.Cpu
+[----------] 1 test from C
+[ RUN      ] C.Cpu
+[       OK ] C.Cpu (0 ms)
+[----------] Global test environment tear-down
+[  FAILED  ] A.Cpu
+"""
+
+
+@pytest.mark.parametrize(
+    ("at_the_end", "by_a_child", "uses"),
+    [
+        ("", "", ["yes", "no", "fixture", "no"]),
+        (LAUNCH, "", ["yes", "fixture", "fixture", "fixture"]),
+        ("", LAUNCH, ["yes", "program", "program", "program"]),
+    ],
+)
+@pytest.mark.parametrize("piece", [1, 7, 64, 1 << 20])
+def test_gtests_lines_in_any_pieces(tmp_path, monkeypatch, piece, at_the_end, by_a_child, uses):
+    monkeypatch.setattr(evidence, "_SECONDS_BETWEEN_READS", 0.001)
+    folder, text = write(tmp_path / "hip-logs/t/program", "t").parent, GTEST + at_the_end
+    os.mkfifo(folder / "hip_7")
+    write(folder / "hip_8", by_a_child)
+    with evidence.watching(tmp_path) as launches:
+        for start in range(0, len(text), piece):
+            append(folder / "ordered_7", text[start : start + piece])
+    names = "t/A/pair<int, int>.Gpu", "t/A.Cpu", "t/B.Cpu", "t/C.Cpu"
+    assert recorded(launches, *names) == (uses, True)
 
 
 def test_logs_with_no_kernel_keep_their_start(tmp_path):
