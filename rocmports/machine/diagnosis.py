@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from rocmports.cache.reads import can_trace
 from rocmports.config.settings import Settings
-from rocmports.plan.job import ccache_on_host, guard_on_host
+from rocmports.plan.ccache import ccache_on_host, guard_on_host
 from rocmports.system import visual_studio
 from rocmports.system.files import free_space
 from rocmports.system.operating import native

@@ -1,7 +1,5 @@
 """One cell as its port sees it, with helpers that make the usual steps."""
 
-import re
-import sys
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -16,6 +14,7 @@ from rocmports.config.settings import Settings
 from rocmports.gpus.virtual.driver import OnWrongResults
 from rocmports.gpus.virtual.emulator.emulation import SLOWDOWN
 from rocmports.plan import environment, select, variables
+from rocmports.plan.ccache import GUARD, ccache_on_host, guard_on_host
 from rocmports.plan.describe import Keyed, described
 from rocmports.plan.origins import Offer, Origin
 from rocmports.plan.patched_tree import patched_tree
@@ -46,10 +45,7 @@ from rocmports.rocm import targets
 from rocmports.rocm.releases import Release
 from rocmports.system import files, git
 from rocmports.system.harmless import is_harmless
-from rocmports.system.operating import native
 from rocmports.text import hide_credentials, slug
-
-_CCACHE_GUARD = Path(__file__).with_name("ccache_guard.py")
 
 
 @dataclass(frozen=True)
@@ -275,7 +271,7 @@ class Job(Keyed):
 
     @property
     def _ccache_guard(self) -> Arg:
-        return join("python3 -IS ", _CCACHE_GUARD) if self.image else guard_on_host()
+        return join("python3 -IS ", GUARD) if self.image else guard_on_host()
 
     def layer(
         self,
@@ -422,16 +418,6 @@ class Job(Keyed):
     def download(self, url: str, sha256: str | None = None, link: str | None = None) -> Download:
         """Return the step that fetches a file into the cache. --mirror and --offline apply."""
         return download(self.settings, url, sha256, link)
-
-
-def ccache_on_host() -> str | None:
-    return native.find_program("ccache", variables.declared().get("PATH"))
-
-
-def guard_on_host() -> Arg:
-    """Return the guard's command, or nothing if ccache would split a path or expand `$` in it."""
-    python, guard = map(native.short_name, (Path(sys.executable), _CCACHE_GUARD))
-    return "" if re.search(r"[\s$]", f"{python}{guard}") else join(str(python), " -IS ", guard)
 
 
 def _in_the_source_as_built(command: Command) -> Command:

@@ -217,14 +217,16 @@ def joined_attempts(attempts: Sequence[Case]) -> list[Case]:
 
 
 def after_failures(final: Sequence[Case], failures: Iterable[Case]) -> list[Case]:
-    """Return the tests of a last attempt, of which those that have failed before are flaky."""
-    messages = {case.name: case.message for case in failures}
-    return [
-        _flaky(case, messages[case.name])
-        if case.outcome == "passed" and case.name in messages
-        else case
-        for case in final
-    ]
+    """Return the tests of a last attempt. A pass makes a failure flaky, and a skip keeps it."""
+    earlier = {case.name: case for case in failures}
+
+    def judged(case: Case) -> Case:
+        failure = earlier.get(case.name)
+        if failure and case.outcome == "passed":
+            return _flaky(case, failure.message)
+        return failure if failure and case.outcome == "skipped" else case
+
+    return list(map(judged, final))
 
 
 def counted_outcome(skip_message: str) -> CaseOutcome:

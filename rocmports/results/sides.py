@@ -146,7 +146,9 @@ def _after_bazel_attempts(path: Path, final: list[Suite]) -> list[Suite]:
             failed = []
         if not any(case.name in names for case in failed):  # A crash does not say whose it was.
             message = f"the target failed as a whole in {attempt.name}"
-            failed = [Case(name, "failed", message=message) for name in names]
+            failed = [
+                Case(c.name, "failed", message=message) for c in every if c.outcome != "skipped"
+            ]
         failures += failed
     if not failures:
         return final

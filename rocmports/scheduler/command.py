@@ -1,6 +1,5 @@
 """Runs one command: it leases GPUs, starts a container, and reads the verdict."""
 
-import re
 import shlex
 import shutil
 from collections.abc import Callable, Iterator, Sequence
@@ -18,15 +17,14 @@ from rocmports.gpus.detection import Gpu, Machine
 from rocmports.gpus.leases import Leases
 from rocmports.plan.steps import OUT, Arg, Command, Output, join, own_folder, walk
 from rocmports.results.model import WHOLE_STEP, Case, Verdict
-from rocmports.scheduler import gpu_logs, working_folder
+from rocmports.scheduler import gpu_logs, probe, working_folder
 from rocmports.scheduler.faults import Faults
 from rocmports.system import process
 from rocmports.system.activity import Activity, TimedOut
 from rocmports.system.operating import native
-from rocmports.text import read_log, tail
+from rocmports.text import tail
 
 TRACE = "virtual-gpu.log"
-PROBE_LIMIT = 60.0
 _START_LIMIT = 120.0
 _KILLED = 137
 
@@ -249,24 +247,13 @@ class CommandRun:
 
     def _probe(self, executor: Executor, program: Path, gpus: Sequence[Gpu]) -> None:
         """Run the test kernel, and set aside a GPU that fails it."""
-        log, gfx = self.folder / "probe.log", self.step.gfx
         unlogged = replace(self.step, argv=[program], gpus=0)
         launch = executor.launch(*resolved(unlogged, self.executors.layout, self.folder))
-        with Activity("probe", log, self.activity.cancel) as activity:
-            activity.limit(PROBE_LIMIT)
-            try:
-                status = process.run(launch.argv, activity, env=launch.env, cwd=launch.cwd)
-                # ROCm may print a warning as it shuts down, after the probe's own complaint.
-                complaints = re.findall(r"^probe: (?!ok ).*", read_log(log), re.M)
-                said = complaints[-1] if complaints else tail(log, 1) or f"status {status}"
-            except TimedOut:
-                status, said = 1, f"it hung for {PROBE_LIMIT:g} s"
-        sound = len(re.findall(rf"^probe: ok {gfx}\b", read_log(log), re.M))
-        if status or sound != len(gpus):
-            # They are tried in order, so the first that was not reported sound is at fault.
-            gpu = gpus[min(sound, len(gpus) - 1)]
-            self.leases.broken[gpu] = f"GPU {gpu.index} failed a test kernel for {gfx} ({said})"
-            raise Infra(f"{self.leases.broken[gpu]}. Run `rocm-ports doctor`.")
+        activity = Activity("probe", self.folder / "probe.log", self.activity.cancel)
+        if failure := probe.first_failure(launch, activity, gpus, self.step.gfx):
+            gpu, problem = failure
+            self.leases.broken[gpu] = problem
+            raise Infra(f"{problem}. Run `rocm-ports doctor`.")
 
 
 def _named_by_its_builds(step: Command) -> Iterator[Path]:

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from rocmports.plan.steps import Output
-from rocmports.recipes import ctest, gtest
+from rocmports.recipes import ctest, gtest_results
 from tests.support import write
 
 FAILURE = '<testsuite><testcase classname="A" name="b"><failure/></testcase></testsuite>'
@@ -33,7 +33,7 @@ def run_by_ctest(folder, script):
 )
 def test_a_failed_gtest_accounts_for_gtests_own_status_alone(tmp_path, ending, more):
     write(tmp_path / "gtest/program.xml", FAILURE)
-    cases = gtest.read({}, (), run_by_ctest(tmp_path, ending)).cases
+    cases = gtest_results.read({}, (), run_by_ctest(tmp_path, ending)).cases
     assert [case.name for case in cases if case.outcome == "failed"] == ["program/A.b", *more]
 
 

@@ -70,3 +70,9 @@ def test_a_crash_that_does_not_come_again_excuses_no_failure_before_it():
 def test_a_pass_of_the_same_name_hides_no_regression():
     old, new = ran([("a", "passed")] * 2), ran([("a", "passed"), ("a", "failed")])
     assert diff.compare(Record(cells=[old]), Record(cells=[new])).summary == "1 regressed."
+
+
+def test_a_skip_on_a_retry_does_not_undo_a_failure():
+    final = [Case("a", "skipped"), Case("b", "passed"), Case("c", "skipped")]
+    judged = outcomes.after_failures(final, [Case("a", "failed"), Case("b", "failed")])
+    assert [case.outcome for case in judged] == ["failed", "flaky", "skipped"]

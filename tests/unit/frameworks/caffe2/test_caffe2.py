@@ -6,7 +6,7 @@ from frameworks.caffe2 import layout
 from frameworks.caffe2.tasks import build_environment
 from rocmports.errors import BadInput
 from rocmports.plan.steps import Output
-from rocmports.recipes import gtest
+from rocmports.recipes import gtest_results
 from tests.helpers.caffe2 import EARLY, TODAY
 from tests.support import write
 
@@ -25,7 +25,7 @@ def test_a_failure_after_the_last_test_is_not_lost(tmp_path):
     write(tmp_path / "ctest.xml", f"<testsuite>{program}</testcase></testsuite>")
     write(tmp_path / "gtest/a.xml", '<testsuite><testcase classname="S" name="T"/></testsuite>')
     log = write(tmp_path / "log", "1/1 Test #1: a ....***Exception: SegFault  0.1 sec\n")
-    passed, failed = gtest.read({}, (), Output(8, log, tmp_path)).cases
+    passed, failed = gtest_results.read({}, (), Output(8, log, tmp_path)).cases
     assert (passed.name, passed.outcome) == ("a/S.T", "passed")
     assert (failed.name, failed.outcome) == ("a", "failed")
     assert failed.message == "a failed after its tests (SegFault)\ndouble free"

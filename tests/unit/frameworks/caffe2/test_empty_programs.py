@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from frameworks.caffe2.build import linked_programs
 from rocmports.plan.steps import Output
-from rocmports.recipes import gtest
+from rocmports.recipes import gtest_results
 from tests.support import write
 
 
@@ -23,6 +23,6 @@ def test_an_empty_program_is_skipped_unless_a_filter_emptied_it(tmp_path):
     write(tmp_path / "ctest.xml", '<testsuite><testcase name="a" status="run"/></testsuite>')
     write(tmp_path / "gtest/a.xml", '<testsuites tests="0"/>')
     output = Output(0, write(tmp_path / "log"), tmp_path)
-    (case,) = gtest.read({}, (), output).cases
+    (case,) = gtest_results.read({}, (), output).cases
     assert (case.name, case.outcome, case.message) == ("a", "skipped", "the program holds no test")
-    assert gtest.read({}, ("a/Absent.Test",), output).cases == []
+    assert gtest_results.read({}, ("a/Absent.Test",), output).cases == []
