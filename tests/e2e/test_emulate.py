@@ -98,7 +98,8 @@ def test_each_test_gets_its_own_verdict(project, name, pattern):
     cell = suite(project, name, status=1)
     assert cases(cell) == wanted
     assert LACKING in messages(cell)[lacking]
-    assert cell["gpu_use"] == {"program" if name == "gtest" else "yes": len(wanted)}
+    with_a_child = {"yes": 5, "program": 1}  # A death test launches in a process of its own.
+    assert cell["gpu_use"] == (with_a_child if name == "gtest" else {"yes": len(wanted)})
 
     cell = suite(project, name, "--sanitize", status=1)
     assert cases(cell) == wanted | {overrun: "failed"}
