@@ -171,7 +171,8 @@ def test_a_filter_that_matches_nothing_fails(clang):
 def test_a_test_that_does_not_build_fails_even_with_no_gpu(clang):
     name = "//tensorflow/troubled:broken::Toy.Case"
     assert cases(clang.cells("tf.test", "--suite=cc", "--test", name, status=1)["cc"]) == {
-        name: "failed"
+        "//tensorflow/troubled:broken": "failed",
+        name: "failed",
     }
 
 
