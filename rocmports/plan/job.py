@@ -211,15 +211,22 @@ class Job(Keyed):
         name = f"{self.port.id}-{slug(self.release.name)}-{files.digest(configuration)}"
         return self.settings.cache / "builds" / name
 
-    @cached_property
+    @property
     def tree(self) -> Path | None:
         """The checkout with --patch applied, if there is one yet. It is only to be read."""
         return self.tree_with(self.settings.patch)
 
     def tree_with(self, patches: Sequence[Path]) -> Path | None:
         """Return the checkout with just these patches applied, if there is one yet."""
-        tree = self.unpatched_tree
-        return tree and patched_tree(tree, patches, self.workspace, self.settings)
+        key, tree = tuple(patches), self.unpatched_tree
+        if tree and key not in self._patched_trees:
+            self._patched_trees[key] = patched_tree(tree, patches, self.workspace, self.settings)
+        return self._patched_trees.get(key)
+
+    @cached_property
+    def _patched_trees(self) -> dict[tuple[Path, ...], Path]:
+        """Each takes a walk through the checkout, and a port asks for its source many times."""
+        return {}
 
     @property
     def unpatched_tree(self) -> Path | None:
@@ -245,8 +252,7 @@ class Job(Keyed):
             subfolder=git.subfolder_of(tree) if tree and not self.clone else "",
             workspace=self.workspace,
         )
-        patched = self.tree_with(step.patches) if patches else self.tree
-        return Source(patched, step.path / step.subfolder, step)
+        return Source(self.tree_with(step.patches), step.path / step.subfolder, step)
 
     def jobs(self, gib_each: float = 1.0) -> int:
         """Return how many jobs of that size fit the cores and the memory."""

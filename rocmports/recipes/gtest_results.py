@@ -152,9 +152,8 @@ def _cases(
         said = f" ({progress.sanitizer or f'status {status}'})"
     how = "failed after its tests" if ended else "ended early"
     message = f"{program.name} {how}{said}\n{program.message}"
-    cases = [
-        case for case in cases if case.name != name
-    ]  # It may have passed in an earlier repeat.
+    # It may have passed in an earlier repeat.
+    cases = [case for case in cases if case.name != name]
     cases.append(Case(name, "failed", program.seconds, message))
     if progress.running and len(progress.ended) + 1 != progress.total:
         # Expecting that one test to fail must not excuse the loss of the others.

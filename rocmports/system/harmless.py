@@ -73,8 +73,11 @@ def named_secrets(name: str, value: str) -> Iterator[str]:
 def _says_secret(name: str, value: str) -> bool:
     if NUMBER.fullmatch(value) or TRIVIAL.fullmatch(value):  # Such as KEY_COUNT or EOS_TOKEN_ID.
         name = re.sub(r"(?i)(?:key|token)[_-]", "", name)
-    is_path = os.path.isabs(value) and os.path.exists(value)  # noqa: PTH110, PTH117
-    return SECRET_NAME.search(name) is not None and not is_path
+    return SECRET_NAME.search(name) is not None and not is_existing_path(value)
+
+
+def is_existing_path(value: str) -> bool:
+    return os.path.isabs(value) and os.path.exists(value)  # noqa: PTH110, PTH117
 
 
 def keys_in(value: str) -> Iterator[str]:

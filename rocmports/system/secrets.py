@@ -15,7 +15,15 @@ from pathlib import Path
 from urllib.parse import quote, quote_plus
 
 from rocmports.system import masking
-from rocmports.system.harmless import NUMBER, TRIVIAL, is_harmless, is_secret, keys_in, secrets_in
+from rocmports.system.harmless import (
+    NUMBER,
+    TRIVIAL,
+    is_existing_path,
+    is_harmless,
+    is_secret,
+    keys_in,
+    secrets_in,
+)
 from rocmports.system.masking import Pattern, Stream
 from rocmports.text import SECRET_NAME
 
@@ -70,7 +78,7 @@ class Secrets:
         for text in _spellings(lines[0]) if lines else ():
             self._in_logs.add(_after_name(name, _ASSIGNS, text))
             as_env_prints.add(_after_name(name, b"=", text))
-        if not (os.path.isabs(value) and os.path.exists(value)):  # noqa: PTH110, PTH117
+        if not is_existing_path(value):
             for line in (line for line in lines if not _is_commonplace(line)):
                 is_long = len(line) >= _LONG and not _DATA.fullmatch(line)
                 (self._in_files if is_long else self._in_logs).update(map(_word, _spellings(line)))
