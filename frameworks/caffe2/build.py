@@ -44,8 +44,10 @@ def image(job: Job) -> Image | None:
         packages += [f"g++{end}"] if family == "gcc" else [f"clang{end}", f"libomp{end}-dev"]
     if version := job.settings[PYTHON]:
         args = {"PYTHON": version, "REQUIREMENTS": " ".join(DATA["python"])}
-        return job.layer([*packages, "python3-venv"], DOCKER / "caffe2.Dockerfile", args)
-    return job.layer([*packages, *(f"python3-{name}" for name in DATA["python"].values())])
+        dockerfile = DOCKER / "caffe2.Dockerfile"
+        return job.layer([*packages, "python3-venv"], dockerfile, args, maths=True)
+    packages += (f"python3-{name}" for name in DATA["python"].values())
+    return job.layer(packages, maths=True)
 
 
 def layout_of(job: Job) -> Layout:

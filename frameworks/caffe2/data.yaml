@@ -16,22 +16,10 @@ first_caffe2_that_imports_torch: "1.11"
 # The folder in which a release keeps the system libraries that it was built with, such as libdrm.
 system_libraries: {therock: lib/rocm_sysdeps}
 
-# The keys are those of Release.collect. TheRock's tarballs hold ROCm's libraries already, and
-# Debian's earlier rows have no MIOpen.
+# Beside ROCm's maths libraries, by the keys of Release.collect.
 packages:
-  all: [libgtest-dev, python3-dev]
-  7.2-debian:
-    [libamd-comgr-dev, libhipblaslt-dev, libhipcub-dev, libhipfft-dev, libhiprand-dev,
-     libhipsolver-dev, libhipsparse-dev, libmiopen-dev, librccl-dev, librocm-core-dev,
-     librocm-smi-dev, librocprim-dev, librocrand-dev, librocsolver-dev, librocthrust-dev,
-     libroctx-dev, libdrm-dev, pkg-config,
-     # hipSOLVER's CMake package names this library, but Debian's package does not depend on it.
-     libhipsolver-fortran1]
-  therock: [libdrm-dev, pkg-config]
-  amd-apt:
-    [hipblaslt-dev, hipcub-dev, hipfft-dev, hiprand-dev, hipsolver-dev, hipsparse-dev,
-     hipsparselt-dev, miopen-hip-dev, rccl-dev, rocfft-dev, rocprim-dev, rocrand-dev,
-     rocsolver-dev, rocsparse-dev, rocthrust-dev, libdrm-dev, pkg-config]
+  all: [libdrm-dev, libgtest-dev, pkg-config, python3-dev]
+  7.2-debian: [libamd-comgr-dev, librocm-smi-dev]
 # By their names on PyPI and, after python3-, in the distribution. Upstream's last pins
 # (hypothesis 3.44.6, attrs 18.1.0, networkx 2.0) predate these Pythons, and are not applied [U].
 python:

@@ -12,15 +12,14 @@ prebuilt:
   6.4-debian: {rocblas-bench: librocblas4-bench}
   7.2-debian: {rocblas-bench: librocblas5-bench, hipblaslt-bench: libhipblaslt1-bench}
 
-# The packages of the layer for a source build, by the keys of `Release.collect`.
+# The packages of a source build's layer, beside ROCm's maths libraries, by the keys of `Release.collect`.
 packages:
   all: [libnuma-dev, numactl, python3-dev, python3-venv, unzip]
   # Ubuntu 24.04's Open MPI is the 4.1 that upstream builds.
   amd: [libopenmpi-dev, openmpi-bin]
   amd-apt:
-    [amd-smi-lib, gfortran, hipblaslt-dev, hipify-clang, libboost-program-options-dev, libdrm-dev,
-     libmsgpack-dev, libopenblas-dev, pkg-config, python3-pip, rccl-dev, rocm-cmake, rocm-libs,
-     rocm-smi-lib]
+    [amd-smi-lib, gfortran, hipify-clang, libboost-program-options-dev, libdrm-dev, libmsgpack-dev,
+     libopenblas-dev, pkg-config, python3-pip, rocm-cmake, rocm-smi-lib]
   # On a machine with an AMD GPU, SuperBench's monitor imports the module in amd-smi.
   debian: [amd-smi, hipify-perl, python3-torch, python3-torchvision]
   7.2-debian: [libhipblaslt-dev, libopenmpi-dev, librccl-dev, openmpi-bin]

@@ -78,7 +78,7 @@ def source_layer(job: Job, tool_args: Mapping[str, str]) -> Image | None:
     if "transformer-engine" in extras:
         args |= _transformer_engine(job)
     packages = release.collect(DATA["packages"])
-    layer = job.layer(packages, DOCKER / "superbench.Dockerfile", args, context)
+    layer = job.layer(packages, DOCKER / "superbench.Dockerfile", args, context, maths=True)
     if isinstance(layer, Layer) and programs.debian_packages(job):
         # It goes over the prebuilt origin's layer, so that the two share those packages on disk.
         return replace(layer, name=f"{job.label}/source image", parent=_debian_layer(job))

@@ -31,23 +31,15 @@ wheels:
     index: https://rocm.frameworks.amd.com/whl-multi-arch/tensorflow-rocm/
     file: 'tensorflow_rocm-[^-]+[+.]rocmVERSION(\.0)?-cp312-cp312-[\w.]+_x86_64\.whl'
 
-# Packages, by the keys of Release.collect. In a user's image, ROCm's libraries are the user's.
-run_packages:
-  5.7-debian: [librccl1]
-  7.2-debian:
-    [libhipblaslt1, libhipfft0, libhiprand1, libhipsolver1, libhipsparse4, libmiopen1, librccl1]
-  amd-apt: [rocm-libs, rccl, miopen-hip]
+# Packages beside ROCm's maths libraries, by the keys of Release.collect.
 pip_packages: [python3-venv]
 build_tools:
   all: [patchelf, python3-dev, python3-numpy, python3-venv, unzip, zip]
   debian: [bazel-bootstrap, bazel-rules-pkg, bazel-rules-python]
   amd: [default-jdk-headless, python-is-python3, python3-setuptools, python3-wheel, rsync, xxd]
 rocm_build_packages:
-  7.2-debian:
-    [libhipblaslt-dev, libhipcub-dev, libhipfft-dev, libhiprand-dev, libhipsolver-dev,
-     libhipsparse-dev, libmiopen-dev, librccl-dev, librocm-core-dev, librocprim-dev,
-     librocrand-dev, librocsolver-dev, libroctx-dev, libdrm-dev, libnuma-dev]
-  amd-apt: [clang-18, lld-18, libdrm-dev, libnuma-dev, rocm-ml-sdk, hipblaslt-dev]
+  7.2-debian: [libdrm-dev, libnuma-dev]
+  amd-apt: [clang-18, lld-18, libdrm-dev, libnuma-dev, rocm-ml-sdk]
   therock: [clang-18, lld-18, libdrm-dev, libnuma-dev]
 cpu_build_packages:
   all: [g++]

@@ -8,7 +8,7 @@ from .flags import WHEEL
 
 def _runner(job: Job) -> Image | None:
     """Return ROCm with the libraries that TensorFlow loads. The other layers start from it."""
-    return job.layer(job.release.collect(DATA["run_packages"]))
+    return job.rocm.with_maths
 
 
 def image(job: Job) -> Image | None:

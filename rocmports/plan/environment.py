@@ -28,7 +28,7 @@ from rocmports.plan.steps import (
 )
 from rocmports.results.model import Verdict
 from rocmports.rocm import installed, versions
-from rocmports.rocm.releases import Release
+from rocmports.rocm.releases import Release, maths_packages
 from rocmports.system import files
 from rocmports.system.operating import native
 from rocmports.system.root import Root
@@ -118,6 +118,19 @@ class Rocm:
             args=inputs.args,
             context=inputs.context,
             urls=inputs.urls,
+        )
+
+    @cached_property
+    def with_maths(self) -> Image | None:
+        """`image` with MIOpen, RCCL and the other maths libraries, which ports share on disk."""
+        if not (self.image and (packages := maths_packages(self.release))):
+            return self.image
+        return Layer(
+            name=f"rocm/{self.release.name}/maths image",
+            repository=f"maths-{self.release.name}",
+            dockerfile=DOCKER / "packages.Dockerfile",
+            parent=self.image,
+            args={"PACKAGES": " ".join(packages)},
         )
 
     @cached_property

@@ -285,16 +285,21 @@ class Job(Keyed):
         dockerfile: Path = DOCKER / "packages.Dockerfile",
         args: Mapping[str, str] | None = None,
         context: Mapping[str, Path | Step] | None = None,
+        *,
+        maths: bool = False,
     ) -> Image | None:
-        """Return the port's layer over ROCm's image. `packages` become the argument PACKAGES."""
-        names = " ".join(packages)
-        if self.rocm.image is None or not (names or args or context):
-            return self.rocm.image
+        """Return the port's layer over ROCm's image. `packages` become the argument PACKAGES.
+
+        With `maths`, it lies over `rocm.with_maths`.
+        """
+        names, parent = " ".join(packages), self.rocm.with_maths if maths else self.rocm.image
+        if parent is None or not (names or args or context):
+            return parent
         return Layer(
             name=f"{self.label}/image",
             repository=f"{self.port.id}-{self.release.name}",
             dockerfile=dockerfile,
-            parent=self.rocm.image,
+            parent=parent,
             args={"PACKAGES": names, **(args or {})},
             context=context or {},
         )

@@ -166,6 +166,16 @@ def _shipped() -> dict[str, Release]:
     return _rows(yamlfile.load(Path(__file__).with_name("releases.yaml")))
 
 
+@cache
+def _maths() -> dict[str, list[str]]:
+    return dict(yamlfile.load(Path(__file__).with_name("maths.yaml")))
+
+
+def maths_packages(release: Release) -> list[str]:
+    """Return the packages of the maths libraries that the release's own image leaves out."""
+    return release.collect(_maths())
+
+
 def table(sections: Mapping[str, Any]) -> dict[str, Release]:
     """Return the shipped rows, and then those of the user's settings file."""
     return _shipped() | _rows(sections.get("releases") or {})

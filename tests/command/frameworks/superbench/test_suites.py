@@ -37,7 +37,7 @@ def test_one_dockerfile_serves_each_release(cli, release, tag, way, engine):
     assert list(refs.values()) == [tag, tag, "rocm-5.5.0", engine]
     assert (args["HIPBLASLT_WAY"], args["TARGETS"]) == (way, "gfx90a gfx942")
     assert ("<cassert>" in args["BANDWIDTH_EDITS"]) == (release != "6.4")
-    assert {"rccl-dev", "openmpi-bin"} <= set(args["PACKAGES"].split())
+    assert "openmpi-bin" in args["PACKAGES"].split()
     assert "download-mlc_v3.12.tgz" in steps["image"]["needs"]
     assert "GPU_TARGETS=gfx90a gfx942" in steps["build rccl-tests"]["argv"]
     assert "-DAMDGPU_TARGETS=gfx90a;gfx942" in steps["build gpu_copy"]["before"][0]

@@ -244,8 +244,18 @@ def test_debians_rows_have_the_libraries_or_say_so(dry, tmp_path):
     flags = "tf.test", "--wheel", write(tmp_path / "a.whl"), "--suite", "capi-gpu,smoke-gpu"
     assert all("no MIOpen" in cell["reason"] for cell in dry(*flags, "--rocm=6.4-debian")["cells"])
     assert "no MIOpen" in dry(*flags, "--rocm=6.4-debian", "--gpu-policy=required", status=3)
-    layer = step(dry(*flags, "--rocm=7.2-debian"), "tf/7.2-debian/image")
-    assert {"libmiopen1", "librccl1", "libhipblaslt1"} < {*layer["build_args"]["PACKAGES"].split()}
+    layer = step(dry(*flags, "--rocm=7.2-debian"), "rocm/7.2-debian/maths image")
+    assert {"libmiopen-dev", "librccl-dev"} < {*layer["build_args"]["PACKAGES"].split()}
+
+
+@pytest.mark.parametrize("release", ["7.2", "7.2-debian"])
+def test_the_ports_share_one_layer_of_maths_libraries(dry, release):
+    plans = [dry(f"{port}.image", "--rocm", release, "--ref=main") for port in ("tf", "caffe2")]
+    layers = [
+        [item for item in plan["steps"] if "miopen" in str(item.get("build_args"))]
+        for plan in plans
+    ]
+    assert layers[0] == layers[1] and len(layers[0]) == 1
     assert dry("tf.test", "--rocm=7.2-debian")["steps"] == []
 
 
