@@ -2,7 +2,7 @@
 groups:
   What to run:
     [port, stage, rocm, gfx, suite, select, skip, test, source, ref, prebuilt, patch, env,
-     harmless-env, incremental, gpu-policy, sanitize, expected-failures]
+     tests-from, harmless-env, incremental, gpu-policy, sanitize, expected-failures]
   Bundles: [keep-used, keep-for, no-thin, format, name, max-size]
   Comparing: [baseline, threshold, fail-on]
   ROCm and downloads: [image, rocm-path, mirror, ca-bundle, offline, lock-file]
@@ -18,6 +18,7 @@ values:
   A,B: [rocm, gfx, suite, select, skip, port, rerun, fail-on, devices, among, tags, target, part,
         harmless-env]
   DIR: [cache-dir, out, rocm-path, folder, workdir, report, disk-cache]
+  DIR|REF: [tests-from]
   DIR|URL: [source, push, pull]
   FILE: [patch, ca-bundle, lock-file, expected-failures, dockerfile, sb-config, sb-lock, model, wheel]
   ARG: [engine-arg, bazel-arg, sbatch-arg]

@@ -53,12 +53,13 @@ def _users_clones(plan: Plan, selection: Selection) -> Iterator[Clone]:
     own = [step for c in plan.cells if c.job and c.job.port.id not in shipped for step in c.steps]
     if settings.source or settings.ref:
         own += [cell.job.clone for cell in plan.cells if cell.job and cell.job.clone]
+    own += [step for cell in plan.cells if cell.reads_tests_from for step in cell.steps]
     return (step for step in walk(own) if isinstance(step, Clone))
 
 
 def _checkouts(cells: Iterable[Cell], settings: Settings) -> dict[str, str]:
     """Return a digest of the source folder of each port and release."""
-    trees = {c.job.label: tree for c in cells if c.job for tree in pinning.folders_of([c])}
+    trees = pinning.named_folders(cells)
     digests = {tree: _digest_of_checkout(tree, settings) for tree in set(trees.values())}
     return {label: digests[tree] for label, tree in trees.items()}
 

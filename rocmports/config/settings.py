@@ -36,6 +36,16 @@ def _source(text: str) -> Path | str:
     return o.path(text)
 
 
+def _folder_or_ref(text: str) -> Path | str:
+    if re.search(r"://|@.*:", text):
+        raise BadInput("takes a folder or a ref, and no URL. Clone the repository, and name that.")
+    if os.path.isdir(o.path(text)):  # noqa: PTH112 - Path.is_dir raises for too long a name
+        return o.path(text)
+    if text.startswith((".", "~")) or Path(text).is_absolute():
+        raise BadInput(f"{text} is not a folder. Name a checkout, or a branch, tag or commit.")
+    return str(o.git_ref(text))
+
+
 def _mirror(text: str) -> tuple[str, str]:
     origin, mirror = o.assignment(str(text))
     return origin, o.address(mirror)
@@ -107,6 +117,9 @@ class Settings:
     source = o.value("source", "Build from this checkout or git URL.", _source, None)
     ref = o.value("ref", "Build this branch, tag or commit.", o.git_ref, None)
     prebuilt = o.switch("prebuilt", "Use the vendor's wheel or the distribution's packages.")
+    tests_from = o.value(
+        "tests-from", "The checkout or ref whose Python tests run on a wheel.", _folder_or_ref, None
+    )
     patch = o.repeated("patch", "Apply this patch to a private copy of the source.", o.existing)
     incremental = o.flag_only(
         o.switch("incremental", "Keep the build folder, and let the project's tool update it.")

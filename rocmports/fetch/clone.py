@@ -49,7 +49,7 @@ def clone(
 def commit_of(step: Clone, network: Network) -> str:
     """Return the commit that the ref names now, and fetch nothing. A commit's name gives none."""
     ref, url = step.ref, network.mirrored(step.url)
-    if re.fullmatch(r"[0-9a-f]{40}", ref):
+    if step.ref_from or re.fullmatch(r"[0-9a-f]{40}", ref):
         return ""
     env = _environment(network)
     if network.offline and not _is_local(url):
@@ -64,15 +64,15 @@ def commit_of(step: Clone, network: Network) -> str:
         return commits.get(f"{name}^{{}}", commits[name])
     if re.fullmatch(r"[0-9a-f]{6,}", ref):
         return ""
-    raise _no_such_ref(url, ref)
+    raise _no_such_ref(url, step)
 
 
 def _is_local(url: str) -> bool:
     return url.startswith("file://") or Path(url).is_dir()
 
 
-def _no_such_ref(url: str, ref: str) -> BadInput:
-    return BadInput(f"{url} has no branch, tag or commit {ref}. Check --ref.")
+def _no_such_ref(url: str, step: Clone) -> BadInput:
+    return BadInput(f"{url} has no branch, tag or commit {step.ref}. Check {step.flag}.")
 
 
 def _environment(network: Network) -> dict[str, str]:
@@ -164,9 +164,8 @@ class Repository:
         """Fetch the ref, and return its commit. No file that is checked out changes."""
         step = self.step
         self.prepare()
-        problem = (
-            f"git could not fetch {step.ref} from {self.url}. Check --source, --ref, --mirror."
-        )
+        remedy = f"Check the address, {step.flag} and --mirror."
+        problem = f"git could not fetch {step.ref} from {self.url}. {remedy}"
         if re.fullmatch(r"[0-9a-f]{6,39}", step.ref):  # No server looks up a shortened name.
             branches = "+refs/heads/*:refs/remotes/origin/*"
             self.do("fetch", "--prune", "--", self.url, branches, TAGS, problem=problem)
@@ -184,7 +183,7 @@ class Repository:
             if commit := self.ask("rev-parse", "--verify", f"{name}^{{commit}}"):
                 return commit
         self.do("fsck", "--connectivity-only")
-        raise _no_such_ref(self.url, self.step.ref)
+        raise _no_such_ref(self.url, self.step)
 
     def ask(self, *argv: str) -> str | None:
         return process.ask(
@@ -202,5 +201,5 @@ class Repository:
             )
         except Infra:
             if re.search(_NO_SUCH_REF, read_log(self.activity.log)):
-                raise _no_such_ref(self.url, self.step.ref) from None
+                raise _no_such_ref(self.url, self.step) from None
             raise

@@ -11,6 +11,7 @@ import psutil
 from rocmports.config import file
 from rocmports.config.hidden_values import Memory
 from rocmports.config.settings import Settings
+from rocmports.errors import BadInput
 from rocmports.gpus.virtual.driver import OnWrongResults
 from rocmports.gpus.virtual.emulator.emulation import SLOWDOWN
 from rocmports.plan import environment, select, variables
@@ -46,6 +47,8 @@ from rocmports.rocm.releases import Release
 from rocmports.system import files, git
 from rocmports.system.harmless import is_harmless
 from rocmports.text import hide_credentials, slug
+
+COPY_TESTS = "/copy tests"
 
 
 @dataclass(frozen=True)
@@ -253,6 +256,42 @@ class Job(Keyed):
             workspace=self.workspace,
         )
         return Source(self.tree_with(step.patches), step.path / step.subfolder, step)
+
+    def tests_source(self, ref: str | Step, url: str = "") -> Source:
+        """Return the checkout whose tests run against a wheel: the one that --tests-from names.
+
+        By default that is the source origin, or else one commit of `url` or of the port's
+        repository, without submodules. `ref` may be a step whose verdict's `digest` is the ref,
+        such as one that reads the wheel. That step's name must tell one wheel from another.
+        """
+        given = self.settings.tests_from
+        if self.origin == "source" and not given:
+            return self.source()
+        if given == self.location and self.ref:
+            raise BadInput(f"{given} is built at a ref. Give --tests-from a ref or another folder.")
+        clone, tree = None, self.snapshots.get(str(given), given)
+        if not isinstance(tree, Path):
+            clone = self._clone_of_tests(url or str(self.location), tree or ref)
+            tree = clone.path
+        name = files.digest(_portable(given) if isinstance(given, Path) else tree.name)
+        step = Copy(
+            name=self.label + COPY_TESTS,
+            needs=(clone,) if clone else (),
+            tree=tree,
+            path=self.workspace / f"tests-{name}" / "source",
+            subfolder="" if clone else git.subfolder_of(tree),
+            workspace=self.workspace,
+        )
+        is_there = not clone or clone.key in self.cloned
+        return Source(tree if is_there else None, step.path / step.subfolder, step)
+
+    def _clone_of_tests(self, url: str, ref: str | Step) -> Clone:
+        name = ref if isinstance(ref, str) else ref.name
+        clone = self.checkout(url, name, submodules=False, shallow=True)
+        clone = replace(clone, flag="--tests-from")
+        if isinstance(ref, str):
+            return clone
+        return replace(clone, name=f"{self.label}/clone tests", needs=(ref,), ref_from=ref)
 
     def jobs(self, gib_each: float = 1.0) -> int:
         """Return how many jobs of that size fit the cores and the memory."""

@@ -14,7 +14,7 @@ from rocmports.gpus.detection import Machine, overrides, unknown_targets
 from rocmports.gpus.virtual.emulator import emulation
 from rocmports.plan import channels, products, select
 from rocmports.plan.environment import Rocm
-from rocmports.plan.job import Job
+from rocmports.plan.job import COPY_TESTS, Job
 from rocmports.plan.origins import Offer, Origin
 from rocmports.plan.port import Port, Stage, Suite
 from rocmports.plan.release_choice import choose_release
@@ -45,6 +45,12 @@ class Cell:
     @property
     def is_emulated(self) -> bool:
         return any(isinstance(step, Command) and step.emulation for step in walk(self.steps))
+
+    @property
+    def reads_tests_from(self) -> bool:
+        """Whether it runs the tests of the checkout that --tests-from names."""
+        is_given = self.job and self.job.settings.tests_from
+        return bool(is_given) and any(step.name.endswith(COPY_TESTS) for step in walk(self.steps))
 
 
 @dataclass(frozen=True)
@@ -102,6 +108,8 @@ def plan(request: Request) -> Plan:
     warnings = [f"--select {text} chose no cell." for text in unused]
     warnings += overrides(request.machine.gpus)
     warnings += _overruled_variables(settings, cells)
+    if "tests-from" in settings.flags and not any(cell.reads_tests_from for cell in cells):
+        warnings.append("--tests-from applies to no chosen suite. Name one for it with --suite.")
     if not settings.gfx:
         warnings += unknown_targets(request.machine.gpus)
     if settings.incremental:

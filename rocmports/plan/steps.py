@@ -162,6 +162,10 @@ class Clone(Step):
     """Whether the submodules are fetched."""
     shallow: bool = False
     """Whether only the one commit is fetched from a server, with its tag if `ref` is that."""
+    ref_from: Step | None = None
+    """One of its needs, whose verdict's `digest` is the ref. `ref` then only describes that."""
+    flag: str = "--ref"
+    """The flag that chooses another ref, for messages."""
 
     def recipe(self) -> object:
         return self.url, self.ref, self.submodules, self.shallow

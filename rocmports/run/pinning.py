@@ -11,10 +11,19 @@ from rocmports.plan.steps import Copy, Step, product_of
 from rocmports.system import files, git
 
 
+def named_folders(cells: Iterable[Cell]) -> dict[str, Path]:
+    """Return the folders that the cells build or test as they stand, by port and release."""
+    found = {}
+    for cell, job in ((cell, cell.job) for cell in cells if cell.job):
+        if job.origin == "source" and isinstance(job.location, Path) and not job.ref:
+            found[job.label] = job.location
+        if isinstance(job.settings.tests_from, Path) and cell.reads_tests_from:
+            found[f"the tests of {job.label}"] = job.settings.tests_from
+    return found
+
+
 def folders_of(cells: Iterable[Cell]) -> set[Path]:
-    """Return the source folders that the cells build as they stand."""
-    jobs = (cell.job for cell in cells if cell.job and cell.job.origin == "source")
-    return {job.location for job in jobs if isinstance(job.location, Path) and not job.ref}
+    return set(named_folders(cells).values())
 
 
 def in_use(entry: Path, settings: Settings) -> AbstractContextManager[None]:

@@ -99,6 +99,8 @@ class Worker:
                 lock = download.LockFile(settings.lock)
                 return Product(*download.fetch(step, Network(settings), lock, activity))
             if isinstance(step, Clone):
+                if step.ref_from:
+                    step = replace(step, ref=self.verdict(step.ref_from).digest)
                 commit, reused = clone.clone(
                     step, Network(settings), activity, self._lock, self.commit
                 )
