@@ -134,7 +134,7 @@ def blas(job: Job) -> list[Step]:
     if not (data := _tests_tarball(job)):
         return []
     # It lies beside the release's own tarball, and is for the same family of GPUs.
-    url = re.sub(r"-(?=\d+\.\d+\.\d+[^/]*$)", "-tests-", job.rocm.url, count=1)
+    url = re.sub(r"-(?=\d+\.\d+\.\d+[^/]*$)", "-tests-", job.rocm.tarball_url, count=1)
     tarball = job.download(url, data["sha256"].get(url.rpartition("/")[2]))
     argv: list[Arg] = ["tar", "-xf", tarball.path, "-C", job.workspace, "--wildcards"]
     argv += data["members"]

@@ -59,9 +59,14 @@ def candidates(
     if first > last:
         raise BadInput(f"--good {good.name} is later than --bad {bad.name}. Swap them.")
     names = list(among)
-    if not among:
+    nightlies = nightlies or first.is_prerelease or last.is_prerelease
+    if not among and good.channel == bad.channel == "pip":
+        names = [name for name, row in rows.items() if row.channel == "pip"]
+        numbers = [name for name, row in rows.items() if row.channel == "therock"]
+        numbers += _published(settings, bad.version, nightlies, observer)
+        names += [f"{name}-pip" for name in numbers if versions.is_version(name)]
+    elif not among:
         if not (good.distribution and bad.distribution):
-            nightlies = nightlies or first.is_prerelease or last.is_prerelease
             names = [name for name, row in rows.items() if not row.distribution]
             names += releases.APT_VERSIONS
             names += _published(settings, bad.version, nightlies, observer)

@@ -1,4 +1,4 @@
-"""The channels by which ROCm arrives: apt, tarballs, Debian, the user's image and the host.
+"""The channels by which ROCm arrives: apt, tarballs, wheels, Debian, a user's image and the host.
 
 A new channel needs a class here, a row in `CHANNELS`, its name in `releases.CHANNEL_NAMES`, and
 docker/NAME.Dockerfile.
@@ -12,7 +12,7 @@ from typing import Protocol
 
 from rocmports.archive.extract import extract
 from rocmports.config.settings import Settings
-from rocmports.errors import BadInput, Unsupported
+from rocmports.errors import BadInput, Infra, Unsupported
 from rocmports.plan.steps import (
     DOCKER,
     Arg,
@@ -22,6 +22,7 @@ from rocmports.plan.steps import (
     Layer,
     Runtime,
     Step,
+    content,
     download,
     join,
 )
@@ -35,6 +36,7 @@ _APT_PACKAGES = ("rocm-dev", "hipblas-dev", "rocblas-dev")
 _SYSTEM_LIBRARIES = "lib/rocm_sysdeps/lib"
 """Where a tarball keeps its own copies of libraries such as libdrm and libnuma."""
 _DEVICE_LIBRARIES = "lib/llvm/amdgcn/bitcode"
+_INSTALL_WHEELS = Path(__file__).with_name("install_wheels.py")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,7 +60,7 @@ class Channel(Protocol):
     has_windows: bool = False
 
     def address(self, release: Release, targets: Sequence[str], system: str) -> str:
-        """Return where ROCm comes from: a repository, a tarball, an image or a folder."""
+        """Return where ROCm comes from: a repository, a tarball, an index, an image or a folder."""
 
     def layer(self, release: Release, targets: Sequence[str], settings: Settings) -> LayerInputs:
         """Return the inputs of the layer that puts ROCm in an image."""
@@ -141,7 +143,7 @@ class TheRock(Channel):
 
     def unpack(self, release: Release, targets: Sequence[str], settings: Settings) -> Step:
         tarball = self._tarball(release, targets, settings)
-        folder = settings.cache / "rocm" / f"{slug(release.name)}-{files.digest(tarball.recipe())}"
+        folder = _folder_on_host(release, settings, tarball.recipe())
         return Call(
             name=f"rocm/{release.name}/unpack",
             function=partial(_unpack, tarball.path, folder),
@@ -160,6 +162,72 @@ class TheRock(Channel):
 def _unpack(tarball: Path, folder: Path, runtime: Runtime) -> None:
     with files.replacing(folder) as scratch:
         extract(tarball, scratch, say=runtime.say)
+
+
+def _folder_on_host(release: Release, settings: Settings, made_of: object) -> Path:
+    return settings.cache / "rocm" / f"{slug(release.name)}-{files.digest(made_of)}"
+
+
+class Pip(TheRock):
+    """The same build as the tarballs, as AMD's Python packages, with one for each target.
+
+    Each file is a download from that one index, as a tarball is. So the lock file pins it, and no
+    other index can supply a package of the same name.
+    """
+
+    def address(self, release: Release, targets: Sequence[str], system: str) -> str:
+        return release.url or locations.package_index(release.version)
+
+    def _packages(
+        self, release: Release, targets: Sequence[str], settings: Settings
+    ) -> dict[str, Download]:
+        index = self.address(release, targets, settings.system).rstrip("/")
+        patterns = locations.python_packages(release.version, targets, settings.system)
+        return {
+            name: download(settings, f"{index}/{name}/", link=pattern)
+            for name, pattern in patterns.items()
+        }
+
+    def layer(self, release: Release, targets: Sequence[str], settings: Settings) -> LayerInputs:
+        packages = self._packages(release, targets, settings)
+        return LayerInputs(
+            args={"PACKAGES": " ".join(release.packages)},
+            context={
+                _INSTALL_WHEELS.name: _INSTALL_WHEELS,
+                **{f"{name}.package": step for name, step in packages.items()},
+            },
+        )
+
+    def check_target(self, release: Release, gfx: str) -> None:
+        if not versions.at_least(release.version, locations.FIRST_MULTIARCH):
+            raise Unsupported(
+                f"the channel pip starts at ROCm {locations.FIRST_MULTIARCH}; "
+                f"use --rocm {release.version}."
+            )
+        super().check_target(release, gfx)
+
+    def unpack(self, release: Release, targets: Sequence[str], settings: Settings) -> Step:
+        packages = tuple(self._packages(release, targets, settings).values())
+        made_of = [step.recipe() for step in packages], content(_INSTALL_WHEELS)
+        folder = _folder_on_host(release, settings, made_of)
+        return Call(
+            name=f"rocm/{release.name}/unpack",
+            function=partial(_install, [step.path for step in packages], folder),
+            needs=packages,
+            outputs=(folder,),
+        )
+
+
+def _install(packages: Sequence[Path], folder: Path, runtime: Runtime) -> None:
+    from rocmports.plan import install_wheels
+
+    with files.replacing(folder) as scratch:
+        try:
+            install_wheels.install(scratch, packages, runtime.say)
+        except install_wheels.NOT_INSTALLABLE as error:
+            raise Infra(
+                f"ROCm's packages cannot be installed: {error}. Check the index and --mirror."
+            ) from None
 
 
 def debian_suites_in_name(reference: str) -> list[str]:
@@ -240,6 +308,7 @@ class Installed(Channel):
 CHANNELS: Mapping[str, Channel] = {
     "amd-apt": AmdApt(),
     "therock": TheRock(),
+    "pip": Pip(),
     "debian": Debian(),
     "image": UserImage(),
     "installed": Installed(),
@@ -259,7 +328,7 @@ def _check_system(release: Release, system: str) -> None:
 
 
 def address(release: Release, targets: Sequence[str], system: str = "linux") -> str:
-    """Return the release's apt repository or tarball, or the user's own image or folder."""
+    """Return the release's apt repository, tarball or index, or the user's own image or folder."""
     _check_system(release, system)
     return of(release).address(release, targets, system)
 

@@ -27,7 +27,7 @@ from rocmports.plan.steps import (
     walk,
 )
 from rocmports.results.model import Verdict
-from rocmports.rocm import installed, versions
+from rocmports.rocm import installed, locations, versions
 from rocmports.rocm.releases import Release, maths_packages
 from rocmports.system import files
 from rocmports.system.operating import native
@@ -77,6 +77,12 @@ class Rocm:
     def url(self) -> str:
         """Where this ROCm comes from."""
         return channels.address(self.release, self.targets, self.settings.system)
+
+    @cached_property
+    def tarball_url(self) -> str:
+        """Where TheRock's tarball of this version is, whichever channel this ROCm comes from."""
+        folder = self.release.url if self.release.channel == "therock" else ""
+        return locations.tarball(self.release.version, self.targets, self.settings.system, folder)
 
     @cached_property
     def name(self) -> str:

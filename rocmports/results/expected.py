@@ -55,7 +55,8 @@ def _meets(compare: Callable[[Any, Any], bool], bound: str, release: str, versio
     """Compare as many digits as `bound` has, so that <=7.2 takes in 7.2.4."""
     wanted = versions.order(bound)
     if wanted.is_prerelease:  # An installed nightly may report no date, but its name has one.
-        return compare(versions.order(release if versions.is_version(release) else version), wanted)
+        name = release.removesuffix("-pip")
+        return compare(versions.order(name if versions.is_version(name) else version), wanted)
     return compare((*versions.order(version).release, 0)[: len(wanted.release)], wanted.release)
 
 

@@ -22,6 +22,7 @@ _RENAMED = {
 }
 _PUBLISHED_AS = {"7.9.0": "7.9.0rc1"}
 _LAST_NIGHT_ON_OLDER_HOST = "20260822"
+_FIRST_MOVED_CANDIDATE = "10.1"
 _OLDER_HOSTS = {
     "stable": "repo.amd.com/rocm",
     "rc": "rocm.prereleases.amd.com",
@@ -42,13 +43,37 @@ def stream_of(version: str) -> str:
     return "rc" if "rc" in version else "stable"
 
 
+def _has_moved(stream: str, version: str) -> bool:
+    """Return whether a version is on STREAM.repo.amd.com, and not on one of the older hosts."""
+    if (night := re.search(r"a(\d{8})$", version)) and night[1] <= _LAST_NIGHT_ON_OLDER_HOST:
+        return False
+    return versions.at_least(version, _FIRST_MOVED_CANDIDATE if stream == "rc" else FIRST_STREAMS)
+
+
 def tarball_folder(stream: str, version: str) -> str:
-    night = re.search(r"a(\d{8})$", version)
-    before_the_move = night and night[1] <= _LAST_NIGHT_ON_OLDER_HOST
-    if versions.at_least(version, FIRST_STREAMS) and not before_the_move:
+    if _has_moved(stream, version):
         return f"https://{stream}.repo.amd.com/rocm/core/tarball/"
     multi = "-multi-arch" if versions.at_least(version, FIRST_MULTIARCH) else ""
     return f"https://{_OLDER_HOSTS[stream]}/tarball{multi}/"
+
+
+def package_index(version: str) -> str:
+    """Return the Python package index that has a version's wheels, and PyTorch's for it."""
+    if _has_moved(stream := stream_of(version), version):
+        return f"https://{stream}.repo.amd.com/rocm/whl-next/"
+    return f"https://{_OLDER_HOSTS[stream]}/whl-multi-arch/"
+
+
+def python_packages(version: str, gfx: Sequence[str], system: str) -> dict[str, str]:
+    """Return the packages of `rocm[libraries,devel,device-GFX]`, each with its file's pattern."""
+    number = re.escape(versions.with_patch(version))
+    platform = "win_amd64" if system == "windows" else r"[\w.]*linux\w*_x86_64"
+    parts = ["core", "libraries", "devel", *(f"device-{target}" for target in sorted(gfx))]
+    wheels = {
+        f"rocm-sdk-{part}": rf"rocm_sdk_{part.replace('-', '_')}-{number}-py3-none-{platform}\.whl"
+        for part in parts
+    }
+    return {"rocm": rf"rocm-{number}(\.tar\.gz|-py3-none-any\.whl)", **wheels}
 
 
 def family_names(gfx: str) -> set[str]:

@@ -19,7 +19,7 @@ GFX_ON_WINDOWS = "gfx1100"
 """The target on a machine with no GPU, where a release's own has no ROCm for Windows."""
 LIBRARIES = ("hipblaslt", "miopen", "rccl")
 """The libraries of ROCm that some releases lack."""
-CHANNEL_NAMES = ("amd-apt", "therock", "debian", "image", "installed")
+CHANNEL_NAMES = ("amd-apt", "therock", "pip", "debian", "image", "installed")
 FIRST_THEROCK = "7.9"
 _HIP_NUMBERED_APART = "7.15"
 APT_VERSIONS = (
@@ -43,7 +43,7 @@ class Release:
     packages: tuple[str, ...] = ()
     prefix: str = "/opt/rocm"
     url: str = ""
-    """The apt repository or the tarballs' folder, if it is not AMD's."""
+    """The apt repository, the tarballs' folder or the package index, if it is not AMD's."""
     key: str = ""
     """The address of the apt repository's key, if it is not AMD's."""
     suite: str = ""
@@ -89,13 +89,15 @@ class Release:
         """Return the keys of a port's data that apply, from the most general to the most exact."""
         if self.distribution:
             return "all", "debian", self.row
-        return "all", "amd", self.channel, self.row
+        built_alike = ("therock",) if self.channel == "pip" else ()
+        return "all", "amd", *built_alike, self.channel, self.row
 
     def choose(self, table: Mapping[str, T]) -> T | None:
         """Return the most exact entry of a port's table that applies, or None.
 
         A key is `all`; `amd` or `debian`, for who built ROCm; one of the channels `amd-apt`,
-        `therock`, `image` and `installed`, for AMD's builds; or a row such as 7.2 or 6.4-debian.
+        `therock`, `pip`, `image` and `installed`, for AMD's builds; or a row such as 7.2 or
+        6.4-debian. `therock` applies to `pip` too, whose wheels hold the same build.
         """
         return next((table[key] for key in reversed(self._data_keys()) if key in table), None)
 
@@ -194,14 +196,20 @@ def _refuse_other_numbering(name: str) -> None:
 
 
 def lookup(name: str, rows: Mapping[str, Release]) -> Release:
-    """Return a row, or any other version from the channel in which AMD publishes it."""
+    """Return a row, or any other version from the channel in which AMD publishes it.
+
+    VERSION-pip is that version's wheels.
+    """
     if name in rows:
         return rows[name]
     if name in ("latest", "nightly"):
         raise BadInput(f"{name} can only be given with --rocm.")
-    _refuse_other_numbering(name)
-    if not versions.is_version(name):
+    number = name.removesuffix("-pip")
+    _refuse_other_numbering(number)
+    if not versions.is_version(number):
         raise unknown("ROCm release", name, [*rows, "latest", "nightly"])
+    if number != name:  # 7.14-pip is the version that the row 7.14 stands for.
+        return Release(name=name, channel="pip", version=lookup(number, rows).version)
     version = versions.with_patch(name)
     newer = versions.at_least(name, FIRST_THEROCK) or versions.order(name).is_prerelease
     return Release(name=name, channel="therock" if newer else "amd-apt", version=version)

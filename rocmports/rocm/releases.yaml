@@ -6,6 +6,9 @@
 "7.2": {channel: amd-apt, version: 7.2.4}
 "7.14": {channel: therock, version: 7.14.1}
 "10.0": {channel: therock, version: 10.0.0}
+"10.1": {channel: therock, version: 10.1.0}
+"10.2": {channel: therock, version: 10.2.0}
+10.2-pip: {channel: pip, version: 10.2.0}
 5.7-debian:
   channel: debian
   version: "5.7"
