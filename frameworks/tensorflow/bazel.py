@@ -25,7 +25,7 @@ from rocmports.api import (
     write_text,
 )
 
-from . import events
+from . import cards, events
 from .checkout import Checkout
 from .data import DATA, Runnable, for_cpu, source_row, without_version_check
 from .downloads import Downloads
@@ -56,11 +56,14 @@ class Bazel:
             if not (job.settings.source or job.settings.ref):
                 raise Unsupported("a wheel gives only the smoke suites; pass --source or --ref")
             raise BadInput("--wheel builds nothing. Leave it out, or --source and --ref.")
-        if not checkout.has("tensorflow"):
+        if not (checkout.has("tensorflow") or checkout.is_xla):
             raise BadInput(
-                f"{job.unpatched_tree} is not a checkout of TensorFlow: it has no folder "
-                "tensorflow/. Check --source; a source belongs to one port, so select that one."
+                f"{job.unpatched_tree} is not a checkout of TensorFlow or XLA: it has neither "
+                "tensorflow/ nor xla/ with build_tools/. Check --source; a source belongs to one "
+                "port, so select that one."
             )
+        if checkout.is_xla and job.suite != "xla":
+            raise Unsupported("this suite needs TensorFlow; XLA's own tree gives the suite xla")
         if old := DATA["without_bazel"].get(job.release.row):
             raise Unsupported(f"this release's Bazel, {old}, is too old; build on another")
         for arg in job.settings[BAZEL_ARG]:
@@ -68,6 +71,7 @@ class Bazel:
                 raise BadInput(f"--bazel-arg {arg} would replace the suite's own. Use {instead}.")
         if not for_cpu(job) and not job.settings[INSIST]:
             _check_pair(job, checkout.version)
+            cards.require(job.gfx, checkout.card_headers, "this checkout")
         return Bazel(job, checkout)
 
     @property
@@ -163,9 +167,9 @@ class Bazel:
             argv.append(("--bazelrc=", self.folder / "rocm.bazelrc"))
             configs += [rocm.name, OUR_CONFIG]
         argv += [verb, *(f"--config={name}" for name in configs), *self.downloads.flags]
-        if not self.cpu:
+        if not (self.cpu or self.checkout.is_xla):
             argv += DATA["rocm_build_flags"]
-        elif self.clang:
+        elif self.cpu and self.clang:
             argv += DATA["cpu_clang_flags"]
         argv += [f"--repo_env={name}={value}" for name, value in self.repository_env.items()]
         if job.release.distribution:

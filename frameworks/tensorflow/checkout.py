@@ -1,4 +1,4 @@
-"""What a TensorFlow checkout says of itself. Without one, the default ref's facts stand in."""
+"""What a checkout of TensorFlow or XLA says of itself. Without one, its ref's facts stand in."""
 
 import re
 import shlex
@@ -10,6 +10,7 @@ from pathlib import Path
 
 from rocmports.api import Unsupported, read_text, versions
 
+from . import cards
 from .data import DATA
 
 USER_TOOLS = "tensorflow/tools/tf_sig_build_dockerfiles/devel.usertools/rocm.bazelrc"
@@ -21,7 +22,8 @@ _CONFIGS = (
 )
 # How gpu_py_test names the target for each device: at first, and since it also makes a suite.
 _DEVICE_ENDING = re.compile(r'test_name \+= "_gpu"|test_name \+ "_" \+ config')
-_GPU_FOLDERS = ("", "third_party/xla/", "third_party/xla/third_party/tsl/")
+_GPU_FOLDERS = ("", "third_party/tsl/", "third_party/xla/", "third_party/xla/third_party/tsl/")
+_XLA_FOLDERS = ("third_party/xla/xla", "xla", "tensorflow/compiler/xla", "tensorflow")
 _ROCM_FILES = ("rocm_configure.bzl", "find_rocm_config.py", "rocm/BUILD.tpl")
 _VERSIONS = {
     "tensorflow/tf_version.bzl": r'^TF_VERSION = "(\d+)\.(\d+)',
@@ -53,10 +55,16 @@ class Checkout:
     def has(self, name: str) -> bool:
         return (self.tree / name).exists() if self.tree else name != "tensorflow/contrib"
 
+    @property
+    def is_xla(self) -> bool:
+        """Whether it is XLA's own tree, such as openxla/xla or ROCm/xla."""
+        return self.has("xla") and self.has("build_tools") and not self.has("tensorflow")
+
     def has_folder_of(self, pattern: str) -> bool:
         """Return whether a pattern's folder exists. Bazel refuses to exclude one that does not."""
         repository, _, path = pattern.partition(":")[0].removesuffix("/...").partition("//")
-        return self.has(f"third_party/xla/{path}" if repository == "@xla" else path)
+        is_vendored = repository == "@xla" and not self.is_xla
+        return self.has(f"third_party/xla/{path}" if is_vendored else path)
 
     def macro(self, label: str) -> str:
         """Return the rule or macro that declares `label` in its BUILD file, if one does."""
@@ -96,7 +104,9 @@ class Checkout:
         found: Configs = {}
         todo = list(names)
         for name in todo:
-            for command, *words in rc_lines(self.text(name)):
+            for command, *words in rc_lines(
+                re.sub(r"--config[ \t]+", "--config=", self.text(name))
+            ):
                 if command in ("import", "try-import") and words:
                     imported = words[0].removeprefix("%workspace%/")
                     todo += [imported] if imported not in todo else []
@@ -158,6 +168,11 @@ class Checkout:
         names = ("WORKSPACE", *(f"tensorflow/workspace{n}.bzl" for n in range(4)))
         local = re.search(r'name\s*=\s*"local_xla"', "".join(map(self.text, names)))
         return "@local_xla" if local else "@xla"
+
+    @property
+    def card_headers(self) -> Iterator[str]:
+        """The texts of the headers that may list the accepted cards."""
+        return (self.text(f"{top}/{name}") for top in _XLA_FOLDERS for name in cards.HEADERS)
 
     @property
     def rocm_headers(self) -> tuple[str, ...]:

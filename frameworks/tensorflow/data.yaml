@@ -102,7 +102,7 @@ distribution_repositories:
   rules_proto: /usr/share/bazel/rules/proto
   rules_python: /usr/share/bazel/rules/python
 
-# Every command for ROCm gets these, as AMD's tests do, so that builds and tests share their work.
+# Every command for TensorFlow on ROCm gets these, as AMD's tests do, so that all share one build.
 rocm_build_flags: [--dynamic_mode=off]
 # The CPU's build has no config, and needs what upstream's configs for clang pass. Without the
 # first, upb does not compile.
@@ -110,31 +110,33 @@ cpu_clang_flags:
   - --copt=-Wno-gnu-offsetof-extensions
   - --copt=-Wno-error=array-parameter
   - --copt=-Wno-error=unused-command-line-argument
-# AMD passes these too. They change how tests run, and not what is built.
-gpu_test_flags:
-  - --test_sharding_strategy=disabled
-  - --test_env=HSA_TOOLS_LIB=libroctracer64.so
-  - --test_env=OPENBLAS_CORETYPE=Haswell
-  - --test_env=TF_ENABLE_ONEDNN_OPTS=0
 # A small kernel library. Its macro compiles the file in a target whose name ends in _gpu.
 first_gpu_file:
   library: //tensorflow/core/kernels:fill_functor
   file: tensorflow/core/kernels/fill_functor.cu.cc
 
-# Bazel suites. A suite starts from the entry that it is `like`, and a checkout that needs
-# configure.py takes the keys under `classic` over the others. Folders that a checkout lacks are
-# left out of `exclude`, and rules that it lacks out of `rules`. XLA stands for XLA's pattern.
-# `upstream` names the script and the config in which AMD lists the tests that it leaves out.
+# Bazel suites. A suite starts from the entry that it is `like`. A checkout that needs configure.py
+# takes the keys under `classic` over the others, and XLA's own tree those under `xla_tree`. Folders
+# that a checkout lacks are left out of `exclude`, and rules that it lacks out of `rules`. XLA stands
+# for XLA's pattern. `flags` change how tests run, and not what is built.
+#
+# `upstream` names the config and the scripts in which AMD states its tag filter and the tests that it
+# leaves out. `tags` and `exclude` serve only where a checkout states none, or is not cloned yet.
 suites:
   gpu:
     tags: >-
       gpu,-no_oss,-oss_excluded,-oss_serial,-benchmark-test,-v1only,-no_gpu,-no_gpu_presubmit,
-      -no_cuda11,-cuda-only,-no_rocm
+      -no_cuda11,-cuda-only,-no_rocm,-oneapi-only,-multi_gpu,-requires-gpu:2,-tpu
     sizes: small,medium
     timeouts: 920,2400,7200,9600
     targets: [//tensorflow/...]
     exclude: [compiler/tf2tensorrt, contrib, core/tpu, lite, tools/toolchains]
-    upstream: {script: run_gpu_single.sh, config: pycpp}
+    upstream: {config: pycpp, scripts: [tensorflow/tools/ci_build/linux/rocm/run_gpu_single.sh]}
+    flags: &gpu_flags
+      - --test_sharding_strategy=disabled
+      - --test_env=HSA_TOOLS_LIB=libroctracer64.so
+      - --test_env=OPENBLAS_CORETYPE=Haswell
+      - --test_env=TF_ENABLE_ONEDNN_OPTS=0
     env: {MIOPEN_DEBUG_CONV_WINOGRAD: "0"}
     classic:
       exclude: [compiler, contrib, core/tpu, lite, tools/toolchains]
@@ -142,19 +144,19 @@ suites:
       sizes: ""
       timeouts: 300,450,1200,3600
   cc: {like: gpu, languages: cc}
-  py: {like: gpu, languages: py, upstream: {config: pycpp}}
+  py: {like: gpu, languages: py}
   xla:
     like: gpu
     tags: >-
       gpu,requires-gpu-amd,-requires-gpu-nvidia,-no_oss,-oss_excluded,-oss_serial,-no_gpu,
-      -benchmark-test,-cuda-only,-no_rocm,
+      -benchmark-test,-cuda-only,-no_rocm,-requires-gpu-intel,-oneapi-only,-multi_gpu,
       -requires-gpu-sm60,-requires-gpu-sm60-only,-requires-gpu-sm70,-requires-gpu-sm70-only,
       -requires-gpu-sm80,-requires-gpu-sm80-only,-requires-gpu-sm86,-requires-gpu-sm86-only,
       -requires-gpu-sm89,-requires-gpu-sm89-only,-requires-gpu-sm90,-requires-gpu-sm90-only
     sizes: ""
     targets: [XLA]
     exclude: []
-    upstream: {script: run_xla.sh}
+    upstream: {config: xla_cpp_filters, scripts: [tensorflow/tools/ci_build/linux/rocm/run_xla.sh]}
     env:
       MIOPEN_FIND_ENFORCE: "5"
       MIOPEN_FIND_MODE: "1"
@@ -164,12 +166,22 @@ suites:
       targets: [XLA, //tensorflow/compiler/...]
       exclude: [compiler/tf2tensorrt]
       timeouts: 300,450,1200,3600
+    xla_tree:
+      targets: [//xla/...]
+      flags: [--test_sharding_strategy=disabled]
+      upstream:
+        rc: build_tools/rocm/rocm_xla.bazelrc
+        config: xla_sgpu
+        # The first is for a machine with its own GPUs, as ours is. The others are the CI's.
+        scripts:
+          - build_tools/rocm/run_xla.sh
+          - build_tools/rocm/run_xla_ci_build.sh
+          - build_tools/rocm/execute_ci_build_upstream.sh
   conv:
     like: gpu
     sizes: ""
     targets: []
     exclude: []
-    upstream: {script: run_gpu_single.sh}
     rules:
       - //tensorflow/core/kernels:conv_ops_test
       - //tensorflow/python/kernel_tests:conv_ops_test
@@ -185,10 +197,11 @@ suites:
     sizes: small,medium,large
     timeouts: 920,2400,7200,9600
     retries: 1
+    flags: *gpu_flags
     env: {TF_PER_DEVICE_MEMORY_LIMIT_MB: "2048"}
     # These tests are tagged manual, so no wildcard finds them. The checkout's own list is in this
     # config; `rules` serves where there is none.
-    listed_in: nonpip_multi_gpu
+    upstream: {config: nonpip_multi_gpu}
     suffix: _2gpu
     rules:
       - //tensorflow/python/distribute:cross_device_ops_test
@@ -205,6 +218,10 @@ suites:
     timeouts: 400,600,1800,3600
     targets: [//tensorflow/...]
     exclude: [compiler, contrib, core/tpu, lite]
+    upstream:
+      rc: tensorflow/tools/tf_sig_build_dockerfiles/devel.usertools/cpu.bazelrc
+      config: pycpp
+      scripts: [tensorflow/tools/ci_build/linux/rocm/run_cpu.sh]
     classic: {sizes: "", timeouts: "300,450,1200,3600"}
   cc-cpu: {like: cpu, languages: cc}
   py-cpu: {like: cpu, languages: py}

@@ -2,26 +2,27 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from rocmports.api import Case
 
-from .checkout import USER_TOOLS, Checkout, expanded
+from . import scripts
+from .checkout import Checkout
+from .filters import Upstream
 
-_SCRIPTS = "tensorflow/tools/ci_build/linux/rocm"
-_ARRAY = re.compile(r"^[ \t]*EXCLUDED_TESTS\+?=\((.*?)^[ \t]*\)", re.M | re.S)
 _LABEL = re.compile(r"(?:@\w+)?//[\w/.+-]+:[\w.+-]+")
-_NEGATIVE = re.compile(r"(?<!\S)-((?:@\w+)?//[\w/.:+-]+)")
+_NEGATIVE = re.compile(r"-(@\w+)?//[\w/.:+-]+")
 
 
 @dataclass(frozen=True)
 class Exclusions:
-    cases: tuple[tuple[str, str], ...] = ()
+    """Each pattern leads to the file that lists it."""
+
+    cases: Mapping[tuple[str, str], str] = field(default_factory=dict)
     """Patterns of gtest cases, each after the target that a comment names for it, if one does."""
-    targets: tuple[str, ...] = ()
+    targets: Mapping[str, str] = field(default_factory=dict)
     """Patterns of Bazel targets, without their minus sign."""
-    case_source: str = ""
-    target_source: str = ""
+    unreported: tuple[str, ...] = ()
 
     def gtest_filter(self, given: str) -> str:
         """Return the user's filter, which may be empty, with the excluded cases taken out."""
@@ -30,12 +31,13 @@ class Exclusions:
 
     def skipped(self, ran: Collection[str], *, whole_suite: bool) -> Iterator[Case]:
         """Yield what was left out: everything, or only the cases of the targets that `ran`."""
-        for label, pattern in self.cases:
+        for (label, pattern), source in self.cases.items():
             # A comment may leave out the ending that a macro adds, such as _gpu.
             if whole_suite or (label and any(name.startswith(label) for name in ran)):
-                yield _skipped(f"{label}::{pattern}" if label else pattern, self.case_source)
-        if whole_suite:
-            yield from (_skipped(target, self.target_source) for target in self.targets)
+                yield _skipped(f"{label}::{pattern}" if label else pattern, source)
+        for target, source in self.targets.items():
+            if whole_suite and target not in self.unreported:
+                yield _skipped(target, source)
 
 
 def _skipped(name: str, source: str) -> Case:
@@ -43,37 +45,32 @@ def _skipped(name: str, source: str) -> Case:
     return Case(name, "skipped", message=reason)
 
 
-def read(checkout: Checkout, where: Mapping[str, str], ours: Collection[str] = ()) -> Exclusions:
-    """Read the cases of a `script`, and the targets of a `config` or else of that script.
+def read(checkout: Checkout, where: Upstream, ours: Collection[str] = ()) -> Exclusions:
+    """Read the cases that the scripts list, and the negative patterns of the config and scripts.
 
-    Targets in `ours` are no part of the suite in any case, and are not returned.
+    Patterns in `ours` are no part of the suite in any case, and are not reported.
     """
-    script = f"{_SCRIPTS}/{where['script']}" if "script" in where else ""
-    text = checkout.text(script) if script else ""
-    words, source = re.sub(r"#.*", "", text), script
-    if "config" in where:
-        words = " ".join(expanded(checkout.configs(USER_TOOLS), where["config"]))
-        source = USER_TOOLS
-    targets = dict.fromkeys(map(_reported, _NEGATIVE.findall(words)))
+    cases: dict[tuple[str, str], str] = {}
+    patterns = dict.fromkeys(where.words(checkout), where.rc)
+    for name in where.scripts:
+        text = checkout.text(name)
+        cases |= dict.fromkeys(listed_cases(text), name)
+        # A second command is the script's way without the rc file.
+        for word in next(iter(scripts.bazel_tests(text)), ()):
+            patterns.setdefault(word, name)
+    targets = {_reported(w[1:]): name for w, name in patterns.items() if _NEGATIVE.fullmatch(w)}
     return Exclusions(
-        cases=tuple(dict.fromkeys(listed_cases(text))),
-        targets=tuple(t for t in targets if t not in ours and checkout.has_folder_of(t)),
-        case_source=script,
-        target_source=source,
+        cases=cases,
+        targets={t: name for t, name in targets.items() if checkout.has_folder_of(t)},
+        unreported=tuple(ours),
     )
 
 
 def listed_cases(script: str) -> Iterator[tuple[str, str]]:
     """Yield each item of a script's EXCLUDED_TESTS, after the last label in a comment above it."""
-    for array in _ARRAY.findall(script):
-        label = ""
-        for line in array.splitlines():
-            items, _, comment = line.partition("#")
-            if not items.strip():
-                named = _LABEL.search(comment)
-                label = _reported(named[0]) if named else label
-            for item in filter(None, (word.strip("\"'\\") for word in items.split())):
-                yield label, item
+    for comment, item in scripts.array(script, "EXCLUDED_TESTS"):
+        label = _LABEL.search(comment)
+        yield _reported(label[0]) if label else "", item
 
 
 def _reported(label: str) -> str:

@@ -1,22 +1,25 @@
 """The suites that Bazel runs, from their data and the user's flags."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-
-import msgspec
 
 from rocmports.api import GPU_LOG_VARIABLES, OUT, Arg, Job, Step, Unsupported, join, words
 
 from . import events, exclusions
 from .bazel import Bazel
-from .checkout import USER_TOOLS, Checkout, expanded
-from .data import DATA, for_cpu
+from .checkout import Checkout
 from .exclusions import Exclusions
+from .filters import Spec, merged, spec
 from .flags import FILTER, NO_EXCLUSIONS, RETRIES, RUNS, SLOTS, TAGS, TARGET
 
-SPREADER = "//tensorflow/tools/ci_build/gpu_build:parallel_gpu_execute"
+_SPREADERS = (
+    "//tensorflow/tools/ci_build/gpu_build",
+    "//build_tools/ci",
+    "//tools/ci_build/gpu_build",
+)
+"""Where `parallel_gpu_execute` is: in TensorFlow, in XLA, and in an older XLA."""
 _OWN_HIP_LOG = Path(__file__).with_name("own_hip_log.sh")
 _PASSED_ON = (
     *("ROCM_PATH", "LD_LIBRARY_PATH", "ROCR_VISIBLE_DEVICES"),
@@ -25,36 +28,6 @@ _PASSED_ON = (
 _IN_TURN = ("flock", "--close", "/var/lock")
 """The spreader keeps its slots in that folder, and fails a test if another run has taken them."""
 _DESPITE_BUILD_ERRORS = ("sh", "-c", '"$@"; status=$?; [ $status = 1 ] || exit $status', "sh")
-
-
-@dataclass(frozen=True)
-class Spec:
-    """A suite of data.yaml, whose comments explain each key."""
-
-    tags: str
-    timeouts: str
-    languages: str = ""
-    sizes: str = ""
-    gpus: int = 1
-    retries: int | None = None
-    targets: Sequence[str] = ()
-    exclude: Sequence[str] = ()
-    rules: Sequence[str] = ()
-    listed_in: str = ""
-    suffix: str = ""
-    upstream: dict[str, str] = field(default_factory=dict)
-    env: dict[str, str] = field(default_factory=dict)
-
-
-def spec(name: str, classic: bool) -> Spec:
-    row = DATA["suites"][name]
-    row = DATA["suites"].get(row.get("like", ""), {}) | row
-    return msgspec.convert(row | row.get("classic", {}) if classic else row, Spec)
-
-
-def merged(tags: Iterable[str], more: Iterable[str]) -> str:
-    """Return one filter, since Bazel keeps only the last. The last word on each tag counts."""
-    return ",".join({tag.lstrip("+-"): tag for tag in (*tags, *more)}.values())
 
 
 def _not_in_suite(checkout: Checkout, suite: Spec) -> list[str]:
@@ -68,8 +41,10 @@ def _upstreams_exclusions(job: Job, checkout: Checkout, suite: Spec) -> Exclusio
     if turned_off or job.tests:
         return Exclusions()
     found = exclusions.read(checkout, suite.upstream, _not_in_suite(checkout, suite))
+    if suite.languages == "py":
+        found = replace(found, cases={})
     # Bazel loads all that a negative pattern matches, which a suite of a few rules has no use for.
-    return found if suite.targets else replace(found, targets=())
+    return found if suite.targets else replace(found, targets={})
 
 
 def _own_targets(job: Job) -> bool:
@@ -91,7 +66,7 @@ def patterns(job: Job, checkout: Checkout, suite: Spec, excluded: Exclusions) ->
         for pattern in suite.targets
         if (checkout.xla if pattern == "XLA" else checkout.has(pattern[2:].removesuffix("/...")))
     ]
-    listed = expanded(checkout.configs(USER_TOOLS), suite.listed_in)
+    listed = suite.upstream.words(checkout) if suite.suffix else ()
     found += [word for word in listed if word.startswith("//")] or [
         rule + suite.suffix if suite.suffix else checkout.gpu_test(rule)
         for rule in suite.rules
@@ -99,7 +74,9 @@ def patterns(job: Job, checkout: Checkout, suite: Spec, excluded: Exclusions) ->
     ]
     if not found:
         raise Unsupported("the checkout has none of this suite's tests; name some with --target")
-    left_out = *_not_in_suite(checkout, suite), *excluded.targets
+    is_stated = suite.upstream.rc in excluded.targets.values() and not checkout.classic
+    ours = [] if is_stated else _not_in_suite(checkout, suite)
+    left_out = dict.fromkeys([*ours, *excluded.targets])
     return [*found, *(f"-{_in_tree(pattern, checkout)}" for pattern in left_out), *given]
 
 
@@ -120,8 +97,7 @@ def _running(job: Job, suite: Spec, excluded: Exclusions, gpus: int) -> Iterator
     settings, factor = job.settings, job.slowdown if gpus else 1
     limits = (str(int(seconds) * factor) for seconds in words(suite.timeouts))
     yield from (f"--test_timeout={','.join(limits)}", "--test_output=errors")
-    if not for_cpu(job):
-        yield from DATA["gpu_test_flags"]
+    yield from suite.flags
     # Without this flag, Bazel gives three attempts to the tests that are marked as flaky.
     retries = suite.retries if settings[RETRIES] is None else settings[RETRIES]
     if retries is not None:
@@ -147,12 +123,13 @@ def _spread(job: Job, checkout: Checkout, least: int) -> tuple[int, list[str]]:
     slots = job.settings[SLOTS]
     if least != 1:
         return least and max(least, job.gpus), [f"--local_test_jobs={1 if least else job.jobs(2)}"]
-    if not checkout.declares(SPREADER):
+    labels = (f"{package}:parallel_gpu_execute" for package in _SPREADERS)
+    if not (spreader := next(filter(checkout.declares, labels), None)):
         return 1, [f"--local_test_jobs={slots}"]
     gpus = max(1, job.gpus)
     return gpus, [
         f"--local_test_jobs={gpus * slots}",
-        f"--run_under={SPREADER}",
+        f"--run_under={spreader}",
         f"--test_env=TF_GPU_COUNT={gpus}",
         f"--test_env=TF_TESTS_PER_GPU={slots}",
     ]
@@ -162,7 +139,7 @@ def steps(job: Job) -> Iterator[Step]:
     """Analyse, build without holding a GPU, and then test."""
     bazel = Bazel.of(job)
     checkout = bazel.checkout
-    suite = spec(job.suite, checkout.classic)
+    suite = spec(job.suite, checkout)
     excluded = _upstreams_exclusions(job, checkout, suite)
     chosen, selection = patterns(job, checkout, suite, excluded), list(_selection(job, suite))
     gpus, spread = _spread(job, checkout, suite.gpus)
@@ -177,7 +154,7 @@ def steps(job: Job) -> Iterator[Step]:
             needs = [bazel.run(name, *argv, needs=needs, read=read)]
             yield from needs
     argv = bazel.argv("test", [*selection, *_running(job, suite, excluded, gpus), *spread], chosen)
-    if f"--run_under={SPREADER}" in spread and not job.image:
+    if any(flag.startswith("--run_under") for flag in spread) and not job.image:
         argv = [*_IN_TURN, *argv]
     whole = bool(suite.targets) and not _own_targets(job)
     read = partial(events.tests, checkout.bazel, job.tests, excluded=excluded, whole_suite=whole)

@@ -3,7 +3,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from frameworks.tensorflow import suites
+from frameworks.tensorflow import filters
 from frameworks.tensorflow.checkout import Checkout, expanded, rc_lines
 from tests.support import write
 
@@ -12,7 +12,7 @@ TAGS = st.lists(st.from_regex(r"-?[abc]", fullmatch=True), min_size=1)
 
 @given(TAGS, TAGS)
 def test_the_users_last_word_on_a_tag_wins(ours, theirs):
-    merged = suites.merged(ours, theirs).split(",")
+    merged = filters.merged(ours, theirs).split(",")
     assert theirs[-1] in merged
     assert sorted(tag[-1] for tag in merged) == sorted({tag[-1] for tag in ours + theirs})
 
