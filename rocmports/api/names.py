@@ -45,8 +45,9 @@ from rocmports.recipes.pip import Installed, install_wheels
 from rocmports.recipes.program import MetricPattern, run_program
 from rocmports.recipes.pytest import run_pytest
 from rocmports.recipes.wheels import WheelBuild, wheel_build
+from rocmports.results.division import Shard
 from rocmports.results.junit import read as read_junit
-from rocmports.results.model import WHOLE_STEP, Case, CellResult, Metric, Record, Verdict
+from rocmports.results.model import WHOLE_STEP, Case, CellResult, Division, Metric, Record, Verdict
 from rocmports.rocm import versions
 from rocmports.rocm.releases import Release
 from rocmports.rocm.targets import members as family_members

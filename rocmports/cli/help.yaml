@@ -1,8 +1,8 @@
 # What the help shows. A flag that no group lists belongs to its task, or to its port.
 groups:
   What to run:
-    [port, stage, rocm, gfx, suite, select, skip, test, source, ref, prebuilt, patch, env,
-     tests-from, harmless-env, incremental, gpu-policy, sanitize, expected-failures]
+    [port, stage, rocm, gfx, suite, select, skip, test, shard, source, ref, prebuilt, patch, env,
+     shards, tests-from, harmless-env, incremental, gpu-policy, sanitize, expected-failures]
   Bundles: [keep-used, keep-for, no-thin, format, name, max-size]
   Comparing: [baseline, threshold, fail-on]
   ROCm and downloads: [image, rocm-path, mirror, ca-bundle, offline, lock-file]
@@ -23,7 +23,8 @@ values:
   FILE: [patch, ca-bundle, lock-file, expected-failures, dockerfile, sb-config, sb-lock, model, wheel]
   ARG: [engine-arg, bazel-arg, sbatch-arg]
   FROM=TO: [mirror]
-  N: [jobs, repeat, retries, rechecks, tests-per-gpu, gpus-per-job]
+  K/N: [shard]
+  N: [shards, jobs, repeat, retries, rechecks, tests-per-gpu, gpus-per-job]
   NAME: [test, name, image, image-tag, engine, gpu-policy, stage, format, metric, ci, compiler, os]
   NAME=VALUE: [env, cmake-option]
   PERCENT: [threshold]
@@ -61,8 +62,9 @@ tasks:
     examples: [-- hipcc --version, --mount ./data:/data -- ls /data]
   matrix.export:
     examples: ["--rocm 7.0,7.2 --github-output", --ci gitlab --runner gfx942=mi300x]
+    shown: [shards]
   matrix.submit:
-    examples: ["--rocm 7.0,7.2 --gfx gfx942 --wait", --partition gpu --time 4h]
+    examples: ["--rocm 7.0,7.2 --gfx gfx942 --wait", --partition gpu --time 4h --shards 4]
   matrix.run:
     examples: [runs/matrix --part NAME, runs/matrix --part NAME --cache-dir /scratch/cache]
   matrix.merge:

@@ -32,6 +32,12 @@ def _time(text: str) -> str:
     return str(max(1, int(-(-o.duration(text) // 60))))
 
 
+def _shards(text: str) -> int:
+    if o.count(text) > 1000:
+        raise BadInput(f"{text} is too many. Ask for at most 1000.")
+    return int(text)
+
+
 LOCAL = (S.cache_dir, S.out, S.devices, S.ca_bundle)
 """The options that an exported plan does not store, since each runner has its own."""
 MACHINE = (
@@ -41,6 +47,7 @@ MACHINE = (
 )
 """The options that a job may set for itself. A source's address may need that job's credentials."""
 
+SHARDS = o.value("shards", "Divide each suite's tests between this many jobs.", _shards, 1)
 CI = o.value("ci", "github (default) or gitlab.", o.choice("github", "gitlab"), "github")
 RUNNER = o.repeated("runner", "[windows-]TARGET=LABELS, or cpu: where those jobs run.", _runner)
 GITHUB_OUTPUT = o.switch("github-output", "Also append the answer to $GITHUB_OUTPUT.")

@@ -13,7 +13,7 @@ from rocmports.cluster.slurm import Ending
 from rocmports.config import precedence
 from rocmports.config.settings import Settings
 from rocmports.errors import BadInput, Error, Infra
-from rocmports.results import expected, outcomes
+from rocmports.results import expected, outcomes, shards
 from rocmports.results import record as records
 from rocmports.results.model import CellResult, Record, StepRecord
 from rocmports.run import baseline, command_lines, publication, run_folder
@@ -25,8 +25,6 @@ FORMAT = 1
 MARK = "part.json"
 OUT = "out"
 """In a part's folder, what it made under --out, if the machines share no folder."""
-PRODUCTS = f"{OUT}/.products"
-"""In a part's folder, what the merge is to publish."""
 _COMPARING = ("baseline", "threshold", "fail-on")
 
 
@@ -51,13 +49,36 @@ def merged(
     folder: Path, matrix: Matrix, endings: Mapping[str, Ending], out: Path | None = None
 ) -> Record:
     """Merge the parts. A cell with no result is `infra`, and `out` gets the parts' outputs."""
+    record, results = _collected(folder, matrix, endings, out)
+    record.cells = [shards.joined(results[id]) for id in matrix.cells]
+    kept_in = [planfile.results(folder, part.name) / publication.KEPT for part in matrix.parts]
+    for archive in publication.unpublished(record.cells):
+        archive |= publication.find(archive, kept_in)
+    return record
+
+
+def lost_parts(folder: Path, matrix: Matrix, endings: Mapping[str, Ending]) -> list[Part]:
+    """Return the parts that lack a verdict, and their builds, which cost nothing if cached."""
+    _, results = _collected(folder, matrix, endings, None)
+    lost = {id: {k for k, c in results[id].items() if c.outcome == "infra"} for id in matrix.cells}
+    return [
+        part
+        for part in matrix.parts
+        if any(part.shard in lost[id] if part.shard else lost[id] for id in part.cells)
+    ]
+
+
+def _collected(
+    folder: Path, matrix: Matrix, endings: Mapping[str, Ending], out: Path | None
+) -> tuple[Record, dict[str, shards.Shards]]:
+    """Return the record without its cells, and each cell's results by their parts' `shard`."""
     record = Record(
         started=matrix.created,
         tool_version=__version__,
         settings=matrix.stored,
         planned=matrix.cells,
     )
-    cells: dict[str, CellResult] = {}
+    cells: dict[tuple[str, str], CellResult] = {}
     steps: dict[tuple[str, str], StepRecord] = {}
     for part in matrix.parts:
         if not (found := read_part(folder, matrix, part)):
@@ -72,26 +93,29 @@ def merged(
         if out:
             _gather(planfile.results(folder, part.name), out)
         _require_same_commits(own, record)
-        cells |= {cell.id: cell for cell in _cells_of(part, own, endings.get(part.name))}
+        cells |= {(c.id, part.shard): c for c in _cells_of(part, own, endings.get(part.name))}
         for step in own.steps:  # A suite repeats its build's steps, with the build's logs.
             step.log = _from_top(part, step.log)
             steps.setdefault((step.name, step.log or step.outcome), step)
         record.sources = own.sources | record.sources
         record.warnings = list(dict.fromkeys([*record.warnings, *own.warnings]))
     for part in matrix.parts:
-        cells |= {cell.id: cell for cell in _earlier_failures(folder, matrix, part)}
+        cells |= {(c.id, part.shard): c for c in _earlier_failures(folder, matrix, part)}
     for id, reason in matrix.unsupported.items():
         gpu = id in matrix.gpu_cells
-        cells[id] = CellResult(id=id, outcome="unsupported", reason=reason, needs_gpu=gpu)
-    owners = {id: part for part in matrix.parts for id in part.cells}
-    for id in matrix.cells:
-        if id not in cells:
-            cells[id] = lost_cell(matrix, id, _why(folder, owners.get(id), endings))
-    record.cells, record.steps = [cells[id] for id in matrix.cells], list(steps.values())
-    kept_in = [planfile.results(folder, part.name) / PRODUCTS for part in matrix.parts]
-    for archive in publication.unpublished(record.cells):
-        archive |= publication.find(archive, kept_in)
-    return record
+        cells[id, ""] = CellResult(id=id, outcome="unsupported", reason=reason, needs_gpu=gpu)
+    owners: dict[str, dict[str, Part | None]] = {id: {"": None} for id in matrix.cells}
+    for part in matrix.parts:
+        for id in owners.keys() & part.cells:
+            owners[id].pop("", None)  # That is its build, which came earlier.
+            owners[id][part.shard] = part
+
+    def result(id: str, shard: str) -> CellResult:
+        found = cells.get((id, shard)) or cells.get((id, ""))
+        return found or lost_cell(matrix, id, _why(folder, owners[id][shard], endings))
+
+    record.steps = list(steps.values())
+    return record, {id: {shard: result(id, shard) for shard in owners[id]} for id in owners}
 
 
 def make_way(folder: Path, matrix: Matrix, part: Part, end: Ending | None) -> None:
@@ -139,7 +163,7 @@ def _cells_of(part: Part, own: Record, end: Ending | None) -> Iterator[CellResul
 
 def _gather(results: Path, out: Path) -> None:
     for path in filter(Path.is_file, (results / OUT).rglob("*")):
-        if not path.is_relative_to(results / PRODUCTS):
+        if not path.is_relative_to(results / publication.KEPT):
             files.link_or_copy(path, out / path.relative_to(results / OUT))
 
 

@@ -64,7 +64,7 @@ class PartRun:
 
     @cached_property
     def settings(self) -> Settings:
-        settings = self.matrix.settings_for(self.own)
+        settings = self.matrix.settings_for(self.own).but(shard=self.part.shard or None)
         return precedence.with_fallbacks(settings, slurm.allocation() if self.on_slurm else {})
 
     def run(self, observer: Observer) -> PartResult:

@@ -37,6 +37,8 @@ class Part:
     """The part that must come first; empty for a build."""
     gfx: str = ""
     gpus: int = 0
+    shard: str = ""
+    """K/N, if it runs only that part of its cells' tests."""
 
 
 @dataclass(frozen=True, kw_only=True)

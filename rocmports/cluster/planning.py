@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 
 from rocmports import __version__
 from rocmports.cluster import flags, split
-from rocmports.cluster.planfile import Matrix
+from rocmports.cluster.planfile import Matrix, Part
 from rocmports.config import file, hidden_values, precedence
 from rocmports.config.settings import Settings
 from rocmports.engines import stores
 from rocmports.errors import BadInput, Infra, Unsupported
 from rocmports.gpus.detection import Machine
 from rocmports.plan import planner
-from rocmports.plan.planner import Plan
+from rocmports.plan.planner import Plan, Request
 from rocmports.rocm.releases import DEFAULT_ON_WINDOWS
 from rocmports.run import run_folder
 from rocmports.run.preview import Preview
@@ -69,6 +69,7 @@ def make(
         emulated = {cell.id: cell for cell in cells if cell.is_emulated}
         plan = replace(plan, cells=[emulated.get(cell.id, cell) for cell in plan.cells])
         unplaced = {id: reason for id, reason in unplaced.items() if id not in emulated}
+    parts = _in_shards(parts, replace(request, machine=unknown))
     warnings = [*plan.warnings, *preflight.sanitizer(plan, settings)]
     if unplaced and settings.gpu_policy == "required":
         id, reason = next(iter(unplaced.items()))
@@ -98,6 +99,20 @@ def make(
     if not shared:
         _ask_for_variables(matrix, observer)
     return matrix, plan
+
+
+def _in_shards(parts: list[Part], request: Request) -> list[Part]:
+    """Apply --shards to the parts that run suites. On Windows, the builds do."""
+    settings = request.settings
+    if (count := settings[flags.SHARDS]) == 1 or settings.test:
+        return parts
+    cells = planner.plan(replace(request, settings=settings.but(shard=f"1/{count}"))).cells
+    divided = {cell.id for cell in cells if cell.job and cell.job.shard}
+    found = []
+    for part in parts:
+        runs_suites = part.build or settings.system == "windows"
+        found += split.into_shards(part, count, divided if runs_suites else ())
+    return found
 
 
 def _ask_for_variables(matrix: Matrix, observer: Observer) -> None:

@@ -65,7 +65,7 @@ class PartShare(Share):
         for key, result in runner.results.items():
             made = publication.unpublished([result.product.verdict])
             is_inherited = key in self.inherited
-            publication.keep(made, run.folder / merge.PRODUCTS, only_side_files=is_inherited)
+            publication.keep(made, run.folder / publication.KEPT, only_side_files=is_inherited)
         for archive in publication.unpublished(run.record.cells):
             archive["withheld"] = "matrix.merge publishes it, if every part's checks have passed"
 

@@ -1,6 +1,6 @@
 """Divides a plan into builds, which need no GPU, and the suites that follow them."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -113,6 +113,21 @@ def divide_whole(cells: Iterable[Cell], lack: Lack) -> tuple[list[Part], dict[st
             name = named("/".join([*ids[0].split("/")[:2], gfx or "cpu"]))
             parts.append(Part(name=name, cells=ids, gfx=gfx, gpus=most))
     return parts, unplaced
+
+
+def into_shards(part: Part, count: int, divided: Collection[str]) -> list[Part]:
+    """Return `count` parts for one. The first also has the cells that are not `divided`."""
+    if not (ids := [id for id in part.cells if id in divided]):
+        return [part]
+    return [
+        replace(
+            part,
+            name=f"{part.name}-{number}of{count}",
+            cells=part.cells if number == 1 else ids,
+            shard=f"{number}/{count}",
+        )
+        for number in range(1, count + 1)
+    ]
 
 
 @dataclass(frozen=True, kw_only=True)

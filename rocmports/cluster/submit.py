@@ -10,7 +10,7 @@ from pathlib import Path
 
 from rocmports import text
 from rocmports.cluster import flags, planfile, planning, sources
-from rocmports.cluster.merge import make_way, merged
+from rocmports.cluster.merge import lost_parts, make_way
 from rocmports.cluster.planfile import Matrix, Part
 from rocmports.cluster.slurm import Site, SlurmJobs
 from rocmports.config import hidden_values, precedence, written
@@ -177,12 +177,9 @@ def prepare_again(path: Path, today: Settings, ports: Sequence[Entry]) -> Submis
     jobs.refresh()
     if jobs.active and not today[flags.WAIT]:
         raise BadInput(f"{jobs.folder} still has jobs. Add --wait to follow them.")
-    record = merged(jobs.folder, matrix, jobs.endings())
-    lost = set() if jobs.active else {cell.id for cell in record.cells if cell.outcome == "infra"}
-    if not lost and not today[flags.WAIT]:
+    parts = [] if jobs.active else lost_parts(jobs.folder, matrix, jobs.endings())
+    if not parts and not today[flags.WAIT]:
         raise BadInput(f"{jobs.folder} has lost nothing. `matrix.merge` gives its results.")
-    # The suites' build is submitted again too, which costs nothing if it is still cached.
-    parts = [part for part in matrix.parts if lost.intersection(part.cells)]
     return Submission(matrix, parts, Scheduling(settings), _environment(matrix, settings), jobs)
 
 

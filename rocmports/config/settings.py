@@ -56,6 +56,13 @@ def _devices(text: str) -> range:
     return range(o.count(first, 0), o.count(last or first, o.count(first, 0)) + 1)
 
 
+def _shard(text: str) -> tuple[int, int]:
+    found = re.fullmatch(r"([0-9]{1,4})/([0-9]{1,4})", text)
+    if not found or not 1 <= int(found[1]) <= int(found[2]):
+        raise BadInput(f"{text!r} is not a shard. Write K/N with K from 1 to N, such as 2/4.")
+    return int(found[1]), int(found[2])
+
+
 def _variable(text: str) -> tuple[str, str]:
     name, equals, content = str(text).partition("=")
     if not equals or not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
@@ -114,6 +121,7 @@ class Settings:
     select = o.listed("select", "Only cells that match, such as 'tf/7.2/*/cc'.", str)
     skip = o.listed("skip", "Leave out cells that match.", str)
     test = o.repeated("test", "Only this test, named as in the report.", str)
+    shard = o.value("shard", "Only the Kth of N parts of each suite's tests.", _shard, None)
     source = o.value("source", "Build from this checkout or git URL.", _source, None)
     ref = o.value("ref", "Build this branch, tag or commit.", o.git_ref, None)
     prebuilt = o.switch("prebuilt", "Use the vendor's wheel or the distribution's packages.")

@@ -41,6 +41,7 @@ from rocmports.plan.steps import (
     join,
 )
 from rocmports.plan.virtual_gpus import on_emulated_gpus, on_virtual_gpus
+from rocmports.results.division import Shard
 from rocmports.results.model import Verdict
 from rocmports.rocm import targets
 from rocmports.rocm.releases import Release
@@ -100,6 +101,8 @@ class Job(Keyed):
     """Whether its GPUs are emulated. A suite may then choose smaller work."""
     tests: tuple[str, ...] = ()
     """The tests that --test names. A suite that can run just those should: any failure counts."""
+    shard: Shard | None = None
+    """The part of the suite's tests to run. A command that heeds it sets `Command.divide`."""
     cloned: frozenset[str] = frozenset()
     snapshots: Mapping[str, Path] = field(default_factory=dict)
 

@@ -3,7 +3,7 @@
 import sysconfig
 import traceback
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
 from pathlib import Path
@@ -20,7 +20,8 @@ from rocmports.plan.port import Port, Stage, Suite
 from rocmports.plan.release_choice import choose_release
 from rocmports.plan.select import Patterns
 from rocmports.plan.steps import Command, Step, parts, walk
-from rocmports.results.model import REHEARSAL, WHOLE_STEP, split_id
+from rocmports.results.division import Shard
+from rocmports.results.model import IN_FIRST_SHARD, REHEARSAL, WHOLE_STEP, split_id
 from rocmports.rocm import releases, targets
 from rocmports.rocm.releases import Release
 
@@ -231,15 +232,31 @@ def _supported_cell(request: Request, id: str, port: Port, rocm: Rocm, family: s
             gpus=1 if emulated else len(request.machine.matching(gfx)),
             emulated=emulated,
             tests=() if {WHOLE_STEP, REHEARSAL}.intersection(tests) else tuple(tests),
+            shard=Shard(*settings.shard) if settings.shard else None,
             cloned=request.cloned,
             snapshots=request.snapshots,
         )
-        steps = _with_version_checks(rocm, _steps(suite, job))
+        steps = _steps(suite, job)
+        if job.shard and not _are_divided(steps):
+            if job.shard.number > 1:
+                return Cell(id=id, release=release, gpu=suite.gpu, unsupported=IN_FIRST_SHARD)
+            job = replace(job, shard=None)
+            steps = _steps(suite, job)
+        steps = _with_version_checks(rocm, steps)
     except Error:
         raise
     except (Exception, SystemExit) as error:
         raise BadInput(f"cannot plan {id}: {explained(error)}. Correct the port.") from None
     return Cell(id=id, release=release, gpu=suite.gpu, job=job, steps=steps, not_emulated=obstacle)
+
+
+def _are_divided(steps: Sequence[Step]) -> bool:
+    """Tell whether each step divides its tests, or is needed by one that does.
+
+    A rehearsal has no result for any test, and so none that a merge could count.
+    """
+    divided = [s for s in steps if isinstance(s, Command) and s.divide and not s.rehearsal]
+    return bool(divided) and {step.key for step in walk(divided)} >= {step.key for step in steps}
 
 
 def _emulation(request: Request, suite: Suite, gfx: str) -> tuple[bool, str]:

@@ -18,7 +18,7 @@ from rocmports.config.settings import Settings
 from rocmports.gpus.virtual.driver import Rehearsal, VirtualGpus
 from rocmports.gpus.virtual.emulator.emulation import Emulation
 from rocmports.plan.describe import Keyed, described
-from rocmports.results.model import Case, Verdict
+from rocmports.results.model import Case, Division, Verdict
 from rocmports.system import files, streams
 from rocmports.text import hide_credentials, slug
 
@@ -374,6 +374,11 @@ class Command(Step):
     """Commands that run before `argv`, with the same variables and copies of folders."""
     given_files: Mapping[str, str] | None = None
     """Texts by file name, which it finds in `OUT`: for what is too long for a command line."""
+    divide: Callable[[Output], Division | None] | None = None
+    """If it runs only the tests of `job.shard`, returns how it divided them."""
+    list_tests: Sequence[Arg] = ()
+    """A command that runs just before `argv`. `divide` then gets its output and not that of `argv`,
+    and may leave files in `OUT`. If other shards have all the tests, `argv` does not run."""
 
     @property
     def prerequisites(self) -> tuple[Step, ...]:
@@ -397,7 +402,8 @@ class Command(Step):
     @property
     def commands(self) -> list[Sequence[Arg]]:
         """All that it runs, in order."""
-        return [*(self.build.commands if self.build else ()), *self.setup, self.argv]
+        listing = [self.list_tests] if self.list_tests else []
+        return [*(self.build.commands if self.build else ()), *self.setup, *listing, self.argv]
 
     @property
     def paths(self) -> list[Path]:

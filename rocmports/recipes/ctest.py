@@ -2,17 +2,19 @@
 
 import hashlib
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from rocmports.gpus.virtual.driver import OnWrongResults
 from rocmports.plan.job import Job
-from rocmports.plan.steps import HOUR, OUT, TEST_FAILURE, Arg, Call, Command, Output, Runtime, join
+from rocmports.plan.steps import HOUR, OUT, TEST_FAILURE, Arg, Command, Output, Runtime, join
+from rocmports.recipes import ctest_shards
 from rocmports.recipes.builds import Build, folder_for
 from rocmports.results import junit, names, outcomes
-from rocmports.results.model import NEEDS_GPU, WHOLE_STEP, Case, Verdict
+from rocmports.results.division import Shard
+from rocmports.results.model import NEEDS_GPU, WHOLE_STEP, Case, Division, Verdict
 from rocmports.system import files
 from rocmports.text import read_log
 
@@ -33,7 +35,13 @@ _ADD_INCLUDE = Path(__file__).with_name("add_include.cmake")
 _LONGER_LIMITS = Path(__file__).with_name("longer_limits.cmake")
 EACH_TEST = Path(__file__).with_name("each_test.cmake")
 TOOL_CHECKS = (("ctest", "--version"),)
-_LABEL = "named-with-test-flag"
+_LABEL = "chosen-by-rocm-ports"
+ONLY_CHOSEN = ("--label-regex", f"^{_LABEL}$")
+SCRIPT_VARIABLE = "ROCMPORTS_CTEST_SCRIPT"
+SHARD_SCRIPT = "shard.cmake"
+"""In `OUT`, the script that chooses a shard's tests, once they have been listed."""
+UNLOGGED = ("cmake", "-E", "env", "--unset=AMD_LOG_LEVEL", "--unset=AMD_LOG_LEVEL_FILE")
+"""Starts a listing of tests. A kernel that it launches is no evidence for any of them."""
 
 
 def run_ctest(
@@ -53,15 +61,27 @@ def run_ctest(
     it made of finding no GPU. If all of them do, the suite is `not-run`.
     """
     skip_gpu_tests = skip_gpu_tests and not gpus  # With a GPU, such a test's failure is real.
-    only = ["--label-regex", f"^{_LABEL}$"] if job.tests else []
+    only = ONLY_CHOSEN if job.tests or job.shard else ()
     # A named test that is absent must not look like a crash. The core fails a suite with no tests.
     if_empty = "ignore" if job.tests else "error"
     emulated = gpus > 0 and job.emulated
     slowdown = job.slowdown if emulated else 1
     env = {**(env or {}), **(_RUNTIME_LOG if skip_gpu_tests else {})}
-    script = _script(job, build, slowdown, arguments) if gpus or job.tests else None
-    if script:
-        env["ROCMPORTS_CTEST_SCRIPT"] = script.outputs[0]
+    has_limit = any(str(word).partition("=")[0] == "--timeout" for word in arguments)
+    defaults = None if has_limit else build.folder / DEFAULTS
+    text = partial(_script_text, slowdown, defaults, _LONGER_LIMITS, EACH_TEST)
+    script = None
+    if job.shard:
+        env[SCRIPT_VARIABLE] = OUT / SHARD_SCRIPT
+    elif gpus or job.tests:
+        folder = folder_for(job, "ctest", build.folder, job.tests, slowdown, has_limit)
+        env[SCRIPT_VARIABLE] = path = folder / "tests.cmake"
+        script = job.call(
+            "choose the tests" if job.tests else "list the tests",
+            partial(_write_script, path, text, job.tests),
+            needs=[build.step],
+            outputs=[path],
+        )
     command = job.command(
         job.suite,
         *("ctest", "--test-dir", build.folder, f"--no-tests={if_empty}"),
@@ -76,49 +96,63 @@ def run_ctest(
         read=read,
     )
     review = skip_those_that_need_a_gpu if skip_gpu_tests else None
-    setup = [("cmake", join("-DBUILD=", build.folder), "-P", _ADD_INCLUDE)] if script else ()
-    command = replace(command, setup=setup, read_finished=read_finished, review=review)
+    setup = [("cmake", join("-DBUILD=", build.folder), "-P", _ADD_INCLUDE)]
+    command = replace(command, setup=setup if script or job.shard else ())
+    command = replace(command, read_finished=read_finished, review=review)
+    if job.shard:
+        listing = "ctest", "--test-dir", build.folder, "--show-only=json-v1", *arguments
+        command = replace(
+            command,
+            given_files={SHARD_SCRIPT: ""},
+            list_tests=(*UNLOGGED, *listing),
+            divide=partial(_divide, job.shard, text),
+        )
     return replace(command, test_outputs=test_outputs, tool_checks=TOOL_CHECKS)
 
 
-def _script(job: Job, build: Build, slowdown: int, arguments: Sequence[Arg]) -> Call:
-    """Return the step that writes the script which CTest reads before the build's tests.
+def _write_script(
+    path: Path, text: Callable[[Sequence[str]], str], tests: Sequence[str], runtime: Runtime
+) -> None:
+    files.write_text(path, text(tests))
+
+
+def _divide(shard: Shard, text: Callable[[Sequence[str]], str], output: Output) -> Division:
+    division = ctest_shards.divide(shard, ctest_shards.read_tests(output))
+    files.write_text(output.folder / SHARD_SCRIPT, text(division.own))
+    return division
+
+
+def _script_text(
+    slowdown: int, defaults: Path | None, longer_limits: Path, each_test: Path, tests: Sequence[str]
+) -> str:
+    """Return the script which CTest reads before the build's tests.
 
     With it, the time limits are `slowdown` times as long, each test has its own log of GPU work,
-    and the tests that were named have a label. A regular expression of their names would be too
-    long for CTest and for a command line.
+    and `tests` are chosen.
     """
-    has_limit = any(str(word).partition("=")[0] == "--timeout" for word in arguments)
-    defaults = None if has_limit else build.folder / DEFAULTS
-    path = folder_for(job, "ctest", build.folder, job.tests, slowdown, has_limit) / "tests.cmake"
-    return job.call(
-        "choose the tests" if job.tests else "list the tests",
-        partial(_write_script, path, job.tests, slowdown, defaults, _LONGER_LIMITS, EACH_TEST),
-        needs=[build.step],
-        outputs=[path],
-    )
-
-
-def _write_script(
-    path: Path,
-    tests: Sequence[str],
-    slowdown: int,
-    defaults: Path | None,
-    longer_limits: Path,
-    each_test: Path,
-    runtime: Runtime,
-) -> None:
-    lines = [f"set(LABEL {_LABEL})"]
+    lines = choosing(tests)
     if slowdown != 1:
         lines += [f"set(SLOWDOWN {slowdown})", longer_limits.read_text()]
         if defaults and (limit := re.search(r"(?m)^TimeOut: *([0-9]+)", read_log(defaults))):
             lines.append(f"set(DEFAULT_TIMEOUT {limit[1]})")
-    digests = (hashlib.md5(name.encode(), usedforsecurity=False).hexdigest() for name in tests)
-    lines += (f"set(NAMED_{digest} TRUE)" for digest in digests)
+    return "\n".join([*lines, each_test.read_text()]) + "\n"
+
+
+def choosing(tests: Sequence[str]) -> list[str]:
+    """Return the lines that make `EACH_TEST` give these tests the label of `ONLY_CHOSEN`.
+
+    A regular expression of their names would be too long for CTest and for a command line.
+    """
     patterns = names.patterns(tests)
+    lines = [f"set(LABEL {_LABEL})", f"set(PATTERNS {len(patterns)})"]
+    lines += (f"set(NAMED_{digest(name)} TRUE)" for name in tests)
     lines += (f"set(PATTERN_{n} {quoted(pattern)})" for n, pattern in enumerate(patterns, 1))
-    lines += [f"set(PATTERNS {len(patterns)})", each_test.read_text()]
-    files.write_text(path, "\n".join(lines) + "\n")
+    return lines
+
+
+def digest(name: str) -> str:
+    """Return what stands for a test's name in that of a variable."""
+    return hashlib.md5(name.encode(), usedforsecurity=False).hexdigest()
 
 
 def quoted(text: str) -> str:

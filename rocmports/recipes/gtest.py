@@ -11,10 +11,24 @@ from pathlib import Path
 from rocmports.errors import Failed
 from rocmports.gpus.virtual.driver import OnWrongResults
 from rocmports.plan.job import Job
-from rocmports.plan.steps import HOUR, OUT, Arg, Command, Runtime, Step, own_folder, walk
+from rocmports.plan.steps import (
+    HOUR,
+    OUT,
+    Arg,
+    Command,
+    Output,
+    Runtime,
+    Step,
+    join,
+    own_folder,
+    walk,
+)
 from rocmports.recipes import ctest
 from rocmports.recipes.builds import folder_for
-from rocmports.recipes.gtest_results import NO_TEST, filters_for, read, read_finished
+from rocmports.recipes.gtest_results import LISTS, NO_TEST, filters_for, listed, read, read_finished
+from rocmports.results.division import Shard
+from rocmports.results.model import Division
+from rocmports.results.names import masked
 from rocmports.system import files
 from rocmports.system.operating import native
 
@@ -27,6 +41,9 @@ _ORDERED_LOG = Path(__file__).with_name("ordered_log.sh")
 _CWD = "GTEST_PROGRAMS_FOLDER"
 """The variable that tells CTest's list where the programs run."""
 _LONGEST_ARGUMENT = 8000
+_SHARD = "GTEST_PROGRAMS_SHARD"
+"""The variable that names a script, which may set EVERY, and OWN_<digest> for single programs.
+Those are further arguments."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,10 +83,14 @@ def _filter(
     programs: GtestPrograms, tests: Sequence[str], name: str
 ) -> tuple[list[str], list[str]]:
     """Return what to run of a program and what to skip. A test that is named is never skipped."""
-    if tests:  # A filter has no way to quote its separators.
-        return [re.sub("[:-]", "?", test) for test in filters_for(name, tests)], []
+    if tests:
+        return list(map(_as_filter, filters_for(name, tests))), []
     positive, _, negative = programs.filter.partition("-")
     return [positive or "*"], [*filter(None, [negative]), *filters_for(name, programs.skip)]
+
+
+def _as_filter(test: str) -> str:
+    return re.sub("[:-]", "?", test)  # A filter has no way to quote its separators.
 
 
 def discover(
@@ -96,6 +117,7 @@ def discover(
     if cmake_build:
         lines = [f"set(BUILD {ctest.quoted(runtime.inside(cmake_build))})"]
         lines.append(working_folders.read_text())
+    lines += [f"if(DEFINED ENV{{{_SHARD}}})", f'include("$ENV{{{_SHARD}}}")', "endif()"]
     lines.append(each_test.read_text())
     start = []
     if launcher:
@@ -117,11 +139,31 @@ def discover(
         if cmake_build:
             lines.append(f"find_working_folder({ctest.quoted(argv[0])})")
         properties = f'WORKING_DIRECTORY "${{FOLDER}}" DISABLED {"*" in skipped}'
-        lines.append(f"add_test({' '.join(map(ctest.quoted, [name, *start, *argv]))})")
+        words = " ".join(map(ctest.quoted, [name, *start, *argv]))
+        lines.append(f"add_test({words} ${{EVERY}} ${{OWN_{ctest.digest(name)}}})")
         lines.append(f"set_tests_properties({ctest.quoted(name)} PROPERTIES {properties})")
         runtime.say(f"found {name}")
     files.write_text(path, "\n".join(lines) + "\n")
     files.write_text(path.with_name(ctest.DEFAULTS), "")
+
+
+def _divide(shard: Shard, output: Output) -> Division:
+    """Give each program a filter. gtest's own sharding would go by the order of registration."""
+    programs = listed(output)
+    division = shard.divide(name for names in programs.values() for name in names)
+    own = set(division.own)
+    taken = {each: [n for n in names if masked(n) in own] for each, names in programs.items()}
+    lines = ctest.choosing([program for program, names in taken.items() if names])
+    for program, names in taken.items():
+        if tests := [_as_filter(name.partition("/")[2]) for name in names if name != program]:
+            chosen, digest = f"--gtest_filter={':'.join(tests)}", ctest.digest(program)
+            word = ctest.quoted(chosen)
+            if len(chosen) > _LONGEST_ARGUMENT:
+                files.write_text(output.folder / f"{digest}.flags", f"{chosen}\n")
+                word = f'"--gtest_flagfile=${{CMAKE_CURRENT_LIST_DIR}}/{digest}.flags"'
+            lines.append(f"set(OWN_{digest} {word})")
+    files.write_text(output.folder / ctest.SHARD_SCRIPT, "\n".join(lines) + "\n")
+    return division
 
 
 def _usual_place(needs: Sequence[Step]) -> tuple[Path, bool]:
@@ -156,7 +198,7 @@ def run_gtest(
     path = folder / "CTestTestfile.cmake"
     launcher = _ORDERED_LOG if gpus and not job.rocm.on_windows else None
     scripts = _WORKING_FOLDERS, ctest.EACH_TEST, launcher
-    listed = job.call(
+    found = job.call(
         f"find the programs of {job.suite}",
         partial(discover, programs, job.tests, path, cmake_build, *scripts),
         needs=needs,
@@ -167,13 +209,13 @@ def run_gtest(
     if gpus and job.emulated:  # One program takes every core.
         at_once = 1
         program_timeout *= job.slowdown
+    limits = "--parallel", str(at_once), "--timeout", f"{program_timeout:g}"
     command = job.command(
         job.suite,
         *("ctest", "--test-dir", folder, "--output-junit", OUT / "ctest.xml", "--verbose"),
-        *("--parallel", str(at_once), "--timeout", f"{program_timeout:g}"),
-        *("--test-output-size-failed", str(16 << 20)),
+        *(*limits, "--test-output-size-failed", str(16 << 20)),
         *("--test-action", "Test", "--no-compress-output"),  # For the exit statuses.
-        needs=[listed],
+        needs=[found],
         env={**(env or {}), "GTEST_OUTPUT": ("xml:", OUT / "gtest", "/"), _CWD: cwd},
         cwd=cwd,
         gpus=gpus,
@@ -183,4 +225,14 @@ def run_gtest(
         read=partial(read, dict(programs.skip), job.tests, why_empty=programs.why_empty),
     )
     command = replace(command, read_finished=read_finished)
+    if job.shard and "GTEST_TOTAL_SHARDS" not in command.env:  # With that, it is a shard already.
+        reports = join("GTEST_OUTPUT=xml:", OUT / LISTS, "/")
+        command = replace(
+            command,
+            argv=(*command.argv, *ctest.ONLY_CHOSEN),
+            env={**command.env, _SHARD: OUT / ctest.SHARD_SCRIPT},
+            given_files={ctest.SHARD_SCRIPT: "set(EVERY --gtest_list_tests)\n"},
+            list_tests=(*ctest.UNLOGGED, reports, "ctest", "--test-dir", folder, *limits),
+            divide=partial(_divide, job.shard),
+        )
     return replace(command, test_outputs=ctest.test_outputs, tool_checks=ctest.TOOL_CHECKS)

@@ -4,6 +4,7 @@ import html
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -16,6 +17,8 @@ from rocmports.results.model import Case, CaseOutcome, Verdict
 from rocmports.system import streams
 
 NO_TEST = "the program holds no test"
+LISTS = "gtest-lists"
+"""In `OUT`, the folder of what the programs write for --gtest_list_tests."""
 _PROGRESS = re.compile(
     r"\[ +(?P<mark>RUN|OK|FAILED|SKIPPED|DISABLED) +\] (?P<test>[^\s,]+)"
     r"(?:.* \((?P<milliseconds>[0-9]+) ms\))?"
@@ -32,6 +35,20 @@ def filters_for(program: str, names: Iterable[str]) -> list[str]:
     """Return the gtest filters among `names` that apply to `program`; "*" stands for all of it."""
     pairs = (name.partition("/") for name in names)
     return [test or "*" for owner, _, test in pairs if fnmatchcase(program, owner)]
+
+
+def listed(output: Output) -> dict[str, list[str]]:
+    """Return each program's tests. One that lists none, as before gtest 1.8.1, stands for them."""
+    programs = {}
+    for name in sorted(ctest.endings(output)):
+        report, tests = output.folder / LISTS / f"{name}.xml", []
+        with suppress(BadInput):
+            # A program that ignores its arguments has run its tests, and would ignore a filter.
+            if b' classname="' not in (report.read_bytes() if report.exists() else b""):
+                suites = junit.suites(report)
+                tests = [f"{name}/{each.name}.{c.name}" for each in suites for c in each.cases]
+        programs[name] = tests or [name]
+    return programs
 
 
 @dataclass

@@ -10,7 +10,7 @@ from rocmports.plan.job import Job
 from rocmports.plan.steps import HOUR, OUT, TEST_FAILURE, Arg, Command, Output, Step, join
 from rocmports.results import expected, names
 from rocmports.results.junit import PYTEST
-from rocmports.results.model import WHOLE_STEP, Case, Verdict
+from rocmports.results.model import WHOLE_STEP, Case, Division, Verdict
 from rocmports.system import process
 
 _HAS_PYTEST = 'import importlib.util as u; assert u.find_spec("pytest")'
@@ -36,13 +36,19 @@ def run_pytest(
     The virtual environment of `python`, if it has one, is activated. With `installed`, `cwd` is not
     on Python's path.
     """
-    plugins = ["session", "journal", *(["gpu_use"] if gpus else [])]
+    plugins = [
+        "session",
+        "journal",
+        *(["gpu_use"] if gpus else []),
+        *(["shard"] if job.shard else []),
+    ]
     command = job.command(
         job.suite,
         *(python, _LAUNCHER),
         *(word for name in plugins for word in ("-p", f"rocmports_pytest.{name}")),
         join("--rocmports-folder=", OUT),
         *(["--rocmports-installed"] if installed else []),
+        *([f"--rocmports-shard={job.shard}"] if job.shard else []),
         "--continue-on-collection-errors",
         join("--junitxml=", OUT / "pytest.xml"),
         *arguments,
@@ -62,7 +68,7 @@ def run_pytest(
     )
     # A Python that is named by its path was set up by an earlier step.
     checks = [(python, "-c", _HAS_PYTEST)] if isinstance(python, str) else []
-    command = replace(command, read_finished=_finished)
+    command = replace(command, read_finished=_finished, divide=_division if job.shard else None)
     return replace(command, given_files={"request.json": request}, tool_checks=checks)
 
 
@@ -80,6 +86,14 @@ def read(output: Output) -> Verdict:
     if output.status in (0, *TEST_FAILURE) and (problem := next(_problems(output, cases), "")):
         cases.append(Case(WHOLE_STEP, "failed", message=problem))
     return Verdict(cases=cases)
+
+
+def _division(output: Output) -> Division | None:
+    if not (path := output.folder / "division.json").exists():
+        return None
+    found = json.loads(path.read_bytes())
+    listed, own = (list(dict.fromkeys(map(names.masked, found[key]))) for key in ("listed", "own"))
+    return Division(listed=listed, own=own)
 
 
 def _journal(output: Output) -> list[Case]:

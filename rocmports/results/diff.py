@@ -4,12 +4,15 @@ import math
 import statistics
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from packaging.version import Version
 
+from rocmports.results.division import Listed
 from rocmports.results.model import (
+    IN_FIRST_SHARD,
+    LEFT_TO_MERGE,
     RAN,
     SANITIZED,
     WHOLE_STEP,
@@ -208,6 +211,8 @@ def _compare_cells(
     if reason := _mismatch(old, new, policies_apart):
         comparison.notes.append(f"{shown.id} was not compared: {reason}.")
         return
+    if old and new:
+        old, new = _within_shard(old, new), _within_shard(new, old)
     if any(cell.is_rehearsal for cell in (old, new) if cell):
         if kind := kind_of(_rehearsal_as_test(old), _rehearsal_as_test(new)):
             was, now = (cell.outcome if cell else "absent" for cell in (old, new))
@@ -223,6 +228,19 @@ def _compare_cells(
             comparison.changes[kind].append(Change(*ids, name, was, now, message, shown.repeat))
         else:
             comparison.notes.append(f"{shown.id} {name}: {was} and {now} cannot be compared.")
+
+
+def _within_shard(cell: CellResult, other: CellResult) -> CellResult:
+    """Return `cell` without the tests that `other` has left to other shards."""
+    if not (cell.divisions or other.divisions):
+        return cell
+    listed = Listed(other.divisions)
+    cases = [case for case in cell.cases if not listed.is_another_shards(case.name)]
+    outcome = "passed" if cell.reason in LEFT_TO_MERGE else cell.outcome
+    has_failed_tests = cell.outcome == "failed" and not cell.broken
+    if has_failed_tests and not any(case.outcome == "failed" for case in cases):
+        outcome = "passed"
+    return replace(cell, cases=cases, outcome=outcome)
 
 
 def was_sanitized(*cells: CellResult) -> bool:
@@ -246,6 +264,8 @@ def _mismatch(old: CellResult | None, new: CellResult | None, policies_apart: se
 
     A cell that stopped before it had a GPU counts as the other's kind, if the policies agree.
     """
+    if any(cell and cell.reason == IN_FIRST_SHARD for cell in (old, new)):
+        return IN_FIRST_SHARD
     for kind, deed in _WITHOUT_A_CARD.items():
         others = [cell for cell in (old, new) if _gpu_kind(cell) != kind]
         if len(others) == 1 and (kind in policies_apart or _got_further(others[0])):

@@ -31,6 +31,11 @@ REHEARSAL = "rehearsal"
 """The name of the case that stands for a failure on a virtual GPU, where no test has a result."""
 NEEDS_GPU = "it looks for a GPU, and this suite has none"
 """The message of a test that is skipped for that. A suite that has only such tests is not run."""
+IN_FIRST_SHARD = "it cannot be divided, and runs in the first shard"
+NONE_IN_SHARD = "this shard has none of its tests to run"
+NO_GPU_IN_SHARD = "no test of this shard used the GPU, so matrix.merge decides"
+LEFT_TO_MERGE = IN_FIRST_SHARD, NONE_IN_SHARD, NO_GPU_IN_SHARD
+"""The reasons of a shard's cells that have not failed, and of which only the merge can say more."""
 STAND_IN = {"gpu_described_by": "a stand-in"}
 """The note of a cell whose GPUs were described by something other than the kernel."""
 SANITIZED = {"sanitizer": "on"}
@@ -93,6 +98,27 @@ class SourceFacts(TypedDict):
 
 
 @dataclass(kw_only=True)
+class Division:
+    """What one command of a shard found to run, and what it took of that.
+
+    Each name is that of a test, or of a program or file whose tests are NAME/TEST or NAME::TEST.
+    """
+
+    listed: list[str]
+    """The names of all shards, in the order of a whole run."""
+    own: list[str]
+    """Those that this shard runs. Each must have a result in it, and in no other."""
+    exempt: list[str] = field(default_factory=list)
+    """Those that may have a result in several shards, as a fixture's setup has, or in none."""
+    lacks_evidence: bool = False
+    """Whether the command had a GPU, and none of its tests used it. The core sets this."""
+
+    @property
+    def is_partial(self) -> bool:
+        return len(self.own) < len(self.listed)
+
+
+@dataclass(kw_only=True)
 class Verdict:
     """What a port read from a step's output. The core applies the rules of truth to it."""
 
@@ -115,6 +141,7 @@ class Verdict:
     warning: str = ""
     """A sentence for the run's list of warnings."""
     source: SourceFacts | None = None
+    division: Division | None = None
 
 
 @dataclass(kw_only=True)
@@ -140,6 +167,8 @@ class CellResult(Verdict):
     """The log that explains the outcome, relative to the run folder."""
     repeat: list[str] = field(default_factory=list)
     """The command that runs this cell again. `--test NAME` after it narrows it to one test."""
+    divisions: list[Division] = field(default_factory=list)
+    """In a shard's run, how each of the cell's commands divided its tests."""
 
     @property
     def ran(self) -> bool:
@@ -243,7 +272,8 @@ class Record:
         status = worst(cell.status for cell in self.cells)
         if not status and set(self.planned) - {cell.id for cell in self.cells}:
             return 3
-        return status or int(not self._any_suite_ran)
+        is_a_shard = any(cell.reason in LEFT_TO_MERGE for cell in self.cells)
+        return status or int(not (self._any_suite_ran or is_a_shard))
 
     @property
     def _any_suite_ran(self) -> bool:

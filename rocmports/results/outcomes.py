@@ -8,6 +8,8 @@ from dataclasses import replace
 from rocmports.errors import Infra
 from rocmports.results.model import (
     NEEDS_GPU,
+    NO_GPU_IN_SHARD,
+    NONE_IN_SHARD,
     REHEARSAL,
     WHOLE_STEP,
     Case,
@@ -39,10 +41,12 @@ def withdraw_passes(cases: Iterable[Case]) -> None:
 
 def decide(cell: CellResult) -> None:
     """Set the outcome, reason and exit status of a cell from its tests and its GPU evidence."""
+    is_partial = any(division.is_partial for division in cell.divisions)
+    lacks_evidence = cell.needs_gpu and not cell.gpu_evidence
     if cell.gpu_kind == "virtual":  # Nothing was computed, so nothing has passed or been measured.
         cell.cases = [case for case in cell.cases if case.outcome in ("failed", "expected-failure")]
         cell.metrics, cell.gpu_evidence = [], ""
-    elif cell.needs_gpu and not cell.gpu_evidence:
+    elif lacks_evidence and not is_partial:
         withdraw_passes(cell.cases)
     outcomes = {case.outcome for case in cell.cases}
     cell.outcome, cell.status, cell.reason = "failed", 1, ""
@@ -50,6 +54,8 @@ def decide(cell: CellResult) -> None:
         cell.reason = _first_of([case for case in cell.cases if case.outcome == "failed"])
     elif cell.gpu_kind == "virtual" and not outcomes:
         cell.outcome, cell.status, cell.reason = "rehearsed", 0, _rehearsed(cell)
+    elif is_partial and outcomes <= {"skipped"}:
+        cell.outcome, cell.status, cell.reason = "not-run", 0, NONE_IN_SHARD
     elif not outcomes:
         cell.reason = "no test ran; check the suite's filters"
     elif outcomes == {"skipped"} and all(case.message == NEEDS_GPU for case in cell.cases):
@@ -63,6 +69,8 @@ def decide(cell: CellResult) -> None:
     elif "infra" in outcomes:
         cell.outcome, cell.status = "infra", Infra.status
         cell.reason = _first_of([case for case in cell.cases if case.outcome == "infra"])
+    elif is_partial and (lacks_evidence or any(d.own and d.lacks_evidence for d in cell.divisions)):
+        cell.outcome, cell.status, cell.reason = "not-run", 0, NO_GPU_IN_SHARD
     else:
         success: Outcome = "emulated" if cell.gpu_kind == "emulated" else "passed"
         cell.outcome = next((name for name in _GRAVEST_FIRST if name in outcomes), success)

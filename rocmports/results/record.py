@@ -40,7 +40,10 @@ def plain(value: object) -> dict[str, Any]:
     if isinstance(value, CellResult | Record | _JournalLine):
         cells = [value] if isinstance(value, CellResult) else value.cells
         for cell, data in zip(cells, document.get("cells", [document]), strict=True):
-            del data["digest"], data["warning"], data["source"]  # Only steps have these.
+            for key in ("digest", "warning", "source", "division"):  # Only steps have these.
+                del data[key]
+            if not data["divisions"]:
+                del data["divisions"]
             if isinstance(cell, CellResult) and (counts := cell.gpu_use):
                 data["gpu_use"] = counts
     return document

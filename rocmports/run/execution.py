@@ -63,6 +63,9 @@ class Share:
         """Use what the steps made, while it is still locked against `clean`."""
         if self.shelf:
             self.shelf.hold(run.record)
+        if runner.settings.shard:
+            made = publication.unpublished(run.record.cells)
+            publication.keep(made, run.folder / publication.KEPT)
 
 
 @contextmanager
@@ -147,7 +150,7 @@ def execute(
                 share.after_recording(run, runner, plan)
             if share.is_whole_run:
                 outcomes.require_named_tests(record)
-            if share.is_whole_run and not settings.test:
+            if share.is_whole_run and not (settings.test or settings.shard):
                 record.warnings += expectations.unmatched(record.cells)
         except KeyboardInterrupt:
             _note_interrupt(run, observer, can_resume=share.is_whole_run and not selection.repeat)

@@ -116,7 +116,7 @@ def _step(step: Step, layout: Layout, names: Names) -> StepPreview:
     if isinstance(step, Command):
         argv, env, cwd = resolved(step, layout, layout.run / "steps" / names(step))
         about |= {"argv": argv, "env": env, "cwd": cwd, "gpus": step.gpus}
-        if step.build or step.setup:
+        if step.build or step.setup or step.list_tests:
             earlier = (replace(step, argv=words) for words in step.commands[:-1])
             about["before"] = [resolved(each, layout, layout.run)[0] for each in earlier]
         if step.rehearsal:

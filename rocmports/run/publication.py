@@ -20,6 +20,8 @@ from rocmports.results.model import CellResult, Record, Verdict, split_id
 from rocmports.run.run_folder import Run
 from rocmports.system import files, own_files, ownership
 
+KEPT = "out/.products"
+"""In the folder of a matrix's part or of a shard's run, what the merge is to publish."""
 _SCRATCH = "products"
 _CHECKSUM = "sha256"
 
@@ -153,6 +155,8 @@ def _obstacle(run: Run, product: _Product) -> str:
         return "a bisection, a recheck or --rerun publishes nothing"
     if "test" in run.record.settings:
         return "--test has left out some of its checks"
+    if "shard" in run.record.settings:
+        return "matrix.merge publishes it, if every shard's checks have passed"
     makers = [split_id(cell.id) for cell in product.cells]
     targets = {gfx for archive in product.archives for gfx in archive.get("targets", ())}
     served = {(port, release, gfx) for port, release, own, _ in makers for gfx in (own, *targets)}

@@ -70,6 +70,8 @@ class Selection:
         machine = kinds.machine(self.settings)
         ports = [port.load() if isinstance(port, Entry) else port for port in self.ports]
         settings = release_index.pinned(self.settings, machine.default_gfx)
+        if settings.test:  # A repeat command with --test runs that test, whichever shard has it.
+            settings = settings.but(shard=None)
         # A test whose name was redacted cannot be selected, so its whole suite runs.
         if _any_is_redacted(settings.test):
             settings = settings.but(test=None)

@@ -1,7 +1,7 @@
 """Gathers the results of a cell's steps into the cell's own result."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from copy import copy
+from copy import copy, deepcopy
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -14,6 +14,7 @@ from rocmports.plan.planner import Cell
 from rocmports.plan.steps import Command, Step, walk
 from rocmports.results import names, outcomes
 from rocmports.results.model import (
+    IN_FIRST_SHARD,
     SANITIZED,
     STAND_IN,
     WHOLE_STEP,
@@ -36,6 +37,7 @@ def judge(
     found = CellResult(id=cell.id, outcome="unsupported", needs_gpu=cell.gpu)
     if (job := cell.job) is None:
         found.reason = cell.unsupported
+        found.outcome = "not-run" if found.reason == IN_FIRST_SHARD else "unsupported"
         return found
     own = [results[key] for key in dict.fromkeys(step.key for step in cell.steps)]
     started = [r for step in walk(cell.steps) if (r := results.get(step.key)) and r.log]
@@ -72,7 +74,11 @@ def _rocm_version(cell: Cell, job: Job, results: Mapping[str, StepResult]) -> st
 def _add_step(found: CellResult, result: StepResult, cases: list[Case]) -> None:
     """Add a step's tests and findings. Each GPU command must give its own evidence."""
     step, verdict = result.step, result.product.verdict
-    if isinstance(step, Command) and step.computes_on_gpus and not _used_gpu(verdict, cases):
+    is_idle = isinstance(step, Command) and step.computes_on_gpus and not _used_gpu(verdict, cases)
+    if division := deepcopy(verdict.division):
+        division.lacks_evidence = is_idle
+        found.divisions.append(division)
+    if is_idle and not (division and division.is_partial):  # Another shard may have the evidence.
         outcomes.withdraw_passes(cases)
         if verdict.metrics and not cases:
             cases = [Case(WHOLE_STEP, "failed", message=outcomes.NO_EVIDENCE)]
@@ -159,8 +165,9 @@ def _empty_readers(job: Job, own: Sequence[StepResult]) -> list[Case]:
 def _has_an_empty_reader(result: StepResult) -> bool:
     step, verdict = result.step, result.product.verdict
     has_reader = isinstance(step, Command) and step.read is not None and not step.outputs
+    is_partial = verdict.division and verdict.division.is_partial
     return has_reader and not any(
-        (verdict.cases, verdict.metrics, verdict.notes, verdict.rehearsal)
+        (verdict.cases, verdict.metrics, verdict.notes, verdict.rehearsal, is_partial)
     )
 
 

@@ -16,8 +16,8 @@ from rocmports.gpus import evidence, hip_log, kinds
 from rocmports.gpus.detection import Gpu, Machine
 from rocmports.gpus.leases import Leases
 from rocmports.plan.steps import OUT, Arg, Command, Output, join, own_folder, walk
-from rocmports.results.model import WHOLE_STEP, Case, Verdict
-from rocmports.scheduler import gpu_logs, probe, working_folder
+from rocmports.results.model import WHOLE_STEP, Case, Division, Verdict
+from rocmports.scheduler import gpu_logs, port_code, probe, working_folder
 from rocmports.scheduler.faults import Faults
 from rocmports.system import process
 from rocmports.system.activity import Activity, TimedOut
@@ -60,6 +60,7 @@ class CommandRun:
     """Makes a file for a command's raw output, which lasts as long as the step."""
     faults: Faults
     tracer: Tracer | None = None
+    division: Division | None = None
 
     def perform(self) -> Verdict:
         warning = working_folder.make(self.step, self.executors.layout, self.mounts)
@@ -126,10 +127,23 @@ class CommandRun:
         """Run the step's commands, each with the whole time limit, and return the last's output."""
         for argv in step.commands[:-1]:
             earlier = replace(step, argv=argv, read_finished=None)
-            if status := self._run(executor, earlier, self.folder, self.activity).status:
-                raise Failed(self._exited(earlier, status))
+            output = self._run(executor, earlier, self.folder, self.activity)
             self.activity.limit(step.timeout)
+            if argv is step.list_tests:
+                self._divide(output)
+                if self._has_no_share:
+                    return replace(output, status=0)
+            elif output.status:
+                raise Failed(self._exited(earlier, output.status))
         return self._run(executor, step, self.folder, self.activity, raw)
+
+    def _divide(self, output: Output) -> None:
+        if self.step.divide:
+            self.division = port_code.call(partial(self.step.divide, output), self.activity)
+
+    @property
+    def _has_no_share(self) -> bool:
+        return bool(self.division and self.division.listed and not self.division.own)
 
     def _run(
         self,
@@ -193,12 +207,18 @@ class CommandRun:
 
     def _read(self, output: Output) -> Verdict:
         step = self.step
+        if not step.list_tests:
+            self._divide(output)
+        elif self._has_no_share:
+            return Verdict(division=self.division)
         if output.timed_out and step.read_finished:
             unfinished = Case(WHOLE_STEP, "failed", message=output.timed_out)
             verdict = Verdict(cases=[*step.read_finished(output), unfinished])
         else:
             verdict = self._with_status_accounted_for(output)
-        return step.review(output, verdict) if step.review else verdict
+        verdict = step.review(output, verdict) if step.review else verdict
+        verdict.division = self.division
+        return verdict
 
     def _with_status_accounted_for(self, output: Output) -> Verdict:
         step, status = self.step, output.status

@@ -12,8 +12,10 @@ from pathlib import Path
 import pytest
 
 from tests.cluster_support import by_id, checkout, expected, upstream
+from tests.e2e import sharded_project
+from tests.e2e.sharded_project import OUTCOMES, verdicts
 from tests.e2e.slurm_cluster import Cluster
-from tests.support import Cli, eventually, stand_in_rocm, write
+from tests.support import Cli, eventually, stand_in_gpus, stand_in_rocm, write
 
 pytestmark = pytest.mark.extended
 
@@ -144,3 +146,29 @@ def test_a_refused_matrix_leaves_no_job(cluster, login, flags, status, said):
     assert said in done.text
     eventually(lambda: not cluster.ask("squeue", "-h"))
     assert "gpu demo/7.2 instinct" not in tally(login)
+
+
+def test_four_shards_give_the_record_of_one_whole_run(cluster, cli, tmp_path):
+    sharded_project.make(cli)
+    flags = sharded_project.SUITES, "--gfx=gfx942"
+    cli.env |= (gpus := stand_in_gpus(tmp_path / "own", "gfx942"))
+    whole = cli.json("mine.test", *flags, status=1)
+    once = sharded_project.taken_tally(cli)
+    assert {c["id"].rpartition("/")[2]: c["outcome"] for c in whole["cells"]} == OUTCOMES
+
+    cli.env = {name: text for name, text in cli.env.items() if name not in gpus} | cluster.env
+    site = "--gres=gfx942=mi300x", "--partition=gpus", "--cpu-partition=cpus"
+    merged = cli.json("matrix.submit", *flags, *site, "--shards=4", "--wait", status=1)
+    assert verdicts(merged) == verdicts(whole)
+    ran = Counter(sharded_project.taken_tally(cli))
+    assert ran.keys() == set(once) and {name for name in ran if ran[name] > 1} == {"open", "close"}
+    folder = Path(merged["run_dir"])
+    assert len(list(folder.glob("parts/*-[1-4]of4"))) == 3 * 4
+
+    (lost,) = folder.glob("parts/*-gtest-3of4")
+    shutil.rmtree(lost)
+    cell = cli.cells("matrix.merge", folder, status=1)["gtest"]
+    assert cell["outcome"] == "infra" and "no result of shard 3/4" in cell["reason"]
+    again = cli("matrix.submit", "--resume", folder, "--wait", "--json", status=1)
+    assert again.stderr.count("submitted") == 2  # The build, and that shard.
+    assert verdicts(json.loads(again.stdout)) == verdicts(whole)

@@ -45,7 +45,7 @@ ON_WRONG_RESULTS: "o.Option[OnWrongResults]" = o.flag_only(
     )
 )
 _OF_PORTS = (
-    "suite select skip test source ref prebuilt patch incremental expected-failures baseline"
+    "suite select skip test shard source ref prebuilt patch incremental expected-failures baseline"
 )
 ONE_PROGRAM = [option for option in (*SHARED, VERBOSE) if option.name not in _OF_PORTS.split()]
 _PACKING = without(ONE_PROGRAM, Settings.sanitize, Settings.gpu_wait)

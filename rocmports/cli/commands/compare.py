@@ -43,7 +43,7 @@ _REPORT = o.value(
 
 
 def tasks(ports: Sequence[Entry]) -> list[Task]:
-    shared = without(run_options(ports), Settings.incremental)
+    shared = without(run_options(ports), Settings.incremental, Settings.shard)
     searching = without(shared, Settings.baseline, FAIL_ON)
 
     @task("qualify", PORT, RECHECKS, *shared)

@@ -24,17 +24,18 @@ from rocmports.plan.port import Entry
 from rocmports.run.flags import COMPARISON, PORT, STAGE, run_options
 
 PLAN = o.positional("plan", "The folder that holds plan.json.", o.existing)
+RESULTS = o.positional("plan", "The folder of plan.json, or of runs of --shard.", o.existing)
 PART = o.listed("part", "The parts to run, as the plan names them.", str)
 
 
 def tasks(ports: Sequence[Entry]) -> list[Task]:
-    shared = without(run_options(ports), Settings.incremental)
-    planning: list[o.Option[Any]] = [PORT, STAGE, *shared]
+    shared = without(run_options(ports), Settings.incremental, Settings.shard)
+    planning: list[o.Option[Any]] = [m.SHARDS, PORT, STAGE, *shared]
     return [
         task("matrix.export", m.CI, m.RUNNER, m.FOLDER, m.GITHUB_OUTPUT, *planning)(_export),
         task("matrix.submit", *m.SCHEDULING, m.GPUS, m.WAIT, m.RESUME, *planning)(_submit),
         task("matrix.run", PLAN, PART, *m.MACHINE)(_run),
-        task("matrix.merge", PLAN, Settings.out, Settings.baseline, *COMPARISON, Settings.json)(
+        task("matrix.merge", RESULTS, Settings.out, Settings.baseline, *COMPARISON, Settings.json)(
             _merge
         ),
     ]
@@ -106,14 +107,16 @@ def _run(invocation: Invocation) -> int:
 
 
 def _merge(invocation: Invocation) -> int:
-    """Join the parts' results into one record and report. A missing cell fails it."""
+    """Join the parts' results into one record and report. A missing cell or test fails it."""
     from rocmports.run.run_folder import folder_of
 
-    return _print_merged(invocation, folder_of(invocation.settings[PLAN]), invocation.settings)
+    return _print_merged(invocation, folder_of(invocation.settings[RESULTS]), invocation.settings)
 
 
 def _print_merged(invocation: Invocation, folder: Path, settings: Settings) -> int:
     from rocmports.cli.run_output import conclude
-    from rocmports.cluster.merge import merge
+    from rocmports.cluster import merge, shard_runs
 
-    return conclude(invocation, merge(folder, settings, invocation.progress))
+    if runs := shard_runs.find(folder):
+        return conclude(invocation, shard_runs.merge(folder, runs, settings))
+    return conclude(invocation, merge.merge(folder, settings, invocation.progress))

@@ -19,7 +19,7 @@ RERUN = o.listed(
     "Repeat these outcomes, such as failed,infra, of --resume's run or the latest.",
     o.choice("failed", "infra", "blocked", "flaky", "not-run", "unexpected-pass"),
 )
-OF_RESULTS = (Settings.test, Settings.baseline, *COMPARISON)
+OF_RESULTS = (Settings.test, Settings.shard, Settings.baseline, *COMPARISON)
 """The options that narrow tests or compare their results."""
 OF_TESTS = (*OF_RESULTS, Settings.sanitize, Settings.gpu_wait, *BUNDLE)
 """The options that do nothing for a task that runs no test and packs no bundle."""

@@ -119,7 +119,7 @@ def test_merging_keeps_both_zips_that_two_runners_built_differently(cli):
     for part in matrix.parts:
         results, built = planfile.results(folder, part.name), write(cli.cwd / part.name, part.gfx)
         made = {"path": str(built), "sha256": files.sha256(built), "destination": "dist/w.zip"}
-        publication.keep([made], results / merge.PRODUCTS)
+        publication.keep([made], results / publication.KEPT)
         made["path"] = "C:\\cache\\products\\w.zip"
         cells = [CellResult(id=id, outcome="passed", archives=[made]) for id in part.cells]
         merge.mark(results, matrix, "C:\\work")

@@ -10,6 +10,8 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
+NOTHING_COLLECTED = 5
+"""pytest's exit status for that."""
 real = SimpleNamespace(
     open=open, listdir=os.listdir, stat=os.stat, remove=os.remove, to_json=json.JSONEncoder().encode
 )

@@ -12,9 +12,7 @@ from typing import Any, Iterator
 
 import pytest
 
-from . import folder, is_worker, junit_name, real
-
-_NOTHING_COLLECTED = 5
+from . import NOTHING_COLLECTED, folder, is_worker, junit_name, real
 
 
 def pytest_addoption(parser: Any) -> None:
@@ -67,7 +65,7 @@ class Selection:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self, session: Any) -> None:
-        if session.exitstatus == _NOTHING_COLLECTED:
+        if session.exitstatus == NOTHING_COLLECTED:
             session.exitstatus = 0
 
 

@@ -1,0 +1,71 @@
+"""Merges the runs of `--shard 1/N` to `N/N`, which were started with no plan."""
+
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from rocmports.cluster import planfile
+from rocmports.config.settings import Settings
+from rocmports.errors import BadInput, Infra
+from rocmports.results import expected, shards
+from rocmports.results import record as records
+from rocmports.results.model import CellResult, Record
+from rocmports.run import baseline, publication, run_folder
+from rocmports.run.run_folder import Run
+
+
+def find(folder: Path) -> dict[str, Run]:
+    """Return the shards' runs below a folder that holds no plan, by K/N."""
+    runs: dict[str, Run] = {}
+    for path in () if (folder / planfile.NAME).exists() else sorted(folder.rglob(records.NAME)):
+        if any(run.folder in path.parent.parents for run in runs.values()):
+            continue  # One of its tests wrote that.
+        run = Run(path.parent, records.load(path))
+        if not (shard := Settings(run.record.settings).shard):
+            continue
+        if run.folder == folder:
+            raise BadInput(f"{folder} is one shard's run. Name a folder that holds all of them.")
+        if (other := runs.setdefault("{}/{}".format(*shard), run)) is not run:
+            raise BadInput(f"{other.folder} and {run.folder} ran the same shard. Remove one.")
+    return runs
+
+
+def merge(folder: Path, runs: dict[str, Run], settings: Settings) -> Run:
+    """Write the merged run and its reports in `folder`, and publish its products."""
+    count, *others = sorted({int(key.partition("/")[2]) for key in runs})
+    if others:
+        raise BadInput(f"{folder} has shards of {count} and of {others[0]}. Remove one kind.")
+    keys = [f"{number}/{count}" for number in range(1, count + 1)]
+    record = _without_cells(folder, [runs[key] for key in keys if key in runs])
+    found = {(cell.id, key): cell for key, run in runs.items() for cell in run.record.every_cell}
+    for id in record.planned:
+        reason = f"no run in {folder} has it. Add that shard's run, and merge again."
+        lost = CellResult(id=id, outcome="infra", status=Infra.status, reason=reason)
+        record.cells.append(cell := shards.joined({k: found.get((id, k), lost) for k in keys}))
+        cell.repeat = [word for word in cell.repeat if not word.startswith("--shard=")]
+    for archive in publication.unpublished(record.cells):
+        archive |= publication.find(archive, [r.folder / publication.KEPT for r in runs.values()])
+    with suppress(BadInput):  # A job that only merges need not have the checkout.
+        entries = expected.load(Settings(record.settings).expected_failures)
+        record.warnings += entries.unmatched(record.cells)
+    run_folder.finish(run := Run(folder, record))
+    return publication.publish(baseline.compared(run, settings), settings.output)
+
+
+def _without_cells(folder: Path, runs: list[Run]) -> Record:
+    """Return what the runs share. Their logs are then named from `folder`."""
+    first = runs[0].record
+    stored = {name: texts for name, texts in first.settings.items() if name != "shard"}
+    whole = replace(first, settings=stored, finished="", cells=[], steps=[], sources={})
+    for run in runs:
+        own, below = run.record, run.folder.relative_to(folder).as_posix()
+        for name, digest in own.sources.items():
+            if whole.sources.setdefault(name, digest) != digest:
+                raise BadInput(f"{run.folder} had another source than other shards. Run it again.")
+        for cell in own.cells:
+            cell.log = cell.log and f"{below}/{cell.log}"
+        whole.steps += [replace(step, log=step.log and f"{below}/{step.log}") for step in own.steps]
+        whole.publishes &= own.publishes
+        whole.planned = list(dict.fromkeys([*whole.planned, *own.planned]))
+        whole.warnings = list(dict.fromkeys([*whole.warnings, *own.warnings]))
+    return whole
