@@ -6,7 +6,11 @@ if [[ $(uname -s) != Linux ]]; then
 fi
 source "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/env.sh"
 
-is_checkout() { [[ -d $1/tensorflow && (-e $1/WORKSPACE || -e $1/MODULE.bazel) ]]; }
+# XLA's own tree counts, unless it is the copy inside TensorFlow.
+is_xla() { [[ -d $1/xla && -d $1/build_tools && $1 != */third_party/xla ]]; }
+is_checkout() {
+  [[ -e $1/WORKSPACE || -e $1/MODULE.bazel ]] && { [[ -d $1/tensorflow ]] || is_xla "$1"; }
+}
 
 # The checkout that WORKSPACE is, else the one that holds the current folder, else none.
 checkout=${WORKSPACE:-$PWD}
@@ -22,7 +26,7 @@ tf_task() {
     if [[ -n $checkout ]]; then
       export ROCMPORTS_SOURCE=$checkout
     elif [[ -n ${WORKSPACE:-} && -z ${ROCMPORTS_REF:-} && ! " $* " =~ \ --ref[\ =] ]]; then
-      echo "error: WORKSPACE, $WORKSPACE, is not a checkout of TensorFlow." \
+      echo "error: WORKSPACE, $WORKSPACE, is not a checkout of TensorFlow or XLA." \
         "Correct it, or pass --source, --ref or --prebuilt." >&2
       exit 2
     fi

@@ -158,7 +158,8 @@ def build_c10(job: Job) -> Build:
 def build(job: Job) -> Build:
     """Build everything, which takes hours. It starts only once c10_hip has been built."""
     first = [build_c10(job).step] if layout_of(job).successor else []
-    return _build(job, "all", "", "bin", *first)
+    built = _build(job, "all", "", "bin", *first)
+    return replace(built, step=replace(built.step, disk_gib=DATA["disk_gib"]))
 
 
 def linked_programs(ninja: str) -> dict[str, bool]:

@@ -35,6 +35,8 @@ python:
 # The first that a checkout has is run. Trees from before mid-2018 have handwritten HIP instead.
 hipify: [tools/amd_build/build_amd.py, tools/amd_build/build_caffe2_amd.py]
 gib_per_job: 4
+# An estimate for the whole build, with its copies of the source and what ccache keeps.
+disk_gib: 30
 
 cmake:
   all:

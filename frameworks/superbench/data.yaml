@@ -92,6 +92,8 @@ tests_tarball:
       therock-dist-linux-multiarch-tests-10.0.0.tar.gz:
         47468ff71b8027eed4784de5052aa18684cb2ec0bfe0409ad7e62b9a6cf88f1f
 
+# An estimate of the disk for the one long build, that of rccl-tests.
+rccl_tests_gib: 2
 # From each version of ROCm on, its rccl-tests. SuperBench's own submodule ignores GPU_TARGETS.
 rccl_tests:
   # The last commit of the stand-alone repository. No tag for these releases is known.

@@ -119,7 +119,14 @@ def rccl_tests(job: Job) -> Command:
         "install rccl-tests",
         *copy,
         outputs=[job.workspace / "bin" / path.name for path in built],
-        needs=[replace(build, heavy=True, tool_checks=[("make", "--version")])],
+        needs=[
+            replace(
+                build,
+                heavy=True,
+                disk_gib=DATA["rccl_tests_gib"],
+                tool_checks=[("make", "--version")],
+            )
+        ],
     )
 
 

@@ -115,6 +115,10 @@ class Bazel:
         env["BAZELISK_HOME"] = self.job.settings.cache / "compilers" / "bazelisk"
         if not self.cpu:
             env["ROCM_PATH"] = self.job.rocm.path
+        if not self.cpu and self.job.image:  # On the host, every command has the variable.
+            folders = self.job.release.choose(DATA["library_folders"]) or ()
+            if path := ":".join(f"{self.job.rocm.path}/{folder}" for folder in folders):
+                env["LD_LIBRARY_PATH"] = path
         if self.clang:
             # ROCm's toolchain reads the one variable, and Bazel's own toolchain the other.
             env["CC" if self.cpu else "CLANG_COMPILER_PATH"] = self.clang
@@ -186,7 +190,9 @@ class Bazel:
             argv.append("--nocache_test_results")
         return [*argv, join("--build_event_json_file=", OUT / events.FILE), "--", *patterns]
 
-    def run(self, name: str, *argv: Arg, needs: Iterable[Step] = (), **more: Any) -> Command:
+    def run(
+        self, name: str, *argv: Arg, needs: Iterable[Step] = (), disk_gib: int = 0, **more: Any
+    ) -> Command:
         """Return a step that runs Bazel, in an exact copy of the source."""
         tree, prepared = self._prepared
         command = self.job.command(
@@ -202,7 +208,7 @@ class Bazel:
             timeout=24 * HOUR,
             **more,
         )
-        return self._for_its_device(command)
+        return self._for_its_device(replace(command, disk_gib=disk_gib))
 
     def quick_checks(self, name: str, flags: Sequence[Arg], patterns: Sequence[str]) -> list[Step]:
         """Return what must pass before `patterns` are built: their analysis, and one GPU file.
@@ -223,7 +229,10 @@ class Bazel:
         folder = self.folder / "built" / name
         argv, read = self.argv("build", (), rules), partial(events.collect, folder)
         needs = self.quick_checks(name, (), rules)
-        return self.run(f"build {name}", *argv, needs=needs, outputs=(folder,), read=read)
+        gib = DATA["disk_gib"]
+        return self.run(
+            f"build {name}", *argv, needs=needs, outputs=(folder,), read=read, disk_gib=gib
+        )
 
     def wheel(self) -> Step:
         """Return the step whose output is a folder that holds the wheel."""
@@ -240,7 +249,10 @@ class Bazel:
         # With no outputs, the script goes on in this step's copy of the source, with Bazel's links.
         argv = self.argv("build", (), [script_rule])
         needs = self.quick_checks("pip package", (), [script_rule])
-        built = self.run("build pip package", *argv, needs=needs, read=events.compiled)
+        gib = DATA["disk_gib"]
+        built = self.run(
+            "build pip package", *argv, needs=needs, read=events.compiled, disk_gib=gib
+        )
         program = f"bazel-bin/{_PIP_PACKAGE}/build_pip_package"
         return self.run("make wheel", program, folder, *flags, needs=[built], outputs=(folder,))
 

@@ -110,6 +110,11 @@ cpu_clang_flags:
   - --copt=-Wno-gnu-offsetof-extensions
   - --copt=-Wno-error=array-parameter
   - --copt=-Wno-error=unused-command-line-argument
+# TheRock's libraries that Bazel's tools and tests may load. AMD's Dockerfile.theRock names the first.
+library_folders: {therock: [lib, lib/rocm_sysdeps/lib, lib/llvm/lib]}
+# The disk for the library or the wheel, and under `suites` for tests. All are estimates: AMD's
+# scripts allow their disk cache 100 GB, and each C++ test for ROCm is linked statically.
+disk_gib: &library_gib 40
 # A small kernel library. Its macro compiles the file in a target whose name ends in _gpu.
 first_gpu_file:
   library: //tensorflow/core/kernels:fill_functor
@@ -129,6 +134,7 @@ suites:
       -no_cuda11,-cuda-only,-no_rocm,-oneapi-only,-multi_gpu,-requires-gpu:2,-tpu
     sizes: small,medium
     timeouts: 920,2400,7200,9600
+    disk_gib: *library_gib
     targets: [//tensorflow/...]
     exclude: [compiler/tf2tensorrt, contrib, core/tpu, lite, tools/toolchains]
     upstream: {config: pycpp, scripts: [tensorflow/tools/ci_build/linux/rocm/run_gpu_single.sh]}
@@ -143,7 +149,7 @@ suites:
       tags: -no_oss,-oss_serial,-no_gpu,-benchmark-test,-v1only,-no_rocm,-rocm_multi_gpu
       sizes: ""
       timeouts: 300,450,1200,3600
-  cc: {like: gpu, languages: cc}
+  cc: {like: gpu, languages: cc, disk_gib: 150}
   py: {like: gpu, languages: py}
   xla:
     like: gpu
@@ -154,6 +160,7 @@ suites:
       -requires-gpu-sm80,-requires-gpu-sm80-only,-requires-gpu-sm86,-requires-gpu-sm86-only,
       -requires-gpu-sm89,-requires-gpu-sm89-only,-requires-gpu-sm90,-requires-gpu-sm90-only
     sizes: ""
+    disk_gib: 250
     targets: [XLA]
     exclude: []
     upstream: {config: xla_cpp_filters, scripts: [tensorflow/tools/ci_build/linux/rocm/run_xla.sh]}
@@ -167,6 +174,7 @@ suites:
       exclude: [compiler/tf2tensorrt]
       timeouts: 300,450,1200,3600
     xla_tree:
+      disk_gib: 100
       targets: [//xla/...]
       flags: [--test_sharding_strategy=disabled]
       upstream:
@@ -197,6 +205,7 @@ suites:
     sizes: small,medium,large
     timeouts: 920,2400,7200,9600
     retries: 1
+    disk_gib: *library_gib
     flags: *gpu_flags
     env: {TF_PER_DEVICE_MEMORY_LIMIT_MB: "2048"}
     # These tests are tagged manual, so no wildcard finds them. The checkout's own list is in this
@@ -216,6 +225,7 @@ suites:
       -benchmark-test,-v1only
     sizes: small,medium
     timeouts: 400,600,1800,3600
+    disk_gib: *library_gib
     targets: [//tensorflow/...]
     exclude: [compiler, contrib, core/tpu, lite]
     upstream:
@@ -223,5 +233,5 @@ suites:
       config: pycpp
       scripts: [tensorflow/tools/ci_build/linux/rocm/run_cpu.sh]
     classic: {sizes: "", timeouts: "300,450,1200,3600"}
-  cc-cpu: {like: cpu, languages: cc}
+  cc-cpu: {like: cpu, languages: cc, disk_gib: 100}
   py-cpu: {like: cpu, languages: py}

@@ -162,13 +162,18 @@ def _label(id: _Id) -> str:
     return re.sub(r"^@+(?:local_)?xla[~+]?//", "@xla//", re.sub(r"^@+//", "//", id.label))
 
 
-def _read(output: Output) -> Events:
-    """Return the events of a Bazel that ran to its end."""
+def _written(output: Output) -> Events:
+    """Return the events that Bazel got as far as writing."""
     path = output.folder / FILE
     text = path.read_text(errors="replace") if path.exists() else ""
     if (hidden := hide_credentials(text)) != text:  # They repeat the command line and variables.
         write_text(path, hidden)
-    events = parse(text)
+    return parse(text)
+
+
+def _read(output: Output) -> Events:
+    """Return the events of a Bazel that ran to its end."""
+    events = _written(output)
     if problem := _INFRA_STATUSES.get(output.status):
         raise Infra(f"Bazel {problem} (status {output.status}).")
     # Bazel's events have no code for a failed download. It prints only the output of failed tests,
@@ -274,6 +279,15 @@ def tests(
     return Verdict(cases=_plus_named(named, cases), notes=notes)
 
 
+def finished(output: Output) -> list[Case]:
+    """Return the cases of the tests that had ended when Bazel was stopped."""
+    cases: list[Case] = []
+    for label, attempts in sorted(_written(output).attempts.items()):
+        ended = (each for each in sorted(attempts) if each.status in ("PASSED", *_STATUSES))
+        cases += _target(label, [_keep(label, attempt, output) for attempt in ended], output.folder)
+    return cases
+
+
 def none_of_the_named(output: Output, verdict: Verdict) -> Verdict:
     """The tests that --test names may be another suite's. The run fails if they ran in none."""
     return Verdict() if output.status == _NOTHING_TO_TEST else verdict
@@ -294,9 +308,7 @@ def _plus_named(named: Sequence[str], cases: list[Case]) -> list[Case]:
 
 def test_outputs(output: Output) -> Iterator[tuple[str, str]]:
     """Yield each line of the log of each attempt at each target."""
-    path = output.folder / FILE
-    events = parse(path.read_text(errors="replace") if path.exists() else "")
-    for label, attempts in events.attempts.items():
+    for label, attempts in _written(output).attempts.items():
         for log in (output.to_host(attempt.log) for attempt in attempts if attempt.log):
             if log.is_file():
                 yield from ((label, line) for line in _in_pieces(log).lines())

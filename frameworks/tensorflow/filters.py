@@ -35,6 +35,7 @@ class Spec:
 
     tags: str
     timeouts: str
+    disk_gib: int
     languages: str = ""
     sizes: str = ""
     gpus: int = 1

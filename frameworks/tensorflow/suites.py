@@ -144,20 +144,26 @@ def steps(job: Job) -> Iterator[Step]:
     chosen, selection = patterns(job, checkout, suite, excluded), list(_selection(job, suite))
     gpus, spread = _spread(job, checkout, suite.gpus)
     needs = bazel.quick_checks(job.suite, selection, chosen)
+    is_narrowed = job.tests or job.settings[TARGET] or job.settings[TAGS]
+    gib = 0 if is_narrowed else suite.disk_gib
     if gpus:
         name, argv = f"build {job.suite}", bazel.argv("build", selection, chosen)
         if job.gpus >= gpus:  # The tests that did build must run, and that step names the others.
             argv = [*_DESPITE_BUILD_ERRORS, *argv]
-            needs = [bazel.run(name, *argv, needs=needs, read=events.checked)]
+            needs = [bazel.run(name, *argv, needs=needs, read=events.checked, disk_gib=gib)]
         else:
             read = partial(events.built_tests, job.tests)
-            needs = [bazel.run(name, *argv, needs=needs, read=read)]
+            needs = [bazel.run(name, *argv, needs=needs, read=read, disk_gib=gib)]
             yield from needs
     argv = bazel.argv("test", [*selection, *_running(job, suite, excluded, gpus), *spread], chosen)
     if any(flag.startswith("--run_under") for flag in spread) and not job.image:
         argv = [*_IN_TURN, *argv]
     whole = bool(suite.targets) and not _own_targets(job)
     read = partial(events.tests, checkout.bazel, job.tests, excluded=excluded, whole_suite=whole)
-    run = bazel.run(job.suite, *argv, needs=needs, gpus=gpus, read=read)
+    run = bazel.run(
+        job.suite, *argv, needs=needs, gpus=gpus, read=read, disk_gib=0 if gpus else gib
+    )
     review = events.none_of_the_named if job.tests else None
-    yield replace(run, review=review, test_outputs=events.test_outputs)
+    yield replace(
+        run, review=review, read_finished=events.finished, test_outputs=events.test_outputs
+    )

@@ -11,6 +11,7 @@ from rocmports.cli.task import Invocation, print_json
 from rocmports.plan.steps import Clone, Download, Image, Layer, Step
 from rocmports.results.model import split_id
 from rocmports.run.preview import NOT_CLONED, Preview, StepPreview
+from rocmports.scheduler import disk_needs
 from rocmports.text import counted, hide_credentials
 
 if TYPE_CHECKING:
@@ -39,6 +40,8 @@ def show_plan(invocation: Invocation, preview: Preview, **more_keys: object) -> 
             if not number:
                 terminal.say(heading, "bold")
             terminal.say(line)
+    if statement := disk_needs.statement(plan.steps, invocation.settings):
+        terminal.say(textwrap.fill(statement, WIDTH, break_on_hyphens=False))
     if any(cell.get("origin", "").endswith(NOT_CLONED) for cell in preview.cells):
         terminal.say("Sources that are not cloned yet are planned from their ref's default facts.")
     cells = counted(sum(cell.job is not None for cell in plan.cells), "cell")

@@ -93,6 +93,8 @@ class Step(Keyed):
     timeout: float = HOUR
     heavy: bool = False
     """It uses every core, so it runs beside no other heavy step."""
+    disk_gib: int = 0
+    """For a long build, an estimate of what it adds to an empty cache. A run states it first."""
     early: bool = False
     """It is a quick check. While it waits or runs, only other early steps start heavy work."""
     fetches: bool = False

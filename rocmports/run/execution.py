@@ -24,7 +24,7 @@ from rocmports.run import baseline, command_lines, publication, resume_state, ru
 from rocmports.run.publication import Shelf
 from rocmports.run.run_folder import Run
 from rocmports.run.selection import Selection
-from rocmports.scheduler import cell_result, preflight
+from rocmports.scheduler import cell_result, disk_needs, preflight
 from rocmports.scheduler.runner import Observer, Runner, StepResult
 
 
@@ -145,6 +145,8 @@ def execute(
                 preflight.gpus(share.own(plan), settings, request.machine)
             plan = plan_after_cloning(runner, request, plan, share)
             with entries.using(settings.cache, plan.steps):
+                if statement := disk_needs.statement(share.own(plan).steps, settings):
+                    observer.note(statement)
                 cells = share.cells_to_record(run, runner, plan)
                 Recorder(run, runner, Plan(cells), repeat, expectations).run()
                 share.after_recording(run, runner, plan)

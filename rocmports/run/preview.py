@@ -44,6 +44,8 @@ class StepPreview(TypedDict, total=False):
     needs: list[str]
     outputs: Sequence[Path]
     timeout: float
+    disk_gib: int
+    """The estimated need of a long build."""
     before: list[list[str]]
     """The commands of a build that come before `argv`."""
     argv: Sequence[str]
@@ -113,6 +115,8 @@ def _step(step: Step, layout: Layout, names: Names) -> StepPreview:
         "outputs": step.outputs,
         "timeout": step.timeout,
     }
+    if step.disk_gib:
+        about["disk_gib"] = step.disk_gib
     if isinstance(step, Command):
         argv, env, cwd = resolved(step, layout, layout.run / "steps" / names(step))
         about |= {"argv": argv, "env": env, "cwd": cwd, "gpus": step.gpus}

@@ -20,6 +20,7 @@ from rocmports.plan.planner import explained
 from rocmports.plan.step_secrets import secrets_of
 from rocmports.plan.steps import Call, Clone, Command, Download, Image, Step, walk
 from rocmports.results.redaction import Redactor
+from rocmports.scheduler import disk_needs
 from rocmports.scheduler.graph import Graph
 from rocmports.scheduler.worker import SCRATCH, Product, Worker
 from rocmports.system import ownership
@@ -213,6 +214,8 @@ class Runner:
             )
         if not self._graph.is_wanted(step):
             return StepResult(step=step, outcome="not-run", reason="all that needs it is blocked")
+        if shortage := disk_needs.shortage(step, self.settings):
+            return StepResult(step=step, outcome="infra", reason=shortage, status=3)
         if not self._graph.is_ready(step):
             return None
         reasons = [need.reason for need in needs if not need.ok]
@@ -298,6 +301,7 @@ class Runner:
         try:
             with activity:
                 self.observer.started(activity)
+                disk_needs.grant(step, self.settings)
                 result.product = worker.perform()
                 if result.product.reused:
                     activity.say("Reused: nothing that it depends on has changed.")

@@ -79,6 +79,10 @@ def passing(package, *names):
     return {f"{package}:{name}::Toy.Case": "passed" for name in names}
 
 
+def sums(target):
+    return {f"{target}::Toy.Right": "passed", f"{target}::Toy.Wrong": "failed"}
+
+
 def links(cli, archive):
     """Whether a C program links the tarball's library, and runs."""
     folder = cli.cwd.with_name(f"unpacked-{cli.cwd.name}")
@@ -99,13 +103,19 @@ def test_each_suite_runs_exactly_its_tests_and_tells_every_verdict(clang):
         status=1,
     )
     cells = {cell["id"].rpartition("/")[2]: cell for cell in found["cells"]}
-    assert outcomes(cells) == dict.fromkeys(cells, "emulated") | {"cc": "failed"}
+    computing = "cc", "py", "xla"
+    assert outcomes(cells) == dict.fromkeys(cells, "emulated") | dict.fromkeys(computing, "failed")
+    for cell in map(cells.get, computing):
+        (wrong,) = (case for case in cell["cases"] if case["name"].endswith("Toy.Wrong"))
+        assert wrong["message"].startswith("4950 is not 5050")
+        assert cell["gpu_kind"] == "emulated" and "runtime launched" in cell["gpu_evidence"]
     assert cases(cells["cc"]) == {
         **GOOD,
         **passing("//tensorflow/core", "tagged_rocm-only", "tagged_rocm_multi_gpu"),
         **passing("//tensorflow/core/kernels", "conv_ops_test_gpu"),
         **passing("//tensorflow/compiler/jit", "jit"),  # It has NVIDIA's tag, and is not in xla.
         EXCLUDED: "skipped",
+        **sums("//tensorflow/troubled:sums"),
         "//tensorflow/troubled:fails::Toy.A": "passed",
         "//tensorflow/troubled:fails::Toy.B": "failed",
         "//tensorflow/troubled:flakes::Toy.A": "passed",
@@ -123,9 +133,15 @@ def test_each_suite_runs_exactly_its_tests_and_tells_every_verdict(clang):
         "//tensorflow/python/kernel_tests/nn_ops:conv_ops_test_gpu",
     )
     mirrored = f"{python}/distribute:mirrored_strategy_test"
-    assert set(cases(cells["py"])) == {f"{python}:good", conv, f"{mirrored}_gpu", EXCLUDED}
+    assert cases(cells["py"]) == {
+        **dict.fromkeys((f"{python}:good", conv, f"{mirrored}_gpu"), "passed"),
+        **sums("//tensorflow/troubled:py_sums"),
+        EXCLUDED: "skipped",
+    }
     assert set(cases(cells["multi-gpu"])) == {f"{mirrored}_2gpu"}
-    assert cases(cells["xla"]) == passing("@xla//xla", "gpu", "requires-gpu-amd")
+    assert cases(cells["xla"]) == passing("@xla//xla", "gpu", "requires-gpu-amd") | sums(
+        "@xla//xla:sums"
+    )
     assert {conv, "kernel PadInputCustomKernelNHWC"} <= set(cases(cells["conv"]))
     assert git(clang.cwd, "status", "--porcelain") == ""
 
@@ -316,6 +332,18 @@ def test_the_newest_tree_through_its_script(newest):
 
 
 @pytest.mark.extended
+def test_xlas_own_tree_gives_the_suite_xla_and_no_other(newest, top):
+    tree = commit(shutil.copytree(WORKSPACES / "xla", top / "xla"))
+    cells = emulated(newest).cells("tf.test", "--source", tree, status=1)
+    assert cases(cells.pop("xla")) == {
+        **sums("//xla:sum_test_amdgpu_any"),
+        "Toy.Numa": "skipped",
+        "//xla:iota_test_amdgpu_any": "skipped",
+    }
+    assert set(outcomes(cells).values()) == {"unsupported"}
+
+
+@pytest.mark.extended
 def test_the_cpus_suites_and_library(newest):
     cells = newest.cells("--suite=cc-cpu", program=[REPOSITORY / "ci/libtensorflow_cpu.sh"])
     assert cases(cells["cc-cpu"]) == passing("//tensorflow/core/kernels", "conv_ops_test")
@@ -336,5 +364,5 @@ def test_a_suites_script_inside_a_container_with_no_engine(newest):
     done = user("rocm", *inner, program=[REPOSITORY / "ci/ci_build.sh"], status=1)
     (cell,) = json.loads(done.stdout)["cells"]
     assert (cell["id"], cell["outcome"]) == ("tf/6.4-debian/gfx1100/py", "not-run")
-    assert (cell["origin"], cell["notes"]["built"]) == ("source: /workspace", "2 tests")
+    assert (cell["origin"], cell["notes"]["built"]) == ("source: /workspace", "3 tests")
     subprocess.run(["docker", "rmi", "rocmports-test/job_1-a.rocm"], check=True)

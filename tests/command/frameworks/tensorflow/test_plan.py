@@ -275,6 +275,50 @@ def test_a_known_bad_pair_needs_insisting(dry, tmp_path):
     assert [cell.get("outcome") for cell in cells] == [None, "unsupported"]
 
 
+def test_xlas_own_tree_plans_one_suite_as_its_scripts_run_it(dry):
+    plan = dry("tf.test", "--source", WORKSPACES / "xla")
+    reasons = {cell["id"].rpartition("/")[2]: cell.get("reason") for cell in plan["cells"]}
+    assert [name for name, reason in reasons.items() if not reason] == ["xla"]
+    assert "XLA's own tree gives the suite xla" in reasons["cc"]
+    argv = step(plan, "gfx942/xla")["argv"]
+    tags = "-requires-gpu-intel,-requires-gpu-nvidia,gpu,-multi_gpu,requires-gpu-amd,-no_oss"
+    assert flag(argv, "--test_tag_filters") == tags
+    assert flag(argv, "--run_under") == "//build_tools/ci:parallel_gpu_execute"
+    assert patterns(argv) == ["//xla/...", "-//xla:iota_test_amdgpu_any"]
+    assert "--test_env=GTEST_FILTER=-Toy.Numa" in argv and "--dynamic_mode=off" not in argv
+
+
+def test_a_card_that_the_checkout_ignores_needs_insisting(dry):
+    argv = "tf.test", "--source", WORKSPACES / "xla", "--suite=xla", "--gfx=gfx908"
+    plan = dry(*argv)
+    assert "ignores gfx908; it accepts gfx90a," in plan["cells"][0]["reason"]
+    assert plan["steps"] == [] and dry(*argv, "--insist")["steps"]
+
+
+def test_a_folder_that_the_checkout_no_longer_excludes_is_tested(dry, tmp_path):
+    tree = checkout(tmp_path, "clang")
+    write(tree / USER_TOOLS, "test:pycpp -- //tensorflow/... -//tensorflow/core/...")
+    argv = step(dry("tf.test", "--source", tree, "--suite=cc"), "gfx942/cc")["argv"]
+    assert patterns(argv) == ["//tensorflow/...", "-//tensorflow/core/..."]
+
+
+def test_therocks_libraries_are_on_bazels_path_and_no_test_is_intels(dry):
+    found = step(dry("tf.test", "--rocm=7.14", "--suite=xla"), "gfx942/xla")
+    assert {"/opt/rocm/lib", "/opt/rocm/lib/llvm/lib"} < {
+        *found["env"]["LD_LIBRARY_PATH"].split(":")
+    }
+    assert "-requires-gpu-intel" in flag(found["argv"], "--test_tag_filters").split(",")
+
+
+def test_only_a_whole_suite_has_a_need_of_disk(dry):
+    def needs(*flags):
+        steps = dry("tf.test", "--suite=xla,cc-cpu", *flags)["steps"]
+        return [item["name"] for item in steps if "disk_gib" in item]
+
+    assert needs() == ["tf/7.2/build xla", "tf/7.2/cc-cpu"]
+    assert needs("--target=//a:b") == needs("--test=//a:b") == []
+
+
 def test_the_cpus_library_needs_no_rocm(dry, tmp_path):
     plan = dry("tf.libtensorflow", "--source", checkout(tmp_path, "clang"))
     assert not [item for item in plan["steps"] if item["name"].startswith("rocm/")]
@@ -321,6 +365,13 @@ def test_scripts_find_the_checkout_from_within(cli, tmp_path):
         script = [REPOSITORY / f"ci/libtensorflow_{kind}.sh"]
         (cell,) = cli.json("--dry-run", program=script)["cells"]
         assert (cell["id"], cell["origin"]) == (f"tf/7.2/gfx942/{suite}", f"source: {tree}")
+
+
+def test_scripts_find_xlas_own_tree_too(cli, tmp_path):
+    tree = shutil.copytree(WORKSPACES / "xla", tmp_path / "own")
+    cli.cwd = tree / "xla"
+    (cell,) = cli.json("--dry-run", program=[REPOSITORY / "ci/run_xla.sh"])["cells"]
+    assert cell["origin"] == f"source: {tree}"
 
 
 def test_a_workspace_that_is_no_checkout_is_never_swapped_for_amds_source(cli, tmp_path):

@@ -168,3 +168,13 @@ def test_a_target_with_no_xml_must_reach_its_end(tmp_path, log, problem):
     (case,) = events.tests("", (), output(tmp_path, 0, event, END)).cases
     assert (case.name, case.outcome) == ("//a:b", "failed" if problem else "passed")
     assert case.message.startswith(problem)
+
+
+def test_a_bazel_that_is_stopped_keeps_the_tests_that_had_ended(tmp_path):
+    ended = result(tmp_path, "FAILED", xml(a=True, b=False))
+    stopped = result(tmp_path, "INCOMPLETE", "", "//a:slow", run=1)
+    found = output(tmp_path, 137, ended, stopped)
+    with (tmp_path / events.FILE).open("a") as file:
+        file.write('\n{"id": {"testRes')
+    cases = {case.name: case.outcome for case in events.finished(found)}
+    assert cases == {"//a:b::a": "passed", "//a:b::b": "failed"}

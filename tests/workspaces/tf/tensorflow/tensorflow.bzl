@@ -15,10 +15,10 @@ def tf_cc_test(name, cases = ["Case=pass"], tags = GPU_TAGS, srcs = [], **more):
         **more
     )
 
-def tf_py_test(name, tags = GPU_TAGS):
+def tf_py_test(name, cases = [], tags = GPU_TAGS):
     main = "@org_tensorflow//tensorflow:toy_test.py"
     data = ["@org_tensorflow//tensorflow:toy"]
-    native.py_test(name = name, srcs = [main], main = main, data = data, tags = tags)
+    native.py_test(name = name, srcs = [main], main = main, args = cases, data = data, tags = tags)
 
 def tf_cuda_cc_test(name):
     tf_cc_test(name, tags = [])

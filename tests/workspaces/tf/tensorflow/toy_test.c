@@ -1,5 +1,6 @@
 // Follows Bazel's protocol for tests.
-// Each argument is a case: NAME=pass|fail|skip|flake|hang|crash|trace.
+// Each argument is a case: NAME=pass|fail|skip|flake|hang|crash|trace, or NAME=N, which expects
+// the GPU to add up the numbers from 1 to N and get 5050.
 #include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,8 +16,10 @@ static int flakes(void) { return unlink("/tmp/flaked") && fopen("/tmp/flaked", "
 
 #if ROCM
 int gpu_gives_the_answer(int is_traced);
+int gpu_adds_up_to(int count);
 #else
 static int gpu_gives_the_answer(int is_traced) { return 1; }
+static int gpu_adds_up_to(int count) { return 0; }
 #endif
 
 static int matches(char *patterns, const char *name) {
@@ -49,8 +52,11 @@ int main(int argc, char **argv) {
     if (!strcmp(how, "crash")) return puts("The toy crashed."), 134;
     int failed = !strcmp(how, "fail") || (!strcmp(how, "flake") && flakes());
     failed |= uses_gpu && !gpu_gives_the_answer(!strcmp(how, "trace"));
+    char failure[64] = "<failure message='1 is not 2'/>";
+    int sum = atoi(how) ? gpu_adds_up_to(atoi(how)) : 5050;
+    if (sum != 5050) failed = sprintf(failure, "<failure message='%d is not 5050'/>", sum) > 0;
     printf("[ %8s ] %s\n", failed ? "FAILED" : "OK", full);
-    const char *inside = failed ? "<failure message='1 is not 2'/>" : "";
+    const char *inside = failed ? failure : "";
     failures += failed;
     end += sprintf(end, "<testcase classname='Toy' name='%s'>%s</testcase>", name,
                    strcmp(how, "skip") ? inside : "<skipped/>");

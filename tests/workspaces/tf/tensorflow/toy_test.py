@@ -1,8 +1,10 @@
-"""Has the toy launch its kernel, and writes no XML."""
+"""Has the toy launch its kernels. It writes XML only for the cases that its arguments name."""
 
 import os
 import subprocess
+import sys
 from pathlib import Path
 
-toy = Path(__file__).with_name("toy")
-subprocess.run([toy, "Case=pass"], env={**os.environ, "XML_OUTPUT_FILE": os.devnull}, check=True)
+toy, cases = Path(__file__).with_name("toy"), sys.argv[1:]
+env = os.environ if cases else {**os.environ, "XML_OUTPUT_FILE": os.devnull}
+sys.exit(subprocess.run([toy, *(cases or ["Case=pass"])], env=env).returncode)

@@ -1,4 +1,4 @@
-load("//tensorflow:tensorflow.bzl", "tf_cc_test")
+load("//tensorflow:tensorflow.bzl", "tf_cc_test", "tf_py_test")
 
 tf_cc_test(
     name = "fails",
@@ -29,4 +29,14 @@ tf_cc_test(
 tf_cc_test(
     name = "broken",
     srcs = ["broken.c"],
+)
+
+tf_cc_test(
+    name = "sums",
+    cases = ["Right=100", "Wrong=99"],
+)
+
+tf_py_test(
+    name = "py_sums",
+    cases = ["Right=100", "Wrong=99"],
 )

@@ -1,0 +1,1 @@
+../../../tf/tensorflow/tools/ci_build/gpu_build/parallel_gpu_execute.sh

@@ -1,0 +1,7 @@
+#!/bin/bash
+TAG_FILTERS=(
+    -requires-gpu-intel
+    -requires-gpu-nvidia
+)
+
+echo $(IFS=, ; echo "${TAG_FILTERS[*]}")

@@ -1,0 +1,1 @@
+../../tf/tensorflow/toy_test.c
