@@ -1,5 +1,6 @@
 """data.yaml, and its rows for one release."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
@@ -20,6 +21,11 @@ class WheelRow:
     file: str
     sha256: str | None = None
     python: str = ""
+    requires: Sequence[str] = ()
+    base: str = ""
+    layer: str = ""
+    gfx: str = ""
+    targets: Sequence[str] = ()
 
 
 DATA = msgspec.yaml.decode(Path(__file__).with_name("data.yaml").read_bytes())
@@ -35,6 +41,8 @@ def wheel_row(release: Release) -> WheelRow | None:
     """Return where AMD's wheel for the release is, if there is one."""
     version = release.version
     for row in (WheelRow(**row) for row in DATA["wheels"]):
+        if row.base and (release.channel, release.base) != ("debian", row.base):
+            continue
         if versions.at_least(version, row.first) and not versions.at_least(version, row.before):
             # Later wheels need libraries that no distribution has, and nightlies have no wheel.
             unserved = release.distribution or versions.order(version).is_prerelease

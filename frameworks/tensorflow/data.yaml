@@ -10,8 +10,8 @@ releases:
   "7.14": {ref: r2.21-rocm-enhanced, oldest: "2.19", xla: "@xla", config: rocm}
 
 # Where AMD's wheels are, from ROCm `first` up to but not including `before`. Of the files on the
-# index page that match, the newest is taken.
-python: "3.12"
+# index page that match, the newest is taken. `python` is the version that a wheel needs, if the
+# image has another, and `requires` is what it needs and fails to say.
 wheels:
   - first: "5.7"
     before: "5.8"
@@ -20,6 +20,23 @@ wheels:
     file: 'tensorflow_rocm-2\.13\.0\.570-cp311-cp311-manylinux2014_x86_64\.whl'
     sha256: 1a839c95ca946ade16862e453b803cacd8336086e418c849347626be9e98065c
     python: "3.11"
+    requires: [numpy<2]
+  # AMD built this one for 6.0. It serves only Debian's release on that `base`, in a `layer` of
+  # docker/, with `gfx` where the user names no target.
+  - first: "6.4"
+    before: "6.5"
+    about: tensorflow-rocm 2.14.0.600 with a stand-in for RCCL
+    index: https://pypi.org/simple/tensorflow-rocm/
+    file: 'tensorflow_rocm-2\.14\.0\.600-cp311-cp311-manylinux2014_x86_64\.whl'
+    sha256: c9f3e6f81ea916d8a7481a3d59240867b36ead2ff5474e5ba233b2b598baf7fe
+    python: "3.11"
+    requires: [numpy<2]
+    base: debian:forky
+    layer: tensorflow-2.14
+    gfx: gfx90a
+    # What it accepts, to spare the other targets its download. A comma is missing in its own
+    # list, so it ignores gfx1030 and gfx1100.
+    targets: [gfx900, gfx906, gfx908, gfx90a, gfx942]
   - first: "6.1"
     before: "7.9"
     about: newest tensorflow-rocm for ROCm VERSION

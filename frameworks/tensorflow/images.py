@@ -2,12 +2,16 @@
 
 from rocmports.api import DOCKER, Image, Job, Layer
 
-from .data import DATA, for_cpu
+from .data import DATA, for_cpu, wheel_row
 from .flags import WHEEL
 
 
 def _runner(job: Job) -> Image | None:
-    """Return ROCm with the libraries that TensorFlow loads. The other layers start from it."""
+    """Return ROCm with the libraries that TensorFlow loads."""
+    row = wheel_row(job.release)
+    if job.origin == "prebuilt" and row and row.layer:
+        dockerfile, context = DOCKER / f"{row.layer}.Dockerfile", {"files": DOCKER / row.layer}
+        return job.layer((), dockerfile, {"OTHER_SUITES": "sid trixie"}, context)
     return job.rocm.with_maths
 
 
@@ -33,7 +37,7 @@ def _builder(job: Job) -> Image | None:
     if for_cpu(job) and job.rocm.bare:
         packages = [*tools, *release.collect(DATA["cpu_build_packages"])]
         return _layer(job, "cpu", job.rocm.bare, packages, bazelisk=bazelisk)
-    parent, packages = _runner(job), [*tools, *release.collect(DATA["rocm_build_packages"])]
+    parent, packages = job.rocm.with_maths, [*tools, *release.collect(DATA["rocm_build_packages"])]
     return parent and _layer(job, "build", parent, packages, bazelisk=bazelisk)
 
 

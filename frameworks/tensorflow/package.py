@@ -1,7 +1,7 @@
 """The Python wheel: building it, and trying any wheel in an image that has built nothing."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 from rocmports.api import (
     Call,
     Case,
+    Installed,
     Job,
     Runtime,
     Step,
@@ -22,8 +23,7 @@ from rocmports.api import (
 
 from . import images, programs, wheels
 from .bazel import Bazel
-from .data import CHECKS, DATA, wheel_row
-from .flags import WHEEL
+from .data import CHECKS
 
 _NO_ROCM = "no ROCm inside"
 
@@ -48,9 +48,6 @@ def _staged(job: Job) -> Step:
         wheel, needs = built.outputs[0], [built]
     else:
         wheel, needs = wheels.find(job)
-        row = wheel_row(job.release)
-        if row and row.python not in ("", DATA["python"]) and job.image and not job.settings[WHEEL]:
-            raise Unsupported(f"AMD's wheel needs Python {row.python}, which the image lacks")
     folder = job.workspace / "wheel"
     return Call(
         name=f"{job.label}/inspect wheel",
@@ -61,24 +58,39 @@ def _staged(job: Job) -> Step:
     )
 
 
+def install(job: Job, requires: Sequence[str] = ()) -> Installed:
+    """Install the cell's wheel, for commands that run in `images.clean`."""
+    staged, image, row = _staged(job), images.clean(job), wheels.own_row(job)
+    python = row.python if row and image else ""
+    if python and not shutil.which("micromamba"):
+        raise Unsupported(f"AMD's wheel needs Python {python}; install micromamba to fetch that")
+    return install_wheels(
+        job,
+        staged.outputs[0],
+        needs=[staged],
+        image=image,
+        python=python,
+        requires=[*(row.requires if row else ()), *requires],
+        # `fetch` must not build TensorFlow to learn what the wheel depends on.
+        fetches=job.origin == "prebuilt",
+    )
+
+
 def smoke(job: Job, gpus: int) -> Iterator[Step]:
     device = "GPU" if gpus else "CPU"
-    staged, image = _staged(job), images.clean(job)
     if gpus:
         wheels.need_miopen(job)
-    # `fetch` must not build TensorFlow to learn what the wheel depends on.
-    installed = install_wheels(
-        job, staged.outputs[0], needs=[staged], image=image, fetches=job.origin == "prebuilt"
-    )
-    check = job.command(
-        "smoke",
-        *(installed.python, "-I", CHECKS / "smoke.py", device),
-        needs=[installed.step],
-        gpus=gpus,
-        read=partial(programs.checks, device),
-    )
-    yield staged
-    yield replace(check, image=image)
+    installed = install(job)
+    yield _staged(job)
+    for script in ("smoke.py", "training.py") if gpus else ("smoke.py",):
+        check = job.command(
+            script.removesuffix(".py"),
+            *(installed.python, "-I", CHECKS / script, device),
+            needs=[installed.step],
+            gpus=gpus,
+            read=partial(programs.checks, script, device),
+        )
+        yield replace(check, image=images.clean(job))
 
 
 def wheel(job: Job) -> Iterator[Step]:

@@ -1,11 +1,12 @@
 """TensorFlow's suites, and the origins that each release offers."""
 
+from dataclasses import replace
 from functools import partial
 
 from rocmports.api import Job, Offer, Origin, Port, Release, Step, Suite
 
 from . import images, library, package, suites, wheels
-from .data import DATA, source_row
+from .data import DATA, source_row, wheel_row
 
 SOURCE: tuple[Origin, ...] = ("source",)
 SOURCE_FIRST: tuple[Origin, ...] = ("source", "prebuilt")
@@ -13,7 +14,10 @@ SOURCE_FIRST: tuple[Origin, ...] = ("source", "prebuilt")
 
 def offer(release: Release) -> Offer:
     ref = source_row(release).get("ref", "")
-    return Offer(prebuilt=wheels.about(release), url=DATA["url"], ref=ref)
+    offered = Offer(prebuilt=wheels.about(release), url=DATA["url"], ref=ref)
+    if (row := wheel_row(release)) and row.layer:
+        return replace(offered, gfx=row.gfx, emulate=("capi-gpu", "smoke-gpu"))
+    return offered
 
 
 def audit(job: Job) -> list[Step]:

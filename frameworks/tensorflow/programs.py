@@ -8,7 +8,11 @@ from rocmports.api import Case, Command, Job, Output, Step, Verdict
 
 from .data import CHECKS, without_version_check
 
-_NAMES = ("MatMul", "Conv2D")
+_CHECKS = {
+    "capi.c": ("MatMul", "Conv2D"),
+    "smoke.py": ("MatMul", "Conv2D"),
+    "training.py": ("Gradients", "CompiledFunction", "Training"),
+}
 _CHECK = re.compile(r"^check (\w+): (ok|wrong) (.*)$", re.M)
 _VERSION = re.compile(r"^TensorFlow (\S+)$", re.M)
 
@@ -31,16 +35,17 @@ def capi(job: Job, made: Step, device: str, gpus: int = 0) -> Command:
         *(program, device),
         needs=[without_version_check(job, compile)],
         gpus=gpus,
-        read=partial(checks, device),
+        read=partial(checks, "capi.c", device),
     )
     return without_version_check(job, run)
 
 
-def checks(device: str, output: Output) -> Verdict:
+def checks(program: str, device: str, output: Output) -> Verdict:
     """Read lines such as `check NAME: ok on PLACE`. PLACE must be a `device`, CPU or GPU."""
     lines = output.matches(_CHECK)
     cases = [_case(line[1], line[2], line[3], device) for line in lines]
-    missing = () if output.status else (n for n in _NAMES if all(c.name != n for c in cases))
+    names = _CHECKS[program]
+    missing = () if output.status else (n for n in names if all(c.name != n for c in cases))
     cases += [Case(name, "failed", message="the program ended before it") for name in missing]
     notes = {"tensorflow": match[1]} if (match := next(output.matches(_VERSION), None)) else {}
     return Verdict(cases=cases, notes=notes)

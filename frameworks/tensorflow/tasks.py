@@ -13,10 +13,23 @@ def _adding(settings: Settings, *suites: str) -> Settings:
     return settings.but(suite=[*suites, *settings.suite])
 
 
+def _is_for_another_rocm(settings: Settings) -> bool:
+    """Return whether a wheel is paired with a release that AMD did not build it for."""
+    from rocmports.api import first_release
+
+    from .data import wheel_row
+
+    names = () if settings.source or settings.ref else settings.rocm
+    rows = (wheel_row(first_release(settings.but(rocm=name))) for name in names if "debian" in name)
+    return any(row and row.layer for row in rows)
+
+
 def _library_suites(settings: Settings) -> Settings:
     named = any(o in settings for o in (Settings.rocm, Settings.rocm_path, Settings.image))
     if named and not settings[CPU]:
         trials = ["capi", "rehearse"] if settings[SELF_CONTAINED] else []
+        if not trials and _is_for_another_rocm(settings):
+            trials = ["capi", "capi-gpu"]
         return _adding(settings, "libtensorflow", *trials)
     if settings[SELF_CONTAINED]:
         raise BadInput("the CPU's library holds no ROCm. Pass --rocm, or omit --self-contained.")

@@ -24,7 +24,7 @@ from rocmports.api import (
 )
 
 from . import linking
-from .data import DATA, for_cpu, wheel_row
+from .data import DATA, WheelRow, for_cpu, wheel_row
 from .flags import WHEEL
 
 LIBRARIES = {"libtensorflow_cc": "libtensorflow", "libtensorflow_framework": ""}
@@ -41,9 +41,19 @@ def about(release: Release) -> str:
     return "the file that --wheel names"
 
 
+def own_row(job: Job) -> WheelRow | None:
+    """Return what is known of the cell's wheel. Of one that --wheel names, that may be nothing."""
+    named, row = job.settings[WHEEL], wheel_row(job.release)
+    if job.origin != "prebuilt" or not row:
+        return None
+    return row if not named or re.search(row.file, str(named)) else None
+
+
 def find(job: Job) -> tuple[Path, list[Step]]:
     """Return the wheel of the prebuilt origin, and the steps that fetch it."""
     named, row = job.settings[WHEEL], wheel_row(job.release)
+    if (own := own_row(job)) and own.targets and job.gfx not in own.targets and not for_cpu(job):
+        raise Unsupported(f"AMD's wheel for this release ignores {job.gfx}; pass --gfx {own.gfx}")
     if isinstance(named, Path):
         return named, []
     if not named and for_cpu(job):
@@ -61,7 +71,8 @@ def find(job: Job) -> tuple[Path, list[Step]]:
 
 def need_miopen(job: Job) -> None:
     """Refuse to try a prebuilt TensorFlow on the GPU where it cannot use one."""
-    if job.origin == "prebuilt" and not job.release.provides("miopen"):
+    row = wheel_row(job.release)
+    if job.origin == "prebuilt" and not (job.release.provides("miopen") or (row and row.layer)):
         problem = "has no MIOpen, without which TensorFlow uses no GPU"
         if job.settings.gpu_policy == "required":  # The run must not pass on its CPU suites alone.
             raise Infra(f"ROCm {job.release.name} {problem}. Use another release.")

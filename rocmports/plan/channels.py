@@ -241,7 +241,8 @@ def debian_suites_of(image: Image) -> list[str]:
     if not isinstance(image, Layer):
         return debian_suites_in_name(image.tag)
     below = debian_suites_of(image.parent) if image.parent else []
-    return [*below, image.args["ROCM_SUITE"]] if image.args.get("ROCM_SUITE") else below
+    named = (image.args.get(name, "") for name in ("ROCM_SUITE", "OTHER_SUITES"))
+    return [*below, *" ".join(named).split()]
 
 
 class Debian(Channel):

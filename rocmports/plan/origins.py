@@ -21,3 +21,7 @@ class Offer:
     """A checkout that is the default source, in place of `url`."""
     otherwise: str = "pass --source or --ref"
     """Why a missing origin is missing, and the remedy."""
+    gfx: str = ""
+    """The prebuilt origin's target on a machine with no GPU, in a run of this port alone."""
+    emulate: tuple[str, ...] = ()
+    """The suites that, from the prebuilt origin, count as having `Suite.emulate`."""

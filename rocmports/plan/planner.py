@@ -84,7 +84,7 @@ def suites_of(port: Port) -> dict[str, Suite]:
 
 def plan(request: Request) -> Plan:
     settings = request.settings
-    if settings.prebuilt and (settings.source or settings.ref or settings.patch):
+    if settings.prebuilt and _names_a_source(settings):
         raise BadInput("--prebuilt builds nothing. Leave it out, or --source, --ref and --patch.")
     wanted, unwanted = Patterns(settings.select), Patterns(settings.skip)
     ids = [port.id for port in request.ports]
@@ -155,7 +155,7 @@ def _releases(settings: Settings, wanted: Patterns) -> list[Release]:
 def _families(request: Request, release: Release, wanted: Patterns) -> Sequence[str]:
     if request.settings.gfx:
         return request.settings.gfx
-    default, named = request.machine.default_gfx or release.gfx, []
+    default, named = _default_gfx(request, release), []
     for pattern in wanted.all:
         if pattern.allows(select.RELEASE, release.name):
             part = pattern.part(select.GFX) or "*"
@@ -164,6 +164,16 @@ def _families(request: Request, release: Release, wanted: Patterns) -> Sequence[
             else:
                 named += [gfx for gfx in targets.TARGETS if pattern.allows(select.GFX, gfx)]
     return list(dict.fromkeys(named)) or [default]
+
+
+def _default_gfx(request: Request, release: Release) -> str:
+    port, *others = request.ports
+    offered = "" if others or _names_a_source(request.settings) else port.offer(release).gfx
+    return request.machine.default_gfx or offered or release.gfx
+
+
+def _names_a_source(settings: Settings) -> bool:
+    return bool(settings.source or settings.ref or settings.patch)
 
 
 def _environments(
@@ -217,16 +227,18 @@ def _supported_cell(request: Request, id: str, port: Port, rocm: Rocm, family: s
     """Have the port describe a cell's steps. It may still raise `Unsupported`."""
     settings, release, (_, _, gfx, name) = request.settings, rocm.release, split_id(id)
     suite, tests = suites_of(port)[name], settings.test
-    emulated, obstacle = _emulation(request, suite, gfx)
     try:
         offer = port.offer(release)
+        origin = _origin(suite, offer, settings)
+        is_quick = suite.emulate or (origin == "prebuilt" and name in offer.emulate)
+        emulated, obstacle = _emulation(request, is_quick, gfx)
         job = Job(
             port=port,
             rocm=rocm,
             suite=name,
             gfx=gfx,
             family=family,
-            origin=_origin(suite, offer, settings),
+            origin=origin,
             offer=offer,
             settings=settings,
             gpus=1 if emulated else len(request.machine.matching(gfx)),
@@ -259,12 +271,12 @@ def _are_divided(steps: Sequence[Step]) -> bool:
     return bool(divided) and {step.key for step in walk(divided)} >= {step.key for step in steps}
 
 
-def _emulation(request: Request, suite: Suite, gfx: str) -> tuple[bool, str]:
+def _emulation(request: Request, is_quick: bool, gfx: str) -> tuple[bool, str]:
     """Return whether a cell's GPUs are emulated, and what stops `auto` from emulating them."""
     settings, machine = request.settings, request.machine
     if settings.gpu_policy != "auto":
         return settings.gpu_policy == "emulated", ""
-    if not suite.emulate or machine.is_provisional or machine.matching(gfx):
+    if not is_quick or machine.is_provisional or machine.matching(gfx):
         return False, ""
     obstacle = emulation.why_unsupported(gfx, settings.system) or emulation.processor_lack()
     return not obstacle, obstacle
@@ -289,7 +301,7 @@ def _steps(suite: Suite, job: Job) -> tuple[Step, ...]:
 
 def _origin(suite: Suite, offer: Offer, settings: Settings) -> Origin:
     """Return the origin that the user named, else the suite's first that this release offers."""
-    if settings.source or settings.ref or settings.patch:
+    if _names_a_source(settings):
         if "source" not in suite.origins:
             raise Unsupported("this suite is for the prebuilt origin; pass --prebuilt")
         if not (settings.source or offer.folder or (offer.url and (settings.ref or offer.ref))):

@@ -11,6 +11,7 @@ from rocmports.plan import variables
 from rocmports.plan.job import Job, Source
 from rocmports.plan.steps import HOUR, OUT, Arg, BuildFolder, Command, Image, Output, Step
 from rocmports.recipes.builds import build_variables, cmake_launchers, folder_for
+from rocmports.recipes.pythons import fetch_python
 from rocmports.results.model import Verdict
 from rocmports.system import files
 
@@ -147,14 +148,20 @@ def install_wheels(
     *,
     needs: Iterable[Step] = (),
     image: Image | None = None,
+    python: str = "",
+    requires: Sequence[str] = (),
     fetches: bool = True,
 ) -> Installed:
     """Install the wheels in `folder`, with their dependencies, in a clean Python environment.
 
-    It lies in `image`, or else the port's. With `fetches`, the task `fetch` downloads the
-    dependencies, for which it must run `needs`.
+    It lies in `image`, or else the port's. `python` and `requires` are as for `wheel_build`. With
+    `fetches`, the task `fetch` downloads the dependencies, for which it must run `needs`.
     """
-    return Pip(job, image or job.image).install(folder, (), needs=[*needs], fetches=fetches)
+    pip = Pip(job, image or job.image)
+    if python:
+        fetched = fetch_python(job, python)
+        pip = replace(pip, interpreter=fetched.outputs[0] / "bin/python", needs=[fetched])
+    return pip.install(folder, requires, needs=[*needs], fetches=fetches)
 
 
 def blame_the_network(output: Output) -> Verdict:

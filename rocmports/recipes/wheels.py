@@ -1,18 +1,16 @@
 """Builds wheels with pip, and installs them in an environment that has built nothing."""
 
-import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from rocmports.errors import Infra, Unsupported
+from rocmports.errors import Unsupported
 from rocmports.plan.job import Job
-from rocmports.plan.steps import HOUR, Arg, Call, Command, Runtime, Step, moved
+from rocmports.plan.steps import HOUR, Arg, Command, moved
 from rocmports.recipes.builds import BUILD, Build, command_build
 from rocmports.recipes.pip import Pip, blame_the_network
-from rocmports.system.mirrors import Mirrors
+from rocmports.recipes.pythons import fetch_python
 
-CONDA_FORGE = "https://conda.anaconda.org/conda-forge"
 _WHEELS = ".wheels"
 # conda-forge's Python would have its own folder written into each extension as a search path.
 _PLAIN_LINKING = {"LDSHARED": "cc -shared", "LDCXXSHARED": "c++ -shared"}
@@ -51,7 +49,7 @@ def wheel_build(
     """
     if job.rocm.on_windows:
         raise Unsupported("wheels are built only on Linux; use Linux or WSL")
-    fetched = [_fetch_python(job, python)] if python else []
+    fetched = [fetch_python(job, python)] if python else []
     interpreter: Arg = fetched[0].outputs[0] / "bin/python" if fetched else "python3"
     name = " ".join(filter(None, [name, python and f"for Python {python}"]))
 
@@ -84,32 +82,3 @@ def wheel_build(
     wheels = build.folder / _WHEELS
     installed = pip.install(wheels, ["pytest", *requires], needs=[build.step], source=source)
     return WheelBuild(build, wheels, installed.step, installed.python)
-
-
-def _fetch_python(job: Job, version: str) -> Step:
-    """Return the step that runs the host's micromamba, which an image need not have."""
-    folder, channel = job.workspace / f"python-{version}", Mirrors(job.settings.mirror)
-    name, trusted = f"{job.label}/fetch Python {version}", job.settings.ca_bundle
-    if not (shutil.which("micromamba") or folder.exists()):
-        return Call(name=name, function=_without_micromamba, outputs=(folder,))
-    return Command(
-        name=name,
-        argv=[
-            *("micromamba", "create", "--yes", "--no-rc", "--always-copy", "--prefix", folder),
-            *("--override-channels", "--channel", channel.apply(CONDA_FORGE), f"python={version}"),
-            *(("--ssl-verify", trusted) if trusted else ()),
-        ],
-        image=None,
-        env={"MAMBA_ROOT_PREFIX": job.settings.cache / "compilers" / "conda"},
-        outputs=(folder,),
-        workspace=job.workspace,
-        fetches=True,
-        blame="infra",
-    )
-
-
-def _without_micromamba(runtime: Runtime) -> None:
-    raise Infra(
-        "other Python versions come from conda-forge, and micromamba is not on PATH. "
-        "Install it, or leave out the list of versions to use the image's own Python."
-    )

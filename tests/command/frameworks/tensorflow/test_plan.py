@@ -70,10 +70,27 @@ def test_amds_rows_test_the_ref_and_take_the_library_from_the_wheel(dry):
     assert "@local_xla//xla/..." in step(plan, "gfx942/xla")["argv"]
 
 
-def test_debians_newer_row_plans_nothing_unasked(dry):
-    plan = dry("tf.test", "--rocm", "6.4-debian")
-    assert plan["steps"] == []
-    assert all(re.search("--source|no MIOpen", cell["reason"]) for cell in plan["cells"])
+@pytest.mark.parametrize("argv", [("run",), ("tf.test", "--gfx=gfx1100")])
+def test_a_card_that_the_wheel_for_debian_ignores_costs_nothing(dry, argv):
+    plan = dry(*argv, "--rocm", "6.4-debian")
+    reasons = {cell["id"]: cell["reason"] for cell in plan["cells"] if cell["id"].startswith("tf/")}
+    assert "ignores gfx1100; pass --gfx gfx90a" in reasons["tf/6.4-debian/gfx1100/capi"]
+    assert all(re.search("--source|--gfx gfx90a", reason) for reason in reasons.values())
+    assert not [item for item in plan["steps"] if item["name"].startswith("tf/")]
+
+
+def test_the_tarball_for_debian_is_tried_on_a_card_that_it_accepts(dry):
+    plan = dry("tf.libtensorflow", "--rocm", "6.4-debian")
+    suites = "libtensorflow", "capi", "capi-gpu"
+    assert [cell["id"] for cell in plan["cells"]] == [f"tf/6.4-debian/gfx90a/{s}" for s in suites]
+    assert all("a stand-in for RCCL" in cell["origin"] for cell in plan["cells"])
+    assert step(plan, "emulator for wave64")
+
+
+@pytest.mark.parametrize("flags", [("--rocm=6.4",), ("--rocm=6.4-debian", "--image=mine")])
+def test_only_debians_own_image_gets_the_wheel_with_the_stand_in(dry, flags):
+    plan = dry("tf.test", "--suite=capi-gpu", "--gfx=gfx90a", *flags)
+    assert "2.14" not in str(plan) and "emulator" not in str(plan["steps"])
 
 
 def test_a_wheel_never_gives_the_source_suites(dry):
@@ -242,8 +259,8 @@ def test_bazelisk_follows_the_mirror_and_no_credentials_are_written(dry):
 
 def test_debians_rows_have_the_libraries_or_say_so(dry, tmp_path):
     flags = "tf.test", "--wheel", write(tmp_path / "a.whl"), "--suite", "capi-gpu,smoke-gpu"
-    assert all("no MIOpen" in cell["reason"] for cell in dry(*flags, "--rocm=6.4-debian")["cells"])
-    assert "no MIOpen" in dry(*flags, "--rocm=6.4-debian", "--gpu-policy=required", status=3)
+    assert all("no MIOpen" in cell["reason"] for cell in dry(*flags, "--rocm=5.7-debian")["cells"])
+    assert "no MIOpen" in dry(*flags, "--rocm=5.7-debian", "--gpu-policy=required", status=3)
     layer = step(dry(*flags, "--rocm=7.2-debian"), "rocm/7.2-debian/maths image")
     assert {"libmiopen-dev", "librccl-dev"} < {*layer["build_args"]["PACKAGES"].split()}
 

@@ -112,7 +112,7 @@ def test_bazel_must_run_a_case_whatever_else_the_suite_holds(tmp_path, inside, s
 
 def test_a_check_that_was_never_reached_fails(tmp_path):
     found = programs.checks(
-        "GPU", output(tmp_path, 0, log="check MatMul: ok on /device:GPU:0\n")
+        "smoke.py", "GPU", output(tmp_path, 0, log="check MatMul: ok on /device:GPU:0\n")
     ).cases
     assert {case.name: case.outcome for case in found} == {"MatMul": "passed", "Conv2D": "failed"}
 
@@ -139,7 +139,7 @@ def test_malformed_or_cut_events_are_never_whole(values, cut):
 @pytest.mark.parametrize(("device", "outcome"), [("GPU", "passed"), ("CPU", "failed")])
 def test_every_result_must_lie_on_the_gpu_and_that_is_no_evidence(tmp_path, device, outcome):
     log = f"check MatMul: ok on /device:GPU:0\ncheck Conv2D: ok on /device:{device}:0\n"
-    found = programs.checks("GPU", output(tmp_path, 0, log=log))
+    found = programs.checks("capi.c", "GPU", output(tmp_path, 0, log=log))
     assert [case.outcome for case in found.cases] == ["passed", outcome]
     assert not found.gpu_evidence
 
