@@ -9,6 +9,9 @@ releases:
   "7.1": {ref: r2.20-rocm-enhanced, oldest: "2.18", xla: "@local_xla", config: rocm}
   "7.14": {ref: r2.21-rocm-enhanced, oldest: "2.19", xla: "@xla", config: rocm}
 
+# The Python that Bazel builds for, which is that of AMD's images.
+python: "3.12"
+
 # Where AMD's wheels are, from ROCm `first` up to but not including `before`. Of the files on the
 # index page that match, the newest is taken. `python` is the version that a wheel needs, if the
 # image has another, and `requires` is what it needs and fails to say.

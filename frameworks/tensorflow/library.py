@@ -77,6 +77,12 @@ def audit(job: Job, *, kernels: bool = False, targets: tuple[str, ...] = ()) -> 
     )
 
 
+def target_checks(job: Job, *, kernels: bool = False) -> list[Step]:
+    """Check that the library has code for this cell's GPU, and then that it would use the card."""
+    audited = audit(job, kernels=kernels)
+    return [audited, *wheels.card_check(job, [audited])]
+
+
 def _is_self_contained(job: Job) -> bool:
     return job.settings[SELF_CONTAINED] and not for_cpu(job)
 
@@ -145,7 +151,7 @@ def tarballs(job: Job) -> Iterator[Step]:
         folder /= slug(job.release.name)
     yield library(job)
     if not for_cpu(job):
-        yield audit(job)
+        yield from target_checks(job)
     name = packed.outputs[0].name
     yield packed if _is_self_contained(job) else publish(job, packed, name, folder / name)
     if job.origin == "source":
@@ -169,13 +175,14 @@ def capi(job: Job, gpus: int) -> Iterator[Step]:
     """Unpack the tarball, and run a C program with it."""
     if gpus:
         wheels.need_miopen(job)
-        yield audit(job)
+    checks = target_checks(job) if gpus else []
     packed = pack(job)
     unpacked = bundle.unpack(job, packed)
     run = programs.capi(job, unpacked, "GPU" if gpus else "CPU", gpus)
     if _is_self_contained(job):
         run = bundle.trial(job, packed, _with_bundled_libraries(run, unpacked))
-    yield run
+    yield from checks
+    yield replace(run, needs=(*run.needs, *checks))
 
 
 def rehearse(job: Job) -> list[Step]:

@@ -86,7 +86,7 @@ def smoke(job: Job, gpus: int) -> Iterator[Step]:
         check = job.command(
             script.removesuffix(".py"),
             *(installed.python, "-I", CHECKS / script, device),
-            needs=[installed.step],
+            needs=[installed.step, *(wheels.card_check(job) if gpus else ())],
             gpus=gpus,
             read=partial(programs.checks, script, device),
         )

@@ -21,7 +21,7 @@ def offer(release: Release) -> Offer:
 
 
 def audit(job: Job) -> list[Step]:
-    return [library.audit(job, kernels=True)]
+    return library.target_checks(job, kernels=True)
 
 
 def conv(job: Job) -> list[Step]:

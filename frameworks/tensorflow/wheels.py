@@ -3,13 +3,15 @@
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path, PurePosixPath
 
 from rocmports.api import (
     MIB,
     BadInput,
+    Call,
     Failed,
     Infra,
     Job,
@@ -23,9 +25,9 @@ from rocmports.api import (
     versions,
 )
 
-from . import linking
+from . import cards, linking
 from .data import DATA, WheelRow, for_cpu, wheel_row
-from .flags import WHEEL
+from .flags import INSIST, WHEEL
 
 LIBRARIES = {"libtensorflow_cc": "libtensorflow", "libtensorflow_framework": ""}
 """The wheel's libraries, each with its classic name if that differs."""
@@ -52,7 +54,8 @@ def own_row(job: Job) -> WheelRow | None:
 def find(job: Job) -> tuple[Path, list[Step]]:
     """Return the wheel of the prebuilt origin, and the steps that fetch it."""
     named, row = job.settings[WHEEL], wheel_row(job.release)
-    if (own := own_row(job)) and own.targets and job.gfx not in own.targets and not for_cpu(job):
+    own = None if job.settings[INSIST] or for_cpu(job) else own_row(job)
+    if own and own.targets and job.gfx not in own.targets:
         raise Unsupported(f"AMD's wheel for this release ignores {job.gfx}; pass --gfx {own.gfx}")
     if isinstance(named, Path):
         return named, []
@@ -77,6 +80,21 @@ def need_miopen(job: Job) -> None:
         if job.settings.gpu_policy == "required":  # The run must not pass on its CPU suites alone.
             raise Infra(f"ROCm {job.release.name} {problem}. Use another release.")
         raise Unsupported(f"this release {problem}")
+
+
+def card_check(job: Job, needs: Iterable[Step] = ()) -> list[Step]:
+    """Return the step that is `unsupported` if a prebuilt wheel ignores the cell's target."""
+    if job.origin != "prebuilt" or job.settings[INSIST]:
+        return []
+    wheel, fetched = find(job)
+    name, check = f"{job.label}/{job.gfx}/check the card", partial(_check_card, wheel, job.gfx)
+    return [Call(name=name, function=check, needs=(*fetched, *needs))]
+
+
+def _check_card(path: Path, gfx: str, runtime: Runtime) -> None:
+    with reading(locate(path)) as wheel:
+        names = (name for name in wheel.namelist() if name.endswith(cards.HEADERS))
+        cards.require(gfx, (wheel.read(name).decode() for name in names), "this wheel")
 
 
 def locate(source: Path) -> Path:
