@@ -39,7 +39,7 @@ wheels:
     gfx: gfx90a
     # What it accepts, to spare the other targets its download. A comma is missing in its own
     # list, so it ignores gfx1030 and gfx1100.
-    targets: [gfx900, gfx906, gfx908, gfx90a, gfx942]
+    targets: [gfx900, gfx906, gfx908, gfx90a]
   - first: "6.1"
     before: "7.9"
     about: newest tensorflow-rocm for ROCm VERSION

@@ -35,6 +35,14 @@ BASE = """
      && echo 'deb http://deb.debian.org/debian forky main' >/etc/apt/sources.list \\
      && rm -f /etc/apt/sources.list.d/* /etc/apt/apt.conf.d/99mmdebstrap
 """
+OTHER_SUITES = """
+    ARG BASE
+    FROM $BASE
+    COPY host/ /
+    COPY files/install-from-other-suites.sh /
+    ENV ARCHIVE=http://deb.debian.org/debian OTHER_SUITES=sid
+    RUN sh /install-from-other-suites.sh libmiopen-dev
+"""
 
 
 def rocm(version, base):
@@ -183,3 +191,22 @@ def test_a_layer_that_swaps_rocm_is_not_run_in(debian):
     cell, _ = debian.run("fft", status=3)
     assert "holds ROCm 7.1.0, not 7.2" in cell["reason"]
     assert (cell["outcome"], cell["rocm_version"], cell["cases"]) == ("infra", "", [])
+
+
+@pytest.mark.parametrize(("sid", "installed"), [("7.2.4", "7.2.4-1"), ("8.0.0", "7.2.3-1")])
+def test_a_library_from_another_suite_never_brings_another_hip(debian, sid, installed):
+    debian.serve(LIVE, forky="6.4.3", experimental="7.2.4", base="2")
+    for path, version in ((LIVE, sid), (SNAPSHOT, "7.2.3")):
+        miopen = package("libmiopen-dev", f"{version}-1", Depends=f"libamdhip64-{version[0]}")
+        header = "Origin: Debian\nLabel: Debian\nSuite: unstable\nCodename: sid\n"
+        publish(debian.server, debian.gpg, path, "sid", [miopen, *rocm(version, "2")], header)
+    write(debian.cli.cwd / "Dockerfile", OTHER_SUITES)
+    layer = '(), Path("Dockerfile").resolve(), None, {"files": DOCKER / "tensorflow-2.14"}'
+    port = textwrap.dedent(PORT).replace('["librocfft-dev"]', layer)
+    imports = "from pathlib import Path\nfrom rocmports.api import DOCKER\n"
+    write(debian.cli.cwd / "fft.py", imports + port)
+    steps = debian.cli.json("fft.image", "--dry-run")["steps"]
+    debian.tags += [step["tag"] for step in steps if step["name"] == "fft/7.2-mine/image"]
+    query = "dpkg-query", "--show", "libmiopen-dev", "libamdhip64-[0-9]"
+    listed = debian.cli("fft.exec", "--", *query).stdout.split()
+    assert listed[-4:] == ["libamdhip64-7", "7.2.4-1", "libmiopen-dev", installed]

@@ -52,10 +52,12 @@ def wheel(tmp_path_factory):
         ]
         subprocess.run([*argv, *folder.iterdir(), "-o", folder / name], input=source, text=True)
 
-    def make(version="2.19.1", without=None, project="tensorflow_rocm", machine=62):
+    def make(version="2.19.1", without=None, project="tensorflow_rocm", machine=62, cards=""):
         members = {f"tensorflow/{name}": (folder / name).read_bytes() for name in sources}
         members = {name: elf[:18] + bytes([machine]) + elf[19:] for name, elf in members.items()}
         members |= {f"tensorflow/include/{name}": text for name, text in HEADERS.items()}
+        header = "tensorflow/include/xla/stream_executor/device_description.h"
+        members[header] = cards and f"kSupportedGfxVersions[]{{{cards}}};"
         members["tensorflow/include/LICENSE"] = "A licence."
         members[f"{project}-{version}.dist-info/METADATA"] = ""
         with zipfile.ZipFile(data := io.BytesIO(), "w") as archive:
@@ -195,3 +197,14 @@ def test_a_wheel_that_cannot_serve(cli, wheel, without, status, said):
     (cli.cwd / "a.whl").write_bytes(wheel(without=without) if without else wheel()[:2000])
     (cell,) = cli.json("tf.libtensorflow", "--rocm", "--wheel", "a.whl", status=status)["cells"]
     assert said in cell["reason"]
+
+
+def test_a_card_that_the_wheel_has_code_for_and_ignores_gets_no_tarball(cli, wheel):
+    (cli.cwd / "a.whl").write_bytes(wheel(cards='"gfx90a", "gfx950"'))
+    argv = "tf.libtensorflow", "--rocm=7.2", "--wheel=a.whl"
+    cell = cli.cells(*argv, "--gfx=gfx942", status=1)["libtensorflow"]
+    assert cell["outcome"] == "unsupported"
+    assert "ignores gfx942; it accepts gfx90a, gfx950" in cell["reason"]
+    assert not (cli.cwd / "lib_package" / NAME).exists()
+    assert cli.cells(*argv, "--gfx=gfx950", status=1)["libtensorflow"]["outcome"] == "failed"
+    assert cli.cells(*argv, "--gfx=gfx942", "--insist")["libtensorflow"]["outcome"] == "passed"
