@@ -37,8 +37,8 @@ wheels:
     base: debian:forky
     layer: tensorflow-2.14
     gfx: gfx90a
-    # What it accepts, to spare the other targets its download. A comma is missing in its own
-    # list, so it ignores gfx1030 and gfx1100.
+    # Those that it accepts and has code for, to spare the others its download. A comma is missing
+    # in its own list, so it ignores gfx1030 and gfx1100.
     targets: [gfx900, gfx906, gfx908, gfx90a]
   - first: "6.1"
     before: "7.9"

@@ -56,7 +56,9 @@ def find(job: Job) -> tuple[Path, list[Step]]:
     named, row = job.settings[WHEEL], wheel_row(job.release)
     own = None if job.settings[INSIST] or for_cpu(job) else own_row(job)
     if own and own.targets and job.gfx not in own.targets:
-        raise Unsupported(f"AMD's wheel for this release ignores {job.gfx}; pass --gfx {own.gfx}")
+        raise Unsupported(
+            f"AMD's wheel for this release cannot use {job.gfx}; pass --gfx {own.gfx}"
+        )
     if isinstance(named, Path):
         return named, []
     if not named and for_cpu(job):

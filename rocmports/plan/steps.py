@@ -454,7 +454,10 @@ class Runtime(Protocol):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Call(Step):
-    """Call a function on the host. It fails by raising an `Error`, or with a failed case."""
+    """Call a function on the host. It fails by raising an `Error`, or with a failed case.
+
+    If it raises `Unsupported`, that is the outcome of the cells that need it.
+    """
 
     function: Callable[[Runtime], Verdict | None]
     """Any callable. Its bound arguments and the values that it captures are part of the key."""

@@ -56,6 +56,8 @@ def judge(
         found.cases = mark_expected([Case(job.suite, "passed", found.seconds)])
     found.cases += _empty_readers(job, own)
     explains = _decide(found, own)
+    if found.outcome == "not-run" and (refusals := [r.reason for r in started if r.unsupported]):
+        found.outcome, found.reason, found.archives = "unsupported", refusals[0], []
     _say_why_no_test_ran(found, cell)
     _excuse_optional_gpus(found, cell, started)
     if job.tests:

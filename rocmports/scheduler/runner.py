@@ -13,7 +13,7 @@ from typing import Literal
 from rocmports.cache.claims import Claims
 from rocmports.config.settings import Settings
 from rocmports.engines.executors import Executors
-from rocmports.errors import Error
+from rocmports.errors import Error, Unsupported
 from rocmports.gpus.detection import Machine
 from rocmports.gpus.leases import Leases
 from rocmports.plan.planner import explained
@@ -40,6 +40,8 @@ class StepResult:
     log: Path | None = None
     cause: "StepResult | None" = None
     """For a blocked step, the one that went wrong."""
+    unsupported: bool = False
+    """Whether it is `not-run` because it raised `Unsupported`."""
 
     @property
     def ok(self) -> bool:
@@ -258,6 +260,9 @@ class Runner:
                     result = skipped
                 else:
                     self._attempt(result)
+        except Unsupported as error:
+            result.outcome, result.unsupported = "not-run", True
+            result.reason = self.redactor.text(str(error))
         except BaseException as error:  # A port's bug ends its own cells, and not the run.
             if isinstance(error, Cancelled) and self._cancel.is_set():
                 return

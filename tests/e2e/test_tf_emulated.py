@@ -7,7 +7,7 @@ import pytest
 
 from frameworks.tensorflow import cards
 from frameworks.tensorflow.data import wheel_row
-from rocmports.rocm import releases, targets
+from rocmports.rocm import releases
 from tests.support import REPOSITORY, outcomes, write
 
 pytestmark = pytest.mark.extended
@@ -51,7 +51,11 @@ def test_our_list_of_its_cards_is_the_wheels_own(warm_cli):
     with zipfile.ZipFile(download["path"]) as wheel:
         (header,) = (name for name in wheel.namelist() if name.endswith(cards.HEADERS))
         accepted = cards.accepted(wheel.read(header).decode())
-    assert [gfx for gfx in accepted if gfx in targets.TARGETS] == ROW.targets
+    assert accepted == [*ROW.targets, "gfx940", "gfx941", "gfx942", "gfx1030gfx1100"]
+    cell = warm_cli.cells(
+        "tf.test", *RELEASE, "--suite=audit", "--gfx=gfx942", "--insist", status=1
+    )
+    assert "has no code for gfx942" in cell["audit"]["reason"]
 
 
 def test_the_stand_in_for_rccl_ends_a_program_that_calls_it(warm_cli):

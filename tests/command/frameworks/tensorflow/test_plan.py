@@ -74,7 +74,7 @@ def test_amds_rows_test_the_ref_and_take_the_library_from_the_wheel(dry):
 def test_a_card_that_the_wheel_for_debian_ignores_costs_nothing(dry, argv):
     plan = dry(*argv, "--rocm", "6.4-debian")
     reasons = {cell["id"]: cell["reason"] for cell in plan["cells"] if cell["id"].startswith("tf/")}
-    assert "ignores gfx1100; pass --gfx gfx90a" in reasons["tf/6.4-debian/gfx1100/capi"]
+    assert "cannot use gfx1100; pass --gfx gfx90a" in reasons["tf/6.4-debian/gfx1100/capi"]
     assert all(re.search("--source|--gfx gfx90a", reason) for reason in reasons.values())
     assert not [item for item in plan["steps"] if item["name"].startswith("tf/")]
 
