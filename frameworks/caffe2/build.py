@@ -25,7 +25,7 @@ from rocmports.api import (
     versions,
 )
 
-from . import layout
+from . import layout, wheel
 from .flags import CMAKE, COMPILER, PYTHON
 from .layout import DATA, Layout
 
@@ -42,7 +42,10 @@ def image(job: Job) -> Image | None:
     if compiler := job.settings[COMPILER]:
         family, end = compiler
         packages += [f"g++{end}"] if family == "gcc" else [f"clang{end}", f"libomp{end}-dev"]
-    if version := job.settings[PYTHON]:
+    version = job.settings[PYTHON]
+    if job.suite == "torch-py" or job.settings.prebuilt:
+        version = wheel.find(job).python
+    if version:
         args = {"PYTHON": version, "REQUIREMENTS": " ".join(DATA["python"])}
         dockerfile = DOCKER / "caffe2.Dockerfile"
         return job.layer([*packages, "python3-venv"], dockerfile, args, maths=True)
@@ -108,6 +111,8 @@ def variables(job: Job) -> dict[str, Arg]:
 def _options(job: Job, found: Layout) -> dict[str, Arg]:
     options: dict[str, Arg] = {"CMAKE_GENERATOR": "Ninja", **DATA["cmake"]["all"]}
     options |= {} if found.caffe2 else DATA["cmake"]["successor"]
+    if not found.caffe2 and versions.at_least(found.version or "2.9", "2.9"):
+        options |= DATA["cmake"]["2.9"]
     options |= {} if why_no_caffe2(job) else DATA["cmake"]["caffe2"]
     options |= {} if found.successor else DATA["cmake"]["2018"]
     if job.release.distribution:

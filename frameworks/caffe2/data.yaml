@@ -9,6 +9,8 @@ sources:
   "7.0": {url: "https://github.com/ROCm/pytorch.git", ref: release/2.8}
   "7.2": {url: "https://github.com/ROCm/pytorch.git", ref: release/2.9}
   "7.9": {url: "https://github.com/ROCm/pytorch.git", ref: release/2.11}
+  # AMD supports no PyTorch before 2.12 from here on.
+  "10.1": {url: "https://github.com/ROCm/pytorch.git", ref: release/2.13}
 last_with_caffe2: "2.3"
 first_rocm_without_caffe2: "7.0"
 # From this version on, `import caffe2` imports torch [U: which version began it].
@@ -64,8 +66,8 @@ cmake:
     USE_FBGEMM_GENAI: "OFF"
     USE_MSLK: "OFF"
     USE_MEM_EFF_ATTENTION: "OFF"
-    USE_ROCM_CK_GEMM: "OFF"
-    USE_ROCM_CK_SDPA: "OFF"
+  # Earlier versions lack these, and always build Composable Kernel's GEMMs.
+  "2.9": {USE_ROCM_CK_GEMM: "OFF", USE_ROCM_CK_SDPA: "OFF"}
   caffe2: {BUILD_CAFFE2: "ON", BUILD_CAFFE2_OPS: "ON", BUILD_PYTHON: "ON"}
   "2018": {BUILD_ATEN: "OFF"}
 
@@ -100,3 +102,38 @@ pytest:
     - operator_test/blobs_queue_db_test.py
     - ideep/convfusion_op_test.py
     - ideep/pool_op_test.py
+
+# AMD's wheel has the version of the default source. It is in `folder`, and in later releases in
+# ROCm's package index, where each target's kernels and ROCm itself are packages of their own.
+wheel:
+  first: "6.4"
+  folder: https://repo.radeon.com/rocm/manylinux/rocm-rel-VERSION/
+  first_from_therock: "7.14"
+  python: "3.12"
+
+# As in TheRock's external-builds/pytorch: run_pytorch_tests.py and requirements-test.txt.
+torch-py:
+  url: https://github.com/ROCm/pytorch.git
+  files:
+    - test/test_nn.py
+    - test/test_torch.py
+    - test/test_cuda.py
+    - test/test_unary_ufuncs.py
+    - test/test_binary_ufuncs.py
+    - test/test_autograd.py
+    # Convolution and BLAS, which AMD leaves to its longer runs.
+    - test/nn/test_convolution.py
+    - test/test_linalg.py
+    - test/test_matmul_cuda.py
+  env:
+    OPENBLAS_NUM_THREADS: "1"
+    PYTORCH_PRINT_REPRO_ON_FAILURE: "0"
+    PYTORCH_TEST_WITH_ROCM: "1"
+    PYTORCH_TESTING_DEVICE_ONLY_FOR: cuda
+  # None of these may depend on torch. Without SciPy, many tests lack a reference and skip.
+  requires:
+    [pytest==8.3.5, pytest-timeout, pytest-xdist>=3.6, expecttest>=0.3, hypothesis, ninja, numpy,
+     psutil, pyyaml, scipy, setuptools]
+  skips:
+    url: https://github.com/ROCm/TheRock.git
+    folder: external-builds/pytorch/skip_tests

@@ -24,6 +24,12 @@ COMPILER = options.value(
 PYTHON = options.value("python", "Caffe2's Python, such as 3.10 (the image's).", _python, None)
 CMAKE = options.repeated("cmake-option", "An option for the port's CMake.", options.assignment)
 LIMIT = options.value(
-    "program-timeout", "A time limit for each gtest program (15m).", options.duration, 900.0
+    "program-timeout",
+    "The limit for a gtest program or Python test (15m).",
+    options.duration,
+    900.0,
 )
-OPTIONS = (COMPILER, PYTHON, CMAKE, LIMIT)
+WHEEL = options.value(
+    "wheel", "A wheel's file or URL, instead of AMD's.", options.file_or_url, None
+)
+OPTIONS = (COMPILER, PYTHON, CMAKE, LIMIT, WHEEL)

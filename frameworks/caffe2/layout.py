@@ -20,6 +20,8 @@ class Layout:
     """It has Caffe2's operators."""
     successor: bool = True
     """It has c10, which the trees of 2018 lack."""
+    version: str = ""
+    """Its major and minor numbers, if they are known."""
     library: str = "torch_hip"
     """The library with the GPU code."""
     hipify: str = DATA["hipify"][0]
@@ -37,6 +39,7 @@ def assumed(ref: str) -> Layout:
         return Layout(caffe2=False)
     return Layout(
         caffe2=versions.at_least(DATA["last_with_caffe2"], version[1]),
+        version=version[1],
         imports_torch=versions.at_least(version[1], DATA["first_caffe2_that_imports_torch"]),
     )
 
@@ -52,6 +55,7 @@ def inspect(tree: Path) -> Layout:
     return Layout(
         caffe2=(tree / "caffe2/operators").is_dir() or not (successor or merged),
         successor=successor,
+        version="".join(re.findall(r"^\d{1,3}\.\d{1,3}", read_log(tree / "version.txt"))),
         library="torch_hip" if merged else "caffe2_hip",
         hipify=next((name for name in DATA["hipify"] if (tree / name).is_file()), ""),
         packages=tuple(_REQUIRED.findall(read_log(tree / "cmake/public/LoadHIP.cmake"))),

@@ -1,6 +1,7 @@
 """Caffe2's suites, each named for what it really tests."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 from rocmports.api import (
@@ -19,6 +20,7 @@ from rocmports.api import (
     versions,
 )
 
+from . import python_tests, wheel
 from .build import (
     WHY_EMPTY,
     build,
@@ -34,6 +36,13 @@ from .layout import DATA
 
 
 def offer(release: Release) -> Offer:
+    prebuilt = "the file that --wheel names"
+    if series := wheel.series_for(release):
+        prebuilt = f"AMD's PyTorch {series} for ROCm {release.version}, or --wheel"
+    return replace(_source(release), prebuilt=prebuilt)
+
+
+def _source(release: Release) -> Offer:
     if not (row := versions.row_for(release.version, DATA["sources"])):
         return Offer(otherwise="pass --source with a checkout of that time")
     if not release.provides("miopen"):
@@ -41,7 +50,7 @@ def offer(release: Release) -> Offer:
         return Offer(url=row["url"], otherwise=lack)
     if release.distribution:  # Debian's rows use no server but Debian's unless they are told to.
         return Offer(url=row["url"], otherwise=f"pass --ref {row['ref']} or --source")
-    return Offer(url=row["url"], ref=row["ref"], otherwise="leave out --prebuilt")
+    return Offer(url=row["url"], ref=row["ref"])
 
 
 def _need_caffe2(job: Job) -> None:
@@ -119,6 +128,7 @@ PORT = Port(
         "audit": _suite(audit, stages=("build", "test")),
         "c10-hip": _suite(programs),
         "torch-hip": _suite(partial(programs, gpus=1), gpu=True),
+        "torch-py": Suite(python_tests.steps, origins=("prebuilt",), gpu=True),
         "legacy-cpu": _suite(programs),
         "legacy-cc": _suite(partial(programs, gpus=1), gpu=True),
         "legacy-py": _suite(legacy_py, gpu=True),

@@ -25,7 +25,7 @@ REMOTE_CACHE = options.value("remote-cache", "The URL of a Bazel remote cache.",
 NO_EXCLUSIONS = options.switch("no-upstream-exclusions", "Also run tests that AMD's CI leaves out.")
 INSIST = options.switch("insist", "Build a TensorFlow that is known not to work on the release.")
 WHEEL = options.value(
-    "wheel", "A TensorFlow wheel's file or URL, instead of AMD's.", options.file_or_url, None
+    "wheel", "A wheel's file or URL, instead of AMD's.", options.file_or_url, None
 )
 SELF_CONTAINED = options.switch("self-contained", "Pack libtensorflow with the ROCm that it needs.")
 OPTIONS = (

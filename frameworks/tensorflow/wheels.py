@@ -22,6 +22,7 @@ from rocmports.api import (
     Verdict,
     needed_libraries,
     replacing,
+    under_own_name,
     versions,
 )
 
@@ -105,8 +106,7 @@ def locate(source: Path) -> Path:
         if not (found := list(source.glob("*.whl"))):
             raise Failed(f"there is no wheel in {source}.")
         return max(found, key=lambda path: path.stat().st_mtime_ns)
-    beside = (other for other in source.parent.glob("*.whl") if other.samefile(source))
-    return source if source.suffix == ".whl" else next(beside, source)
+    return under_own_name(source)
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from rocmports.cli.python_adapter import run
 from rocmports.config import options
 from rocmports.config.settings import Settings
 from rocmports.errors import BadInput, Error, Failed, Infra, Unsupported
+from rocmports.fetch.download import under_own_name
 from rocmports.gpus.hip_log import VARIABLE_NAMES as GPU_LOG_VARIABLES
 from rocmports.plan.environment import Rocm
 from rocmports.plan.job import Job, Source

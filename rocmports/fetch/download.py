@@ -96,6 +96,15 @@ def _link_by_name(path: Path, url: str) -> None:
         named.hardlink_to(path)
 
 
+def under_own_name(path: Path) -> Path:
+    """Return a wheel that a `Download` found by its `link`, under the name that the page gave it.
+
+    Any other file is returned as it is.
+    """
+    beside = (other for other in path.parent.glob("*.whl") if other.samefile(path))
+    return path if path.suffix == ".whl" else next(beside, path)
+
+
 def _stat(path: Path) -> list[int]:
     return [path.stat().st_size, path.stat().st_mtime_ns]
 

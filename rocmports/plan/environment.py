@@ -84,6 +84,12 @@ class Rocm:
         folder = self.release.url if self.release.channel == "therock" else ""
         return locations.tarball(self.release.version, self.targets, self.settings.system, folder)
 
+    @property
+    def package_index(self) -> str:
+        """The Python package index with this version's wheels and PyTorch's, from ROCm 7.14 on."""
+        own = self.release.url if self.release.channel == "pip" else ""
+        return (own or locations.package_index(self.release.version)).rstrip("/") + "/"
+
     @cached_property
     def name(self) -> str:
         """A name that differs between environments that must not share a build folder."""

@@ -14,6 +14,7 @@ from rocmports.recipes.builds import build_variables, cmake_launchers, folder_fo
 from rocmports.recipes.pythons import fetch_python
 from rocmports.results.model import Verdict
 from rocmports.system import files
+from rocmports.system.mirrors import Mirrors
 
 _SCRIPTS = Path(__file__).with_name("pip_scripts")
 
@@ -92,10 +93,11 @@ class Pip:
         *,
         needs: Iterable[Step],
         cwd: Path = OUT,
+        dependencies: Sequence[str] = (),
     ) -> Downloaded:
         """Return the step that gets all for a `build` or an `install`. It runs every time."""
         job, own = self.job, self._own_environment
-        asked = purpose, requires, arguments, sorted(self.env.items())
+        asked = purpose, requires, [*arguments, *dependencies], sorted(self.env.items())
         store = folder_for(job, "downloads", own.outputs[0], asked)
         launchers = cmake_launchers(job)  # They work only in a build's folder.
         env = {name: word for name, word in build_variables(job).items() if name not in launchers}
@@ -104,7 +106,7 @@ class Pip:
             # The whole folder is named, since the script starts others in it.
             *(own.outputs[0] / "bin/python", "-B", (_SCRIPTS, "/download.py"), OUT, store),
             *("offline" if job.settings.offline else "online", purpose),
-            *(*requires, "--", *arguments),
+            *(*requires, "--", *arguments, *map(Mirrors(job.settings.mirror).apply, dependencies)),
             needs=[own, *needs],
             env={**env, **self.cache, **self.env},
             cwd=cwd,
@@ -122,9 +124,10 @@ class Pip:
         needs: Sequence[Step],
         source: Source | None = None,
         fetches: bool = True,
+        dependencies: Sequence[str] = (),
     ) -> Installed:
         """Install a folder's wheels. Their tests get a copy of `source`, and our import hook."""
-        found = self.download("install", requires, [wheels], needs=needs)
+        found = self.download("install", requires, [wheels], needs=needs, dependencies=dependencies)
         top = folder_for(self.job, "installed", wheels, found.folder, requires)
         python = top / "venv/bin/python"
         commands = [self.make_environment(top / "venv"), self.fill_environment(python, found)]
@@ -151,17 +154,20 @@ def install_wheels(
     python: str = "",
     requires: Sequence[str] = (),
     fetches: bool = True,
+    dependencies: Sequence[str] = (),
 ) -> Installed:
     """Install the wheels in `folder`, with their dependencies, in a clean Python environment.
 
     It lies in `image`, or else the port's. `python` and `requires` are as for `wheel_build`. With
     `fetches`, the task `fetch` downloads the dependencies, for which it must run `needs`.
+    `dependencies` are pip's arguments for those alone, such as `--index-url URL`, to which --mirror
+    applies. `requires` still come from pip's own index.
     """
     pip = Pip(job, image or job.image)
     if python:
         fetched = fetch_python(job, python)
         pip = replace(pip, interpreter=fetched.outputs[0] / "bin/python", needs=[fetched])
-    return pip.install(folder, requires, needs=[*needs], fetches=fetches)
+    return pip.install(folder, requires, needs=[*needs], fetches=fetches, dependencies=dependencies)
 
 
 def blame_the_network(output: Output) -> Verdict:

@@ -1,7 +1,7 @@
 """Resolves requirements afresh, and downloads them as wheels, so that later steps need no index.
 
     download.py OUT STORE online|offline build REQUIREMENT... -- ARGUMENT_OF_PIP_WHEEL...
-    download.py OUT STORE online|offline install REQUIREMENT... -- FOLDER_OF_WHEELS
+    download.py OUT STORE online|offline install REQUIREMENT... -- FOLDER_OF_WHEELS ARGUMENT...
 
 STORE/chosen gets the wheels, and the requirements files that lead pip to them. STORE/saved keeps
 those of the last online run, which stand for the index when offline. OUT/digest.txt changes
@@ -89,6 +89,14 @@ class Download:
         wheels = [*sorted(folder.glob("*.whl")), *own]
         (self.chosen / "install.txt").write_text("".join(f"{path.as_uri()}\n" for path in wheels))
         (self.chosen / "own.json").write_text(json.dumps([*map(str, own)]))
+
+    def dependencies(self, own: "list[Path]", arguments: "list[str]") -> "list[str]":
+        """Download what `own` depend on with pip's `arguments`, and return the files."""
+        folder = self.chosen / "environment"
+        arguments = index_options(arguments)[1] if self.offline else arguments
+        self.pip("wheel", "--wheel-dir", folder, *own, *arguments)
+        names = {wheel.name for wheel in own}
+        return [str(path) for path in sorted(folder.glob("*.whl")) if path.name not in names]
 
     def _lacking(self, requirements: "list[str]") -> "list[str]":
         """Return what pip adds to the system's packages. Only `pip install` takes those in."""
@@ -187,6 +195,8 @@ def main(out: str, store: str, network: str, purpose: str, *words: str) -> None:
             wheels = sorted(Path(rest[0]).glob("*.whl"))
             if not wheels:
                 sys.exit(f"There is no wheel in {rest[0]}.")
+            if rest[1:]:
+                requirements += download.dependencies(wheels, rest[1:])
             download.for_environment(requirements, wheels)
         download.finish()
 

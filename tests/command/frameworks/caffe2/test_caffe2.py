@@ -41,6 +41,7 @@ def test_every_release_row_has_a_source_or_a_reason(cli):
     plan = cli.json("caffe2.test", "--select", "caffe2/*/*/c10-hip", "--dry-run")
     cells = {cell["id"].split("/")[1]: cell for cell in plan["cells"]}
     refs = {"6.4": "2.7", "7.0": "2.8", "7.1": "2.8", "7.2": "2.9", "7.14": "2.11", "10.0": "2.11"}
+    refs |= dict.fromkeys(("10.1", "10.2", "10.2-pip"), "2.13")
     assert all(f"at release/{ref} " in cells[row]["origin"] for row, ref in refs.items())
     assert "MIOpen" in cells["6.4-debian"]["reason"]
     assert cells["7.2-debian"]["reason"].endswith("pass --ref release/2.9 or --source")
@@ -55,6 +56,8 @@ def test_the_long_build_waits_for_the_quick_one(cli):
 def test_what_differs_between_releases(cli):
     old, new = (planned(cli, "caffe2.build", "--rocm", row)[1] for row in ("7.2", "7.14"))
     assert {"-DUSE_FBGEMM_GENAI=OFF", "-DUSE_MSLK=OFF"} <= set(old["build"]["before"][0])
+    assert "-DUSE_ROCM_CK_GEMM=OFF" in old["build"]["before"][0]
+    assert "CK_GEMM" not in str(planned(cli, "caffe2.build", "--rocm", "7.1")[1]["build"])
     assert {steps["build"]["env"]["HIP_CLANG_LAUNCHER"] for steps in (old, new)} == {"ccache"}
     wanted = {
         "PKG_CONFIG_PATH": "/opt/rocm/lib/rocm_sysdeps/lib/pkgconfig",

@@ -1,0 +1,2 @@
+def add_options(parser):
+    parser.addoption("--num-shards", type=int)

@@ -1,0 +1,1 @@
+raise ImportError("this is the checkout, which has no torch._C")
