@@ -110,6 +110,8 @@ class Attempt:
 @dataclass
 class Events:
     attempts: dict[str, list[Attempt]] = field(default_factory=lambda: defaultdict(list))
+    configured: dict[str, str] = field(default_factory=dict)
+    """Bazel's own label for each target that it has analysed, and that suits the platform."""
     built: set[str] = field(default_factory=set)
     unbuilt: dict[str, str] = field(default_factory=dict)
     """Why each target failed to build."""
@@ -145,12 +147,16 @@ def _note(events: Events, event: _Event) -> None:
         events.attempts[_label(id)].append(attempt)
     elif kind in ("targetCompleted", "targetConfigured") and not id.aspect:
         completed, aborted = event.completed, event.aborted
-        if completed and completed.success:
+        if kind == "targetConfigured" and aborted is None:
+            events.configured[_label(id)] = id.label
+        elif completed and completed.success:
             events.built.add(_label(id))
         elif completed:
             events.unbuilt[_label(id)] = str(completed.failure_detail.get("message", ""))
         elif aborted is not None and aborted.get("reason") != "SKIPPED":
             events.unbuilt[_label(id)] = aborted.get("description") or aborted.get("reason", "")
+        else:
+            events.configured.pop(_label(id), None)
 
 
 def _path(file: _File) -> str:
@@ -162,7 +168,7 @@ def _label(id: _Id) -> str:
     return re.sub(r"^@+(?:local_)?xla[~+]?//", "@xla//", re.sub(r"^@+//", "//", id.label))
 
 
-def _written(output: Output) -> Events:
+def written(output: Output) -> Events:
     """Return the events that Bazel got as far as writing."""
     path = output.folder / FILE
     text = path.read_text(errors="replace") if path.exists() else ""
@@ -173,7 +179,7 @@ def _written(output: Output) -> Events:
 
 def _read(output: Output) -> Events:
     """Return the events of a Bazel that ran to its end."""
-    events = _written(output)
+    events = written(output)
     if problem := _INFRA_STATUSES.get(output.status):
         raise Infra(f"Bazel {problem} (status {output.status}).")
     # Bazel's events have no code for a failed download. It prints only the output of failed tests,
@@ -282,7 +288,7 @@ def tests(
 def finished(output: Output) -> list[Case]:
     """Return the cases of the tests that had ended when Bazel was stopped."""
     cases: list[Case] = []
-    for label, attempts in sorted(_written(output).attempts.items()):
+    for label, attempts in sorted(written(output).attempts.items()):
         ended = (each for each in sorted(attempts) if each.status in ("PASSED", *_STATUSES))
         cases += _target(label, [_keep(label, attempt, output) for attempt in ended], output.folder)
     return cases
@@ -308,7 +314,7 @@ def _plus_named(named: Sequence[str], cases: list[Case]) -> list[Case]:
 
 def test_outputs(output: Output) -> Iterator[tuple[str, str]]:
     """Yield each line of the log of each attempt at each target."""
-    for label, attempts in _written(output).attempts.items():
+    for label, attempts in written(output).attempts.items():
         for log in (output.to_host(attempt.log) for attempt in attempts if attempt.log):
             if log.is_file():
                 yield from ((label, line) for line in _in_pieces(log).lines())

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from rocmports.api import GPU_LOG_VARIABLES, OUT, Arg, Job, Step, Unsupported, join, words
 
-from . import events, exclusions
+from . import events, exclusions, shards
 from .bazel import Bazel
 from .checkout import Checkout
 from .exclusions import Exclusions
@@ -145,15 +145,18 @@ def steps(job: Job) -> Iterator[Step]:
     gpus, spread = _spread(job, checkout, suite.gpus)
     needs = bazel.quick_checks(job.suite, selection, chosen)
     is_narrowed = job.tests or job.settings[TARGET] or job.settings[TAGS]
-    gib = 0 if is_narrowed else suite.disk_gib
+    gib = 0 if is_narrowed else suite.disk_gib // (job.shard.count if job.shard else 1)
+    divided = partial(shards.divided, bazel, selection=selection, patterns=chosen)
     if gpus:
         name, argv = f"build {job.suite}", bazel.argv("build", selection, chosen)
         if job.gpus >= gpus:  # The tests that did build must run, and that step names the others.
             argv = [*_DESPITE_BUILD_ERRORS, *argv]
-            needs = [bazel.run(name, *argv, needs=needs, read=events.checked, disk_gib=gib)]
+            needs = [
+                divided(bazel.run(name, *argv, needs=needs, read=events.checked, disk_gib=gib))
+            ]
         else:
             read = partial(events.built_tests, job.tests)
-            needs = [bazel.run(name, *argv, needs=needs, read=read, disk_gib=gib)]
+            needs = [divided(bazel.run(name, *argv, needs=needs, read=read, disk_gib=gib))]
             yield from needs
     argv = bazel.argv("test", [*selection, *_running(job, suite, excluded, gpus), *spread], chosen)
     if any(flag.startswith("--run_under") for flag in spread) and not job.image:
@@ -164,6 +167,5 @@ def steps(job: Job) -> Iterator[Step]:
         job.suite, *argv, needs=needs, gpus=gpus, read=read, disk_gib=0 if gpus else gib
     )
     review = events.none_of_the_named if job.tests else None
-    yield replace(
-        run, review=review, read_finished=events.finished, test_outputs=events.test_outputs
-    )
+    run = replace(run, read_finished=events.finished, test_outputs=events.test_outputs)
+    yield divided(replace(run, review=review))

@@ -142,6 +142,7 @@ class Verdict:
     """A sentence for the run's list of warnings."""
     source: SourceFacts | None = None
     division: Division | None = None
+    """What `Command.divide` returned. The core sets it, and a `review` may add to its `exempt`."""
 
 
 @dataclass(kw_only=True)

@@ -93,14 +93,16 @@ def _require_evidence(whole: CellResult, shards: Shards, listed: Listed) -> None
 def _miscounts(shards: Shards, listed: Listed) -> Iterator[str]:
     """Yield what shows that the shards together were not one whole run."""
     ran_in: dict[str, list[str]] = defaultdict(list)
+    exempt = {"", *(name for division in listed.divisions for name in division.exempt)}
+    covered = set(exempt)
     for key, cell in shards.items():
-        for name in dict.fromkeys(case.name for case in cell.cases):
+        for name in dict.fromkeys(case.name for case in cell.cases if case.outcome != "skipped"):
             ran_in[name].append(key)
-        unlisted = listed.places.keys() - Listed(cell.divisions).places.keys()
+        its = Listed(cell.divisions)
+        covered |= its.own.intersection(its.name_for(case.name) for case in cell.cases)
+        unlisted = listed.places.keys() - its.places.keys()
         if unlisted and (cell.divisions or not cell.status):  # Or else it failed to list any.
             yield f"shard {key} did not list {abridged(sorted(unlisted))}, which others did"
-    exempt = {"", *(name for division in listed.divisions for name in division.exempt)}
-    covered = exempt | set(map(listed.name_for, ran_in))
     if missing := [name for name in listed.places if name not in covered]:
         yield f"no shard has a result for {abridged(missing)}"
     repeated = (name for name, keys in ran_in.items() if len(keys) > 1)

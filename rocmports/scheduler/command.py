@@ -216,8 +216,9 @@ class CommandRun:
             verdict = Verdict(cases=[*step.read_finished(output), unfinished])
         else:
             verdict = self._with_status_accounted_for(output)
-        verdict = step.review(output, verdict) if step.review else verdict
         verdict.division = self.division
+        if step.review:
+            verdict = replace(step.review(output, verdict), division=self.division)
         return verdict
 
     def _with_status_accounted_for(self, output: Output) -> Verdict:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from frameworks.tensorflow import events
 from rocmports.system import files
 from tests.support import (
     REPOSITORY,
@@ -175,6 +176,33 @@ def test_results_are_never_cached_and_the_cpu_is_no_gpu(clang, top):
     ]
     assert len(results) == 2 and not any(result.get("cachedLocally") for result in results)
     assert list((top / "disk, cache").iterdir())
+
+
+@pytest.mark.extended
+def test_shards_build_their_own_targets_and_merge_into_the_whole(clang, top):
+    write(
+        clang.cwd / "tensorflow/odd/BUILD",
+        """
+        load("//tensorflow:tensorflow.bzl", "tf_cc_test")
+        tf_cc_test("elsewhere", target_compatible_with = ["@platforms//:incompatible"])
+        tf_cc_test("empty", cases = [])
+        test_suite(name = "again", tests = ["//tensorflow/core:good", "//tensorflow/core:sharded"])
+        """,
+    )
+    cli, targets = emulated(clang), "//tensorflow/core/...,//tensorflow/odd/...,@local_xla//xla/..."
+    argv = "tf.test", "--suite=cc", f"--target={targets}"
+    try:
+        whole, built = cli.cells(*argv)["cc"], []
+        for number in (1, 2):
+            shard = cli.json(*argv, f"--shard={number}/2", f"--out={top}/shards/{number}")
+            (path,) = Path(shard["run_dir"]).glob("steps/*build-cc/events.json")
+            built.append(events.parse(path.read_text()).built)
+            assert built[-1] == set(shard["cells"][0]["divisions"][0]["own"])
+    finally:
+        shutil.rmtree(clang.cwd / "tensorflow/odd")
+    assert all(built) and not built[0] & built[1] and "@xla//xla:gpu" in built[0] | built[1]
+    merged = cli.cells("matrix.merge", top / "shards")["cc"]
+    assert (merged["outcome"], [*cases(merged).items()]) == ("emulated", [*cases(whole).items()])
 
 
 @pytest.mark.extended
