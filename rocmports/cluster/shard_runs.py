@@ -7,11 +7,12 @@ from pathlib import Path
 from rocmports.cluster import planfile
 from rocmports.config.settings import Settings
 from rocmports.errors import BadInput, Infra
-from rocmports.results import expected, shards
+from rocmports.results import expected, report, shards
 from rocmports.results import record as records
 from rocmports.results.model import CellResult, Record
 from rocmports.run import baseline, publication, run_folder
 from rocmports.run.run_folder import Run
+from rocmports.system import own_files
 
 
 def find(folder: Path) -> dict[str, Run]:
@@ -32,6 +33,8 @@ def find(folder: Path) -> dict[str, Run]:
 
 def merge(folder: Path, runs: dict[str, Run], settings: Settings) -> Run:
     """Write the merged run and its reports in `folder`, and publish its products."""
+    if baseline.holds_other_reports(folder):
+        raise BadInput(f"the merge would overwrite your reports in {folder}. Name another folder.")
     count, *others = sorted({int(key.partition("/")[2]) for key in runs})
     if others:
         raise BadInput(f"{folder} has shards of {count} and of {others[0]}. Remove one kind.")
@@ -48,6 +51,8 @@ def merge(folder: Path, runs: dict[str, Run], settings: Settings) -> Run:
     with suppress(BadInput):  # A job that only merges need not have the checkout.
         entries = expected.load(Settings(record.settings).expected_failures)
         record.warnings += entries.unmatched(record.cells)
+    for name in (records.NAME, *report.NAMES):
+        own_files.declare(folder / name)
     run_folder.finish(run := Run(folder, record))
     return publication.publish(baseline.compared(run, settings), settings.output)
 

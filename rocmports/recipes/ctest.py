@@ -62,8 +62,9 @@ def run_ctest(
     """
     skip_gpu_tests = skip_gpu_tests and not gpus  # With a GPU, such a test's failure is real.
     only = ONLY_CHOSEN if job.tests or job.shard else ()
-    # A named test that is absent must not look like a crash. The core fails a suite with no tests.
-    if_empty = "ignore" if job.tests else "error"
+    # A named test that is absent, or a shard of disabled tests, must not look like a crash.
+    # The core fails a suite with no tests.
+    if_empty = "ignore" if job.tests or job.shard else "error"
     emulated = gpus > 0 and job.emulated
     slowdown = job.slowdown if emulated else 1
     env = {**(env or {}), **(_RUNTIME_LOG if skip_gpu_tests else {})}

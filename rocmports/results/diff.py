@@ -320,6 +320,7 @@ def _tests(old: CellResult | None, new: CellResult | None, threshold: float) -> 
     left.pop(WHOLE_STEP, None)  # It is not a test, and _whole reports it.
     factor = 1 + max(1.0, threshold)  # Generous, as tests are timed once and in parallel.
     doubtful = new and new.broken and not new.crashed  # Its tests may have passed on the CPU.
+    doubtful = doubtful or (new and any(d.own and d.lacks_evidence for d in new.divisions))
     is_timed = not (new and new.gpu_kind == "emulated")
     for case in _trusted(new):
         before = left.pop(case.name, None)

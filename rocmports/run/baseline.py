@@ -46,7 +46,7 @@ def comparison(run: Run, settings: Settings) -> diff.Comparison:
     return changes
 
 
-def _holds_other_reports(folder: Path) -> bool:
+def holds_other_reports(folder: Path) -> bool:
     """Tell whether a folder has files with the names of our reports, which we did not write."""
     taken = any((folder / name).exists() for name in report.NAMES)
     return taken and not (folder / records.NAME).exists() and not diff.load(folder)
@@ -58,7 +58,7 @@ def compare_paths(old: Path, new: Path, threshold: float, report_folder: Path | 
         report_folder.is_file()
         or report_folder == old
         or report_folder / report.JUNIT in (old, new)
-        or _holds_other_reports(report_folder)
+        or holds_other_reports(report_folder)
     ):
         raise BadInput(f"--report {report_folder} would overwrite your files. Name a new folder.")
     run = Run(new if new.is_dir() else new.parent, *sides.compare(old, new, threshold))

@@ -225,7 +225,8 @@ class EmulationRun(VirtualRun):
         )
         failures = [case for case in verdict.cases if case.outcome == "failed"]
         if not failures:  # It launched no kernel, and still passed.
-            if not verdict.gpu_evidence and (cause := ending.load_failure()):
+            is_whole = not (self.division and self.division.is_partial)
+            if is_whole and not verdict.gpu_evidence and (cause := ending.load_failure()):
                 verdict.cases.append(Case(WHOLE_STEP, "failed", message=cause))
         elif len(verdict.cases) == 1 or not seen.launches:  # So the cause is this test's.
             # On GPUs that compute, an abort needs no explaining: it is how many tests fail.

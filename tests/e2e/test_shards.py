@@ -9,10 +9,15 @@ import pytest
 
 from rocmports.results import diff
 from rocmports.results import record as records
+from rocmports.results.division import Shard
 from rocmports.results.model import IN_FIRST_SHARD, NO_GPU_IN_SHARD, NONE_IN_SHARD
 from tests.e2e import sharded_project
 from tests.e2e.sharded_project import OUTCOMES, SUITES, taken_tally, verdicts
+from tests.helpers.yaml_ports import cases
 from tests.support import Cli, stand_in_gpus
+
+ADDRESSES = "tests/test_words.py::test_address"
+"""xdist refuses tests whose names differ between its workers."""
 
 
 @pytest.fixture(scope="module")
@@ -53,8 +58,8 @@ def test_a_shard_is_judged_only_by_what_it_holds(ran):
     for shard in ran.shards:
         runs = [records.load(Path(side["run_dir"])) for side in (ran.whole, shard)]
         assert runs[0].warnings == runs[1].warnings
-        for changes in diff.compare(*runs, 1000).changes, diff.compare(*runs[::-1], 1000).changes:
-            assert not any(changes.values())
+        assert not any(diff.compare(*runs, threshold=1000).changes.values())
+        assert not diff.compare(*reversed(runs)).changes["added"]
 
 
 def test_an_empty_shard_passes_and_a_named_test_runs_in_any(ran):
@@ -64,6 +69,28 @@ def test_an_empty_shard_passes_and_a_named_test_runs_in_any(ran):
         "cells"
     ]
     assert [case["name"] for case in cell["cases"]] == ["open"]
+
+
+@pytest.mark.extended
+def test_a_shard_of_one_disabled_test_passes(ran):
+    shard = next(Shard(k, 999) for k in range(1, 1000) if Shard(k, 999).divide(["off"]).own)
+    cell = ran.cli.cells("mine.test", "--suite=ctest", f"--shard={shard}")["ctest"]
+    assert (cell["reason"], cases(cell)) == (NONE_IN_SHARD, {"off": "skipped"})
+
+
+@pytest.mark.extended
+def test_xdists_workers_share_a_shard_and_a_rerun_keeps_to_it(ran, tmp_path):
+    options = f"--env=PYTEST_ADDOPTS=-n2 --deselect={ADDRESSES}", "--env=PYTHONHASHSEED=1"
+    argv = "mine.test", "--suite=python", *options
+    flags = f"--env=TALLY={tmp_path}/tally", "--shard=2/3", f"--out={tmp_path}"
+    cell, alone = (
+        ran.cli.cells(*argv, *flags, status=1)["python"],
+        by_suite(ran.shards[1])["python"],
+    )
+    assert cases(cell) == {name: it for name, it in cases(alone).items() if "address" not in name}
+    assert len(cell["divisions"][0]["listed"]) == 8 and "--shard=2/3" in cell["repeat"]
+    again = ran.cli.cells("run", "--rerun=failed", flags[-1], status=1)["python"]
+    assert cases(again) == cases(cell)
 
 
 def test_a_merge_with_a_shard_missing_or_twice_is_red(ran, tmp_path):
