@@ -69,7 +69,7 @@ def _cells(preview: Preview) -> Iterator[str]:
     suites: dict[tuple[str, str], dict[str, list[str]]] = {}
     for cell in preview.cells:
         port, release, gfx, suite = split_id(cell["id"])
-        origin = cell.get("origin") or f"unsupported: {cell['reason']}"
+        origin = cell.get("origin") or f"{cell['outcome']}: {cell['reason']}"
         by_target = suites.setdefault((f"{port}/{release}", origin.removesuffix(NOT_CLONED)), {})
         by_target.setdefault(gfx, []).append(f"{suite}*" if cell.get("gpu") else suite)
     for (label, origin), by_target in suites.items():

@@ -19,9 +19,9 @@ from rocmports.plan.origins import Offer, Origin
 from rocmports.plan.port import Port, Stage, Suite
 from rocmports.plan.release_choice import choose_release
 from rocmports.plan.select import Patterns
-from rocmports.plan.steps import Command, Step, parts, walk
+from rocmports.plan.steps import Clone, Command, Step, parts, walk
 from rocmports.results.division import Shard
-from rocmports.results.model import IN_FIRST_SHARD, REHEARSAL, WHOLE_STEP, split_id
+from rocmports.results.model import IN_FIRST_SHARD, REHEARSAL, WHOLE_STEP, Outcome, split_id
 from rocmports.rocm import releases, targets
 from rocmports.rocm.releases import Release
 
@@ -42,6 +42,10 @@ class Cell:
     unsupported: str = ""
     not_emulated: str = ""
     """Why a suite with `emulate` is not emulated, though the machine has no GPU."""
+
+    @property
+    def outcome_without_job(self) -> Outcome:
+        return "not-run" if self.unsupported == IN_FIRST_SHARD else "unsupported"
 
     @property
     def is_emulated(self) -> bool:
@@ -250,7 +254,9 @@ def _supported_cell(request: Request, id: str, port: Port, rocm: Rocm, family: s
         )
         steps = _steps(suite, job)
         if job.shard and not _are_divided(steps):
-            if job.shard.number > 1:
+            # A checkout that is not there yet may bring the steps that divide.
+            is_known = all(s.key in job.cloned for s in walk(steps) if isinstance(s, Clone))
+            if job.shard.number > 1 and (is_known or settings.dry_run):
                 return Cell(id=id, release=release, gpu=suite.gpu, unsupported=IN_FIRST_SHARD)
             job = replace(job, shard=None)
             steps = _steps(suite, job)

@@ -99,7 +99,7 @@ def _hide(about: StepPreview, step: Command, secrets: Secrets, declared: Collect
 def _cell(cell: Cell, names: Names) -> CellPreview:
     about = CellPreview(id=cell.id, channel=cell.release.channel, version=cell.release.version)
     if cell.job is None:
-        return about | {"outcome": "unsupported", "reason": cell.unsupported}
+        return about | {"outcome": cell.outcome_without_job, "reason": cell.unsupported}
     origin = cell.job.described_origin
     if cell.job.clone and not cell.job.unpatched_tree:
         origin += NOT_CLONED

@@ -14,7 +14,6 @@ from rocmports.plan.planner import Cell
 from rocmports.plan.steps import Command, Step, walk
 from rocmports.results import names, outcomes
 from rocmports.results.model import (
-    IN_FIRST_SHARD,
     SANITIZED,
     STAND_IN,
     WHOLE_STEP,
@@ -36,8 +35,7 @@ def judge(
     """Apply the rules below in this order. Each sees what the earlier ones have decided."""
     found = CellResult(id=cell.id, outcome="unsupported", needs_gpu=cell.gpu)
     if (job := cell.job) is None:
-        found.reason = cell.unsupported
-        found.outcome = "not-run" if found.reason == IN_FIRST_SHARD else "unsupported"
+        found.outcome, found.reason = cell.outcome_without_job, cell.unsupported
         return found
     own = [results[key] for key in dict.fromkeys(step.key for step in cell.steps)]
     started = [r for step in walk(cell.steps) if (r := results.get(step.key)) and r.log]

@@ -2,6 +2,8 @@
 
 import pytest
 
+from rocmports.results.model import IN_FIRST_SHARD
+from tests.cluster_support import checkout, upstream
 from tests.helpers.yaml_ports import cases
 from tests.support import write
 
@@ -67,3 +69,10 @@ def test_an_exported_plan_has_a_job_for_each_shard(own):
     assert not (own.cwd / "dist/app.txt").exists()
     own("matrix.run", plan["plan"], f"--part={second['name']}")
     assert is_whole(own, own.cells("matrix.merge", plan["plan"]))
+
+
+def test_a_suite_that_its_clone_does_not_divide_is_left_to_the_first_shard(toy, tmp_path):
+    checkout(toy.cwd)
+    toy.env["UPSTREAM"] = upstream(tmp_path / "upstream")
+    cell = toy.cells("demo.test", "--suite=wrong", "--shard=2/2")["wrong"]
+    assert (cell["outcome"], cell["reason"]) == ("not-run", IN_FIRST_SHARD)
