@@ -14,10 +14,13 @@ from rocmports.gpus.virtual.emulator.emulation import SLOWDOWN, Emulation, why_u
 from rocmports.plan import environment
 from rocmports.plan.environment import Rocm
 from rocmports.plan.steps import DOCKER, Arg, Call, Command, Image, Layer, Runtime, Step, content
+from rocmports.rocm import versions
 from rocmports.system import files
 
 WAITING_LIMIT = 60.0
 """Seconds for a program that waits on results, and so would never end."""
+_KNOWN_RUNTIMES = "5.7", "7.2"
+"""The first and the last ROCm under which the virtual GPU has been tried."""
 _CHECKER = driver.SOURCES.with_name("checker.c")
 
 
@@ -39,7 +42,7 @@ def on_virtual_gpus(
     """
     if rocm.on_windows:
         raise Unsupported(environment.NO_REHEARSALS)
-    gpus, needs = _make(rocm.settings, targets, compiler)
+    gpus, needs = _make(rocm.settings, targets, compiler, _lanes_for_copies(rocm, targets))
     timeout = command.timeout
     if on_wrong_results == "waits":
         timeout = rocm.settings.timeout or min(timeout, WAITING_LIMIT)
@@ -62,6 +65,17 @@ def on_virtual_gpus(
     )
 
 
+def _lanes_for_copies(rocm: Rocm, targets: Sequence[str]) -> set[int]:
+    """Return the sizes of wave for which a rehearsal needs the emulator, which is slow to compile.
+
+    That is only under a runtime whose copies and fills may be new to the virtual GPU.
+    """
+    first, last = map(versions.order, _KNOWN_RUNTIMES)
+    if first <= versions.order(rocm.release.series) <= last or emulation.processor_lack():
+        return set()
+    return {min(emulation.wave_sizes(gfx)) for gfx in targets if gfx in emulation.TARGETS}
+
+
 def on_emulated_gpus(
     command: Command, rocm: Rocm, targets: Sequence[str], *, compiler: Image | None
 ) -> Command:
@@ -73,19 +87,10 @@ def on_emulated_gpus(
     for gfx in targets:
         if reason := why_unsupported(gfx, settings.system):
             raise Unsupported(reason)
-    gpus, needs = _make(settings, targets, compiler)
-    # It includes the headers of the virtual GPU's library, whose folder is named by them.
-    name = files.digest(gpus.library.parent.name, _emulator_sources())
-    emulators = {}
-    for lanes in sorted({lanes for gfx in targets for lanes in emulation.wave_sizes(gfx)}):
-        # A folder is locked while it is written, so with one each they are built side by side.
-        path = settings.cache / "builds" / f"emulator-{lanes}-{name}" / "libemulator.so"
-        argv = emulation.compile_arguments(lanes, path)
-        needs.append(_compiling(f"emulator for wave{lanes}", argv, path, compiler))
-        emulators[lanes] = path
+    sizes = {lanes for gfx in targets for lanes in emulation.wave_sizes(gfx)}
+    gpus, needs = _make(settings, targets, compiler, sizes)
     emulated = Emulation(
         **vars(replace(gpus, optional=settings.gpu_policy != "emulated")),
-        emulators=emulators,
         threads=settings.cores,
         sanitize=settings.sanitize,
     )
@@ -103,18 +108,23 @@ def on_emulated_gpus(
 
 
 def _make(
-    settings: Settings, targets: Sequence[str], compiler: Image | None
+    settings: Settings, targets: Sequence[str], compiler: Image | None, wave_sizes: set[int]
 ) -> tuple[VirtualGpus, list[Step]]:
     """Return one GPU for each of `targets`, and the steps that make them in `compiler`."""
     builds, made_of = settings.cache / "builds", _driver_sources()
     place = compiler.tag if compiler else "host"
     folder = builds / f"virtual-gpu-{files.digest(place, made_of)}"
     machine = builds / f"virtual-gpus-{files.digest(targets, made_of)}" / "machine"
+    # It includes the library's headers, by which `folder` is named. A folder is locked while it
+    # is written, so with one for each size they are built side by side.
+    name = files.digest(folder.name, _emulator_sources())
+    emulators = {n: builds / f"emulator-{n}-{name}" / "libemulator.so" for n in sorted(wave_sizes)}
     gpus = VirtualGpus(
         targets=tuple(targets),
         library=folder / "libvirtualgpu.so",
         checker=folder / "checker",
         machine=machine,
+        emulators=emulators,
     )
     checker: list[Arg] = ["cc", "-O1", _CHECKER, "-o", gpus.checker, "-ldl"]
     return gpus, [
@@ -126,6 +136,12 @@ def _make(
             outputs=(machine,),
             workspace=machine.parent,
             blame="infra",
+        ),
+        *(
+            _compiling(
+                f"emulator for wave{n}", emulation.compile_arguments(n, path), path, compiler
+            )
+            for n, path in emulators.items()
         ),
     ]
 

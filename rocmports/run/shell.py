@@ -165,7 +165,7 @@ def _as_emulated(status: int, log: Path) -> int:
     """Return a command's status, unless the emulator has reported what that does not show."""
     seen = trace.read(log)
     lacking = [each.message for each in seen.incidents if each.kind == "unsupported"]
-    if lack := next(iter([*lacking, *seen.shortfalls]), ""):
+    if lack := next(iter([*lacking, *seen.shortfalls]), seen.first_unanswered() if status else ""):
         raise Infra(f"{blame.LACKS}: {lack}. Use a real GPU.")
     return status or int(any(each.kind == "finding" for each in seen.incidents))
 

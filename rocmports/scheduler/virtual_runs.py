@@ -57,12 +57,16 @@ class VirtualRun(CommandRun):
         return port_code.call(partial(excerpt, log, start), self.activity)
 
     def _check_runtime(self, executor: Executor, step: Command, seen: Trace) -> str:
-        """Try our own program on the runtime that was used. Return what goes wrong, if anything."""
+        """Return what of ours may have made a program fail, if anything.
+
+        Our own program is tried on the same runtime. If it passes, the requests that were refused
+        to it too are harmless.
+        """
         gpus = step.virtual_gpus
         assert gpus
         runtime = next((path for path in seen.files if _stem(path) == "libamdhip64"), None)
         if not runtime or not seen.opened or _lacks_part_of_the_runtime(seen):
-            return ""  # The virtual GPU had no part in it.
+            return seen.first_unanswered()  # Otherwise the virtual GPU had no part in it.
         beside = str(PurePosixPath(runtime).parent)
         search = step.env.get("LD_LIBRARY_PATH")
         check = replace(
@@ -72,6 +76,7 @@ class VirtualRun(CommandRun):
                 library=gpus.library,
                 checker=gpus.checker,
                 machine=gpus.machine,
+                emulators=gpus.emulators,
             ),
             argv=[gpus.checker, runtime, gpus.test_kernel],
             env={**step.env, "LD_LIBRARY_PATH": join(beside, ":", search) if search else beside},
@@ -84,12 +89,12 @@ class VirtualRun(CommandRun):
                 status = self._run(executor, check, folder, activity).status
             except TimedOut:
                 return f"a test kernel of our own hung for {_CHECK_LIMIT:g} s"
-        launched = code_object.KERNEL in trace.read(folder / TRACE).kernels
-        if status == _RUNTIME_DOES_NOT_LOAD or (launched and not status):
-            return ""
+        ours = trace.read(folder / TRACE)
+        if status == _RUNTIME_DOES_NOT_LOAD or (code_object.KERNEL in ours.kernels and not status):
+            return seen.first_unanswered(harmless=ours.unanswered)
         complaint = re.search(r"^checker: (.*)", tail(activity.log), re.M)
         said = complaint[1] if complaint else f"status {status}"
-        return f"copies and a launch of our own fail too ({said})"
+        return f"copies and a launch of our own fail too ({'; '.join([said, *ours.unanswered])})"
 
 
 def _stem(path: str) -> str:
@@ -121,9 +126,11 @@ class RehearsalRun(VirtualRun):
         rehearsal, gpus = self.step.rehearsal, driver.gpus_of(self.step.rehearsal.targets)
         with preloadable(self.step) as step, self._executor(gpus) as executor:
             ending = self._rehearse(executor, step)
-            failure, shortfall = ending.failure(), next(iter(ending.trace.shortfalls), "")
-            if failure and not shortfall and rehearsal.checks_runtime:
-                shortfall = self._check_runtime(executor, step, ending.trace)
+            failure, did = ending.failure(), ending.trace
+            shortfall = next(iter([*did.shortfalls, *(each.message for each in did.incidents)]), "")
+            is_suspect = did.unanswered and (failure or ending.shortcoming())
+            if not shortfall and (is_suspect or (failure and rehearsal.checks_runtime)):
+                shortfall = self._check_runtime(executor, step, did)
         if shortfall:
             return self._not_served(shortfall, optional=rehearsal.optional)
         seen = _summary(ending.trace, "" if failure else ending.shortcoming())
@@ -189,7 +196,8 @@ class EmulationRun(VirtualRun):
                 if output and not shortfall:
                     self._explain(executor, output, seen, verdict)
         if shortfall:
-            is_served = bool(seen.launches and seen.shortfalls)  # It ran, but lacks a feature.
+            # It ran, but lacks a feature.
+            is_served = bool(seen.launches and (seen.shortfalls or seen.unanswered))
             return self._not_served(shortfall, optional=emulation.optional and not is_served)
         if seen.incidents:
             outputs = step.test_outputs(output) if output else ()

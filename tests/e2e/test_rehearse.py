@@ -2,16 +2,25 @@
 
 import json
 import shutil
+import subprocess
 import tarfile
 from pathlib import Path
 
 import pytest
 
+from rocmports.gpus.virtual import trace
 from tests.helpers.rehearsal import ROWS, behaviours, with_trial_port
-from tests.support import REPOSITORY, WORKSPACES, outcomes
+from tests.support import REPOSITORY, WORKSPACES, outcomes, write
 
 ROW = "7.2-debian"
 KERNEL = "_Z6answerPi"
+ASKS_AT_THE_START = """
+    #include <fcntl.h>
+    #include <sys/ioctl.h>
+    __attribute__((constructor)) void ask(void) {
+        ioctl(open("/dev/kfd", O_RDWR), _IOWR('K', 0x7e, int), &(int){0});
+    }
+"""
 
 
 def rehearse(cli, *words, flags=(), status=0):
@@ -67,6 +76,24 @@ def test_a_build_for_another_target_fails_and_both_are_named(warm_cli, row):
 def test_how_a_program_ends(warm_cli, words, flags, outcome, reason):
     cell = rehearse(warm_cli, *words.split(), flags=flags, status=int(outcome == "failed"))
     assert cell["outcome"] == outcome and reason in cell["reason"]
+
+
+@pytest.mark.parametrize(("task", "success"), [("rehearse", "rehearsed"), ("emulate", "emulated")])
+def test_an_unknown_request_counts_only_if_the_program_then_fails(warm_cli, task, success):
+    start = task, behaviours(warm_cli, ROW), "--rocm", ROW, "--", "ask", "launch"
+    assert success in warm_cli(*start).stdout
+    warm_cli(*start, "fail", status=3)
+    assert "unanswered: ioctl 0x7f on /dev/kfd" in warm_cli.record()["cells"][0]["reason"]
+
+
+def test_an_unknown_request_that_the_runtime_can_do_without_excuses_no_failure(warm_cli):
+    source, library = write(warm_cli.cwd / "ask.c", ASKS_AT_THE_START), warm_cli.cwd / "ask.so"
+    subprocess.run(["cc", "-shared", "-fPIC", source, "-o", library], check=True)
+    flags = f"--engine-arg=--volume={library}:/ask.so", "--env=LD_PRELOAD=/ask.so"
+    cell = rehearse(warm_cli, "launch", "fault", flags=flags, status=1)
+    assert cell["outcome"] == "failed" and "SIGSEGV" in cell["reason"]
+    logs = warm_cli.record()["folder"].rglob("virtual-gpu.log")
+    assert [len(trace.read(log).unanswered) for log in logs] == [1, 1]
 
 
 def test_a_crash_behind_a_script_that_exits_0_is_seen(warm_cli):

@@ -5,12 +5,13 @@ import shutil
 import subprocess
 import tempfile
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import pytest
 
-from rocmports.gpus.virtual import driver, topology, trace
+from rocmports.gpus.virtual import code_object, driver, topology, trace
 from rocmports.gpus.virtual.trace import Launch
 from rocmports.rocm.targets import TARGETS
 from tests import containers
@@ -49,18 +50,19 @@ class Row:
         folder = Path(tempfile.mkdtemp(dir=self.folder))
         folder.chmod(0o777)
         topology.write(folder / "machine", gpus)
-        env |= helpers.variables(self.library, folder / "machine", folder / "log")
+        env = helpers.variables(self.library, folder / "machine", folder / "log") | env
         start = "docker", "exec", f"--user={NOBODY}", f"--workdir={self.folder}", self.container
         command = *start, "timeout", "300", "env", *map("=".join, env.items()), *argv
         done = subprocess.run(command, capture_output=True, text=True)
         assert status in (None, done.returncode), done.stdout + done.stderr
         return Run(done.stdout, trace.read(folder / "log"))
 
-    def exercise(self, *argv, **more):
+    def exercise(self, *argv, program=None, **more):
         """Run one exercise, in which nothing may go wrong."""
-        run = self.run(self.program, *argv, **more)
+        run = self.run(program or self.program, *argv, **more)
         assert run.trace.opened
         assert run.trace.shortfalls + run.trace.load_errors + run.trace.crashes == []
+        assert run.trace.unanswered + run.trace.incidents == []
         return run
 
 
@@ -195,7 +197,65 @@ def test_a_module_that_is_missing_is_named(row):
 
 
 def test_what_is_not_emulated_is_a_shortfall(row):
-    assert row.run(row.program, "share", status=None).trace.shortfalls
+    seen = row.run(row.program, "share", status=None).trace
+    assert seen.shortfalls or seen.unanswered
+
+
+@pytest.fixture(scope="module")
+def newer(rows):
+    """Runs a part of the program that asks what ROCm 7.14 to 10.2 do."""
+    row, source = rows(ROWS[-1]), WORKSPACES / "virtual-gpu/newer_runtime.hip"
+    row.command("hipcc", "-O1", "--offload-arch=gfx1100", source, "-lhsa-runtime64", "-o", "newer")
+    (row.folder / "empty.co").write_bytes(code_object.with_empty_kernel("gfx1100"))
+    return partial(row.exercise, program=row.folder / "newer")
+
+
+def test_a_newer_runtimes_buffer_lasts_while_a_render_node_holds_it(newer):
+    assert newer("buffers", gpus=["gfx1100", "gfx1100"]).printed == ""
+
+
+def test_a_newer_runtimes_copies_and_fills_need_no_emulator_and_are_no_launches(newer):
+    assert newer("blits").trace.launches == []
+
+
+def test_a_launch_in_clusters_waits_for_its_signal_and_is_logged_with_its_grid(newer):
+    assert newer("packet", "empty.co").trace.launches == [Launch(code_object.KERNEL, (640, 6, 8))]
+
+
+def library_that_knows_no_copy(row):
+    sources = shutil.copytree(driver.SOURCES, row.folder / "sources")
+    text = (sources / "blits.c").read_text()
+    for condition in ("described && ", "packet->arguments && "):
+        assert text.count(condition) == 1
+        text = text.replace(condition, f"false && {condition}")
+    write(sources / "blits.c", text)
+    row.command(*helpers.compile_command("unknowing.so")[:-1], sources / "virtual_gpu.c")
+    return str(row.folder / "unknowing.so")
+
+
+def emulators_of(row, cli):
+    """The variables that name copies of the emulator, which other tests have compiled."""
+    shutil.copytree(REPOSITORY / "examples/saxpy", cli.cwd, dirs_exist_ok=True)
+    flags = "--rocm", row.name, "--gfx=gfx1100", "--source=source", "--gpu-policy=emulated"
+    cli("saxpy.exec", *flags, "--", "true")
+    steps = cli.json("saxpy.test", *flags, "--dry-run")["steps"]
+    built = {s["name"][-2:]: s["outputs"][0] for s in steps if "the emulator" in s["name"]}
+    return {
+        f"VGPU_EMULATOR_{lanes}": str(shutil.copy(path, row.folder / f"emulator-{lanes}.so"))
+        for lanes, path in built.items()
+    }
+
+
+@pytest.mark.parametrize("name", ["7.2-debian", *extended("6.4-debian")])
+def test_the_emulator_runs_unknown_copies_and_fills_and_nothing_else(rows, warm_cli, name):
+    row = rows(name)
+    env = {"LD_PRELOAD": library_that_knows_no_copy(row), "VGPU_REHEARSAL": "1"}
+    assert "HIP's own kernel" in row.run(row.program, "graph", status=1, **env).trace.shortfalls[0]
+    env |= emulators_of(row, warm_cli)
+    assert row.exercise("copies", **env).trace.launches == []
+    assert row.exercise("result", **env).printed == "1\n"
+    assert row.exercise("result", **env | {"VGPU_REHEARSAL": ""}).printed == "3\n"
+    assert blocks(row.exercise("peers", gpus=["gfx1100", "gfx1100"], **env)) == [1]
 
 
 # The library that the newest image built must load under this machine's older glibc.

@@ -1,7 +1,7 @@
 """A command's virtual GPUs, and how to compile and preload the library that plays their driver."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -43,6 +43,8 @@ class VirtualGpus:
     """Our own program, which shows whether the virtual GPU serves a runtime."""
     machine: Path
     """The made-up /dev and /sys that `topology.write` made, and the checker's kernel."""
+    emulators: Mapping[int, Path] = field(default_factory=dict)
+    """The emulator for each size of wave."""
     optional: bool = False
     """The user did not ask for them, so if they do not work the cell is `not-run`."""
 
@@ -53,7 +55,7 @@ class VirtualGpus:
     @property
     def tools(self) -> tuple[Path, ...]:
         """What is compiled for them."""
-        return self.library, self.checker
+        return self.library, self.checker, *self.emulators.values()
 
     def variables(self, log: Path) -> dict[str, driver.Word]:
         """Return the variables that put a program and all that it starts on these GPUs.
@@ -61,18 +63,25 @@ class VirtualGpus:
         Every process appends to `log`, whose folder must exist. The dynamic loader cannot preload
         a path that holds a space or a colon.
         """
-        return {"LD_PRELOAD": self.library, "VGPU_ROOT": self.machine, "VGPU_LOG": log}
+        emulators = {f"VGPU_EMULATOR_{lanes}": path for lanes, path in self.emulators.items()}
+        return {"LD_PRELOAD": self.library, "VGPU_ROOT": self.machine, "VGPU_LOG": log, **emulators}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Rehearsal(VirtualGpus):
-    """Virtual GPUs that launch kernels, and compute nothing."""
+    """Virtual GPUs that launch kernels, and compute nothing.
+
+    An emulator, if there is one, runs only copies and fills that the library does not know.
+    """
 
     on_wrong_results: OnWrongResults = "exits"
     checks_runtime: bool = True
     """False if an earlier rehearsal has shown that the virtual GPU serves this runtime."""
     reported: bool = True
     """False to leave its kernels out of the cell's result."""
+
+    def variables(self, log: Path) -> dict[str, Word]:
+        return {**super().variables(log), "VGPU_REHEARSAL": "1"}
 
 
 def gpus_of(targets: Sequence[str]) -> list[Gpu]:

@@ -63,7 +63,7 @@ CARDS = {
 
 # Bits of a node's `capability`. Only with DEBUG_FIRMWARE does the runtime hand over its list of
 # loaded code objects.
-_DOORBELL_2, _SRAM_ECC, _DEBUG_FIRMWARE = 2 << 12, 1 << 26, 1 << 29
+_DOORBELL_2, _REVISION_1, _SRAM_ECC, _DEBUG_FIRMWARE = 2 << 12, 1 << 22, 1 << 26, 1 << 29
 _WITH_SRAM_ECC = ("gfx906", "gfx908", "gfx90a", "gfx942", "gfx950")
 _TOPOLOGY = "sys/devices/virtual/kfd/kfd/topology"
 _FIRST_GPU_ID, _FIRST_RENDER_MINOR = 1000, 128
@@ -151,6 +151,8 @@ def _gpu(nodes: Path, index: int, target: str) -> None:
     capability = _DOORBELL_2 | _DEBUG_FIRMWARE
     if target in _WITH_SRAM_ECC:
         capability |= _SRAM_ECC
+    if target == "gfx1250":  # The runtime takes revision 0 for another target, gfx1250-strict.
+        capability |= _REVISION_1
     _text(node / "gpu_id", f"{_FIRST_GPU_ID + index}\n")
     _text(node / "name", f"{target}\n")
     _properties(
@@ -162,7 +164,7 @@ def _gpu(nodes: Path, index: int, target: str) -> None:
         io_links_count=1,
         simd_id_base=first_simd,
         max_waves_per_simd=8 if wide else 16,
-        lds_size_in_kb=160 if target == "gfx950" else 64,
+        lds_size_in_kb={"gfx950": 160, "gfx1250": 320}.get(target, 64),
         wave_front_size=64 if wide else 32,
         array_count=arrays,
         simd_arrays_per_engine=1 if wide else 2,

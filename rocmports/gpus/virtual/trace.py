@@ -5,7 +5,7 @@ field is written as in C. Lines of other kinds, and lines that were cut short, a
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -61,7 +61,13 @@ class Trace:
     """The libraries on the stacks of those processes, the innermost first."""
     shortfalls: list[str] = field(default_factory=list)
     """What the virtual GPU could not do. These are never the program's failures."""
+    unanswered: list[str] = field(default_factory=list)
+    """The requests that the driver does not know, and refused. The runtime can do without many."""
     incidents: list[Incident] = field(default_factory=list)
+
+    def first_unanswered(self, harmless: Collection[str] = ()) -> str:
+        """Return a shortfall to blame if the program has failed, or nothing."""
+        return next((f"unanswered: {each}" for each in self.unanswered if each not in harmless), "")
 
 
 def read(log: Path) -> Trace:
@@ -72,6 +78,7 @@ def read(log: Path) -> Trace:
         "crash": trace.crashes,
         "stack": trace.crashed_in,
         "module": modules,
+        "unanswered": trace.unanswered,
     }
     failed_modules: list[tuple[str, str]] = []
     for kind, *fields in _lines(log):
@@ -85,13 +92,13 @@ def read(log: Path) -> Trace:
                 trace.code_objects.append(unquote(code_object.removeprefix("file://")))
             case "open" | "map", [path]:
                 trace.files.append(path)
-            case "miss" | "crash" | "stack" | "module", [text]:
+            case "miss" | "crash" | "stack" | "module" | "unanswered", [text]:
                 texts[kind].append(text)
             case "code-failed", [path, reason]:
                 trace.load_errors.append(f"{path} ({reason})")
             case "module-failed", [path, reason]:
                 failed_modules.append((path, reason))
-            case "unemulated" | "unanswered" | "fault", [text]:
+            case "unemulated" | "fault", [text]:
                 trace.shortfalls.append(f"{kind}: {text}")
             case "kernel-unsupported" | "kernel-fault" | "kernel-finding", [message, _, test]:
                 trace.incidents.append(Incident(kind.removeprefix("kernel-"), message, test))

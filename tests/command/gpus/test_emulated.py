@@ -59,6 +59,24 @@ def test_the_emulator_is_built_for_the_waves_of_the_target(mine, gfx, sizes):
     assert (env["VGPU_SANITIZE"], env["VGPU_THREADS"]) == ("1", "3")
 
 
+@pytest.mark.parametrize(
+    ("rocm", "gfx", "sizes"),
+    [
+        ("7.2", "gfx1100", []),
+        ("10.2", "gfx1100", ["32"]),
+        ("7.14", "gfx942", ["64"]),
+        ("10.2", "gfx950", []),
+    ],
+)
+def test_a_rehearsal_has_the_emulator_only_for_a_newer_runtimes_copies(mine, rocm, gfx, sizes):
+    flags = "--gpu-policy=virtual", "--suite=quick", f"--rocm={rocm}", f"--gfx={gfx}"
+    steps = mine.json("mine.test", "--dry-run", *flags)["steps"]
+    assert [step["name"][-2:] for step in steps if "the emulator" in step["name"]] == sizes
+    env = steps[-1]["env"]
+    assert [name[-2:] for name in env if name.startswith("VGPU_EMULATOR_")] == sizes
+    assert env["VGPU_REHEARSAL"] == "1"
+
+
 def test_another_target_is_unsupported_and_may_be_rehearsed(mine):
     cells = mine.cells("mine.test", EMULATED, "--sanitize", "--gfx=gfx908")
     assert outcomes(cells) == {"cpu": "passed", "quick": "unsupported", "long": "unsupported"}

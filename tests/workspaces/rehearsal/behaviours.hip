@@ -1,5 +1,7 @@
 // Usage: behaviours WORD... Each word is something that a rehearsed program may do.
+#include <fcntl.h>
 #include <hip/hip_runtime.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -29,6 +31,11 @@ int main(int count, char** words) {
     } else if (word == "load") {  // It ignores the error.
       hipModule_t module;
       (void)hipModuleLoad(&module, words[++i]);
+    } else if (word == "ask") {  // No driver knows this request.
+      int ignored = 0;
+      ioctl(open("/dev/kfd", O_RDWR), _IOWR('K', 0x7f, int), &ignored);
+    } else if (word == "fail") {
+      return 1;
     } else if (result != 42) {
       if (word == "exit") return 1;
       if (word == "abort") std::abort();

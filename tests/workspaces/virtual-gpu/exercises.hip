@@ -109,6 +109,15 @@ static void managed() {
   TRY(hipFree(x));
 }
 
+// Prints 3 if kernels compute, and 1 if they do not.
+static void result() {
+  float *memory = (float*)allocate(4096), value;
+  TRY(hipMemsetD32((hipDeviceptr_t)memory, 0x3f800000, 1024));
+  saxpy<<<1, 1>>>(2, memory, memory);
+  TRY(hipMemcpy(&value, memory, sizeof value, hipMemcpyDefault));
+  std::printf("%g\n", value);
+}
+
 static void pools() {
   for (int i = 0; i < 3; i++) {
     char *x, *y;
@@ -255,6 +264,7 @@ int main(int count, char** words) {
   else if (name == "copies") copies();
   else if (name == "large-clear") large_clear();
   else if (name == "managed") managed();
+  else if (name == "result") result();
   else if (name == "pools") pools();
   else if (name == "mapped") mapped();
   else if (name == "graph") graph();

@@ -46,6 +46,8 @@ void end_hopeless_wait(void) {
 
 static void adopt_thread(void) { acting_as_gpu = true; }
 
+bool has_emulator(void) { return *settings()->emulators[0] || *settings()->emulators[1]; }
+
 /* Returns NULL, and says why, if it cannot be loaded. */
 static emulate_function *emulator_for(bool has_64_lanes) {
     static emulate_function *loaded[2];

@@ -75,12 +75,15 @@ int allocate_memory(struct kfd_allocate *request) {
 
 int free_memory(struct allocation *allocation) {
     if (!allocation) return EINVAL;
+    if (allocation->buffer) {
+        release_buffer(allocation->buffer, NULL); /* It comes back here when nothing holds it. */
+        return 0;
+    }
     run_queues(); /* A launch that is still queued needs its code object, to be named. */
     pthread_mutex_lock(&memory_lock);
     if (allocation->gpu) allocation->gpu->vram_used -= allocation->size;
     if (allocation->listed) tdelete(allocation, &allocations, by_range);
     pthread_mutex_unlock(&memory_lock);
-    if (allocation->buffer) release_buffer(allocation->buffer);
     free(allocation);
     return 0;
 }

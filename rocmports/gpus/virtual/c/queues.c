@@ -4,7 +4,7 @@
    often the longer they have been empty; and a thread of the program that is about to wait, or
    has just launched a kernel, runs them itself.
 
-   With the emulator, only the GPU's thread does: a thread that waits may be the one that serves a
+   On emulated GPUs, only the GPU's thread does: a thread that waits may be the one that serves a
    kernel's printf. It runs each queue's launch for a while in turn, so that launches can wait for
    each other. */
 #include "virtual_gpu.h"
@@ -58,8 +58,8 @@ static bool begin_launch(struct queue *queue, const struct dispatch *packet) {
     struct bytes memory = {code.host, code.size};
     struct kernel *kernel = &queue->kernel;
     if (!find_kernel(memory, packet->descriptor - code.start, kernel)) {
-        run_rocr_blit(packet); /* ROCr's own kernels come from no code object. */
-        return true;
+        kernel->name = TEXT("of ROCr"); /* Its own kernels come from no code object. */
+        return run_rocr_blit(packet);
     }
     if (is_hip_blit(kernel)) return run_hip_blit(kernel, packet);
     char grid[40];
@@ -76,8 +76,20 @@ static bool launch(struct queue *queue, const struct dispatch *packet) {
     return ended;
 }
 
+/* The slot is the GPU's until the packet is retired, so it is rewritten as an ordinary launch. */
+static bool launch_clusters(struct queue *queue, union packet *packet) {
+    struct vendor_dispatch given = packet->vendor_dispatch;
+    if (given.dependency && value_of(given.dependency)) return false;
+    uint32_t clusters[] = {given.clusters_x, given.clusters_y, given.clusters_z};
+    for (int axis = 0; axis < 3; axis++)
+        packet->dispatch.grid[axis] = clusters[axis] * given.cluster[axis] * given.workgroup[axis];
+    packet->dispatch.setup = given.setup;
+    packet->header |= PACKET_DISPATCH;
+    return launch(queue, &packet->dispatch);
+}
+
 /* Returns false if the packet is not there yet, must wait, or has not ended. */
-static bool carry_out(struct queue *queue, const union packet *packet) {
+static bool carry_out(struct queue *queue, union packet *packet) {
     int type = __atomic_load_n(&packet->header, __ATOMIC_ACQUIRE) & 0xff;
     switch (type) {
     case PACKET_INVALID: return false;
@@ -85,6 +97,7 @@ static bool carry_out(struct queue *queue, const union packet *packet) {
     case PACKET_BARRIER_AND: return barrier_is_open(&packet->barrier, false);
     case PACKET_BARRIER_OR: return barrier_is_open(&packet->barrier, true);
     case PACKET_VENDOR:
+        if (packet->vendor_format == VENDOR_DISPATCH) return launch_clusters(queue, packet);
         if (packet->vendor_format == VENDOR_BARRIER_VALUE)
             return condition_holds(&packet->barrier_value);
         if (packet->vendor_format != VENDOR_PM4)

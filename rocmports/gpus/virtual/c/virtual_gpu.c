@@ -6,6 +6,7 @@
    VGPU_DEBUG         if set, each ioctl is logged too
    VGPU_EMULATOR_32   the emulator for waves of 32 lanes, and
    VGPU_EMULATOR_64   that for 64; with neither, kernels compute nothing
+   VGPU_REHEARSAL     if not empty, the emulator runs only the runtime's own copies and fills
    VGPU_SANITIZE      if not empty, the emulator looks for mistakes that a card forgives
    VGPU_THREADS       how many threads the emulator uses
 

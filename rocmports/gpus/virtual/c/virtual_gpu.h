@@ -83,7 +83,8 @@ struct gpu {
 struct settings {
     char root[PATH_MAX], log[PATH_MAX];
     char emulators[2][PATH_MAX]; /* For waves of 32 and of 64 lanes. */
-    bool debug, emulates, sanitize;
+    bool emulates;               /* Whether they run the program's kernels too. */
+    bool debug, sanitize;
     int threads;
 };
 extern struct gpu gpus[MAX_GPUS];
@@ -141,8 +142,8 @@ struct region region_at(uint64_t address);
 
 /* buffers.c */
 int export_buffer(struct kfd_export *request);
-void release_buffer(int number);
-int buffer_ioctl(unsigned number, void *arguments);
+void release_buffer(uint32_t number, const struct gpu *gpu);
+int buffer_ioctl(const struct gpu *gpu, unsigned number, void *arguments);
 int buffer_at_offset(uint64_t offset);
 void forget_buffers(void);
 
@@ -174,13 +175,14 @@ struct kernel {
 bool find_kernel(struct bytes memory, uint64_t descriptor, struct kernel *kernel);
 bool argument_sizes(const struct kernel *kernel, char *sizes, size_t room);
 
-/* blits.c */
+/* blits.c. The run_ functions return false for a kernel that the emulator must run. */
 bool is_hip_blit(const struct kernel *kernel);
 bool run_hip_blit(const struct kernel *kernel, const struct dispatch *packet);
-void run_rocr_blit(const struct dispatch *packet);
+bool run_rocr_blit(const struct dispatch *packet);
 
 /* emulation.c. emulate_launch is the emulator's `emulate`, for the kernel's wave size. */
 extern uint32_t code_generation;
+bool has_emulator(void);
 void end_hopeless_wait(void);
 bool emulate_launch(const struct gpu *gpu, const struct kernel *kernel,
                     const struct dispatch *packet, const uint64_t *read_index,

@@ -1,7 +1,7 @@
 """Emulated GPUs: which targets there are, how to compile the emulator, and how to turn it on."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -49,8 +49,6 @@ def compile_arguments(lanes: int, output: Path) -> list[Word]:
 class Emulation(VirtualGpus):
     """The emulated GPUs of one command: virtual GPUs with the emulator behind them."""
 
-    emulators: Mapping[int, Path]
-    """The emulator for each size of wave."""
     threads: int
     sanitize: bool = False
     judged: bool = True
@@ -58,14 +56,9 @@ class Emulation(VirtualGpus):
     on_verdict: Callable[[Verdict], None] | None = None
     """Is called with the command's final verdict, even if a test has failed."""
 
-    @property
-    def tools(self) -> tuple[Path, ...]:
-        return (*super().tools, *self.emulators.values())
-
     def variables(self, log: Path) -> dict[str, Word]:
         return {
             **super().variables(log),
-            **{f"VGPU_EMULATOR_{lanes}": path for lanes, path in self.emulators.items()},
             "VGPU_SANITIZE": "1" if self.sanitize else "",
             "VGPU_THREADS": str(self.threads),
             **(_SEPARATE_ALLOCATIONS if self.sanitize else {}),

@@ -159,9 +159,9 @@ def test_a_gpu_request_reaches_no_other_device(machine):
     assert printed == "ENODEV"
 
 
-def test_an_unknown_request_is_refused_and_logged_as_a_shortfall(machine):
+def test_an_unknown_request_is_refused_and_logged(machine):
     machine.python("kfd_call(os.open('/dev/kfd', os.O_RDWR), 0x7f, 'I', 0)", status=1)
-    assert machine.trace.shortfalls == ["unanswered: ioctl 0x7f on /dev/kfd"]
+    assert (machine.trace.unanswered, machine.trace.shortfalls) == (["ioctl 0x7f on /dev/kfd"], [])
 
 
 def test_a_forked_child_must_open_the_driver_for_itself(machine):

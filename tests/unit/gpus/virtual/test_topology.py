@@ -26,6 +26,11 @@ def test_every_target_has_a_node_that_names_it(tmp_path):
         assert (tmp_path / f"dev/dri/renderD{gpu['drm_render_minor']}").is_file()
 
 
+def test_gfx1250_is_not_of_the_revision_that_counts_as_gfx1250_strict(tmp_path):
+    topology.write(tmp_path, ["gfx1250"])
+    assert properties(tmp_path, 1)["capability"] & 0x03C00000
+
+
 def test_gpus_of_one_target_are_told_apart(tmp_path):
     topology.write(tmp_path, ["gfx942", "gfx942"])
     first, second = properties(tmp_path, 1), properties(tmp_path, 2)

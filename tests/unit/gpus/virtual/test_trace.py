@@ -49,7 +49,7 @@ def test_each_kind_of_line_is_kept_once(tmp_path):
         code_objects=["/my programs/saxpy#offset=8&size=9"],
         load_errors=["/bin/saxpy (hipErrorInvalidDeviceFunction)"],
         crashes=["saxpy died of SIGSEGV"],
-        shortfalls=["unanswered: ioctl 0x81 on /dev/kfd"],
+        unanswered=["ioctl 0x81 on /dev/kfd"],
     )
 
 
