@@ -30,7 +30,7 @@ def _image(port: PortDefinition, job: Job) -> Image | None:
         packages += [] if port.build.python else ["python3-dev", "python3-venv"]
     elif any(suite.pytest is not None for suite in port.suites.values()):
         packages.append("python3-pytest")
-    return job.layer(dict.fromkeys(packages))
+    return job.layer(dict.fromkeys(packages), maths=port.maths)
 
 
 def _suites(port: PortDefinition) -> dict[str, Suite]:

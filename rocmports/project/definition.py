@@ -288,6 +288,7 @@ class PortDefinition:
     packages: Mapping[str, tuple[str, ...]] = key(
         PACKAGES, "Packages for apt: a list, or a list for each channel or release.", {}
     )
+    maths: bool = key(SWITCH, "Add MIOpen, RCCL and ROCm's other maths libraries.", False)
     env: Mapping[str, str] = key(
         table_of(EARLY_WORD, "{HIPFLAGS: -O2}", VARIABLE), "Variables for every step.", {}
     )

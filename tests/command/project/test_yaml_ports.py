@@ -243,3 +243,13 @@ def test_keep_used_rehearses_the_ports_commands_and_the_users(cli, commands, kep
         runs = [step["argv"] for step in steps if name in step["name"]]
         assert sorted(argv[1:] for argv in runs) == sorted([*kept_for, ["more"]])
         assert all(argv[0].endswith(place) for argv in runs)
+
+
+def test_the_jax_example_is_emulated_over_the_shared_maths_libraries(cli):
+    shutil.copytree(REPOSITORY / "examples/jax", cli.cwd, dirs_exist_ok=True)
+    plan = cli.json("jax.test", "--dry-run")
+    assert [cell["id"].rpartition("/")[2] for cell in plan["cells"]] == ["audit", "numerics"]
+    steps = {step["name"]: step for step in plan["steps"]}
+    assert "rocm-7.2-debian-maths-image" in steps["jax/7.2-debian/image"]["needs"]
+    tests = steps["jax/7.2-debian/gfx1100/numerics"]
+    assert (tests["emulated_gpus"], tests["env"]["JAX_PLATFORMS"]) == (["gfx1100"], "rocm")
