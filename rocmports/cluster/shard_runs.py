@@ -66,7 +66,10 @@ def _without_cells(folder: Path, runs: list[Run]) -> Record:
         own, below = run.record, run.folder.relative_to(folder).as_posix()
         for name, digest in own.sources.items():
             if whole.sources.setdefault(name, digest) != digest:
-                raise BadInput(f"{run.folder} had another source than other shards. Run it again.")
+                raise BadInput(
+                    f"{run.folder} had another source than other shards. Run them all on the same "
+                    "files, untracked ones included, and keep --out outside the source."
+                )
         for cell in own.cells:
             cell.log = cell.log and f"{below}/{cell.log}"
         whole.steps += [replace(step, log=step.log and f"{below}/{step.log}") for step in own.steps]
