@@ -7,6 +7,6 @@ ARG PACKAGES
 RUN apt-install libatomic1 $PACKAGES
 COPY install_wheels.py *.package /tmp/rocm/
 RUN python3 /tmp/rocm/install_wheels.py /opt/rocm /tmp/rocm/*.package && rm -r /tmp/rocm
-RUN printf '%s\n' /opt/rocm/lib /opt/rocm/lib/rocm_sysdeps/lib >/etc/ld.so.conf.d/00-rocm.conf \
- && ldconfig
+RUN printf '%s\n' /opt/rocm/lib /opt/rocm/lib/rocm_sysdeps/lib /opt/rocm/lib/llvm/lib \
+      >/etc/ld.so.conf.d/00-rocm.conf && ldconfig
 ENV ROCM_PATH=/opt/rocm PATH=/opt/rocm/bin:$PATH

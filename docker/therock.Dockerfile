@@ -6,6 +6,6 @@ RUN apt-install g++ make cmake ninja-build ccache git python3
 ARG PACKAGES
 RUN apt-install libatomic1 $PACKAGES
 ADD rocm.tar.gz /opt/rocm/
-RUN printf '%s\n' /opt/rocm/lib /opt/rocm/lib/rocm_sysdeps/lib >/etc/ld.so.conf.d/00-rocm.conf \
- && ldconfig
+RUN printf '%s\n' /opt/rocm/lib /opt/rocm/lib/rocm_sysdeps/lib /opt/rocm/lib/llvm/lib \
+      >/etc/ld.so.conf.d/00-rocm.conf && ldconfig
 ENV ROCM_PATH=/opt/rocm PATH=/opt/rocm/bin:$PATH

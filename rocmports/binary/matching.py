@@ -25,10 +25,13 @@ def serves(target: str, gfx: str) -> bool:
 
 
 def kept(target: str, gpus: Iterable[str]) -> bool:
-    """Tell whether a bundle for `gpus` keeps this code. It keeps generic code of unknown reach."""
-    processor = target.partition(":")[0]
+    """Tell whether a bundle for `gpus` keeps this code.
+
+    It keeps generic code of unknown reach, and the -strict code of a processor's first revision.
+    """
+    processor = target.partition(":")[0].removesuffix("-strict")
     unknown = processor.endswith("-generic") and processor not in GENERIC
-    return unknown or any(serves(target, gfx) for gfx in gpus)
+    return unknown or any(serves(processor, gfx) for gfx in gpus)
 
 
 def every_mode(targets: Iterable[str]) -> bool:

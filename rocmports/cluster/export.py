@@ -23,7 +23,8 @@ from rocmports.scheduler.runner import Observer
 from rocmports.system import files, own_files
 
 CPU = "cpu"
-HOSTED = {"linux": "ubuntu-latest", "windows": "windows-latest"}
+HOSTED = {"linux": "ubuntu-latest", "windows": "windows-2022"}
+"""GitHub's runners. The newest Visual Studio's headers clash with those of older ROCms."""
 GITHUB_JOBS = 256 - 2
 """GitHub's limit for one run, less the jobs that plan and merge."""
 LONGEST_JOB = 5 * 24 * 60

@@ -74,6 +74,19 @@ class Client:
         return "name=rootless" in (self.info.get("SecurityOptions") or ())
 
     @property
+    def lost_groups(self) -> str:
+        """Why containers lack the user's groups, with the remedy, or nothing if they have them."""
+        if not self.rootless:
+            return ""
+        name = f"Podman with {self.info['host']['ociRuntime']['name']}" if self.podman else "Docker"
+        if name.endswith("crun"):
+            return ""
+        return (
+            f"rootless {name} cannot give containers your groups. Use Podman with the runtime "
+            "crun, or run `sudo setfacl -m u:$USER:rw /dev/kfd /dev/dri/renderD*`."
+        )
+
+    @property
     def store(self) -> Path | None:
         path = self.info["store"]["graphRoot"] if self.podman else self.info["DockerRootDir"]
         return Path(path) if os.access(path, os.F_OK) else None

@@ -34,6 +34,9 @@ _KEPT_BY_SHELLS = ("BASHOPTS", "BASH_VERSINFO", "EUID", "OPTIND", "PPID", "SHELL
 # Process 1 ends when the runner's end of its input closes, as it does even on SIGKILL, and takes
 # the container with it. While it waits for cat, it reaps orphans.
 _KEEPER = ("/bin/sh", "-c", "echo ready; cat >/dev/null; :")
+# To a rootless engine, root is the calling user. Podman's keep-id would copy each image first.
+# Without capabilities, root heeds files' modes and makes none that the caller cannot remove.
+_AS_ROOTLESS = ("--user=0:0", "--cap-drop=all", "--env=TAR_OPTIONS=--no-same-owner")
 
 
 @dataclass
@@ -91,6 +94,9 @@ class Container:
             return f"the container or {engine} itself died. Check it with `rocm-ports doctor`."
         if re.search(r"^oom_kill [1-9]", counters, re.M):
             return "the container ran out of memory. Raise --memory, or lower --jobs."
+        for path, inside in self.access.grant.devices.items() if self.engine.lost_groups else ():
+            if self.engine.ask("exec", self.name, "sh", "-c", '[ -w "$0" ]', inside) is None:
+                return f"the container may not open {path}, as {self.engine.lost_groups}"
         return ""
 
     def close(self) -> None:
@@ -147,14 +153,7 @@ class Oci(Client):
         yield from (f"--label={KIND_LABEL}=container", "--shm-size=8g")
         if self.podman:
             yield "--security-opt=label=disable"
-        if self.rootless and self.podman:
-            yield "--userns=keep-id"
-        # To rootless Docker, root is the calling user.
-        yield (
-            "--user=0:0"
-            if self.rootless and not self.podman
-            else f"--user={os.getuid()}:{os.getgid()}"
-        )
+        yield from _AS_ROOTLESS if self.rootless else [f"--user={os.getuid()}:{os.getgid()}"]
         if settings.memory:
             yield from (f"--memory={settings.memory}", f"--memory-swap={settings.memory}")
         if access.debug:
@@ -177,7 +176,7 @@ class Oci(Client):
         yield Mount(Network(self.settings).ca_bundle.resolve(), images.CA_BUNDLE)
         yield from (Mount(path, inside) for path, inside in grant.mounts.items())
         (self.settings.cache / "home").mkdir(parents=True, exist_ok=True)
-        if os.getuid() and not self.podman:  # Podman adds the user itself.
+        if os.getuid():
             passwd = self.settings.cache / "home" / f".passwd-{os.getuid()}"
             if not passwd.exists():
                 users = (("root", 0, 0), (_user(), os.getuid(), os.getgid()))

@@ -59,9 +59,9 @@ def docker_setup(info: Mapping[str, Any], settings: Settings) -> Iterator[Check]
         yield _containerd_store(settings)
 
 
-def windows_setup() -> Iterator[Check]:
+def windows_setup(rocm_version: str) -> Iterator[Check]:
     """Check what a build on Windows needs beside ROCm."""
-    if lack := visual_studio.lacking():
+    if lack := visual_studio.lacking() or visual_studio.clash_with(rocm_version):
         detail, _, remedy = lack.partition(". ")
         yield Check("tools", "failed", detail, remedy)
     else:

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import stat
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -55,7 +56,7 @@ def checks(settings: Settings, observer: Observer) -> Iterator[Check]:
     engine, check = _engine(settings)
     yield check
     if native.NAME == "windows":
-        yield from diagnosis.windows_setup()
+        yield from diagnosis.windows_setup(first_release(settings).version)
     if not engine and check.status == "ok":
         yield from diagnosis.host_setup()
     if isinstance(engine, Oci) and not engine.podman:
@@ -115,9 +116,12 @@ def _gpus(settings: Settings, engine: Engine | None, observer: Observer) -> Iter
             yield Check(name, "warning", "not tried, as there is no GPU to use")
         return
     devices = sorted({path for gpu in found for path in gpu.devices})
+    for_groups = any(not path.stat().st_mode & stat.S_IWOTH for path in devices)
     if closed := [path for path in devices if not os.access(path, os.R_OK | os.W_OK)]:
         rootful = isinstance(engine, Oci) and not engine.rootless
         yield diagnosis.closed_device(closed[0], engine_adds_groups=rootful)
+    elif isinstance(engine, Oci) and engine.podman and engine.lost_groups and for_groups:
+        yield _problem("permissions", "warning", Error(engine.lost_groups))
     elif devices:
         yield Check("permissions", "ok", f"all {len(devices)} device files can be opened")
     known = [gpu.gfx for gpu in machine.gpus if gpu.gfx in targets.TARGETS]
@@ -162,6 +166,8 @@ def _kernel(settings: Settings, engine: Engine | None, observer: Observer) -> Ch
         with unrecorded.scratch_runner(request, plan, observer) as runner:
             unrecorded.complete(runner, plan.steps)
     except Error as error:
+        if isinstance(engine, Oci) and engine.lost_groups and engine.lost_groups in str(error):
+            return _problem("kernel", "failed", error)
         remedy = "Check that the driver suits this ROCm."
         if native.NAME == "linux":
             remedy += " `sudo dmesg | grep amdgpu` has its messages."

@@ -28,7 +28,7 @@ from rocmports.plan.steps import (
 )
 from rocmports.results.model import Verdict
 from rocmports.rocm import installed, locations, versions
-from rocmports.rocm.releases import Release, maths_packages
+from rocmports.rocm.releases import FIRST_THEROCK, Release, maths_packages
 from rocmports.system import files
 from rocmports.system.operating import native
 from rocmports.system.root import Root
@@ -39,6 +39,8 @@ NO_CONTAINERS = (
 )
 NO_REHEARSALS = "the virtual GPU stands in for Linux's driver, so nothing is rehearsed on Windows"
 _RUNTIME_DLLS = ("amdhip64*.dll", "amd_comgr*.dll", "rocm_kpack.dll")
+_CLANG_OR_ELSE = 'if [ -x "$0" ]; then shift; exec "$0" -xhip "$@"; fi; exec "$@"'
+"""AMD has deprecated hipcc, but only it knows the compiler of a ROCm that is laid out otherwise."""
 
 
 @dataclass(frozen=True)
@@ -171,6 +173,8 @@ class Rocm:
         env: dict[str, Arg] = {"HIP_PLATFORM": "amd"}
         if self.release.clang:
             env["HIPCXX"] = self.release.clang
+        if "gfx1250" in self.targets:  # Or some runtimes load only gfx1250-strict on revision 0.
+            env["HSA_DISABLE_GFX12_STRICT"] = "1"
         if self.release.distribution:  # Given a ROCM_PATH, its clang finds no device libraries.
             return env
         env |= {"ROCM_PATH": self.path, **self._channel.variables(self.path)}
@@ -249,6 +253,11 @@ class Rocm:
         compiler = [self.hipcc]
         if self.on_windows:
             compiler = [self.windows_compiler("clang++"), "-xhip", "-std=c++17"]
+        elif not self.release.distribution and versions.at_least(
+            self.release.version, FIRST_THEROCK
+        ):
+            clang = join(self.path, "/lib/llvm/bin/clang++")
+            compiler = ["sh", "-c", _CLANG_OR_ELSE, clang, self.hipcc]
         command = Command(
             name=f"rocm/{self.release.name}/{gfx}/compile probe",
             argv=[*compiler, f"--offload-arch={gfx}", "-O1", PROBE, "-o", program],

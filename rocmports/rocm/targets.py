@@ -66,7 +66,7 @@ CARDS = {
     "gfx908": "MI100",
     "gfx90a": "MI200, MI210, MI250, MI250X",
     "gfx942": "MI300, MI300A, MI300X, MI308X, MI325X",
-    "gfx950": "MI350, MI350X, MI355X",
+    "gfx950": "MI350, MI350P, MI350X, MI355X",
     "gfx1010": "RX 5600 XT, RX 5700, RX 5700 XT",
     "gfx1012": "RX 5500 XT",
     "gfx1030": "RX 6800, RX 6800 XT, RX 6900 XT, RX 6950 XT, W6800, V620",
@@ -82,8 +82,9 @@ CARDS = {
     "gfx1150": "Radeon 880M, Radeon 890M, Strix Point",
     "gfx1151": "Radeon 8050S, Radeon 8060S, Strix Halo",
     "gfx1152": "Radeon 840M, Radeon 860M, Krackan Point",
-    "gfx1200": "RX 9060, RX 9060 XT",
-    "gfx1201": "RX 9070, RX 9070 GRE, RX 9070 XT, R9700",
+    "gfx1200": "RX 9050, RX 9060, RX 9060 XT",
+    "gfx1201": "RX 9070, RX 9070 GRE, RX 9070 XT, R9600, R9600D, R9700, R9700S",
+    "gfx1250": "MI455X",
 }
 """The names under which AMD sells each target."""
 CARD_NAMES = {name: gfx for gfx, names in CARDS.items() for name in names.split(", ")}
@@ -103,7 +104,8 @@ def _of_card(name: str) -> str | None:
 
 def parse(word: str) -> str:
     """Return the target or family that GFX1100, 1100, gfx90a:xnack- or MI300X stands for."""
-    modes = r"(?:[:-](?:xnack|sramecc)[+-])+$"
+    # gfx1250's first revision may call itself gfx1250-strict. It runs gfx1250's code too.
+    modes = r"(?:(?<=1250)-strict|[:-](?:xnack|sramecc)[+-])+$"
     name = re.sub(rf"^(?:gfx)?|-(?:all|dcgpu|dgpu)$|{modes}", "", word.lower())
     name = "gfx" + name.replace("x", "X")
     if found := name if name in TARGETS or name in FAMILIES else _of_card(word):

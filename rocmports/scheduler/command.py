@@ -272,6 +272,8 @@ class CommandRun:
         launch = executor.launch(*resolved(unlogged, self.executors.layout, self.folder))
         activity = Activity("probe", self.folder / "probe.log", self.activity.cancel)
         if failure := probe.first_failure(launch, activity, gpus, self.step.gfx):
+            if trouble := executor.trouble():
+                raise Infra(trouble)
             gpu, problem = failure
             self.leases.broken[gpu] = problem
             raise Infra(f"{problem}. Run `rocm-ports doctor`.")

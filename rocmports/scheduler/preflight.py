@@ -36,6 +36,9 @@ def system(plan: Plan, settings: Settings) -> None:
         uses_cmake = any(step.argv[0] == "cmake" for step in builds)
         if lack := visual_studio.lacking(with_cmake=uses_cmake):
             raise Infra(lack)
+        for cell in plan.cells:
+            if cell.job and (clash := visual_studio.clash_with(cell.release.version)):
+                raise Infra(clash)
 
 
 def gpus(plan: Plan, settings: Settings, machine: Machine) -> None:

@@ -11,6 +11,7 @@ import tarfile
 
 import pytest
 
+from tests.helpers import rocm_wheels
 from tests.helpers.apt_archive import package, publish, signer
 from tests.support import WORKSPACES, Cli, Server, outcomes, stand_in_rocm, write
 
@@ -24,6 +25,7 @@ SETTINGS = """
     releases:  # As the shipped rows, but over an image that can be had without a registry.
       "7.2": {channel: amd-apt, version: 7.2.0, base: "debian:forky"}
       "10.0": {channel: therock, version: 10.0.0, base: "debian:forky"}
+      10.2-pip: {channel: pip, version: 10.2.0, base: "debian:forky"}
 """
 RELOCATE = r"""
     cd /tree; llvm=$(dirname "$(hipconfig -l)")
@@ -34,7 +36,7 @@ RELOCATE = r"""
     cp -a $llvm/lib/clang llvm/lib
     find llvm/lib/clang/*/lib -type f ! -name '*builtins-x86_64*' -delete
     cp -rL /usr/include/hip include
-    mkdir -p share/hip amdgcn lib/llvm; ln -s ../../amdgcn lib/llvm
+    mkdir -p share/hip amdgcn lib/llvm; ln -s ../../amdgcn ../../llvm/bin lib/llvm
     cp /usr/share/hip/version share/hip
     cp -rL llvm/lib/clang/*/amdgcn/bitcode amdgcn
     cp -L "$(command -v hipcc)" bin/hipcc.bin
@@ -45,6 +47,7 @@ RELOCATE = r"""
     chmod +x bin/hipcc
     mkdir -p lib/rocm_sysdeps/lib; z=librocm_sysdeps_z.so.1
     g++ -shared -xc /dev/null -Wl,-soname,$z -o lib/rocm_sysdeps/lib/$z
+    z=libamd_comgr.so.3; g++ -shared -xc /dev/null -Wl,-soname,$z -o lib/$z
 """
 
 
@@ -74,7 +77,7 @@ def toy(cli, mirror):
         cli.cwd / "rocm-ports.yaml",
         SETTINGS + f"    mirror: {[f'{h}={mirror.url}' for h in hosts]}",
     )
-    steps = cli.json("toy.image", "--rocm=7.2,10.0", "--dry-run")["steps"]
+    steps = cli.json("toy.image", "--rocm=7.2,10.0,10.2-pip", "--dry-run")["steps"]
     mirror.images |= {step["tag"] for step in steps if "/rocm-" in step.get("tag", "")}
     return cli
 
@@ -108,6 +111,19 @@ def test_therock(toy, mirror, tree, tmp_path):
     compiles_a_kernel(toy, "10.0", "10.0.0")
     known = toy("toy.exec", "--rocm=10.0", "--", "/sbin/ldconfig", "--print-cache").stdout
     assert "/opt/rocm/lib/rocm_sysdeps/lib/librocm_sysdeps_z.so.1" in known
+
+
+def test_pip(toy, mirror, tree):
+    write(tree / ".info/version", "10.2.0\n")
+    (tree / "bin/hipcc").rename(hidden := tree.with_name("hipcc"))  # clang alone must do.
+    rocm_wheels.publish(mirror, tree, "10.2.0", ["gfx1100"])
+    hidden.rename(tree / "bin/hipcc")
+    compiles_a_kernel(toy, "10.2-pip", "10.2.0")
+    (probe,) = toy.cwd.parent.glob("cache/builds/probe-*/probe")
+    shutil.copy(probe, toy.cwd)
+    (made,) = toy.json("bundle.make", "probe", "--rocm=10.2-pip", "--gfx=gfx1100")["archives"]
+    with tarfile.open(made["path"]) as bundle:
+        assert any("libamdhip64" in item.name and item.isfile() for item in bundle)
 
 
 def test_therock_refuses_a_cut_a_wrong_and_a_changed_tarball(toy, mirror, tmp_path):

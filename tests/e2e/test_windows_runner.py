@@ -13,6 +13,7 @@ from pathlib import Path, PureWindowsPath
 
 import pytest
 
+from tests.helpers import rocm_wheels
 from tests.helpers.windows import CCACHE, INSTALLED, PYTHON, SOURCES, TARBALL, WINE, Windows, on_z
 from tests.support import REPOSITORY, Cli, Server, eventually, outcomes, write
 
@@ -151,6 +152,24 @@ def small_project(windows, name, suites):
 def logs_of_a_run(user, *flags, status=0):
     user("small.test", "--suite=app", *flags, status=status)
     return "".join(path.read_text() for path in (user.record()["folder"] / "logs").iterdir())
+
+
+def test_wheels_are_installed_and_built_with_the_older_toolset(windows, mirror):
+    shutil.copytree(windows.top / "rocm", tree := windows.top / "for wheels")
+    write(tree / ".info/version", "10.2.0\n")
+    rocm_wheels.publish(mirror, tree, "10.2.0", ["gfx1100"], "win_amd64")
+    user = small_project(windows, "wheels", {"app": {"run": ["{build}/app"]}})
+    del user.env["HIP_PATH"]
+    flags = "--rocm=10.2-pip", f"--mirror=stable.repo.amd.com={mirror.url}"
+    logs = logs_of_a_run(user, *flags)
+    assert "says one 1" in logs and "/rocm/10.2-pip-" in logs
+    assert user.record()["cells"][0]["rocm_version"] == "10.2.0"
+
+    user.env |= {"VSCMD_ARG_TGT_ARCH": "x64", "VCToolsInstallDir": r"C:\MSVC\14.51.36231\\"}
+    user.env |= {"LIB": on_z(windows.libraries), "WINEPATH": windows.tools}
+    write(tree / ".info/version", "7.1.1\n")
+    said = user("small.test", "--rocm-path", on_z(tree), status=3).stderr
+    assert "MSVC 14.51.36231 clashes" in " ".join(said.split())
 
 
 def test_ccache_spares_untouched_files_and_hides_no_edit(windows, mirror):

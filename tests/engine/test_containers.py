@@ -1,12 +1,15 @@
 """Real containers. --engines chooses the engines and users."""
 
+import grp
+import os
 import signal
 import subprocess
 import uuid
 
 import pytest
 
-from tests.helpers.engines import CPU, layer, said
+from tests.containers import IMAGE
+from tests.helpers.engines import CPU, layer, said, tag_of
 from tests.support import eventually, outcomes, stand_in_gpus, write
 
 CAP_SYS_NICE = 23
@@ -54,7 +57,7 @@ SIGNALS = signal.SIGINT, signal.SIGTERM, signal.SIGKILL
 def test_steps_run_as_the_caller_and_a_second_run_builds_nothing(toy, site):
     source = write(toy.cwd / "my source/build.sh", 'echo "case $(id -u) passed" >"$1"').parent
     flags = "toy.test", "--suite", "built", "--source", source
-    assert toy.cells(*flags)["built"]["cases"][0]["name"] == str(site.uid)
+    assert toy.cells(*flags)["built"]["cases"][0]["name"] == str(0 if site.rootless else site.uid)
     assert next(toy.cwd.parent.glob("cache/builds/*/made")).stat().st_uid == site.uid
     assert said(toy, 'whoami >/dev/null && touch ~/x "$1/x" && echo "$HOME"') == ["/cache/home"]
     toy(*flags)
@@ -134,6 +137,38 @@ def test_a_container_gets_only_its_leased_gpu(toy):
         return bool(int(bounding_set, 16) >> CAP_SYS_NICE & 1)
 
     assert may_be_nice("gpu") and not may_be_nice("cpu")
+
+
+def test_an_ordinary_user_heeds_modes_and_gives_no_file_away(toy, site):
+    script = 'touch "$1/f"; chmod 444 "$1/f"; [ -w "$1/f" ] && echo writes; echo done'
+    assert said(toy, script) == (["done"] if site.uid else ["writes", "done"])
+    script = 'while read a b; do [ "$a" != CapEff: ] || echo "$b"; done </proc/self/status'
+    assert (int(said(toy, script)[0], 16) == 0) == (site.uid != 0)
+
+
+@pytest.mark.extended
+def test_a_gpu_that_opens_only_to_a_group_is_used_or_the_cause_is_named(toy, site):
+    folder = toy.cwd.parent.with_name(uuid.uuid4().hex)
+    toy.env |= stand_in_gpus(folder, "gfx942", devices=True)
+    for node in (folder / "dev/kfd", *folder.glob("dev/dri/*")):
+        os.chown(node, 0, grp.getgrnam("docker").gr_gid)  # The ordinary user's second group.
+        node.chmod(0o660)
+    text = 'ARG BASE\nFROM $BASE\nRUN echo \'echo "[ -w /dev/kfd ] || exit 1" >>"$output"\' \\\n'
+    text += " >>/opt/rocm/bin/hipcc\n"  # Its test kernel now needs the device.
+    write(toy.cwd / "image/Dockerfile", text)
+    tag = f"localhost/rocmports-test-groups:{folder.name}"
+    site("build", f"--tag={tag}", f"--build-arg=BASE={IMAGE}", toy.cwd / "image")
+    flags = "toy.test", "--suite=gpu", "--script=echo case a passed; echo evidence", "--image", tag
+    layers = tag_of(toy, "--image", tag)
+    try:
+        cell = toy.cells(*flags, status=3 if site.rootless else 0)["gpu"]
+        if site.rootless:  # The tests' Podman uses runc.
+            assert "Podman with runc cannot give containers your groups" in cell["reason"]
+            checks = toy.json("doctor", "--image", tag, "--offline", status=3)["checks"]
+            named = [check["name"] for check in checks if "crun" in check["remedy"]]
+            assert named == ["permissions", "kernel"]
+    finally:
+        site("image", "rm", "--force", layers, tag)
 
 
 def test_a_time_limit_ends_the_container_and_spares_other_cells(toy):

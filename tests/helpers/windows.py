@@ -121,12 +121,18 @@ class Windows:
     def visual_studio(self, programs):
         """Install a stand-in in `programs`, with the real CMake and Ninja on its PATH."""
         home = programs / "Microsoft Visual Studio"
-        self.printing(home / "Installer/vswhere.exe", on_z(home / "2022") + "\r\n")
+        self.printing(
+            home / "Installer/vswhere.exe", f"{on_z(home / '18')}\r\n{on_z(home / '2022')}\r\n"
+        )
+        for toolset in ("18/VC/Tools/MSVC/14.51.36231", "2022/VC/Tools/MSVC/14.44.35207"):
+            write(home / toolset / "lib/x64/msvcrt.lib")
         self.program(self.libraries / "rc.exe", ZIG, "rc")
         folders = PACKAGES / "cmake/data/bin", PACKAGES / "bin", self.libraries
+        self.tools = ";".join(map(on_z, folders))
         script = f"""
+            @if not "%1 %2"=="-vcvars_ver 14.44.35207" exit /b 1
             @echo ** Visual Studio 2022 Developer Command Prompt
-            @set "PATH={";".join(map(on_z, folders))};%PATH%"
+            @set "PATH={self.tools};%PATH%"
             @set "LIB={on_z(self.libraries)}"
             @set "VSCMD_ARG_TGT_ARCH=x64"
         """

@@ -88,7 +88,7 @@ def test_each_job_builds_for_itself_where_its_familys_gpu_is(cli):
     write(cli.cwd / "rocm-ports.yaml", "runner: [windows-gfx1101=radeon, gfx1151=linux, cpu=linux]")
     flags = "matrix.export", "--os=windows", "--select=whisper", "--gfx=gfx110X,gfx1151"
     jobs = cli.json(*flags)["jobs"]
-    assert [job["runner"] for job in jobs["builds"]] == [["radeon"], ["windows-latest"]]
+    assert [job["runner"] for job in jobs["builds"]] == [["radeon"], ["windows-2022"]]
     assert not jobs["suites"]
     stored = json.loads((cli.cwd / "runs/matrix/plan.json").read_text())
     assert stored["settings"]["rocm"] == ["10.0"]  # Or a runner would take its own HIP SDK.

@@ -10,7 +10,7 @@ from rocmports.plan.steps import DOCKER
 from rocmports.rocm import releases
 
 ROWS = releases.table({})
-KEYS = ("7.2-debian", "7.2", "image", "therock", "amd-apt", "debian", "amd", "all")
+KEYS = ("7.2-debian", "7.2", "image", "pip", "therock", "amd-apt", "debian", "amd", "all")
 
 
 def test_every_channel_is_in_the_table_and_has_its_dockerfile():
@@ -24,6 +24,7 @@ def test_every_channel_is_in_the_table_and_has_its_dockerfile():
     [
         (releases.lookup("7.2.1", ROWS), ["all", "amd", "amd-apt", "7.2"]),
         (ROWS["10.0"], ["all", "amd", "therock"]),
+        (ROWS["10.2-pip"], ["all", "amd", "therock", "pip"]),
         (ROWS["6.4-debian"], ["all", "debian"]),
         (replace(ROWS["7.0"], channel="image"), ["all", "amd", "image"]),
         (replace(ROWS["7.2-debian"], channel="image"), ["all", "debian", "7.2-debian"]),

@@ -2,12 +2,14 @@
 
 import pytest
 
+from rocmports.binary import matching
+from rocmports.compare.bisect_releases import candidates
 from rocmports.config.settings import Settings
 from rocmports.errors import BadInput, Unsupported
 from rocmports.fetch import release_index
 from rocmports.plan import channels
 from rocmports.plan.environment import Rocm
-from rocmports.rocm import releases
+from rocmports.rocm import releases, targets
 from tests.helpers.releases import page
 
 ROWS = releases.table({})
@@ -45,6 +47,46 @@ def test_instinct_has_no_tarball_for_windows(gfx):
     assert channels.served(release("10.0"), gfx, "linux")
     with pytest.raises(Unsupported, match="on Windows"):
         channels.served(release("10.0"), gfx, "windows")
+
+
+@pytest.mark.parametrize(
+    ("name", "start"),
+    [
+        ("10.0.0rc4", "rocm.prereleases.amd.com/tarball-multi-arch/"),
+        ("10.1.0rc0", "rc.repo.amd.com/rocm/core/tarball/"),
+        ("10.2-pip", "stable.repo.amd.com/rocm/whl-next/"),
+        ("7.14-pip", "repo.amd.com/rocm/whl-multi-arch/"),
+        ("10.0.0rc4-pip", "rocm.prereleases.amd.com/whl-multi-arch/"),
+        ("10.1.0a20260822-pip", "rocm.nightlies.amd.com/whl-multi-arch/"),
+        ("10.3.0a20261116-pip", "nightly.repo.amd.com/rocm/whl-next/"),
+    ],
+)
+def test_the_hosts_of_candidates_and_wheels(name, start):
+    assert channels.address(release(name), ["gfx1151"]).startswith(f"https://{start}")
+
+
+def test_wheels_have_their_rows_version_and_start_at_7_14():
+    assert release("7.14-pip").version == ROWS["7.14"].version
+    with pytest.raises(Unsupported, match=r"starts at ROCm 7\.14; use --rocm 7\.2\.4"):
+        channels.served(release("7.2-pip"), "gfx942")
+
+
+def test_a_bisection_between_wheels_stays_on_wheels():
+    def between(good, bad):
+        return candidates(Settings({"rocm": [good, bad], "dry-run": ["true"]}), (), False, None)[
+            1:-1
+        ]
+
+    assert between("7.14-pip", "10.2-pip") == ["10.0-pip", "10.1-pip"]
+    assert between("10.0", "10.3") == ["10.1", "10.2"]
+
+
+def test_the_first_revision_of_gfx1250_is_served_as_gfx1250():
+    assert targets.parse("gfx1250-strict:xnack-") == targets.parse("MI455X") == "gfx1250"
+    assert Rocm(release("10.2"), ["gfx1250"], Settings()).env["HSA_DISABLE_GFX12_STRICT"] == "1"
+    assert matching.kept("gfx1250-strict", ["gfx1250"])
+    assert not matching.kept("gfx1250-strict", ["gfx942"])
+    assert not matching.serves("gfx1250-strict", "gfx1250")
 
 
 def test_nightlies_are_fetched_from_the_host_that_lists_them(server):
