@@ -255,3 +255,11 @@ suites:
     classic: {sizes: "", timeouts: "300,450,1200,3600"}
   cc-cpu: {like: cpu, languages: cc, disk_gib: 100}
   py-cpu: {like: cpu, languages: py}
+
+# The suite py-wheel, which has the filters and variables of `py`. `refs` are AMD's branches for a
+# wheel's major and minor version. Tests import `requires`, and some check less without them.
+py_wheel:
+  targets: [//tensorflow/python/kernel_tests/..., //tensorflow/compiler/tests/...]
+  refs: {release: "r{}.{}-rocm-enhanced", nightly: develop-upstream}
+  requires: [portpicker, scipy]
+  env: {TF_PER_DEVICE_MEMORY_LIMIT_MB: "2048"}

@@ -251,7 +251,7 @@ def built_tests(named: Sequence[str], output: Output) -> Verdict:
     if not (named or events.built or events.unbuilt or output.status):
         raise Failed(NO_TESTS)
     return Verdict(
-        cases=_plus_named(named, _unbuilt(events, output)),
+        cases=plus_named(named, _unbuilt(events, output)),
         notes={"built": f"{len(events.built)} tests"},
     )
 
@@ -273,7 +273,7 @@ def tests(
     for label, attempts in sorted(events.attempts.items()):
         if label not in events.unbuilt:
             kept = [_keep(label, attempt, output) for attempt in sorted(attempts)]
-            cases += _target(label, kept, output.folder)
+            cases += target(label, kept, output.folder)
     if not (named or output.status or any(case.outcome != "skipped" for case in cases)):
         # Fail here, or the audit in the suite `conv` would count as its tests.
         idle = "every test was skipped" if cases else "no test ran"
@@ -282,7 +282,7 @@ def tests(
         cases += excluded.skipped(events.attempts, whole_suite=whole_suite)
     asked = f", where the checkout names {wanted}" if wanted not in ("", events.version) else ""
     notes = {"bazel": events.version + asked}
-    return Verdict(cases=_plus_named(named, cases), notes=notes)
+    return Verdict(cases=plus_named(named, cases), notes=notes)
 
 
 def finished(output: Output) -> list[Case]:
@@ -290,7 +290,7 @@ def finished(output: Output) -> list[Case]:
     cases: list[Case] = []
     for label, attempts in sorted(written(output).attempts.items()):
         ended = (each for each in sorted(attempts) if each.status in ("PASSED", *_STATUSES))
-        cases += _target(label, [_keep(label, attempt, output) for attempt in ended], output.folder)
+        cases += target(label, [_keep(label, attempt, output) for attempt in ended], output.folder)
     return cases
 
 
@@ -299,7 +299,7 @@ def none_of_the_named(output: Output, verdict: Verdict) -> Verdict:
     return Verdict() if output.status == _NOTHING_TO_TEST else verdict
 
 
-def _plus_named(named: Sequence[str], cases: list[Case]) -> list[Case]:
+def plus_named(named: Sequence[str], cases: list[Case]) -> list[Case]:
     """Add a case for each --test that names a whole target, or a test of a failed target."""
     by_name = {case.name: case for case in cases}
     for name in (name for name in named if name not in by_name):
@@ -340,7 +340,7 @@ def _keep(label: str, attempt: Attempt, output: Output) -> Attempt:
     return replace(attempt, xml=copy(attempt.xml, "xml"), log=copy(attempt.log, "log"))
 
 
-def _target(label: str, attempts: Sequence[Attempt], folder: Path) -> Iterator[Case]:
+def target(label: str, attempts: Sequence[Attempt], folder: Path) -> Iterator[Case]:
     """Yield a target's cases over all its runs, shards and attempts."""
     shards: dict[tuple[int, int], dict[str, Case]] = defaultdict(dict)
     for attempt in attempts:

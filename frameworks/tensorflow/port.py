@@ -7,6 +7,7 @@ from rocmports.api import Job, Offer, Origin, Port, Release, Step, Suite
 
 from . import images, library, package, suites, wheels
 from .data import DATA, source_row, wheel_row
+from .py_wheel import suite as py_wheel
 
 SOURCE: tuple[Origin, ...] = ("source",)
 SOURCE_FIRST: tuple[Origin, ...] = ("source", "prebuilt")
@@ -46,6 +47,7 @@ PORT = Port(
         "capi-gpu": Suite(partial(library.capi, gpus=1), gpu=True),
         "smoke": Suite(partial(package.smoke, gpus=0), origins=("prebuilt",)),
         "smoke-gpu": Suite(partial(package.smoke, gpus=1), origins=("prebuilt",), gpu=True),
+        "py-wheel": Suite(py_wheel.steps, stages=(), gpu=True),
         "wheel": Suite(package.wheel, stages=(), origins=SOURCE),
         "wheel-gpu": Suite(partial(package.smoke, gpus=1), stages=(), origins=SOURCE, gpu=True),
         "cc": Suite(suites.steps, origins=SOURCE, gpu=True),

@@ -141,7 +141,7 @@ def take_library(path: Path, tree: Path, cpu: bool, runtime: Runtime) -> Verdict
                         runtime.say(f"{place}: {out.tell() // MIB} MiB")
             return scratch / place
 
-        version = _version(path, names)
+        version = version_of(path, names)
         if cpu and any(re.match(r"\w+_rocm-[^/]*\.dist-info/", name) for name in names):
             raise BadInput(f"{path.name} is built for ROCm. Pass --rocm in place of --cpu.")
         major = version.partition(".")[0]
@@ -168,7 +168,7 @@ def take_library(path: Path, tree: Path, cpu: bool, runtime: Runtime) -> Verdict
     return Verdict(notes={"wheel": path.name})
 
 
-def _version(path: Path, names: list[str]) -> str:
+def version_of(path: Path, names: list[str]) -> str:
     for name in names:
         if match := re.match(r"\w+-(\d+\.\d+\.\d+)[^/]*\.dist-info/", name):
             return match[1]

@@ -41,7 +41,7 @@ def _folder_or_ref(text: str) -> Path | str:
         raise BadInput("takes a folder or a ref, and no URL. Clone the repository, and name that.")
     if os.path.isdir(o.path(text)):  # noqa: PTH112 - Path.is_dir raises for too long a name
         return o.path(text)
-    if text.startswith((".", "~")) or Path(text).is_absolute():
+    if (text.startswith((".", "~")) or Path(text).is_absolute()) and o.existing(text):
         raise BadInput(f"{text} is not a folder. Name a checkout, or a branch, tag or commit.")
     return str(o.git_ref(text))
 

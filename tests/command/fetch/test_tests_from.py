@@ -82,7 +82,7 @@ def test_a_source_origin_brings_its_own_tests(demo, tmp_path):
 
 
 def test_mistakes(demo):
-    assert "../lost is not a folder" in demo("demo.test", "--tests-from=../lost", status=2).text
+    assert "../lost does not exist" in demo("demo.test", "--tests-from=../lost", status=2).text
     assert "no URL" in demo("demo.test", "--tests-from=https://example.org/a.git", status=2).text
     unused = demo("demo.test", "--suite=other", "--tests-from=r-new", "--dry-run")
     assert "--tests-from applies to no chosen suite" in unused.text

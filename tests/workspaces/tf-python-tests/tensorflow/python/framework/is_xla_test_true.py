@@ -1,0 +1,2 @@
+def is_xla_enabled():
+    return True

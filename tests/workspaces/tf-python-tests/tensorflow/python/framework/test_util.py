@@ -1,0 +1,1 @@
+raise ImportError("the source was imported in place of the wheel")

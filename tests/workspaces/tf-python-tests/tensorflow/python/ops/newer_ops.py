@@ -1,0 +1,1 @@
+"""Part of TensorFlow, which the wheel lacks."""
