@@ -28,7 +28,7 @@ from rocmports.api import (
 
 from . import linking, programs, wheels
 from .bazel import LIB_PACKAGE, Bazel
-from .data import DATA, for_cpu
+from .data import DATA, for_cpu, wheel_row
 from .flags import SELF_CONTAINED
 
 
@@ -104,6 +104,11 @@ def pack(job: Job) -> Step:
 
 
 def _bundled(job: Job, made: Step) -> Step:
+    if job.origin == "prebuilt" and (row := wheel_row(job.release)) and row.layer:
+        raise Unsupported(
+            "this release's MIOpen runs the system's clang, which no tarball holds; "
+            "leave out --self-contained, or use one of AMD's releases"
+        )
     tree = made.outputs[0]
     folder = tree.with_name("licences")
     licences = Call(

@@ -85,6 +85,8 @@ def test_the_tarball_for_debian_is_tried_on_a_card_that_it_accepts(dry):
     assert [cell["id"] for cell in plan["cells"]] == [f"tf/6.4-debian/gfx90a/{s}" for s in suites]
     assert all("a stand-in for RCCL" in cell["origin"] for cell in plan["cells"])
     assert step(plan, "emulator for wave64")
+    plan = dry("tf.libtensorflow", "--rocm", "6.4-debian", "--self-contained")
+    assert all("the system's clang" in cell["reason"] for cell in plan["cells"])
 
 
 @pytest.mark.parametrize("flags", [("--rocm=6.4",), ("--rocm=6.4-debian", "--image=mine")])
