@@ -35,6 +35,7 @@ from rocmports.text import slug
 _APT_PACKAGES = ("rocm-dev", "hipblas-dev", "rocblas-dev")
 _SYSTEM_LIBRARIES = "lib/rocm_sysdeps/lib"
 """Where a tarball keeps its own copies of libraries such as libdrm and libnuma."""
+_TARBALL_LIBRARIES = ("lib", _SYSTEM_LIBRARIES, "lib/llvm/lib")
 _DEVICE_LIBRARIES = "lib/llvm/amdgcn/bitcode"
 _INSTALL_WHEELS = Path(__file__).with_name("install_wheels.py")
 
@@ -152,7 +153,7 @@ class TheRock(Channel):
         )
 
     def library_folders(self, release: Release) -> Sequence[str]:
-        return "lib", _SYSTEM_LIBRARIES
+        return _TARBALL_LIBRARIES
 
     def variables(self, prefix: Arg) -> Mapping[str, Arg]:
         # Early tarballs lack the link that clang follows to the device libraries.
@@ -292,7 +293,7 @@ class Installed(Channel):
 
     def library_folders(self, release: Release) -> Sequence[str]:
         from_tarball = Path(release.prefix, _SYSTEM_LIBRARIES).is_dir()
-        return ("lib", _SYSTEM_LIBRARIES) if from_tarball else ("lib",)
+        return _TARBALL_LIBRARIES if from_tarball else ("lib",)
 
     def compiler_folder(self, release: Release) -> str:
         """The HIP SDK has it in bin/, and an unpacked tarball where the other channels do."""

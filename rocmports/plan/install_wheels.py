@@ -41,7 +41,10 @@ def _replace_outward_links(root: Path) -> None:
         if not Path(os.path.normpath(link.parent / link.readlink())).is_relative_to(root):
             target = link.resolve()
             link.unlink()
-            link.hardlink_to(target)
+            if target.is_dir():
+                shutil.copytree(target, link, copy_function=os.link)
+            else:
+                link.hardlink_to(target)
 
 
 def install(prefix: Path, packages: Iterable[Path], say: Callable[[str], None]) -> None:

@@ -33,7 +33,7 @@ NEEDS_GPU = "it looks for a GPU, and this suite has none"
 """The message of a test that is skipped for that. A suite that has only such tests is not run."""
 IN_FIRST_SHARD = "it cannot be divided, and runs in the first shard"
 NONE_IN_SHARD = "this shard has none of its tests to run"
-NO_GPU_IN_SHARD = "no test of this shard used the GPU, so matrix.merge decides"
+NO_GPU_IN_SHARD = "no test of this shard used the GPU, so only matrix.merge can pass them"
 LEFT_TO_MERGE = IN_FIRST_SHARD, NONE_IN_SHARD, NO_GPU_IN_SHARD
 """The reasons of a shard's cells that have not failed, and of which only the merge can say more."""
 STAND_IN = {"gpu_described_by": "a stand-in"}
@@ -273,7 +273,10 @@ class Record:
         status = worst(cell.status for cell in self.cells)
         if not status and set(self.planned) - {cell.id for cell in self.cells}:
             return 3
-        is_a_shard = any(cell.reason in LEFT_TO_MERGE for cell in self.cells)
+        reasons = {cell.reason for cell in self.cells}
+        if NO_GPU_IN_SHARD in reasons:  # There may be no merge to catch a fallback to the CPU.
+            return 1
+        is_a_shard = not reasons.isdisjoint(LEFT_TO_MERGE)
         return status or int(not (self._any_suite_ran or is_a_shard))
 
     @property

@@ -85,6 +85,11 @@ def test_evidence_in_any_shard_is_the_suites_and_with_none_it_fails():
     assert (whole.status, whole.reason) == (1, outcomes.NO_EVIDENCE)
 
 
+def test_a_shard_that_never_used_the_gpu_is_not_green_by_itself():
+    statuses = [Record(cells=[cell]).status for cell in (first(), shard([]), first(evidence=""))]
+    assert statuses == [0, 0, 1]
+
+
 def test_one_commands_evidence_is_not_that_of_another():
     cells = first(), second()
     for cell, own in zip(cells, (["e"], []), strict=True):

@@ -124,4 +124,5 @@ def test_a_tarballs_system_libraries_are_on_the_hosts_path(tmp_path, monkeypatch
     for source in (release("10.0"), own):
         rocm = Rocm(source, ["gfx1151"], Settings({"engine": ["host"]}))
         folders = str(rocm.env["LD_LIBRARY_PATH"]).split(":")
-        assert folders == [f"{rocm.path}/lib", f"{rocm.path}/lib/rocm_sysdeps/lib", "/mine"]
+        own = "lib", "lib/rocm_sysdeps/lib", "lib/llvm/lib"
+        assert folders == [*(f"{rocm.path}/{folder}" for folder in own), "/mine"]

@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 import pytest
 
-from tests.support import REPOSITORY, commit, git, write
+from tests.support import REPOSITORY, commit, git, stand_in_gpus, write
 
 NAME = "libtensorflow-rocm-linux-x86_64.tar.gz"
 HEADERS = {
@@ -208,3 +208,7 @@ def test_a_card_that_the_wheel_has_code_for_and_ignores_gets_no_tarball(cli, whe
     assert not (cli.cwd / "lib_package" / NAME).exists()
     assert cli.cells(*argv, "--gfx=gfx950", status=1)["libtensorflow"]["outcome"] == "failed"
     assert cli.cells(*argv, "--gfx=gfx942", "--insist")["libtensorflow"]["outcome"] == "passed"
+    cli.env |= stand_in_gpus(cli.cwd.parent, "gfx942")
+    assert (
+        cli.cells(*argv, "--gpu-policy=required", status=3)["libtensorflow"]["outcome"] == "infra"
+    )
