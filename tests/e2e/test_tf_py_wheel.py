@@ -15,9 +15,17 @@ CONV = "//tensorflow/python/kernel_tests/nn_ops:conv_ops_test_gpu::Conv2DTest."
 XLA = "//tensorflow/compiler/tests:squares_test_gpu::UnaryOpsTest."
 
 
-def test_the_branch_of_the_wheel_gives_each_tests_verdict(warm_cli, tmp_path):
-    upstream = commit(shutil.copytree(WORKSPACES / "tf-python-tests", tmp_path / "upstream"))
-    git(upstream, "branch", "r2.14-rocm-enhanced")
+@pytest.fixture
+def upstream(warm_cli, tmp_path):
+    """Its clone is removed from the cache, where --offline would take it for the real one."""
+    folder = commit(shutil.copytree(WORKSPACES / "tf-python-tests", tmp_path / "upstream"))
+    git(folder, "branch", "r2.14-rocm-enhanced")
+    yield folder
+    (clone,) = (s for s in warm_cli.json(*SUITE, "--dry-run")["steps"] if s["kind"] == "clone")
+    shutil.rmtree(clone["path"], ignore_errors=True)
+
+
+def test_the_branch_of_the_wheel_gives_each_tests_verdict(warm_cli, upstream):
     mirror = f"--mirror={DATA['url']}={upstream.as_uri()}"
     cell = warm_cli.cells(*SUITE, mirror, status=1)["py-wheel"]
     cases = {case["name"]: case for case in cell["cases"]}
