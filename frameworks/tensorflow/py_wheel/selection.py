@@ -15,9 +15,11 @@ from ..flags import NO_EXCLUSIONS, TAGS, TARGET
 from . import targets
 from .targets import Target, matches
 
+_ABSENT = "the checkout has no such Python test for a GPU; check --target"
+
 
 def choose(job: Job, tree: Path, suite: Spec) -> tuple[list[Target], list[Case]]:
-    """Return the targets to run, and cases for what upstream excludes or cannot be read."""
+    """Return the targets to run, and cases for what is excluded, absent or unreadable."""
     given = job.settings[TARGET]
     named = [name.partition(SEPARATOR)[0] for name in job.tests]
     own = named or [pattern for pattern in given if not pattern.startswith("-")]
@@ -32,6 +34,11 @@ def choose(job: Job, tree: Path, suite: Spec) -> tuple[list[Target], list[Case]]
 
     folders = {p.partition(":")[0]: p for p in wanted if p.startswith("//")}.values()
     found = [each for pattern in folders for each in targets.read(tree, pattern)]
+    absent = [
+        Case(pattern, "failed", message=_ABSENT)
+        for pattern in ([] if named else own)
+        if not any(covers([pattern], each) for each in found)
+    ]
     found = [each for each in found if not covers(unwanted, each)]
     cases = {
         each.name: each
@@ -50,7 +57,8 @@ def choose(job: Job, tree: Path, suite: Spec) -> tuple[list[Target], list[Case]]
     listed = {} if own or turned_off else _excluded_upstream(tree, suite)
     listed = {p: file for p, file in listed.items() if any(covers([p], t) for t in chosen.values())}
     skipped = Exclusions(targets=listed).skipped((), whole_suite=True)
-    return [t for t in chosen.values() if not covers([*listed], t)], [*cases.values(), *skipped]
+    kept = [target for target in chosen.values() if not covers([*listed], target)]
+    return kept, [*cases.values(), *absent, *skipped]
 
 
 def _passes(tag_filter: Sequence[str], tags: Sequence[str]) -> bool:

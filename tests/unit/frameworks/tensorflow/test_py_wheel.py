@@ -65,6 +65,14 @@ def test_targets_are_chosen_as_bazel_would(asked, chosen, skipped):
     assert all(case.outcome == "skipped" for case in others)
 
 
+@pytest.mark.parametrize("wrong", [f"{MATH}:matmull_op_test", "//tensorflow/none/..."])
+def test_a_target_that_matches_nothing_fails_beside_one_that_does(wrong):
+    asked = job()
+    asked.settings = Settings({"target": [f"{MATH}:newer_op_test", wrong]})
+    found, others = selection.choose(asked, TREE, filters.spec("py", Checkout(TREE)))
+    assert len(found) == 1 and [(c.name, c.outcome) for c in others] == [(wrong, "failed")]
+
+
 def test_what_the_macros_add(tmp_path):
     macros = "tensorflow/compiler/tests/build_defs.bzl"
     write(tmp_path / macros, (TREE / macros).read_text())
@@ -149,6 +157,8 @@ PROGRAMS = {
     "flakes": "import os; os.path.exists('tried') or (open('tried', 'w'), exit(1))",
     "imports_helpers": "from tensorflow.tests import helper; from tensorflow import is_x_test_true",
     "imports_a_switch": "from tensorflow import is_x_test_true",
+    "imports_a_base": "from tensorflow.kernel_tests.base import NEW",
+    "imports_xla": "from xla.a import b; from local_xla.xla.a import b as c; assert b is c",
 }
 
 
@@ -158,6 +168,9 @@ def test_each_target_has_its_own_process_and_verdict(tmp_path):
     write(tree / "tensorflow/__init__.py", "raise ImportError")
     write(tree / "tensorflow/tests/helper.py")
     write(tree / "tensorflow/is_x_test_true.py")
+    write(tmp_path / "wheel/tensorflow/kernel_tests/base.py")
+    write(tree / "tensorflow/kernel_tests/base.py", "NEW = 1")
+    write(tmp_path / "wheel/tensorflow/compiler/xla/a/b.py")
     described = [
         {
             "label": name,
@@ -182,6 +195,8 @@ def test_each_target_has_its_own_process_and_verdict(tmp_path):
         "flakes": ("flaky", "failed"),
         "imports_helpers": ("passed", ""),
         "imports_a_switch": ("failed", "failed"),
+        "imports_a_base": ("passed", ""),
+        "imports_xla": ("passed", ""),
         "lost": ("failed", "it never ran"),
     }
 
