@@ -71,7 +71,7 @@ class Bazel:
                 raise BadInput(f"--bazel-arg {arg} would replace the suite's own. Use {instead}.")
         if not for_cpu(job) and not job.settings[INSIST]:
             _check_pair(job, checkout.version)
-            cards.require(job.gfx, checkout.card_headers, "this checkout")
+            cards.require(job.gfx, checkout.card_headers, "this checkout", job.settings.gpu_policy)
         return Bazel(job, checkout)
 
     @property

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from rocmports.api import Unsupported
+from rocmports.api import Infra, Unsupported
 
 HEADERS = ("stream_executor/rocm/rocm_compute_capability.h", "stream_executor/device_description.h")
 """How the paths of the headers with the list end, in a checkout and in a wheel."""
@@ -26,11 +26,14 @@ def accepted(header: str) -> list[str]:
     return list(filter(None, items))
 
 
-def require(gfx: str, headers: Iterable[str], what: str) -> None:
-    """Raise `Unsupported` if the first list in the texts of `headers` lacks the target."""
+def require(gfx: str, headers: Iterable[str], what: str, gpu_policy: str) -> None:
+    """Refuse a target that the first list in the texts of `headers` lacks.
+
+    A run that requires a GPU must not pass on its CPU suites alone, so for it that is `infra`.
+    """
     cards = next(filter(None, map(accepted, headers)), [gfx])
     if gfx not in cards:
-        raise Unsupported(
+        raise (Infra if gpu_policy == "required" else Unsupported)(
             f"{what} ignores {gfx}; it accepts {', '.join(cards)}. "
             "Choose one with --gfx, or pass --insist"
         )

@@ -56,7 +56,8 @@ def read(checkout: Checkout, where: Upstream, ours: Collection[str] = ()) -> Exc
         text = checkout.text(name)
         cases |= dict.fromkeys(listed_cases(text), name)
         # A second command is the script's way without the rc file.
-        for word in next(iter(scripts.bazel_tests(text)), ()):
+        command = next(iter(scripts.bazel_tests(text)), [])
+        for word in (*command, *(item for _, item in scripts.array(text, "TEST_TARGETS_SGPU"))):
             patterns.setdefault(word, name)
     targets = {_reported(w[1:]): name for w, name in patterns.items() if _NEGATIVE.fullmatch(w)}
     return Exclusions(

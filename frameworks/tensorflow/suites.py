@@ -16,10 +16,11 @@ from .flags import FILTER, NO_EXCLUSIONS, RETRIES, RUNS, SLOTS, TAGS, TARGET
 
 _SPREADERS = (
     "//tensorflow/tools/ci_build/gpu_build",
+    "//build_tools/rocm",
     "//build_tools/ci",
     "//tools/ci_build/gpu_build",
 )
-"""Where `parallel_gpu_execute` is: in TensorFlow, in XLA, and in an older XLA."""
+"""Where `parallel_gpu_execute` is: in TensorFlow, and in XLA from the newest to the oldest."""
 _OWN_HIP_LOG = Path(__file__).with_name("own_hip_log.sh")
 _PASSED_ON = (
     *("ROCM_PATH", "LD_LIBRARY_PATH", "ROCR_VISIBLE_DEVICES"),
@@ -144,7 +145,7 @@ def steps(job: Job) -> Iterator[Step]:
     chosen, selection = patterns(job, checkout, suite, excluded), list(_selection(job, suite))
     gpus, spread = _spread(job, checkout, suite.gpus)
     needs = bazel.quick_checks(job.suite, selection, chosen)
-    is_narrowed = job.tests or job.settings[TARGET] or job.settings[TAGS]
+    is_narrowed = job.tests or _own_targets(job)
     gib = 0 if is_narrowed else suite.disk_gib // (job.shard.count if job.shard else 1)
     divided = partial(shards.divided, bazel, selection=selection, patterns=chosen)
     if gpus:

@@ -90,20 +90,15 @@ def card_check(job: Job, needs: Iterable[Step] = ()) -> list[Step]:
     if job.origin != "prebuilt" or job.settings[INSIST]:
         return []
     wheel, fetched = find(job)
-    check = partial(_check_card, wheel, job.gfx, job.settings.gpu_policy == "required")
+    check = partial(_check_card, wheel, job.gfx, job.settings.gpu_policy)
     name = f"{job.label}/{job.gfx}/check the card"
     return [Call(name=name, function=check, needs=(*fetched, *needs))]
 
 
-def _check_card(path: Path, gfx: str, is_required: bool, runtime: Runtime) -> None:
+def _check_card(path: Path, gfx: str, gpu_policy: str, runtime: Runtime) -> None:
     with reading(locate(path)) as wheel:
         names = (name for name in wheel.namelist() if name.endswith(cards.HEADERS))
-        try:
-            cards.require(gfx, (wheel.read(name).decode() for name in names), "this wheel")
-        except Unsupported as error:
-            if is_required:  # The run must not pass on its CPU suites alone.
-                raise Infra(str(error)) from None
-            raise
+        cards.require(gfx, (wheel.read(name).decode() for name in names), "this wheel", gpu_policy)
 
 
 def locate(source: Path) -> Path:

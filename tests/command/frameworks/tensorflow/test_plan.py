@@ -312,6 +312,14 @@ def test_a_card_that_the_checkout_ignores_needs_insisting(dry):
     plan = dry(*argv)
     assert "ignores gfx908; it accepts gfx90a," in plan["cells"][0]["reason"]
     assert plan["steps"] == [] and dry(*argv, "--insist")["steps"]
+    assert "ignores gfx908" in dry(*argv, "--gpu-policy=required", status=3)
+
+
+def test_xlas_own_spreader_for_rocm_comes_first(dry, tmp_path):
+    tree = shutil.copytree(WORKSPACES / "xla", tmp_path / "xla")
+    write(tree / "build_tools/rocm/BUILD", 'sh_binary(\n    name = "parallel_gpu_execute",\n)')
+    argv = step(dry("tf.test", "--source", tree, "--suite=xla"), "gfx942/xla")["argv"]
+    assert flag(argv, "--run_under") == "//build_tools/rocm:parallel_gpu_execute"
 
 
 def test_a_folder_that_the_checkout_no_longer_excludes_is_tested(dry, tmp_path):
@@ -335,6 +343,7 @@ def test_only_a_whole_suite_has_a_need_of_disk(dry):
         return [item["name"] for item in steps if "disk_gib" in item]
 
     assert needs() == ["tf/7.2/build xla", "tf/7.2/cc-cpu"]
+    assert needs("--target=-//a:b") == needs("--tags=-slow") == needs()
     assert needs("--target=//a:b") == needs("--test=//a:b") == []
 
 

@@ -48,6 +48,16 @@ def test_each_listed_case_is_found_with_its_target(cases, form):
     assert list(exclusions.listed_cases(script)) == cases
 
 
+def test_targets_that_an_array_leaves_out_count_for_one_gpu_only(tmp_path):
+    write(tmp_path / "xla/a/BUILD")
+    arrays = (
+        'TEST_TARGETS_SGPU=(\n  //xla/...\n  "-//xla/a:b" # Slow\n)\nTEST_TARGETS_MGPU=(-//xla/a:c)'
+    )
+    write(tmp_path / "ci.sh", arrays)
+    found = exclusions.read(Checkout(tmp_path), filters.Upstream(scripts=["ci.sh"]))
+    assert found.targets == {"//xla/a:b": "ci.sh"}
+
+
 def test_a_part_of_a_suite_lists_only_the_exclusions_of_its_targets():
     cases = dict.fromkeys([("//a:b", "S.T"), ("//a:c", "S.U"), ("", "S.V")], "a.sh")
     found = exclusions.Exclusions(cases, {"//d/...": "a.bazelrc"})
@@ -168,7 +178,7 @@ def test_each_accepted_card_is_found(names, form, between):
 
 def test_a_missing_comma_hides_two_cards_and_no_list_hides_none():
     header = LISTS[1].format('"gfx90a", "gfx1030"  // Navi21\n "gfx1100"')
-    cards.require("gfx90a", ["", header], "it")
-    cards.require("gfx1100", ["int kOther[] = {1};"], "it")
+    cards.require("gfx90a", ["", header], "it", "auto")
+    cards.require("gfx1100", ["int kOther[] = {1};"], "it", "auto")
     with pytest.raises(Unsupported, match="it ignores gfx1100; it accepts gfx90a, gfx1030gfx1100"):
-        cards.require("gfx1100", ["", header], "it")
+        cards.require("gfx1100", ["", header], "it", "auto")
