@@ -35,8 +35,11 @@ _ADD_INCLUDE = Path(__file__).with_name("add_include.cmake")
 _LONGER_LIMITS = Path(__file__).with_name("longer_limits.cmake")
 EACH_TEST = Path(__file__).with_name("each_test.cmake")
 TOOL_CHECKS = (("ctest", "--version"),)
-_LABEL = "chosen-by-rocm-ports"
+_LABEL = "~"
+"""It has no word, which a suite's own `--label-regex` or `--label-exclude` could match."""
 ONLY_CHOSEN = ("--label-regex", f"^{_LABEL}$")
+_UNDIVIDED = {"-I", "--tests-information", "-U", "--union", "--rerun-failed"}
+"""With these, CTest chooses by other means than our label, or beside it."""
 SCRIPT_VARIABLE = "ROCMPORTS_CTEST_SCRIPT"
 SHARD_SCRIPT = "shard.cmake"
 """In `OUT`, the script that chooses a shard's tests, once they have been listed."""
@@ -61,18 +64,20 @@ def run_ctest(
     it made of finding no GPU. If all of them do, the suite is `not-run`.
     """
     skip_gpu_tests = skip_gpu_tests and not gpus  # With a GPU, such a test's failure is real.
-    only = ONLY_CHOSEN if job.tests or job.shard else ()
+    options = {str(word).partition("=")[0] for word in arguments}
+    shard = None if options & _UNDIVIDED else job.shard
+    only = ONLY_CHOSEN if job.tests or shard else ()
     # A named test that is absent, or a shard of disabled tests, must not look like a crash.
     # The core fails a suite with no tests.
-    if_empty = "ignore" if job.tests or job.shard else "error"
+    if_empty = "ignore" if job.tests or shard else "error"
     emulated = gpus > 0 and job.emulated
     slowdown = job.slowdown if emulated else 1
     env = {**(env or {}), **(_RUNTIME_LOG if skip_gpu_tests else {})}
-    has_limit = any(str(word).partition("=")[0] == "--timeout" for word in arguments)
+    has_limit = "--timeout" in options
     defaults = None if has_limit else build.folder / DEFAULTS
     text = partial(_script_text, slowdown, defaults, _LONGER_LIMITS, EACH_TEST)
     script = None
-    if job.shard:
+    if shard:
         env[SCRIPT_VARIABLE] = OUT / SHARD_SCRIPT
     elif gpus or job.tests:
         folder = folder_for(job, "ctest", build.folder, job.tests, slowdown, has_limit)
@@ -98,15 +103,15 @@ def run_ctest(
     )
     review = skip_those_that_need_a_gpu if skip_gpu_tests else None
     setup = [("cmake", join("-DBUILD=", build.folder), "-P", _ADD_INCLUDE)]
-    command = replace(command, setup=setup if script or job.shard else ())
+    command = replace(command, setup=setup if script or shard else ())
     command = replace(command, read_finished=read_finished, review=review)
-    if job.shard:
+    if shard:
         listing = "ctest", "--test-dir", build.folder, "--show-only=json-v1", *arguments
         command = replace(
             command,
             given_files={SHARD_SCRIPT: ""},
             list_tests=(*UNLOGGED, *listing),
-            divide=partial(_divide, job.shard, text),
+            divide=partial(_divide, shard, text),
         )
     return replace(command, test_outputs=test_outputs, tool_checks=TOOL_CHECKS)
 

@@ -81,7 +81,8 @@ PYTEST = """
 PORT = """
     build: {cmake: {}}
     suites:
-      ctest: {ctest: {arguments: [-E, left-out]}}
+      ctest: {ctest: {arguments: [-E, left-out, -LE, "rocm|port"]}}
+      numbered: {ctest: {arguments: [-I, "4,4"]}}
       gtest: {gtest: [many, none], gpu: true}
       idle: {gtest: [many], gpu: true, filter: "All/*/1?"}
       python: {pytest: [tests, -k, not left_out]}

@@ -63,8 +63,9 @@ def test_a_shard_is_judged_only_by_what_it_holds(ran):
 
 
 def test_an_empty_shard_passes_and_a_named_test_runs_in_any(ran):
-    cells = ran.cli.cells("mine.test", "--suite=ctest,idle,single", "--shard=9999/9999")
-    assert [c["reason"] for c in cells.values()] == [NONE_IN_SHARD, NONE_IN_SHARD, IN_FIRST_SHARD]
+    cells = ran.cli.cells("mine.test", "--suite=ctest,idle,numbered,single", "--shard=9999/9999")
+    reasons = [cells[name]["reason"] for name in ("ctest", "idle", "numbered", "single")]
+    assert reasons == [NONE_IN_SHARD, NONE_IN_SHARD, IN_FIRST_SHARD, IN_FIRST_SHARD]
     (cell,) = ran.cli.json("mine.test", "--suite=ctest", "--shard=9999/9999", "--test=open")[
         "cells"
     ]
