@@ -1,10 +1,11 @@
 """Merges the runs of `--shard 1/N` to `N/N`, which were started with no plan."""
 
+import re
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from rocmports.cluster import planfile
+from rocmports.cluster import flags, planfile
 from rocmports.config.settings import Settings
 from rocmports.errors import BadInput, Infra
 from rocmports.results import expected, report, shards
@@ -13,6 +14,10 @@ from rocmports.results.model import CellResult, Record
 from rocmports.run import baseline, publication, run_folder
 from rocmports.run.run_folder import Run
 from rocmports.system import own_files
+
+_MAY_DIFFER = {option.name for option in (*flags.MACHINE, Settings.shard, Settings.baseline)}
+_OF_THE_MACHINE = re.compile(r"^(/|[A-Za-z]:\\).*[/\\]|(?<==\*\*\*).*")
+"""In a stored text, a path's folders, and what a machine's cache knows a hidden value by."""
 
 
 def find(folder: Path) -> dict[str, Run]:
@@ -64,12 +69,15 @@ def _without_cells(folder: Path, runs: list[Run]) -> Record:
     whole = replace(first, settings=stored, finished="", cells=[], steps=[], sources={})
     for run in runs:
         own, below = run.record, run.folder.relative_to(folder).as_posix()
-        for name, digest in own.sources.items():
-            if whole.sources.setdefault(name, digest) != digest:
-                raise BadInput(
-                    f"{run.folder} had another source than other shards. Run them all on the same "
-                    "files, untracked ones included, and keep --out outside the source."
-                )
+        _require_alike(runs[0], run)
+        # A shard that leaves a suite to the first may have needed fewer sources.
+        fewer, more = sorted((whole.sources, own.sources), key=len)
+        if not fewer.items() <= more.items():
+            raise BadInput(
+                f"{run.folder} had another source than other shards. Run them all on the same "
+                "files, untracked ones included, and keep --out outside the source."
+            )
+        whole.sources = more
         for cell in own.cells:
             cell.log = cell.log and f"{below}/{cell.log}"
         whole.steps += [replace(step, log=step.log and f"{below}/{step.log}") for step in own.steps]
@@ -77,3 +85,24 @@ def _without_cells(folder: Path, runs: list[Run]) -> Record:
         whole.planned = list(dict.fromkeys([*whole.planned, *own.planned]))
         whole.warnings = list(dict.fromkeys([*whole.warnings, *own.warnings]))
     return whole
+
+
+def _require_alike(first: Run, other: Run) -> None:
+    ours, theirs = _what_was_asked(first.record), _what_was_asked(other.record)
+    if unlike := sorted(name for name in ours | theirs if ours.get(name) != theirs.get(name)):
+        raise BadInput(
+            f"{first.folder} and {other.folder} differ in {', '.join(unlike)}. "
+            "Run every shard with the same command, but for --shard."
+        )
+
+
+def _what_was_asked(record: Record) -> dict[str, object]:
+    asked: dict[str, object] = {
+        f"--{name}": [_OF_THE_MACHINE.sub("", text) for text in texts]
+        for name, texts in record.settings.items()
+        if name not in _MAY_DIFFER
+    }
+    return asked | {
+        "--source": "source" in record.settings,
+        "the version of rocm-ports": record.tool_version,
+    }

@@ -50,12 +50,18 @@ class Listed:
     def own(self) -> set[str]:
         return {name for division in self.divisions for name in division.own}
 
+    @cached_property
+    def _by_words(self) -> dict[tuple[str, ...], str]:
+        """A JUnit report does not keep the white space in a name."""
+        return {tuple(name.split()): name for name in self.places}
+
     def name_for(self, test: str) -> str:
         """Return the listed name that covers a test, or nothing, as for an error in collection."""
         if test in self.places:
             return test
         starts = [test[: found.start()] for found in _END_OF_A_START.finditer(test)]
-        return next((name for name in reversed(starts) if name in self.places), "")
+        alike = (self._by_words.get(tuple(name.split())) for name in (test, *reversed(starts)))
+        return next(filter(None, alike), "")
 
     def is_another_shards(self, test: str) -> bool:
         return bool(name := self.name_for(test)) and name not in self.own

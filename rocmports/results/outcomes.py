@@ -42,6 +42,7 @@ def withdraw_passes(cases: Iterable[Case]) -> None:
 def decide(cell: CellResult) -> None:
     """Set the outcome, reason and exit status of a cell from its tests and its GPU evidence."""
     is_partial = any(division.is_partial for division in cell.divisions)
+    owes_results = any({*division.own} - {*division.exempt} for division in cell.divisions)
     lacks_evidence = cell.needs_gpu and not cell.gpu_evidence
     if cell.gpu_kind == "virtual":  # Nothing was computed, so nothing has passed or been measured.
         cell.cases = [case for case in cell.cases if case.outcome in ("failed", "expected-failure")]
@@ -54,7 +55,7 @@ def decide(cell: CellResult) -> None:
         cell.reason = _first_of([case for case in cell.cases if case.outcome == "failed"])
     elif cell.gpu_kind == "virtual" and not outcomes:
         cell.outcome, cell.status, cell.reason = "rehearsed", 0, _rehearsed(cell)
-    elif is_partial and outcomes <= {"skipped"}:
+    elif is_partial and (outcomes == {"skipped"} or not (outcomes or owes_results)):
         cell.outcome, cell.status, cell.reason = "not-run", 0, NONE_IN_SHARD
     elif not outcomes:
         cell.reason = "no test ran; check the suite's filters"

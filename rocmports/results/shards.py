@@ -1,6 +1,7 @@
 """Joins the shards of a cell into the result of a whole run, and checks that each test ran once."""
 
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import zip_longest
@@ -9,6 +10,7 @@ from rocmports.errors import Infra, worst
 from rocmports.results import outcomes
 from rocmports.results.division import Listed
 from rocmports.results.model import IN_FIRST_SHARD, LEFT_TO_MERGE, WHOLE_STEP, Case, CellResult
+from rocmports.results.redaction import MARK
 from rocmports.text import abridged
 
 Shards = Mapping[str, CellResult]
@@ -42,9 +44,11 @@ def joined(every: Shards) -> CellResult:
         return whole
     _require_evidence(whole, shards, listed)
     if problems := list(_miscounts(shards, listed)):
-        problems += [case.message for case in whole.cases if case.name == WHOLE_STEP]
+        # A crash or a failure may be their cause, and so is told first.
+        causes = [case.message for case in whole.cases if case.name == WHOLE_STEP]
         whole.cases = [case for case in whole.cases if case.name != WHOLE_STEP]
-        whole.cases.insert(0, Case(WHOLE_STEP, "failed", message="; ".join(problems)))
+        miscount = Case(WHOLE_STEP, "failed", message="; ".join(causes + problems))
+        whole.cases.insert(0 if causes else len(whole.cases), miscount)
     outcomes.decide(whole)
     if whole.outcome == "failed" == gravest.outcome:  # Bad input is status 2.
         whole.status = worst(cell.status for cell in shards.values())
@@ -67,10 +71,15 @@ def _why_incomplete(shards: Shards, stopped: Shards) -> str:
 def _cases(shards: Shards, listed: Listed) -> list[Case]:
     """Return the tests in the order of a whole run. Of one in several shards, the worst counts."""
     by_name: dict[str, list[list[Case]]] = defaultdict(list)
+    seen: Counter[str] = Counter()
     for cell in shards.values():
         namesakes = defaultdict(list)  # Two commands of a suite may give the same names.
         for case in cell.cases:
-            namesakes[case.name].append(replace(case))
+            name = case.name
+            if MARK in name:  # Tests that differ only in a secret are numbered, as in a whole run.
+                seen[name := re.sub(r" \([0-9]+\)$", "", name)] += 1
+                name += f" ({seen[name]})" if seen[name] > 1 else ""
+            namesakes[name].append(replace(case, name=name))
         for name, found in namesakes.items():
             by_name[name].append(found)
     cases = [
@@ -105,6 +114,6 @@ def _miscounts(shards: Shards, listed: Listed) -> Iterator[str]:
             yield f"shard {key} did not list {abridged(sorted(unlisted))}, which others did"
     if missing := [name for name in listed.places if name not in covered]:
         yield f"no shard has a result for {abridged(missing)}"
-    repeated = (name for name, keys in ran_in.items() if len(keys) > 1)
+    repeated = (name for name, keys in ran_in.items() if len(keys) > 1 and MARK not in name)
     if twice := [name for name in repeated if listed.name_for(name) not in exempt]:
         yield "several shards ran " + abridged([f"{n} ({', '.join(ran_in[n])})" for n in twice])

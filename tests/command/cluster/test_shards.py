@@ -59,6 +59,17 @@ def test_runs_with_no_plan_are_merged_and_only_then_published(own):
     assert is_whole(own, own.cells("matrix.merge", "shards"))
 
 
+def test_shards_must_have_been_asked_the_same_wherever_they_ran(own):
+    for number in (1, 2):
+        known = write(own.cwd / f"machine{number}/known.yaml", "[]")
+        here = f"--jobs={number}", f"--expected-failures={known}", f"--out=shards/{number}"
+        own("own.test", f"--shard={number}/2", "--env=MODE=fast", *here)
+    assert is_whole(own, own.cells("matrix.merge", "shards"))
+    own("own.test", "--shard=2/2", "--env=OTHER=1", "--out=unlike/2")
+    own("own.test", "--shard=1/2", "--out=unlike/1")
+    assert "differ in --env." in own("matrix.merge", "unlike", status=2).text
+
+
 def test_an_exported_plan_has_a_job_for_each_shard(own):
     plan = own.json("matrix.export", "--shards=2")
     build, first, second = plan["parts"]

@@ -108,7 +108,34 @@ def test_one_commands_evidence_is_not_that_of_another():
 )
 def test_a_miscount_fails_and_is_named(other, said):
     whole = joined(first(), other)
-    assert (whole.status, whole.reason, whole.cases[0].name) == (1, said, WHOLE_STEP)
+    assert (whole.status, whole.reason, whole.cases[-1].name) == (1, said, WHOLE_STEP)
+
+
+@pytest.mark.parametrize("name", ["a", WHOLE_STEP])
+def test_a_failure_is_told_before_the_results_that_it_cost(name):
+    whole = joined(first(), shard(["a", "//c:d"], Case(name, "failed", message="it crashed")))
+    assert whole.reason.removeprefix("a: ").startswith("it crashed")
+    assert any("no shard has a result" in case.message for case in whole.cases)
+
+
+def test_tests_that_differ_only_in_a_secret_are_all_kept():
+    listed = ["t[***]"] * 3
+    one, two = shard(listed[:1], "t[***]", listed=listed), shard(listed[1:], listed=listed)
+    two.cases = [Case("t[***]", "passed"), Case("t[***] (2)", "passed")]
+    outcomes.decide(two)
+    whole = joined(one, two)
+    assert [case.name for case in whole.cases] == ["t[***]", "t[***] (2)", "t[***] (3)"]
+    assert whole.outcome == "passed"
+
+
+def test_a_report_need_not_keep_the_white_space_in_a_name():
+    listed = ["b", "x \ty "]
+    whole = joined(first(listed=listed), shard(listed[1:], "x y", listed=listed))
+    assert whole.outcome == "passed"
+
+
+def test_a_shard_that_ran_none_of_its_tests_fails():
+    assert (shard(["b"]).status, shard(["b"], exempt=["b"]).status) == (1, 0)
 
 
 def test_a_fixtures_failure_in_any_shard_is_kept():
