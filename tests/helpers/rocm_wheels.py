@@ -2,7 +2,8 @@
 
 It imitates TheRock's build_tools/_therock_utils/py_packaging.py and the templates beside it. The
 runtime's files are in `_rocm_sdk_core`, and each target's in `_rocm_sdk_libraries`. The prefix,
-`_rocm_sdk_devel`, comes as a tar file of the other files and of links into those two.
+`_rocm_sdk_devel`, comes as a tar file of the other files and of links into those two. A link to a
+file becomes a hard link.
 """
 
 import io
@@ -24,6 +25,7 @@ assert sys.argv[1:] == ["path", "--root"] and metadata.files("rocm-sdk-devel")
 package = Path(rocm_sdk_devel.__file__).parent
 site, root = package.parent, package.parent / "_rocm_sdk_devel"
 with tarfile.open(package / "_devel.tar") as tar:
+    links = []
     for member in tar:
         path = site / member.name
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -34,6 +36,11 @@ with tarfile.open(package / "_devel.tar") as tar:
             os.link(os.path.normpath(path.parent / member.linkname), path)
         else:
             path.symlink_to(member.linkname)
+            links.append(path)
+for path in filter(Path.is_file, links):
+    if (real := path.resolve()).is_relative_to(site.resolve()):
+        path.unlink()
+        os.link(real, path)
 for manifest in site.glob("_rocm_sdk_libraries/.devel_links/*"):
     name = manifest.read_text()
     (root / name).parent.mkdir(exist_ok=True)

@@ -1,5 +1,6 @@
 """One program or library: what it needs, the GPU code that it holds, and its kernel data."""
 
+import os
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -69,6 +70,19 @@ class Binary:
     def is_code_object(self) -> bool:
         """It is GPU code alone, which a program loads from its file."""
         return self.elf.machine == elf.AMDGPU
+
+
+def main_name(root: Root, path: PurePosixPath) -> PurePosixPath:
+    """Return the one path that stands for all of a library's names in its folder.
+
+    In AMD's wheels those are hard links, of which the longest counts.
+    """
+    file = root.host(path := root.real(path))
+    if ".so" not in path.name or not file.is_file() or file.stat().st_nlink == 1:
+        return path
+    related = (n for n in root.names(path.parent) if policy.stem(n) == policy.stem(path.name))
+    same = (n for n in related if os.path.samestat(file.with_name(n).lstat(), file.stat()))
+    return path.with_name(max(same, key=len))
 
 
 def load(root: Root, path: PurePosixPath) -> Binary | None:

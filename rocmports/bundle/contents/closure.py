@@ -49,7 +49,7 @@ def resolve(
 
     `load` reads a file, for a caller that has read them all already.
     """
-    load = load or partial(binary.load, root)
+    load = load or (lambda path: binary.load(root, binary.main_name(root, path)))
     closure, starts = Closure(), list(starts)
     given = {start.elf.soname or start.path.name: start for start in starts}
     seen = {start.path: start for start in starts}

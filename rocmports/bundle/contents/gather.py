@@ -175,7 +175,8 @@ def _read(
         shown = root.show(path)
         if not root.open(path).exists():
             raise Failed(f"{shown} does not exist. Check the path, and that it was built.")
-        item = loaded.get(root.real(path)) or binary.load(root, path)
+        main = binary.main_name(root, path)
+        item = loaded.get(main) or binary.load(root, main)
         if system == "windows" and not (item and item.is_for_windows):
             raise Failed(f"{shown} is not a program or DLL for x86-64 Windows. Check it, and --os.")
         if not item or (system != "windows" and item.elf.machine != elf.X86_64):
@@ -197,9 +198,10 @@ def _located(root: Root, name: str, folders: Sequence[str]) -> PurePosixPath:
 def _with_links(root: Root, path: PurePosixPath) -> Iterator[PurePosixPath]:
     """Yield a library, then its other names in the same folder."""
     yield path
+    main = binary.main_name(root, path)
     for other in root.names(path.parent):
         related = policy.stem(other) == policy.stem(path.name)
-        if related and root.real(path.parent / other) == root.real(path):
+        if related and binary.main_name(root, path.parent / other) == main:
             yield path.parent / other
 
 

@@ -27,7 +27,7 @@ def test_the_wheels_become_one_folder_and_are_pinned(toy, server, flags, tmp_pat
     (prefix,) = tmp_path.glob("cache/rocm/*")
     assert cell["rocm_version"] == "10.2.0" and cell["cases"][0]["name"] == f"{prefix}/bin/hipcc"
     assert [path.name for path in prefix.glob(".kpack/*")] == ["blas_lib_gfx942.kpack"]
-    assert [path.name for path in prefix.rglob("*") if path.is_symlink()] == ["libamdhip64.so"]
+    assert (prefix / "lib/libamdhip64.so").samefile(prefix / "lib/libamdhip64.so.7")
     assert (prefix / "lib/libamdhip64.so").read_text() == "runtime"
     assert not list(prefix.rglob("_rocm_sdk*"))
 

@@ -170,3 +170,13 @@ def test_a_runtime_of_another_release_than_the_label_is_told(app, version, is_ot
 def test_the_manifest_tells_of_a_command_that_stopped_early(app):
     bundle, _ = app("out", usage=Usage(["app", "app -x"], [], [], stopped=["app -x"]))
     assert "`app -x` stopped early" in warnings_in(bundle)
+
+
+def test_a_librarys_hard_links_are_one_file_in_the_bundle(tmp_path):
+    library = build(tmp_path / "lib/libmine.so.1", "int one;", sections=fat(GFX))
+    for name in ("libmine.so", "libmine.so.1.2"):
+        library.with_name(name).hardlink_to(library)
+    contents = Contents(libraries=(str(library.with_name("libmine.so")),))
+    bundle, _ = unpacked(contents, tmp_path / "out")
+    names = list(bundle.glob("lib/libmine.so*"))
+    assert (len(names), len({path.resolve() for path in names})) == (3, 1)
