@@ -56,17 +56,20 @@ class VirtualRun(CommandRun):
     def _excerpt(self, log: Path, start: int) -> str:
         return port_code.call(partial(excerpt, log, start), self.activity)
 
-    def _check_runtime(self, executor: Executor, step: Command, seen: Trace) -> str:
+    def _check_runtime(self, executor: Executor, step: Command, ending: Ending) -> str:
         """Return what of ours may have made a program fail, if anything.
 
         Our own program is tried on the same runtime. If it passes, the requests that were refused
-        to it too are harmless.
+        to it too are harmless. So are all, if what the program could not load explains its failure.
         """
-        gpus = step.virtual_gpus
+        gpus, seen = step.virtual_gpus, ending.trace
         assert gpus
+        if _lacks_part_of_the_runtime(seen):
+            return ""
+        harmless = seen.unanswered if ending.load_failure() else []
         runtime = next((path for path in seen.files if _stem(path) == "libamdhip64"), None)
-        if not runtime or not seen.opened or _lacks_part_of_the_runtime(seen):
-            return seen.first_unanswered()  # Otherwise the virtual GPU had no part in it.
+        if not runtime or not seen.opened:
+            return seen.first_unanswered(harmless)  # Otherwise the virtual GPU had no part in it.
         beside = str(PurePosixPath(runtime).parent)
         search = step.env.get("LD_LIBRARY_PATH")
         check = replace(
@@ -91,7 +94,7 @@ class VirtualRun(CommandRun):
                 return f"a test kernel of our own hung for {_CHECK_LIMIT:g} s"
         ours = trace.read(folder / TRACE)
         if status == _RUNTIME_DOES_NOT_LOAD or (code_object.KERNEL in ours.kernels and not status):
-            return seen.first_unanswered(harmless=ours.unanswered)
+            return seen.first_unanswered([*harmless, *ours.unanswered])
         complaint = re.search(r"^checker: (.*)", tail(activity.log), re.M)
         said = complaint[1] if complaint else f"status {status}"
         return f"copies and a launch of our own fail too ({'; '.join([said, *ours.unanswered])})"
@@ -130,7 +133,7 @@ class RehearsalRun(VirtualRun):
             shortfall = next(iter([*did.shortfalls, *(each.message for each in did.incidents)]), "")
             is_suspect = did.unanswered and (failure or ending.shortcoming())
             if not shortfall and (is_suspect or (failure and rehearsal.checks_runtime)):
-                shortfall = self._check_runtime(executor, step, did)
+                shortfall = self._check_runtime(executor, step, ending)
         if shortfall:
             return self._not_served(shortfall, optional=rehearsal.optional)
         seen = _summary(ending.trace, "" if failure else ending.shortcoming())
@@ -192,9 +195,10 @@ class EmulationRun(VirtualRun):
             has_failed = any(case.outcome == "failed" for case in verdict.cases)
             shortfall = next(iter(seen.shortfalls), "")
             if not shortfall and not seen.incidents and (has_failed or not seen.launches):
-                shortfall = self._check_runtime(executor, step, seen)
+                ending = self._ending(executor, output, seen)
+                shortfall = self._check_runtime(executor, step, ending)
                 if output and not shortfall:
-                    self._explain(executor, output, seen, verdict)
+                    self._explain(ending, verdict)
         if shortfall:
             # It ran, but lacks a feature.
             is_served = bool(seen.launches and (seen.shortfalls or seen.unanswered))
@@ -221,22 +225,23 @@ class EmulationRun(VirtualRun):
         finally:
             self.activity.limit(float("inf"))
 
-    def _explain(self, executor: Executor, output: Output, seen: Trace, verdict: Verdict) -> None:
-        """Add what the virtual GPU saw go wrong, such as that there is no code for the target."""
-        gfx = self.step.gfx
-        ending = Ending(
-            gfx=gfx,
+    def _ending(self, executor: Executor, output: Output | None, seen: Trace) -> Ending:
+        return Ending(
+            gfx=self.step.gfx,
             trace=seen,
-            status=output.status,
-            printed=self._excerpt(output.log, output.start),
-            other_targets=dict(_built_for_others(executor, seen, gfx)),
+            status=output.status if output else None,
+            printed=self._excerpt(output.log, output.start) if output else "",
+            other_targets=dict(_built_for_others(executor, seen, self.step.gfx)),
         )
+
+    def _explain(self, ending: Ending, verdict: Verdict) -> None:
+        """Add what the virtual GPU saw go wrong, such as that there is no code for the target."""
         failures = [case for case in verdict.cases if case.outcome == "failed"]
         if not failures:  # It launched no kernel, and still passed.
             is_whole = not (self.division and self.division.is_partial)
             if is_whole and not verdict.gpu_evidence and (cause := ending.load_failure()):
                 verdict.cases.append(Case(WHOLE_STEP, "failed", message=cause))
-        elif len(verdict.cases) == 1 or not seen.launches:  # So the cause is this test's.
+        elif len(verdict.cases) == 1 or not ending.trace.launches:  # So the cause is this test's.
             # On GPUs that compute, an abort needs no explaining: it is how many tests fail.
             cause = ending.load_failure() or replace(ending, on_wrong_results="aborts").crash()
             for case in failures if cause else ():

@@ -84,6 +84,8 @@ def test_an_unknown_request_counts_only_if_the_program_then_fails(warm_cli, task
     assert success in warm_cli(*start).stdout
     warm_cli(*start, "fail", status=3)
     assert "unanswered: ioctl 0x7f on /dev/kfd" in warm_cli.record()["cells"][0]["reason"]
+    warm_cli(*start, "load", "/absent/more.hsaco", "fail", status=1)
+    assert "looked for /absent/more.hsaco" in warm_cli.record()["cells"][0]["reason"]
 
 
 def test_an_unknown_request_that_the_runtime_can_do_without_excuses_no_failure(warm_cli):
