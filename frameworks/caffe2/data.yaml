@@ -108,6 +108,7 @@ pytest:
 wheel:
   first: "6.4"
   folder: https://repo.radeon.com/rocm/manylinux/rocm-rel-VERSION/
+  first_preview: "7.9" # The previews until first_from_therock have theirs in neither.
   first_from_therock: "7.14"
   python: "3.12"
 

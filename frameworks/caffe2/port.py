@@ -1,8 +1,9 @@
 """Caffe2's suites, each named for what it really tests."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from rocmports.api import (
     HOUR,
@@ -116,7 +117,18 @@ def legacy_py(job: Job, gpus: int = 1) -> Iterator[Step]:
     )
 
 
-_suite = partial(Suite, origins=("source",))
+def _of_a_build(steps: Callable[[Job], Iterable[Step]], job: Job) -> Iterable[Step]:
+    if wheel.is_named(job) and not (job.settings.source or job.settings.ref):
+        raise Unsupported(
+            "this suite needs a source build, and not --wheel; pass --source or --ref"
+        )
+    return steps(job)
+
+
+def _suite(steps: Callable[[Job], Iterable[Step]], **more: Any) -> Suite:
+    return Suite(partial(_of_a_build, steps), origins=("source",), **more)
+
+
 PORT = Port(
     id="caffe2",
     not_on_windows="PyTorch dropped Caffe2 before it built for ROCm on Windows; use Linux or WSL",

@@ -46,7 +46,11 @@ class Wheel:
 
 def series_for(release: Release) -> str:
     """Return the version of AMD's wheel, which is that of the default source, or nothing."""
-    if release.distribution or not versions.at_least(release.version, DATA["wheel"]["first"]):
+    first, preview, therock = (
+        versions.at_least(release.version, DATA["wheel"][key])
+        for key in ("first", "first_preview", "first_from_therock")
+    )
+    if release.distribution or not first or (preview and not therock):
         return ""
     row = versions.row_for(release.version, DATA["sources"]) or {}
     return str(row["ref"]).removeprefix("release/")
@@ -59,6 +63,11 @@ def is_from_therock(release: Release) -> bool:
 
 def _folder(release: Release) -> str:
     return str(DATA["wheel"]["folder"]).replace("VERSION", versions.trimmed(release.version))
+
+
+def is_named(job: Job) -> bool:
+    """Tell whether --wheel, which other ports take too, names one of PyTorch."""
+    return bool(re.search(r"(^|[/\\])torch-[^/\\]+\.whl", str(job.settings[WHEEL])))
 
 
 def find(job: Job) -> Wheel:
@@ -113,7 +122,7 @@ def _ref_of_tests(path: Path, series: str, runtime: Runtime) -> Verdict:
     return Verdict(digest=commit if is_named else f"release/{series}")
 
 
-def _stage(path: Path, folder: Path, check: Step, runtime: Runtime) -> Verdict:
+def _stage(path: Path, folder: Path, check: Step, must_use_rocm: bool, runtime: Runtime) -> Verdict:
     """Put the wheel alone in `folder`, unless it is for CUDA or for another ROCm."""
     path, facts, rocm = under_own_name(path), _facts(path), runtime.verdict(check).rocm_version
     if "cuda" in facts:
@@ -121,7 +130,13 @@ def _stage(path: Path, folder: Path, check: Step, runtime: Runtime) -> Verdict:
     named = re.search(r"rocm(\d+(?:\.\d+)+)", path.name)
     built_for = named[1] if named else facts.get("rocm", facts.get("hip", rocm))
     # An `lw` wheel loads the ROCm that is installed. Others bring the one that their name states.
-    digits = 3 if named and ".lw." not in path.name else 2
+    brings_rocm = named and ".lw." not in path.name
+    if brings_rocm and must_use_rocm:
+        raise Unsupported(
+            f"{path.name} brings its own ROCm, and would not test yours; "
+            "pass --wheel, or --rocm with a release"
+        )
+    digits = 3 if brings_rocm else 2
     pairs = zip(re.findall(r"\d+", built_for)[:digits], re.findall(r"\d+", rocm), strict=False)
     if any(theirs != ours for theirs, ours in pairs):
         raise BadInput(
@@ -131,7 +146,7 @@ def _stage(path: Path, folder: Path, check: Step, runtime: Runtime) -> Verdict:
     with replacing(folder) as scratch:
         scratch.mkdir()
         shutil.copyfile(path, scratch / path.name)
-    return Verdict(notes={"wheel": path.name})
+    return Verdict(notes={"wheel": path.name} | ({"rocm": "the wheel's"} if brings_rocm else {}))
 
 
 def _check_target(path: Path, gfx: str, runtime: Runtime) -> None:
@@ -156,7 +171,8 @@ def _where_dependencies_are(job: Job) -> list[str]:
 def install(job: Job, wheel: Wheel) -> tuple[list[Step], Installed]:
     """Return the checks of the wheel, and an environment with it and with what its tests need."""
     folder = job.workspace / "wheel"
-    stage = partial(_stage, wheel.path, folder, job.check)
+    must_use_rocm = job.release.supplied_by_user and not job.settings[WHEEL]
+    stage = partial(_stage, wheel.path, folder, job.check, must_use_rocm)
     staged = job.call(
         "inspect wheel", stage, needs=wheel.needs, outputs=[folder], workspace=job.workspace
     )

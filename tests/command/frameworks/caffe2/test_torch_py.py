@@ -33,6 +33,7 @@ def test_each_release_takes_its_packages_from_its_own_place(cli):
     [
         ([], "pass --prebuilt"),
         (["--prebuilt", "--rocm=7.2-debian"], "pass --wheel"),
+        (["--prebuilt", "--rocm=7.12.0"], "pass --wheel"),
         (["--wheel=https://example.org/tensorflow-2.20.0-py3-none-any.whl"], "not torch-VERSION"),
     ],
 )
@@ -47,6 +48,12 @@ def test_a_users_wheel_chooses_the_python_and_a_named_test_is_not_skipped(cli):
     assert not [name for name in steps if "clone" in name]
     files = ["test_torch.py", "nn/test_convolution.py", "test_matmul_cuda.py"]
     assert steps["caffe2/10.2/gfx942/torch-py"]["argv"][-3:] == files
+
+
+def test_a_wheel_alone_starts_no_source_build(cli):
+    wheel = "--wheel=https://example.org/torch-2.9.1-cp312-cp312-linux_x86_64.whl"
+    cells = cli.cells("caffe2.test", wheel, "--dry-run")
+    assert [name for name, cell in cells.items() if not cell.get("reason")] == ["torch-py"]
 
 
 def test_a_folder_without_the_tests(cli):

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from frameworks.caffe2 import wheel
-from rocmports.api import BadInput, Infra, Verdict
+from rocmports.api import BadInput, Infra, Unsupported, Verdict
 from rocmports.rocm import releases
 from tests.helpers.caffe2 import make_wheel, version_file
 from tests.support import write
@@ -63,10 +63,19 @@ def test_a_wheel_must_be_for_the_release(tmp_path, version, facts, rocm, refusal
     runtime = SimpleNamespace(verdict=lambda step: Verdict(rocm_version=rocm))
     if refusal:
         with pytest.raises(BadInput, match=refusal):
-            wheel._stage(path, folder, None, runtime)
+            wheel._stage(path, folder, None, False, runtime)
     else:
-        assert wheel._stage(path, folder, None, runtime).notes == {"wheel": path.name}
+        assert wheel._stage(path, folder, None, False, runtime).notes["wheel"] == path.name
     assert (folder / path.name).exists() != bool(refusal)
+
+
+def test_a_wheel_with_its_own_rocm_is_no_test_of_the_users(tmp_path):
+    runtime = SimpleNamespace(verdict=lambda step: Verdict(rocm_version="7.2.0"))
+    light, whole = (made(tmp_path, f"2.9.1+rocm7.2.0{kind}.git7e19") for kind in (".lw", ""))
+    assert "rocm" not in wheel._stage(light, tmp_path / "a", None, True, runtime).notes
+    assert wheel._stage(whole, tmp_path / "b", None, False, runtime).notes["rocm"] == "the wheel's"
+    with pytest.raises(Unsupported, match="would not test yours"):
+        wheel._stage(whole, tmp_path / "c", None, True, runtime)
 
 
 @pytest.mark.parametrize(
