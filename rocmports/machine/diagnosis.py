@@ -2,6 +2,7 @@
 
 import os
 import stat
+import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -140,3 +141,9 @@ def closed_device(device: Path, *, engine_adds_groups: bool) -> Check:
         )
     opens_in_containers = engine_adds_groups and status.st_mode & stat.S_IWGRP
     return Check("permissions", "warning" if opens_in_containers else "failed", detail, remedy)
+
+
+def is_only_for_a_group(device: Path) -> bool:
+    """Tell whether only a group may open it. An access control list may name the user."""
+    has_acl = sys.platform == "linux" and "system.posix_acl_access" in os.listxattr(device)
+    return not (has_acl or device.stat().st_mode & stat.S_IWOTH)

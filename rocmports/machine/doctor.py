@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import stat
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -116,7 +115,7 @@ def _gpus(settings: Settings, engine: Engine | None, observer: Observer) -> Iter
             yield Check(name, "warning", "not tried, as there is no GPU to use")
         return
     devices = sorted({path for gpu in found for path in gpu.devices})
-    for_groups = any(not path.stat().st_mode & stat.S_IWOTH for path in devices)
+    for_groups = any(map(diagnosis.is_only_for_a_group, devices))
     if closed := [path for path in devices if not os.access(path, os.R_OK | os.W_OK)]:
         rootful = isinstance(engine, Oci) and not engine.rootless
         yield diagnosis.closed_device(closed[0], engine_adds_groups=rootful)

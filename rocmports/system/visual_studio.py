@@ -111,5 +111,5 @@ def clash_with(rocm_version: str) -> str:
     return (
         f"the <cmath> of MSVC {folder.name} clashes with the HIP headers of ROCm {rocm_version}. "
         "Add the MSVC 14.44 build tools in Visual Studio's installer and start from a plain "
-        "prompt, or use ROCm 10.0 or later."
+        "prompt, or use ROCm {}.{} or later.".format(*_FIRST_MENDED_ROCM)
     )

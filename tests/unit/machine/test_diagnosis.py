@@ -2,13 +2,14 @@
 
 import grp
 import os
+import struct
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
 from rocmports.config.settings import Settings
-from rocmports.machine.diagnosis import closed_device, docker_setup
+from rocmports.machine.diagnosis import closed_device, docker_setup, is_only_for_a_group
 
 PLAIN = {"SecurityOptions": ["name=seccomp,profile=builtin"], "DockerRootDir": "/var/lib/docker"}
 
@@ -61,3 +62,12 @@ def test_a_closed_device(name, mode, group, status, remedy):
     found = os.stat_result((mode, 0, 0, 1, 0, group, 0, 0, 0, 0))
     check = closed_device(SimpleNamespace(name=name, stat=lambda: found), engine_adds_groups=True)
     assert check.status == status and remedy in check.remedy
+
+
+def test_a_device_that_names_the_user_needs_no_group(tmp_path):
+    (device := tmp_path / "kfd").touch(0o660)
+    assert is_only_for_a_group(device)
+    entries = (1, 6, -1), (2, 6, 1000), (4, 6, -1), (16, 6, -1), (32, 0, -1)  # setfacl -m u:1000:rw
+    acl = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry) for entry in entries)
+    os.setxattr(device, "system.posix_acl_access", acl)
+    assert not is_only_for_a_group(device)
