@@ -43,7 +43,7 @@ def test_todays_tree(cli):
         "audit": "passed",
         "c10-hip": "passed",
         "torch-hip": "not-run",
-        **dict.fromkeys(("legacy-cpu", "legacy-cc", "legacy-py"), "unsupported"),
+        **dict.fromkeys(("torch-py", "legacy-cpu", "legacy-cc", "legacy-py"), "unsupported"),
     }
     good = {
         f"c10_hip_HIPTest/{name}": "passed" for name in ("Runtime.NamesSuccess", "Hipify.RanOnce")
@@ -102,7 +102,7 @@ def test_the_tree_of_2018(trial):
         "legacy-cpu": "passed",
         "legacy-cc": "not-run",
         "legacy-py": "not-run",
-        **dict.fromkeys(("c10-hip", "torch-hip"), "unsupported"),
+        **dict.fromkeys(("c10-hip", "torch-hip", "torch-py"), "unsupported"),
     }
     assert cases(cells["legacy-cpu"]) == {"common_test/Common.HasHipRuntime": "passed"}
     assert "libcaffe2_hip.so: gfx900" in logs(trial, "*audit*")
