@@ -8,7 +8,7 @@ import pytest
 from frameworks.tensorflow import cards
 from frameworks.tensorflow.data import wheel_row
 from rocmports.rocm import releases
-from tests.support import REPOSITORY, outcomes, write
+from tests.support import REPOSITORY, outcomes
 
 pytestmark = pytest.mark.extended
 
@@ -59,8 +59,6 @@ def test_our_list_of_its_cards_is_the_wheels_own(warm_cli):
 
 
 def test_the_stand_in_for_rccl_ends_a_program_that_calls_it(warm_cli):
-    write(warm_cli.cwd / "call.py", "import ctypes\nctypes.CDLL('librccl.so.1').ncclAllReduce()")
-    argv = "tf.exec", *RELEASE, "--prebuilt", "--", "python3", "call.py"
-    assert (
-        "ncclAllReduce was called, but this RCCL is a stand-in" in warm_cli(*argv, status=88).text
-    )
+    call = "import ctypes; ctypes.CDLL('librccl.so.1').ncclAllReduce()"
+    done = warm_cli("tf.exec", *RELEASE, "--prebuilt", "--", "python3", "-c", call, status=88)
+    assert "ncclAllReduce was called, but this RCCL is a stand-in" in done.text
