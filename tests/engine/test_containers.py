@@ -157,7 +157,7 @@ def test_a_gpu_that_opens_only_to_a_group_is_used_or_the_cause_is_named(toy, sit
     text += " >>/opt/rocm/bin/hipcc\n"  # Its test kernel now needs the device.
     write(toy.cwd / "image/Dockerfile", text)
     tag = f"localhost/rocmports-test-groups:{folder.name}"
-    site("build", f"--tag={tag}", f"--build-arg=BASE={IMAGE}", toy.cwd / "image")
+    site("build", "--network=host", f"--tag={tag}", f"--build-arg=BASE={IMAGE}", toy.cwd / "image")
     flags = "toy.test", "--suite=gpu", "--script=echo case a passed; echo evidence", "--image", tag
     layers = tag_of(toy, "--image", tag)
     try:
