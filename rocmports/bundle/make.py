@@ -39,7 +39,7 @@ def packing_port(
     plugins: Sequence[str],
     data: Sequence[tuple[str, str]],
     arguments: Sequence[str] = (),
-    on_wrong_results: OnWrongResults = "exits",
+    on_wrong_results: OnWrongResults = "ignores",
 ) -> tuple[Port, Settings]:
     """With no release, image or engine named, the libraries are the host's.
 

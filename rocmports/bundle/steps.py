@@ -52,7 +52,7 @@ def pack(
         given = (as_built(words, contents) for words in job.settings[flags.KEEP_FOR])
         every = [*commands, *(job.command("run", *argv) for argv in given)]
         trials: list[keep_used.Trial] = [
-            each if isinstance(each, tuple) else (each, "exits") for each in every
+            each if isinstance(each, tuple) else (each, "ignores") for each in every
         ]
         _, step = keep_used.steps(job, archive, trials, needs=tuple(needs))
     else:

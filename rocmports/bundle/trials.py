@@ -36,7 +36,7 @@ def rehearse(
     *,
     original: Command,
     bundled: Command,
-    on_wrong_results: OnWrongResults = "exits",
+    on_wrong_results: OnWrongResults = "ignores",
     by_default: bool = False,
 ) -> list[Step]:
     """Return the steps that try an archive on a virtual GPU of this cell's target.

@@ -362,7 +362,7 @@ class Job(Keyed):
         read: Callable[[Output], Verdict] | None = None,
         failure_statuses: Collection[int] = TEST_FAILURE,
         evidence_run: bool = False,
-        on_wrong_results: OnWrongResults = "exits",
+        on_wrong_results: OnWrongResults = "ignores",
         outputs: Iterable[Path] = (),
         workspace: Path | None = None,
         writable: Iterable[Path] = (),
@@ -409,7 +409,7 @@ class Job(Keyed):
         return self.rehearse(command, gpus, on_wrong_results) if virtual else command
 
     def rehearse(
-        self, command: Command, gpus: int = 1, on_wrong_results: OnWrongResults = "exits"
+        self, command: Command, gpus: int = 1, on_wrong_results: OnWrongResults = "ignores"
     ) -> Command:
         """Return `command` as a rehearsal on that many virtual GPUs of this cell's target."""
         return on_virtual_gpus(

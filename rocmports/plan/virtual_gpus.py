@@ -30,7 +30,7 @@ def on_virtual_gpus(
     targets: Sequence[str],
     *,
     compiler: Image | None,
-    on_wrong_results: OnWrongResults = "exits",
+    on_wrong_results: OnWrongResults = "ignores",
     optional: bool = False,
     checks_runtime: bool = True,
     reported: bool = True,

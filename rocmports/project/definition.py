@@ -100,7 +100,7 @@ _REHEARSED = "[[program, --quick]]"
 FILES = list_of(WORD, "[program, libmine.so]")
 VARIABLE = _matching(r"[A-Za-z_][A-Za-z0-9_]*", "a variable's name")
 BELOW = _matching(r"(?!/)(?!(.*/)?\.\.(/|$)).*", "a relative path without ..")
-REACTION = _one_of("exits", "aborts", "waits")
+REACTION = _one_of("ignores", "exits", "aborts", "waits")
 _PACKAGES = list_of(_matching(r"[a-z0-9][\w.+:~=-]+", "a package's name"), "[libnuma-dev]")
 _RELEASES = _matching(
     rf"all|amd|{'|'.join(CHANNEL_NAMES)}|[0-9]+\.[0-9]+(-debian)?",
@@ -213,7 +213,7 @@ class SuiteDefinition:
     cwd: str = key(WORD, "The folder to run in ({build}).", "")
     env: Mapping[str, str] = key(table_of(WORD, "{SIZE: small}", VARIABLE), "Its variables.", {})
     timeout: float = key(LIMIT, "Its time limit (1h).", 3600.0)
-    on_wrong_results: OnWrongResults = key(REACTION, _ON_WRONG_RESULTS, "exits")
+    on_wrong_results: OnWrongResults = key(REACTION, _ON_WRONG_RESULTS, "ignores")
     default: bool = key(SWITCH, "With false, it runs only when --suite names it.", True)
 
     def __post_init__(self) -> None:
@@ -258,7 +258,7 @@ class BundleDefinition:
         "or else the first program).",
         (),
     )
-    on_wrong_results: OnWrongResults = key(REACTION, _ON_WRONG_RESULTS, "exits")
+    on_wrong_results: OnWrongResults = key(REACTION, _ON_WRONG_RESULTS, "ignores")
 
     def __post_init__(self) -> None:
         if not self.programs and not self.libraries:

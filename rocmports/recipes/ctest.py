@@ -55,7 +55,7 @@ def run_ctest(
     env: Mapping[str, Arg] | None = None,
     gpus: int = 0,
     skip_gpu_tests: bool = False,
-    on_wrong_results: OnWrongResults = "exits",
+    on_wrong_results: OnWrongResults = "ignores",
     timeout: float = HOUR,
 ) -> Command:
     """Run the tests of `build`. `arguments` are CTest's own, such as `--label-regex`.

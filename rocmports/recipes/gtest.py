@@ -182,7 +182,7 @@ def run_gtest(
     env: Mapping[str, Arg] | None = None,
     cwd: Path | str | None = None,
     gpus: int = 0,
-    on_wrong_results: OnWrongResults = "exits",
+    on_wrong_results: OnWrongResults = "ignores",
     program_timeout: float = 900.0,
     side_by_side: bool = False,
 ) -> Step:

@@ -31,7 +31,7 @@ def run_program(
     metrics: Sequence[MetricPattern] = (),
     gpus: int = 0,
     evidence_run: bool = False,
-    on_wrong_results: OnWrongResults = "exits",
+    on_wrong_results: OnWrongResults = "ignores",
     env: Mapping[str, Arg] | None = None,
     cwd: Path | str = OUT,
     timeout: float = HOUR,

@@ -26,7 +26,7 @@ def run_pytest(
     python: Arg = "python3",
     env: Mapping[str, Arg] | None = None,
     gpus: int = 0,
-    on_wrong_results: OnWrongResults = "exits",
+    on_wrong_results: OnWrongResults = "ignores",
     installed: bool = False,
     network: bool = True,
     timeout: float = HOUR,

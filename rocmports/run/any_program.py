@@ -42,7 +42,7 @@ def port(
     name: str,
     words: Sequence[str],
     observer: Observer,
-    on_wrong_results: OnWrongResults = "exits",
+    on_wrong_results: OnWrongResults = "ignores",
 ) -> tuple[Port, Settings]:
     """Return the port that runs `name` with the arguments `words`, and its settings.
 

@@ -211,6 +211,8 @@ class EmulationRun(VirtualRun):
         if fault := next((each for each in seen.incidents if each.kind == "fault"), None):
             verdict.notes["gpu_fault"] = fault.message  # A test may expect it, or hide it.
         launches.record_in(verdict)
+        if emulation.summarised:
+            verdict.rehearsal = _summary(seen, "")
         return verdict
 
     def _emulate(self, executor: Executor, step: Command) -> tuple[Output | None, Verdict]:

@@ -39,9 +39,9 @@ ARCHIVE = o.positional("archive", "The bundle's archive.", o.existing)
 ON_WRONG_RESULTS: "o.Option[OnWrongResults]" = o.flag_only(
     o.value(
         "on-wrong-results",
-        "What it does on wrong results: exits (default), aborts or waits.",
-        o.choice("exits", "aborts", "waits"),
-        "exits",
+        "What it does on wrong results: ignores (default), exits, aborts or waits.",
+        o.choice("ignores", "exits", "aborts", "waits"),
+        "ignores",
     )
 )
 _OF_PORTS = (

@@ -87,7 +87,7 @@ class Ending:
     """Its output, or an `excerpt` of that."""
     other_targets: Mapping[str, Sequence[str]]
     """The files that it loaded which have GPU code but none for `gfx`, with their targets."""
-    on_wrong_results: OnWrongResults = "exits"
+    on_wrong_results: OnWrongResults = "ignores"
 
     def failure(self) -> str:
         """Return what stopped the program and the remedy, or nothing if it was rehearsed."""

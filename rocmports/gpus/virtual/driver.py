@@ -11,7 +11,7 @@ from rocmports.gpus.virtual import driver
 SOURCES = Path(__file__).parent / "c"
 
 Word = str | Path | tuple[str | Path, ...]
-OnWrongResults = Literal["exits", "aborts", "waits"]
+OnWrongResults = Literal["ignores", "exits", "aborts", "waits"]
 """What a program does when a kernel's results are wrong, as they always are in a rehearsal."""
 
 
@@ -74,7 +74,7 @@ class Rehearsal(VirtualGpus):
     An emulator, if there is one, runs only copies and fills that the library does not know.
     """
 
-    on_wrong_results: OnWrongResults = "exits"
+    on_wrong_results: OnWrongResults = "ignores"
     checks_runtime: bool = True
     """False if an earlier rehearsal has shown that the virtual GPU serves this runtime."""
     reported: bool = True

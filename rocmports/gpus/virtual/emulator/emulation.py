@@ -53,6 +53,8 @@ class Emulation(VirtualGpus):
     sanitize: bool = False
     judged: bool = True
     """False for a command of the user's, which gets no verdict and needs no evidence."""
+    summarised: bool = False
+    """Whether its verdict lists what it loaded and launched, as a rehearsal's does."""
     on_verdict: Callable[[Verdict], None] | None = None
     """Is called with the command's final verdict, even if a test has failed."""
 

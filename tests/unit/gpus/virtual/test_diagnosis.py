@@ -20,7 +20,7 @@ F rocm_dnn.cc:3739] call to miopenFindConvolutionForwardAlgorithm failed: miopen
 NOT_THERE = "cannot open shared object file: No such file or directory"
 
 
-def ending(status=0, printed="", launched=True, reaction="exits", others=None, **seen):
+def ending(status=0, printed="", launched=True, reaction="ignores", others=None, **seen):
     launches = [Launch("kernel", (64, 1, 1))] if launched else []
     return Ending(
         gfx="gfx90a",
