@@ -170,8 +170,9 @@ def with_compiler(base: Image) -> Layer:
 
 @cache
 def _driver_sources() -> object:
+    """Their place counts too, or two installations would rebuild one library under each other."""
     python = (_CHECKER.with_name(name) for name in ("topology.py", "code_object.py"))
-    return [content(path) for path in (driver.SOURCES, _CHECKER, *python)]
+    return [str(driver.SOURCES), *map(content, (driver.SOURCES, _CHECKER, *python))]
 
 
 @cache
