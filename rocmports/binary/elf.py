@@ -15,6 +15,8 @@ from rocmports.binary.blob import Blob, Damaged, Edit
 MAGIC = b"\x7fELF\x02\x01"
 X86_64, AMDGPU = 62, 224
 _LOAD, _DYNAMIC, _SHARED, _NOBITS = 1, 2, 3, 8
+_INTERPRETER, _STACK, _EXECUTABLE = 3, 0x6474E551, 1
+_FLAGS_1, _PIE = 0x6FFFFFFB, 0x8000000
 _NEEDED, _STRTAB, _STRSZ, _SONAME, _RPATH, _RUNPATH = 1, 5, 10, 14, 15, 29
 _VERNEED, _VERNEEDNUM, _IGNORED = 0x6FFFFFFE, 0x6FFFFFFF, 0x6FFFFDF8
 _MAX_ITEMS = 4096
@@ -55,6 +57,10 @@ class Elf:
     """The offset and size of each section that has bytes in the file."""
     is_library: bool = False
     """The loader can map it as a shared library: it is no object file, and has all its parts."""
+    is_program: bool = False
+    """It is started, and not loaded. Most programs can be mapped as libraries too."""
+    has_executable_stack: bool = False
+    """It asks for one, or does not say, which on x86-64 means the same."""
     soname: str = ""
     needed: list[str] = field(default_factory=list)
     search: list[SearchPath] = field(default_factory=list)
@@ -97,6 +103,9 @@ def read(file: Blob) -> Elf | None:
             ends = (offset + size for kind, offset, _, size in segments if kind == _LOAD)
             elf.is_library = file_type == _SHARED and max(ends, default=0) <= file.size
             break
+    flags = dict(struct.iter_unpack("<II48x", table))
+    elf.is_program |= _INTERPRETER in flags and not elf.soname
+    elf.has_executable_stack = machine == X86_64 and bool(flags.get(_STACK, -1) & _EXECUTABLE)
     return elf
 
 
@@ -110,6 +119,7 @@ def _read_dynamic(elf: Elf, file: Blob, dynamic: Blob, segments: list[tuple[int,
     table = dynamic.peek(0, min(dynamic.size // 16, _MAX_ITEMS) * 16)
     entries = list(takewhile(lambda entry: entry[0], struct.iter_unpack("<QQ", table)))
     values = dict(entries)
+    elf.is_program = bool(values.get(_FLAGS_1, 0) & _PIE)
     if _STRTAB not in values:
         return
     strings = file.part(position(values[_STRTAB]), values.get(_STRSZ, 0), "the string table")

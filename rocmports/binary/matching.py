@@ -14,14 +14,36 @@ GENERIC = {
     "gfx12-generic": ("gfx1200", "gfx1201"),
 }
 _MODES = list(product(("xnack+", "xnack-"), ("sramecc+", "sramecc-")))
+_WITH_SRAMECC = ("gfx908", "gfx90a", "gfx942", "gfx950")
+"""Their cards have it on. gfx906 is sold both ways."""
 # MIOpen writes the count of compute units straight after the target: gfx90a68.db.
 _IN_NAME = re.compile(r"gfx(?:[0-9]+(?:-[0-9])?-generic|1[0-9]{2}[0-9a-f]|[6-9][0-9][0-9a-f])")
 
 
 def serves(target: str, gfx: str) -> bool:
     """Tell whether code for `target` runs on the processor `gfx`, in at least one of its modes."""
-    processor = target.partition(":")[0]
-    return processor in (gfx, SPIRV) or gfx in GENERIC.get(processor, ())
+    return processor(target) in (gfx, SPIRV) or gfx in GENERIC.get(processor(target), ())
+
+
+def runs(target: str, gpu: str) -> bool:
+    """Tell whether code for `target` loads on a GPU, such as gfx90a or gfx90a:xnack+.
+
+    A mode that `gpu` does not state is as cards have it by default.
+    """
+    gfx, *stated = gpu.split(":")
+    usual = ["xnack-", *(["sramecc+"] if gfx in _WITH_SRAMECC else [])]
+    modes = {mode[:-1]: mode for mode in (*usual, *stated)}
+    needed = target.split(":")[1:]
+    return serves(target, gfx) and all(modes.get(mode[:-1], mode) == mode for mode in needed)
+
+
+def processor(target: str) -> str:
+    return target.partition(":")[0]
+
+
+def with_xnack(gpu: str) -> str:
+    """Return the GPU as HSA_XNACK=1 leaves it, unless its mode is stated."""
+    return gpu if "xnack" in gpu else f"{gpu}:xnack+"
 
 
 def kept(target: str, gpus: Iterable[str]) -> bool:
@@ -29,9 +51,9 @@ def kept(target: str, gpus: Iterable[str]) -> bool:
 
     It keeps generic code of unknown reach, and the -strict code of a processor's first revision.
     """
-    processor = target.partition(":")[0].removesuffix("-strict")
-    unknown = processor.endswith("-generic") and processor not in GENERIC
-    return unknown or any(serves(processor, gfx) for gfx in gpus)
+    name = processor(target).removesuffix("-strict")
+    unknown = name.endswith("-generic") and name not in GENERIC
+    return unknown or any(serves(name, gfx) for gfx in gpus)
 
 
 def every_mode(targets: Iterable[str]) -> bool:

@@ -1,7 +1,7 @@
 """GPU targets, the families that AMD ships them in, and the first releases that serve them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from rocmports.binary.matching import GENERIC
@@ -59,6 +59,7 @@ TARGETS = {
 FAMILIES = ("gfx94X", "gfx101X", "gfx103X", "gfx110X", "gfx115X", "gfx120X", "gfx125X", *GENERIC)
 """A generic target counts as the family of the targets that it covers."""
 NATIVE = "native"
+_MODE = "(?:xnack|sramecc)[+-]"
 CARDS = {
     "gfx803": "RX 470, RX 480, RX 570, RX 580, RX 590",
     "gfx900": "RX Vega 56, RX Vega 64, MI25",
@@ -105,7 +106,7 @@ def _of_card(name: str) -> str | None:
 def parse(word: str) -> str:
     """Return the target or family that GFX1100, 1100, gfx90a:xnack- or MI300X stands for."""
     # gfx1250's first revision may call itself gfx1250-strict. It runs gfx1250's code too.
-    modes = r"(?:(?<=1250)-strict|[:-](?:xnack|sramecc)[+-])+$"
+    modes = rf"(?:(?<=1250)-strict|[:-]{_MODE})+$"
     name = re.sub(rf"^(?:gfx)?|-(?:all|dcgpu|dgpu)$|{modes}", "", word.lower())
     name = "gfx" + name.replace("x", "X")
     if found := name if name in TARGETS or name in FAMILIES else _of_card(word):
@@ -117,12 +118,21 @@ def parse(word: str) -> str:
 
 def parse_list(texts: Sequence[str]) -> tuple[str, ...]:
     """Parse targets that commas, semicolons or spaces divide. A card's name may have spaces."""
-    found = []
+    found = (NATIVE if word.lower() == NATIVE else parse(word) for word in _names(texts))
+    return tuple(dict.fromkeys(found))
+
+
+def with_modes(gfx: str, texts: Sequence[str]) -> tuple[str, ...]:
+    """Return a target once for each way in which `texts` name it, such as gfx90a:xnack+."""
+    naming = (w for w in _names(texts) if w.lower() != NATIVE and gfx in members(parse(w)))
+    modes = (sorted(re.findall(_MODE, word.lower())) for word in naming)
+    return tuple(dict.fromkeys(":".join([gfx, *each]) for each in modes)) or (gfx,)
+
+
+def _names(texts: Sequence[str]) -> Iterator[str]:
     for item in (item.strip() for text in texts for item in re.split("[,;]", text)):
         is_one_name = _of_card(item) or re.match(r"(?i)(amd|radeon|rx|instinct)\b", item)
-        for word in [item] if is_one_name else words(item):
-            found.append(NATIVE if word.lower() == NATIVE else parse(word))
-    return tuple(dict.fromkeys(found))
+        yield from [item] if is_one_name else words(item)
 
 
 def check_served(gfx: str, version: str, first: str | None) -> None:

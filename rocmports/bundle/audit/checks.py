@@ -1,68 +1,35 @@
-"""The audit's checks. Each reads binaries and yields findings; none needs a GPU."""
+"""The audit's checks of libraries and their kernel data, and what packing asks of the audit."""
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
 from pathlib import PurePosixPath
 
 from rocmports.binary import matching
+from rocmports.bundle.audit import builds, gpu_code, machines, release
+from rocmports.bundle.audit.findings import (
+    DATA,
+    FILES,
+    GLIBC,
+    LIBRARIES,
+    ONE_ROCM,
+    SEARCH_PATHS,
+    Finding,
+    has,
+)
+from rocmports.bundle.audit.findings import some as some
+from rocmports.bundle.audit.kernels import kernel_names as kernel_names
 from rocmports.bundle.contents import policy, tensile
-from rocmports.bundle.contents.binary import Binary, code_objects
+from rocmports.bundle.contents.binary import Binary
 from rocmports.bundle.contents.gather import Gathered
 from rocmports.bundle.contents.requirements import dotted, floor
+from rocmports.errors import Infra
+from rocmports.rocm import installed
 from rocmports.system.root import Root
 
-CODE, DATA, LIBRARIES, ONE_ROCM = "gpu-code", "kernel-data", "libraries", "one-rocm"
-SEARCH_PATHS, LINKS, FILES, GLIBC = "search-paths", "links", "files", "glibc"
-EVERY = (CODE, DATA, LIBRARIES, ONE_ROCM, SEARCH_PATHS, LINKS, FILES, GLIBC)
 _RELEASE_IN_NAME = re.compile(r"\.so\.[0-9]+\.[0-9]+\.([5-9]|1[0-9])([01][0-9])(0[0-9])$")
 _ABI_IN_NAME = re.compile(r".*\.so\.[0-9]+(?=$|\.)|amdhip64(?:_[0-9]+)?\.dll$")
 _INSTALLATION = re.compile(r".*/(?:rocm|core)-[0-9][0-9.]*(?=/)|/opt/rocm(?=/)|/usr(?=/lib)")
-
-
-@dataclass(frozen=True)
-class Finding:
-    check: str
-    message: str
-    fails: bool = True
-    gfx: str = ""
-    """The one target that it concerns, if it does not concern all."""
-
-    def __str__(self) -> str:
-        return f"{'error' if self.fails else 'warning'}: {self.message}"
-
-
-NO_CODE = Finding(CODE, "there is no GPU code at all. Was it built with ROCm enabled?")
-
-
-def code(binaries: Sequence[Binary], gpus: Iterable[str]) -> Iterator[Finding]:
-    """Each binary that has GPU code must have some for each GPU."""
-    holders = [item for item in binaries if item.has_code and not item.is_code_object]
-    loose = [item for item in binaries if item.is_code_object and item.targets]
-    loose_targets = [target for item in loose for target in item.targets]
-    for item in binaries:
-        if item.elf.hides_gpu_code and item.stem not in policy.RUNTIMES:
-            message = f"the GPU code of {item} cannot be checked, since it has no section table."
-            yield Finding(CODE, f"{message} Strip it with a tool that keeps one.", fails=False)
-    for gfx in gpus:
-        for item in holders:
-            if finding := _coverage(item, gfx, _optional(item, binaries)):
-                yield finding
-        if loose and not any(matching.serves(target, gfx) for target in loose_targets):
-            message = f"{some(loose)} has no code for {gfx}; {_has(loose_targets)}."
-            yield Finding(CODE, message, not holders, gfx)
-
-
-def stand_ins(binaries: Iterable[Binary]) -> Iterator[Finding]:
-    """Tell of the libraries that --keep-used has trimmed, where no manifest does."""
-    for item in (item for item in binaries if item.stand_ins):
-        count = f"{item.stand_ins} of the {len(item.units)} code objects"
-        yield Finding(CODE, f"--keep-used has dropped {count} of {item}.", fails=False)
-
-
-def any_code(binaries: Iterable[Binary]) -> Iterator[Finding]:
-    if not any(item.has_code for item in binaries):
-        yield NO_CODE
 
 
 def kernel_data(
@@ -72,7 +39,7 @@ def kernel_data(
     for item in binaries:
         if not (kind := policy.KERNEL_DATA.get(item.stem)):
             continue
-        needed = bool(kind.index) and not _optional(item, binaries)
+        needed = bool(kind.index) and not gpu_code.is_optional(item, binaries)
         if not item.data:
             message = f"{item} has no kernel data: {item.data_places[0]} is not beside it."
             yield Finding(DATA, message, needed and not alone)
@@ -80,7 +47,7 @@ def kernel_data(
         for gfx in gpus:
             if not any(matching.serves(target, gfx) for target in item.data.targets):
                 lack = f"{item} has no kernel data for {gfx} in {item.data.relative}"
-                yield Finding(DATA, f"{lack}; {_has(item.data.targets)}.", needed, gfx)
+                yield Finding(DATA, f"{lack}; {has(item.data.targets)}.", needed, gfx, item)
 
 
 def kernel_files(
@@ -97,33 +64,6 @@ def kernel_files(
                 yield Finding(DATA, f"{subject} lacks {some(found.absent)}.", gfx=gfx)
             if found.damaged:
                 yield Finding(DATA, f"{subject} is damaged: {some(found.damaged)}.", gfx=gfx)
-
-
-def kernels(
-    root: Root, binaries: Sequence[Binary], gpus: Iterable[str], patterns: Sequence[str]
-) -> Iterator[Finding]:
-    """Each pattern must match the name of a kernel in the code for each GPU."""
-    for gfx in gpus if patterns else ():
-        todo = {pattern: re.compile(pattern) for pattern in patterns}
-        for data in (data for item in binaries for data in code_objects(root, item, gfx)):
-            names = kernel_names(data)
-            todo = {
-                text: regex for text, regex in todo.items() if not any(map(regex.search, names))
-            }
-            if not todo:
-                break
-        for pattern in todo:
-            yield Finding(f"kernel {pattern}", f"no kernel for {gfx} matches {pattern!r}.", gfx=gfx)
-
-
-def kernel_names(code_object: bytes) -> set[str]:
-    """Every kernel has a descriptor, whose symbol is its name and `.kd`. SPIR-V has only names."""
-    if b".kd\0" not in code_object:
-        return {name.decode() for name in re.findall(rb"[\w.$]{2,}", code_object)}
-    names, end = set(), 0
-    while (end := code_object.find(b".kd\0", end + 1)) > 0:
-        names.add(code_object[code_object.rfind(b"\0", 0, end) + 1 : end].decode("latin-1"))
-    return names
 
 
 def missing(libraries: Mapping[str, Sequence[Binary]], remedy: str = "") -> Iterator[Finding]:
@@ -197,13 +137,18 @@ def glibc(binaries: Iterable[Binary], oldest: tuple[int, ...], tag: str = "") ->
         yield Finding(GLIBC, f"{need}. For {dotted(oldest)}, build on an older distribution.")
 
 
-def some(items: Sequence[object]) -> str:
-    first = ", ".join(map(str, items[:3]))
-    return f"{first} and {len(items) - 3} more" if len(items) > 3 else first
+def before_packing(found: Gathered, gpus: Sequence[str]) -> list[Finding]:
+    """Return what would keep a bundle of these files from running on `gpus`.
+
+    Raise `Unsupported` if that is only what their ROCm release lacks.
+    """
+    findings = [*of_gathered(found, gpus)]
+    release.excuse(found, findings)
+    return findings
 
 
-def before_packing(found: Gathered, gpus: Sequence[str]) -> Iterator[Finding]:
-    """Yield what would keep a bundle of these files from running on `gpus`."""
+def of_gathered(found: Gathered, gpus: Sequence[str]) -> Iterator[Finding]:
+    """Check files together with all that they load. Each of `gpus` may state its modes."""
     remedy = "Install it, or name its folder with --env LD_LIBRARY_PATH=FOLDER."
     if found.system == "windows":
         folder = found.root.show(PurePosixPath(found.prefix, "bin"))
@@ -220,36 +165,14 @@ def before_packing(found: Gathered, gpus: Sequence[str]) -> Iterator[Finding]:
             message = f"{name} is not installed, so whatever opens it will fail."
             yield Finding(LIBRARIES, message, fails=False)
     yield from one_rocm(found.binaries)
-    yield from code(found.binaries, gpus)
-    yield from stand_ins(found.binaries)
-    yield from kernel_data(found.binaries, gpus)
-    yield from kernel_files(found.root, found.binaries, gpus)
-
-
-def _coverage(item: Binary, gfx: str, optional: bool) -> Finding | None:
-    usable = [target for target in item.targets if matching.serves(target, gfx)]
-    covered = sum(not set(usable).isdisjoint(unit) for unit in item.units)
-    if not usable:
-        kind = "code" if item.packs is None else "kpack archive"
-        message = f"{item} has no {kind} for {gfx}; {_has(item.targets)}."
-        return Finding(CODE, message, not optional, gfx)
-    if covered < len(item.units):
-        remark = f"has code for {gfx} in only {covered} of its {len(item.units)} translation units"
-    elif usable == [matching.SPIRV]:
-        remark = f"has only SPIR-V for {gfx}, which is compiled when it runs"
-    elif not matching.every_mode(usable):
-        remark = f"runs on {gfx} only as {' or '.join(usable)}"
-    else:
-        return None
-    return Finding(CODE, f"{item} {remark}.", fails=False)
-
-
-def _optional(item: Binary, binaries: Iterable[Binary]) -> bool:
-    if item.stem not in policy.OPTIONAL_FOR:
-        return False
-    users = {user.stem for user in binaries if item.stem in map(policy.stem, user.elf.needed)}
-    return users == {policy.OPTIONAL_FOR[item.stem]}
-
-
-def _has(targets: Iterable[str]) -> str:
-    return "it has " + (", ".join(matching.ordered(targets)) or "none")
+    with suppress(Infra):  # A ROCm from wheels states no version.
+        yield from release.runtime(found.binaries, installed.version_in(found.root, found.prefix))
+    if ("HSA_XNACK", "1") in found.contents.env:
+        gpus = [*map(matching.with_xnack, gpus)]
+    processors = [*dict.fromkeys(map(matching.processor, gpus))]
+    yield from gpu_code.coverage(found.binaries, gpus)
+    yield from gpu_code.stand_ins(found.binaries)
+    yield from kernel_data(found.binaries, processors)
+    yield from kernel_files(found.root, found.binaries, processors)
+    yield from machines.check(found.binaries)
+    yield from builds.native_flags(builds.cmake_folders(found.root, found.own))

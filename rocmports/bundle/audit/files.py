@@ -7,13 +7,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
 from rocmports.binary import elf
-from rocmports.bundle.audit import checks
-from rocmports.bundle.audit.checks import Finding
+from rocmports.bundle.audit.findings import FILES, Finding, some
 from rocmports.bundle.contents import policy
 from rocmports.bundle.contents.binary import Binary
 from rocmports.bundle.contents.manifest import Manifest
 from rocmports.system.operating import native
 from rocmports.system.root import Root
+from rocmports.text import MIB
 
 _LINKER_SCRIPT = re.compile(rb"\b(?:INPUT|GROUP) *\(")
 
@@ -37,11 +37,11 @@ def impostors(root: Root, loaded: Mapping[PurePosixPath, Binary | None]) -> Iter
         elif not start.startswith(b"\x7fELF\x01") and not _LINKER_SCRIPT.search(start):
             others.append(root.show(path))
     if flattened:
-        message = f"these links have become text files, and do not load: {checks.some(flattened)}"
-        yield Finding(checks.FILES, f"{message}. Pack and unpack with tools that keep links.")
+        message = f"these links have become text files, and do not load: {some(flattened)}"
+        yield Finding(FILES, f"{message}. Pack and unpack with tools that keep links.")
     if others:
-        message = f"these are not the libraries or GPU code that they seem: {checks.some(others)}"
-        yield Finding(checks.FILES, f"{message}. Fetch or build them again.")
+        message = f"these are not the libraries or GPU code that they seem: {some(others)}"
+        yield Finding(FILES, f"{message}. Fetch or build them again.")
 
 
 def misnamed(
@@ -54,7 +54,7 @@ def misnamed(
         item = loaded.get(root.real(path))
         if item and item.elf.soname and policy.stem(item.elf.soname) != policy.stem(path.name):
             message = f"{root.show(path)} is really {item.elf.soname}. Fetch or build it again."
-            yield Finding(checks.FILES, message)
+            yield Finding(FILES, message)
 
 
 def programs(
@@ -69,20 +69,27 @@ def programs(
         launcher = root.open(home / "bin" / name)
         if not program or not launcher.is_file() or not launcher.stat().st_size:
             message = f"the manifest names the program {name}, which bin/ or libexec/ lacks."
-            yield Finding(checks.FILES, message)
+            yield Finding(FILES, message)
         elif _has_windows_line_ends(launcher):
             message = f"the launcher bin/{name} has Windows' line ends, and does not start"
-            yield Finding(checks.FILES, f"{message}. Copy it with tools that leave text alone.")
+            yield Finding(FILES, f"{message}. Copy it with tools that leave text alone.")
         elif native.NAME == "windows":
             continue  # Its files have no modes.
         elif not launcher.stat().st_mode & root.host(program.path).stat().st_mode & stat.S_IXUSR:
             message = f"the program {name} is not executable in bin/ or libexec/"
-            yield Finding(checks.FILES, f"{message}. Pack and unpack with tools that keep modes.")
+            yield Finding(FILES, f"{message}. Pack and unpack with tools that keep modes.")
     folder = home / ("libexec" if described.programs else "lib")
     for name in described.plugins:
         if not loaded.get(root.real(folder / name)):
             message = f"the manifest names the plugin {name}, which {folder.name}/ lacks."
-            yield Finding(checks.FILES, message)
+            yield Finding(FILES, message)
+
+
+def turn_xnack_on(root: Root, home: PurePosixPath, described: Manifest) -> bool:
+    """Tell whether the launchers of a bundle's programs set HSA_XNACK=1."""
+    launchers = (root.open(home / "bin" / name) for name in described.programs)
+    small = (path for path in launchers if path.is_file() and path.stat().st_size < MIB)
+    return any(b"export HSA_XNACK=1\n" in path.read_bytes() for path in small)
 
 
 def _has_windows_line_ends(script: Path) -> bool:

@@ -8,9 +8,9 @@ from functools import cache
 from pathlib import Path, PurePosixPath
 
 from rocmports.archive.extract import extract, is_archive, names_in_zip
-from rocmports.binary import elf, pe
-from rocmports.bundle.audit import checks, files, windows
-from rocmports.bundle.audit.checks import Finding
+from rocmports.binary import elf, matching, pe
+from rocmports.bundle.audit import builds, checks, files, release, windows
+from rocmports.bundle.audit.findings import CODE, FILES, LIBRARIES, LINKS, NO_CODE, Finding, some
 from rocmports.bundle.audit.report import Demands, Report
 from rocmports.bundle.contents import binary, closure, manifest, requirements
 from rocmports.bundle.contents.binary import Binary
@@ -40,7 +40,7 @@ def audit_each(paths: Sequence[Path], demands: Demands) -> dict[Path, Report]:
         except BadInput as error:
             if len(paths) == 1:
                 raise
-            reports[path] = Report(demands.gpus, [], [Finding(checks.FILES, str(error))])
+            reports[path] = Report(demands.gpus, [], [Finding(FILES, str(error))])
     return reports
 
 
@@ -51,14 +51,15 @@ def audit(path: Path, demands: Demands) -> Report:
     try:
         item = binary.load(Root(), PurePosixPath(rooted(path.resolve())))
     except Failed as error:
-        return Report(demands.gpus, [], [Finding(checks.CODE, str(error))])
+        return Report(demands.gpus, [], [Finding(CODE, str(error))])
     return _audit_binary(Root(), item, demands) if item else _audit_archive(path, demands)
 
 
 def _audit_binary(root: Root, item: Binary, demands: Demands) -> Report:
     report = Report(demands.gpus or demands.default, [item])
     report.check(root, demands, closed=demands.self_contained, alone=True)
-    report.look_for_kernels(root, demands.kernels)
+    report.look_at_kernels(root, demands)
+    report.findings += builds.native_flags(builds.cmake_folders(root, [item]))
     if demands.self_contained and item.is_for_windows:
         lacked = closure.resolve_dlls(root, [item], [item.path.parent]).missing
         report.findings += checks.missing(lacked, "Put it in the same folder.")
@@ -102,10 +103,11 @@ def _audit_folder(folder: Path, demands: Demands, *, from_zip: bool = False) -> 
         for home, own in parts.items()
     )
     if reports:
-        rest.findings = [finding for finding in rest.findings if finding != checks.NO_CODE]
+        rest.findings = [finding for finding in rest.findings if finding != NO_CODE]
         rest.gpus = rest.gpus if rest.with_gpu_code else ()
     report = Report.joined([*reports, rest])
-    report.look_for_kernels(root, demands.kernels)
+    report.look_at_kernels(root, demands)
+    report.findings += builds.native_flags(builds.cmake_folders(root, report.binaries))
     tops = root.names(_TOP)
     top = _TOP / tops[0] if len(tops) == 1 and root.open(tops[0]).is_dir() else _TOP
     report.largest = requirements.size_breakdown(
@@ -124,7 +126,7 @@ def _load(
         try:
             loaded[path] = binary.load(root, path)
         except Failed as error:
-            damaged[path] = Finding(checks.CODE, str(error))
+            damaged[path] = Finding(CODE, str(error))
     data = _data(loaded)
     return (
         {path: item for path, item in loaded.items() if data.isdisjoint(path.parents)},
@@ -146,6 +148,8 @@ def _audit_part(
     """Audit the bundle in `home`, or if there is no manifest, the files outside any bundle."""
     root = tree.root
     report = Report(demands.gpus or (described.targets if described else demands.default))
+    if described and files.turn_xnack_on(root, home, described):
+        report.gpus = [*map(matching.with_xnack, report.gpus)]
     report.kept_used = described.keep_used if described else None
     closed = demands.self_contained or bool(described and described.self_contained)
     loaded = {path: tree.loaded[path] for path in paths if path in tree.loaded}
@@ -154,16 +158,18 @@ def _audit_part(
     report.findings += files.impostors(root, loaded)
     report.findings += files.misnamed(root, paths, loaded)
     report.check(root, demands, closed=closed)
+    if described:
+        report.findings += release.runtime(report.binaries, described.rocm_version)
     if report.kept_used:
-        report.findings.append(Finding(checks.CODE, report.kept_used.warning, fails=False))
+        report.findings.append(Finding(CODE, report.kept_used.warning, fails=False))
     if described and not described.gpu_code:  # It compiles its kernels as it runs, or has none.
-        report.findings = [finding for finding in report.findings if finding != checks.NO_CODE]
+        report.findings = [finding for finding in report.findings if finding != NO_CODE]
 
     for link in (path for path in paths if root.host(path).is_symlink()):
         if not _leads_inside(root.host(link), root.open(home)):
             message = f"the link {root.show(link)} leads to {root.host(link).readlink()}"
             place = "in the bundle" if described else "there"
-            report.findings.append(Finding(checks.LINKS, f"{message}, which is not {place}."))
+            report.findings.append(Finding(LINKS, f"{message}, which is not {place}."))
     if described and described.system == "windows":
         report.findings += windows.programs(described, home / "bin", report.binaries)
     elif described:
@@ -202,9 +208,9 @@ def _libraries(
     yield from checks.missing(absent) if closed else checks.from_outside(absent)
     if hidden:
         remedy = ", so it does not load. Link with -rpath '$ORIGIN/FOLDER'"
-        message = f"no RUNPATH leads to {checks.some(hidden)}"
+        message = f"no RUNPATH leads to {some(hidden)}"
         message += f"{remedy if closed else '; LD_LIBRARY_PATH must'}."
-        yield Finding(checks.LIBRARIES, message, closed)
+        yield Finding(LIBRARIES, message, closed)
 
 
 def _leads_inside(link: Path, folder: Path) -> bool:

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from rocmports.binary import matching
-from rocmports.bundle.audit import checks
-from rocmports.bundle.audit.checks import Finding
+from rocmports.bundle.audit import checks, gpu_code, kernels, machines
+from rocmports.bundle.audit.builds import CheckedIn
+from rocmports.bundle.audit.findings import Finding
 from rocmports.bundle.contents import requirements
 from rocmports.bundle.contents.binary import Binary
 from rocmports.bundle.contents.manifest import KeptUsed
@@ -18,11 +19,14 @@ from rocmports.system.root import Root
 @dataclass(frozen=True, kw_only=True)
 class Demands:
     gpus: tuple[str, ...] = ()
-    """The targets to check. If empty, those of the manifest are checked, or else `default`."""
+    """The targets to check, each perhaps with its modes. If empty, those of the manifest are
+    checked, or else `default`."""
     default: tuple[str, ...] = ()
     kernels: tuple[str, ...] = ()
     self_contained: bool = False
     glibc: tuple[int, ...] = ()
+    checked_in: CheckedIn = field(default_factory=CheckedIn)
+    """For a build's product, the files that came with its source."""
 
 
 @dataclass
@@ -35,6 +39,7 @@ class Report:
     """The size of the archive, if it is one."""
     kept_used: KeptUsed | None = None
     """What the manifest says of --keep-used."""
+    traps: kernels.Traps = field(default_factory=dict)
 
     @staticmethod
     def joined(parts: Sequence["Report"]) -> "Report":
@@ -51,9 +56,14 @@ class Report:
         return not any(finding.fails for finding in self.findings)
 
     @property
+    def processors(self) -> list[str]:
+        """The targets that were checked, without their modes."""
+        return list(dict.fromkeys(map(matching.processor, self.gpus)))
+
+    @property
     def failed_gpus(self) -> list[str]:
         failed = {finding.gfx for finding in self.findings if finding.fails}
-        return [gfx for gfx in self.gpus if gfx in failed or "" in failed]
+        return [gfx for gfx in self.processors if gfx in failed or "" in failed]
 
     @property
     def with_gpu_code(self) -> list[Binary]:
@@ -61,34 +71,41 @@ class Report:
 
     def check(self, root: Root, demands: Demands, *, closed: bool, alone: bool = False) -> None:
         """Check the binaries. If `closed`, they must load nothing from outside."""
-        binaries, gpus = self.binaries, self.gpus
+        binaries, gpus = self.binaries, self.processors
         dropped = self.kept_used.kernel_files if self.kept_used else []
         # Kernel data is GPU code too, and a damaged file may have some.
         has_data = any(item.data and item.data.targets for item in binaries)
+        copies = demands.checked_in.among(binaries)
         self.findings += [
-            *(() if self.findings or has_data else checks.any_code(binaries)),
-            *checks.code(binaries, gpus),
-            *(() if self.kept_used else checks.stand_ins(binaries)),
+            *(() if self.findings or has_data else gpu_code.any_code(binaries, copies)),
+            *gpu_code.coverage(binaries, self.gpus),
+            *(() if self.kept_used else gpu_code.stand_ins(binaries)),
             *checks.kernel_data(binaries, gpus, alone=alone),
             *checks.kernel_files(root, binaries, gpus, dropped),
             *checks.one_rocm(binaries),
             *checks.search_paths(binaries, closed),
             *checks.glibc(binaries, demands.glibc),
+            *machines.check(binaries),
         ]
 
-    def look_for_kernels(self, root: Root, patterns: Sequence[str]) -> None:
-        """Check for kernels on the wanted targets, or else on each target that has code."""
-        names = (name.partition(":")[0] for item in self.binaries for name in item.targets)
-        gpus = self.gpus or matching.ordered(names)
-        self.findings += checks.kernels(root, self.binaries, gpus, patterns)
+    def look_at_kernels(self, root: Root, demands: Demands) -> None:
+        """Check the kernels of the wanted targets. With none, patterns are for all targets."""
+        gpus = self.gpus
+        if demands.kernels and not gpus:
+            gpus = matching.ordered(name for item in self.binaries for name in item.targets)
+        copies = demands.checked_in.among(self.binaries)
+        made = [item for item in self.binaries if item not in copies]
+        findings, self.traps = kernels.check(root, made, gpus, demands.kernels)
+        self.findings += findings
 
     def as_json(self) -> dict[str, Any]:
         return {
             "ok": self.ok,
-            "gfx": list(self.gpus),
+            "gfx": self.processors,
             "failed_gfx": self.failed_gpus,
             "glibc": dotted(floor(self.binaries)),
             "libstdc++": dotted(floor(self.binaries, "GLIBCXX")),
+            "processor": requirements.processor(self.binaries),
             "rocm_major": requirements.rocm_major(self.binaries),
             "vc_redistributable": requirements.redistributable(self.binaries),
             "files": [
@@ -97,6 +114,7 @@ class Report:
                     "targets": item.targets,
                     "compressed": item.compressed,
                     "kernel_data": item.data and list(item.data.targets),
+                    "trapping_kernels": self.traps.get(item, {}),
                 }
                 for item in self.with_gpu_code
             ],
@@ -115,7 +133,7 @@ class Report:
         lines += requirements.size_lines(self.largest, self.packed)
         lines += filter(None, [requirements.sentence(self.binaries)])
         lines += map(str, sorted(self.findings, key=lambda finding: finding.fails))
-        gpus = ", ".join(self.failed_gpus or self.gpus)
+        gpus = ", ".join(self.failed_gpus or self.processors)
         scope = f" for {gpus}." if gpus else ". Name a GPU with --gfx to check it."
         return "\n".join([*lines, f"The audit {'passed' if self.ok else 'failed'}{scope}"])
 

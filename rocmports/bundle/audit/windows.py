@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 
 from rocmports.bundle.audit import checks
-from rocmports.bundle.audit.checks import Finding
+from rocmports.bundle.audit.findings import FILES, LIBRARIES, LINKS, Finding, some
 from rocmports.bundle.contents import binary, closure, policy
 from rocmports.bundle.contents.binary import Binary
 from rocmports.bundle.contents.manifest import Manifest
@@ -20,7 +20,7 @@ def programs(
         for name in names:
             if name.lower() not in held:
                 message = f"the manifest names the {kind} {name}, which bin/ lacks."
-                yield Finding(checks.FILES, message)
+                yield Finding(FILES, message)
 
 
 def libraries(root: Root, binaries: Sequence[Binary], closed: bool) -> Iterator[Finding]:
@@ -48,9 +48,9 @@ def libraries(root: Root, binaries: Sequence[Binary], closed: bool) -> Iterator[
         if policy.stem(name) in policy.OF_THE_DRIVER and is_forgotten:
             yield checks.from_the_driver(name, users)
         elif name in held:
-            message = f"{held[name]} is not beside the program, so {checks.some(users)}"
+            message = f"{held[name]} is not beside the program, so {some(users)}"
             remedy = "does not load. Move it there" if closed else "finds it only through PATH"
-            yield Finding(checks.LIBRARIES, f"{message} {remedy}.", closed)
+            yield Finding(LIBRARIES, f"{message} {remedy}.", closed)
         else:
             absent[name] = users
     yield from checks.missing(absent) if closed else checks.from_outside(absent)
@@ -66,16 +66,16 @@ def _doubtful_runtimes(
                 f"{item} is beside no program. Unless the program adds that folder to its search, "
                 "Windows silently loads the driver's copy."
             )
-            yield Finding(checks.LIBRARIES, message, fails=False)
+            yield Finding(LIBRARIES, message, fails=False)
         beside = (other for other in binaries if other.path.parent == item.path.parent)
         held = [other.elf.soname for other in beside if other.stem == "libamd_comgr"]
         named = closure.dlls_named_in(binary.constants(root, item), "amd_comgr") if held else []
         if named and not {*named} & {*held}:
             message = (
-                f"{item} names {named[0]}, and has only {checks.some(held)} beside it. Windows "
+                f"{item} names {named[0]}, and has only {some(held)} beside it. Windows "
                 "may silently load the driver's copy. Take comgr from the same ROCm's bin/."
             )
-            yield Finding(checks.LIBRARIES, message, fails=False)
+            yield Finding(LIBRARIES, message, fails=False)
 
 
 def zip_members(root: Root, paths: Sequence[PurePosixPath]) -> Iterator[Finding]:
@@ -85,7 +85,7 @@ def zip_members(root: Root, paths: Sequence[PurePosixPath]) -> Iterator[Finding]
         name = root.show(path)
         if (other := spellings.setdefault(name.lower(), name)) != name:
             message = f"{other} and {name} are one name on Windows. Leave one out."
-            yield Finding(checks.FILES, message)
+            yield Finding(FILES, message)
         if path.suffix.lower() in policy.PE_ENDINGS and root.host(path).is_symlink():
             message = f"{name} is a link, which Windows unpacks as text. Store the file itself."
-            yield Finding(checks.LINKS, message)
+            yield Finding(LINKS, message)

@@ -4,9 +4,10 @@ import os
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 
-from rocmports.binary import elf, fatbin, kpack, matching, pe
+from rocmports.binary import elf, fatbin, kpack, matching, pe, x86
 from rocmports.binary.blob import Blob, opened
 from rocmports.bundle.contents import policy
 from rocmports.gpus.virtual import code_object
@@ -14,6 +15,10 @@ from rocmports.system.root import Root
 
 FATBIN = ".hip_fatbin"
 _STAND_IN_SIZE = len(code_object.with_empty_kernel("gfx1100"))
+_FOR_EVERY_PROCESSOR = re.compile(
+    "|".join([*map(re.escape, policy.SYSTEM | policy.ROCM), "libLLVM.*", "libclang-cpp.*"])
+)
+"""These choose their code as they run, and are too large to be searched for that each time."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,8 @@ class Binary:
     data_places: tuple[str, ...] = ()
     """Where it looks for kernel data, from its own folder."""
     data: KernelFolder | None = None
+    file: Path | None = None
+    """Where it lies on the host."""
 
     def __str__(self) -> str:
         return self.shown
@@ -56,6 +63,15 @@ class Binary:
     @property
     def has_code(self) -> bool:
         return bool(self.units) or self.packs is not None
+
+    @cached_property
+    def processor(self) -> x86.Need:
+        """What it needs of the processor. The file is read when this is first asked."""
+        is_x86 = self.elf.machine in (elf.X86_64, pe.X86_64)
+        if not self.file or not is_x86 or _FOR_EVERY_PROCESSOR.fullmatch(self.stem):
+            return x86.Need()
+        with opened(self.file, self) as file:
+            return x86.need(file, self.elf)
 
     @property
     def is_for_windows(self) -> bool:
@@ -97,7 +113,7 @@ def load(root: Root, path: PurePosixPath) -> Binary | None:
             return None
         if isinstance(facts, pe.Pe):  # Windows knows a module by the name of its file.
             facts.soname = path.name.lower()
-        binary = Binary(path, root.show(path), facts)
+        binary = Binary(path, root.show(path), facts, file=root.host(path))
         if reference := facts.section(file, kpack.SECTION):
             binary.packs = kpack.packs(root, path, reference)
             binary.units = _packed_units(binary.packs)

@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 from typing import TypedDict
 
 from rocmports import text
+from rocmports.binary.x86 import Level
 from rocmports.bundle.contents import policy
 from rocmports.bundle.contents.binary import Binary
 
@@ -15,6 +16,18 @@ _OLD_TAGS = {"manylinux1": (2, 5), "manylinux2010": (2, 12), "manylinux2014": (2
 _RUNTIME = re.compile(r"lib(?:amdhip64|hiprtc)(?:-[0-9a-f]+)?\.so\.([0-9]{1,3})(?:\.[0-9.]+)?")
 _RUNTIME_DLL = re.compile(r"amdhip64_([0-9]{1,3})\.dll")
 _SHOWN = 5
+_VARIANT = re.compile(
+    r"(?i)[-_./]*(?:glibc-hwcaps/)?(?<![a-z0-9])(?:avx[0-9a-z]*|s?sse[0-9_]*|x86[-_]64[-_]v[234]|x64"
+    r"|baseline|generic|default|def|scalar|noavx|sandybridge|haswell|skylakex?|icelake|zen[0-9])"
+    r"(?:[-_](?:spr|vnni|bf16))*(?![a-z0-9])"
+)
+"""What tells a library's builds for several processors apart, of which its user loads one."""
+_SINCE = {
+    Level.SSE4: "x86-64-v2",
+    Level.AVX: "Sandy Bridge or Bulldozer, and later",
+    Level.AVX2: "x86-64-v3: Haswell or Zen, and later",
+    Level.AVX512: "x86-64-v4: Xeons since Skylake, or Zen 4 and later",
+}
 
 
 def floor(binaries: Iterable[Binary], library: str = "GLIBC") -> tuple[int, ...]:
@@ -29,10 +42,40 @@ def dotted(version: Iterable[int]) -> str:
     return ".".join(map(str, version))
 
 
+def processor(binaries: Sequence[Binary]) -> str:
+    """Return the newest instruction set that they need: SSE4, AVX, AVX2, AVX-512, or nothing."""
+    level = max(levels(binaries).values(), default=Level.BASELINE)
+    return str(level) if level else ""
+
+
+def levels(binaries: Sequence[Binary]) -> dict[Binary, Level]:
+    """Return what each needs. Of builds for several processors, the most modest is enough."""
+    places = {item: _VARIANT.sub("", str(item.path)) for item in binaries}
+    builds: dict[str, list[Binary]] = {}
+    for item, place in places.items():
+        builds.setdefault(place, []).append(item)
+    linked = {name for x in binaries if len(builds[places[x]]) == 1 for name in x.elf.needed}
+    found = {}
+    for item, place in places.items():
+        names = {other.elf.soname for other in builds[place]}
+        is_bound = item.elf.soname in linked and len(names) > 1
+        found[item] = min(x.processor.level for x in ([item] if is_bound else builds[place]))
+    return found
+
+
+def described(level: Level) -> str:
+    return f"a processor with {level!s} ({_SINCE[level]})"
+
+
 def rocm_major(binaries: Sequence[Binary]) -> int | None:
     """Return the major version of the HIP runtime that they need and do not hold themselves."""
-    found = (_RUNTIME.fullmatch(name) or _RUNTIME_DLL.fullmatch(name) for name in _lacked(binaries))
-    return max((int(match[1]) for match in found if match), default=None)
+    return max(filter(None, map(hip_major, _lacked(binaries))), default=None)
+
+
+def hip_major(name: str) -> int | None:
+    """Return the major version in the name of a HIP runtime, or None for any other name."""
+    match = _RUNTIME.fullmatch(name) or _RUNTIME_DLL.fullmatch(name)
+    return int(match[1]) if match else None
 
 
 def redistributable(binaries: Sequence[Binary]) -> list[str]:
@@ -56,6 +99,8 @@ def sentence(binaries: Sequence[Binary]) -> str:
         needs.append(f"the Visual C++ redistributable ({', '.join(names)})")
     if major := rocm_major(binaries):
         needs.append(f"ROCm {major}")
+    if level := max(levels(binaries).values(), default=Level.BASELINE):
+        needs.append(described(level))
     listed = " and ".join(filter(None, [", ".join(needs[:-1]), *needs[-1:]]))
     return f"Needs {listed}." if needs else ""
 

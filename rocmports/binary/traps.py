@@ -1,0 +1,144 @@
+"""Finds the kernels of a code object that cannot end but in a trap.
+
+A failed assertion, abort() and __builtin_trap() all come to `s_trap 2`, in the kernel or in what
+it calls. Only the instructions that steer are read. Whatever is not understood counts as a way out,
+so a working kernel is never named.
+"""
+
+import re
+import struct
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+from rocmports.binary import elf
+
+_SYMBOLS, _DYNAMIC_SYMBOLS, _FUNCTION = 2, 11, 2
+_MAX_DEPTH = 16
+
+
+@dataclass(frozen=True)
+class _Opcodes:
+    end: int
+    branch: int
+    conditional: range
+    """The last is `s_cbranch_execnz`."""
+    trap_number: int
+    get_pc: int
+    """`s_setpc_b64` and `s_swappc_b64` follow it."""
+
+    @property
+    def trap(self) -> bytes:
+        return bytes([2, 0, self.trap_number, 0xBF])
+
+    @property
+    def call(self) -> bytes:
+        """The last three bytes of a call, which keeps its return address in s[30:31]."""
+        return bytes([self.get_pc + 2, 0x9E, 0xBE])
+
+    @cached_property
+    def steering(self) -> re.Pattern[bytes]:
+        """Matches the last byte of such an instruction, which is the quickest to search for."""
+        program = re.escape(bytes([self.end, self.branch, self.trap_number, *self.conditional]))
+        counter = re.escape(bytes([self.get_pc + 1, self.get_pc + 2]))
+        pattern = rb"[\xbe\xbf](?:(?<=[%b]\xbf)|(?<=[%b][\x80-\xff]\xbe))" % (program, counter)
+        return re.compile(pattern)
+
+
+_GFX9 = _Opcodes(0x81, 0x82, range(0x84, 0x8A), 0x92, 0x1C)
+_GFX10 = _Opcodes(0x81, 0x82, range(0x84, 0x8A), 0x92, 0x1F)
+_GFX11 = _Opcodes(0xB0, 0xA0, range(0xA1, 0xA7), 0x90, 0x47)
+_BY_GENERATION = {"8": _GFX9, "9": _GFX9, "10": _GFX10, "11": _GFX11, "12": _GFX11}
+_RINGS_THE_DOORBELL = re.compile(rb"\x80\x4c.\xbe", re.DOTALL)
+"""What follows a trap on gfx11, which the compiler puts behind an `s_cbranch_execnz`."""
+
+
+def trapping(code: bytes, gfx: str) -> set[str]:
+    """Return the names of the kernels that always trap, in a code object for that processor."""
+    opcodes = _BY_GENERATION.get(gfx[3:-2])
+    if opcodes and code.startswith(elf.MAGIC) and opcodes.trap in code:
+        with suppress(struct.error, IndexError, ValueError):  # Then it names no kernel.
+            functions = list(_functions(code))
+            flow = _Flow(code, opcodes, {start: end for _, start, end in functions})
+            return {name for name, start, _ in functions if flow.always_traps(start)}
+    return set()
+
+
+def _functions(code: bytes) -> Iterator[tuple[str, int, int]]:
+    """Yield the name of each function, and where it starts and ends in the file."""
+    table_at, count = struct.unpack_from("<40xQ12xH", code)
+    sections = [struct.unpack_from("<4xI8xQQQI", code, table_at + 64 * n) for n in range(count)]
+    tables = {kind: rest for kind, _, *rest in sections}
+    at, size, link = tables.get(_SYMBOLS) or tables.get(_DYNAMIC_SYMBOLS) or (0, 0, 0)
+    for name, kind, home, address, length in struct.iter_unpack("<IBxHQQ", code[at : at + size]):
+        if kind & 0xF == _FUNCTION and 0 < home < count:
+            name += sections[link][2]
+            start = address - sections[home][1] + sections[home][2]
+            if 0 <= start < start + length <= len(code):
+                yield code[name : code.index(0, name)].decode("latin-1"), start, start + length
+
+
+class _Flow:
+    def __init__(self, code: bytes, opcodes: _Opcodes, ends: dict[int, int]) -> None:
+        self.code, self.opcodes, self.ends = code, opcodes, ends
+        self._known: dict[int, bool] = {}
+
+    def always_traps(self, start: int, depth: int = 0) -> bool:
+        if start not in self._known:
+            self._known[start] = False  # For a function that calls itself.
+            if (end := self.ends.get(start)) and depth < _MAX_DEPTH:
+                signs = self.opcodes.trap, self.opcodes.call
+                may_trap = any(self.code.find(sign, start, end) >= 0 for sign in signs)
+                self._known[start] = may_trap and self._walk(start, end, depth)
+        return self._known[start]
+
+    def _walk(self, start: int, end: int, depth: int) -> bool:
+        """Follow every path, until one of them leaves the function."""
+        code, opcodes = self.code, self.opcodes
+        todo, seen, has_trapped = [start], set(), False
+        while todo:
+            if (block := todo.pop()) in seen:
+                continue
+            seen.add(block)
+            if not start <= block < end or (at := self._next_steering(block, end)) is None:
+                return False
+            distance, opcode, kind = struct.unpack_from("<hBB", code, at)
+            following, target = at + 4, at + 4 + 4 * distance
+            if code.startswith(opcodes.call, at + 1):
+                # Nothing follows a call that the compiler knows not to return.
+                callee = self._callee(block, at)
+                ends_here = self.always_traps(callee, depth + 1) if callee else following == end
+                has_trapped |= ends_here
+                todo += [] if ends_here else [following]
+            elif kind == 0xBE or opcode == opcodes.end:
+                return False
+            elif code.startswith(opcodes.trap, at) or self._leads_to_a_trap(opcode, target):
+                has_trapped = True
+            elif opcode == opcodes.trap_number:  # A debugger's breakpoint.
+                todo.append(following)
+            else:
+                todo += [target] if opcode == opcodes.branch else [following, target]
+        return has_trapped
+
+    def _next_steering(self, at: int, end: int) -> int | None:
+        ends = (found.end() for found in self.opcodes.steering.finditer(self.code, at, end))
+        return next((last - 4 for last in ends if (last - at) % 4 == 0), None)
+
+    def _leads_to_a_trap(self, opcode: int, target: int) -> bool:
+        is_trap = opcode == self.opcodes.conditional[-1] and self.code.startswith(
+            self.opcodes.trap, target
+        )
+        return is_trap and bool(_RINGS_THE_DOORBELL.match(self.code, target + 4))
+
+    def _callee(self, block: int, call: int) -> int | None:
+        """Return the known function whose address this block has put in the call's register."""
+        register = self.code[call]
+        get_pc = bytes([0, self.opcodes.get_pc, 0x80 | register, 0xBE])
+        at = self.code.rfind(get_pc, block, call)
+        add = self.code.find(bytes([register, 0xFF, register, 0x80]), at, call) if at >= 0 else -1
+        if add < 0:
+            return None
+        # The distance counts from the instruction after s_getpc_b64.
+        callee: int = at + 4 + struct.unpack_from("<i", self.code, add + 4)[0]
+        return callee if callee in self.ends else None
