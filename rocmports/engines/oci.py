@@ -158,7 +158,9 @@ class Oci(Client):
             yield from (f"--memory={settings.memory}", f"--memory-swap={settings.memory}")
         if access.debug:
             yield from ("--cap-add=SYS_PTRACE", "--security-opt=seccomp=unconfined")
-        if grant.devices:  # Without it, seccomp refuses the calls that put memory near a GPU.
+        # Without it, Docker's seccomp profile refuses the calls that place memory. Podman's allows
+        # them, and there even an ordinary user's processes would hold the capability.
+        if grant.devices or (grant.places_memory and not self.podman):
             yield "--cap-add=SYS_NICE"
         yield from map(bind, (*access.mounts, *self._host_files(grant)))
         yield from (f"--device={path}:{inside}" for path, inside in grant.devices.items())

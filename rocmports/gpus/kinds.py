@@ -26,6 +26,8 @@ class Grant:
     groups: tuple[int, ...] = ()
     """The groups that may open the devices. They are numbers, since names differ in images."""
     variables: Mapping[str, str] = field(default_factory=lambda: {MASK: "-1"})
+    places_memory: bool = False
+    """Whether it must be able to choose its memory's NUMA node, as programs do beside a GPU."""
 
     def applied_to(self, env: Mapping[str, str]) -> dict[str, str]:
         """Return `env` with this grant's variables, and with no other mask that hides GPUs."""
@@ -68,7 +70,7 @@ def grant(gpus: Sequence[Gpu], *, contained: bool) -> Grant:
     if not gpus:
         return Grant()
     if gpus[0].virtual:  # The preloaded library shows just these, with no device and no mask.
-        return Grant(variables={})
+        return Grant(variables={}, places_memory=True)
     # A container holds no other GPUs, so there the numbers start at 0.
     numbers = range(len(gpus)) if contained else [gpu.index for gpu in gpus]
     variables = {MASK: ",".join(map(str, numbers))}
@@ -81,7 +83,9 @@ def grant(gpus: Sequence[Gpu], *, contained: bool) -> Grant:
         mounts = {path.resolve(): f"/usr/lib/{path.name}" for path in found}
     devices = {path: _inside(path) for gpu in gpus for path in gpu.devices}
     groups = tuple(sorted({path.stat().st_gid for path in devices}))
-    return Grant(devices=devices, mounts=mounts, groups=groups, variables=variables)
+    return Grant(
+        devices=devices, mounts=mounts, groups=groups, variables=variables, places_memory=True
+    )
 
 
 def _awaits_hip_info(settings: Settings) -> bool:
