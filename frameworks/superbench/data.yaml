@@ -124,6 +124,17 @@ programs:
   dist-inference: [dist_inference_cpp, dist_inference, rccl, hipblaslt]
   cpu-memory-bw-latency: [cpu_copy_performance, cpu_copy]
 
+# The parameters of a rehearsal. It makes few launches, and checks no result, since a program whose
+# check fails stops there with the return code of any other failure. GEMMs keep their shapes, by
+# which the libraries choose kernels, and gemm-flops has no parameter for its dozen rounds.
+rehearsed:
+  kernel-launch: [num_warmup=1, num_steps=2, interval=0]
+  gpu-copy-bw: [num_warm_up=1, num_loops=2, size=16777216, check_data=null]
+  gpu-stream: [num_warm_up=1, num_loops=2, size=16777216, check_data=null]
+  hipblaslt-gemm: [num_warmup=1, num_steps=2]
+  rccl-bw: [warmup_iters=1, iters=2, minbytes=1M, maxbytes=1M, check=0]
+  dist-inference: [num_warmup=1, num_steps=2]
+
 # The benchmarks' arguments where they run without SuperBench, by the name of the test.
 direct:
   rocblas-bench:

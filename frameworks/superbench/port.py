@@ -74,7 +74,7 @@ def config(job: Job) -> Iterator[Step]:
     needs: list[Step] = [programs.from_checkout(job, name) for name in buildable if name in names]
     if "rccl-bw" in names:
         needs.append(programs.rccl_tests(job))
-    yield runs.whole_config(job, path, names, [*needs, *programs.blas(job)])
+    yield runs.whole_config(job, path, [*needs, *programs.blas(job)])
 
 
 def unit(job: Job) -> Iterator[Step]:

@@ -21,9 +21,9 @@ from rocmports.api import (
     read_text,
 )
 
-from . import programs, readers
+from . import programs, readers, rehearsal
 from .checkout import DATA
-from .readers.model import Problem, about
+from .readers.model import Problem, Reading, about
 
 BENCHMARKS = Path(__file__).with_name("benchmarks.yaml")
 _EACH_BENCHMARK = Path(__file__).with_name("each_benchmark.sh")
@@ -44,11 +44,17 @@ def read_program(name: str, gfx: str, program: str, output: Output) -> Verdict:
     return verdict
 
 
-def read_results(benchmark: str, gfx: str, output: Output) -> Verdict:
-    """Read the result files of `sb exec`, which exits 0 whatever they hold."""
+def read_results(benchmark: str, gfx: str, output: Output, *, rehearsed: bool = False) -> Verdict:
+    """Read the result files of `sb exec`, which exits 0 whatever they hold.
+
+    A rehearsal's figures mean nothing, so there only a benchmark that did not finish fails.
+    """
     reading = readers.read_path(output.folder, [gfx])
     if benchmark and not (reading.rows or reading.problems):
-        reading.problems.append(Problem(0, benchmark, "SuperBench wrote no result for it"))
+        cause = "SuperBench wrote no result for it"
+        reading.problems.append(Problem(0, benchmark, cause, unfinished=True))
+    if rehearsed:
+        reading = Reading(problems=[problem for problem in reading.problems if problem.unfinished])
     verdict = reading.verdict()
     verdict.notes["program"] = f"SuperBench's {benchmark}" if benchmark else "SuperBench"
     return verdict
@@ -83,7 +89,10 @@ def _sb_exec(
     expected: str,
     launcher: Sequence[Arg] = (),
 ) -> Step:
-    """Run `sb exec`, which must leave a result for `expected` if that is given."""
+    """Run `sb exec`, which must leave a result for `expected` if that is given.
+
+    `arguments` must end with overrides, to which a rehearsal adds its own.
+    """
     if job.emulated:
         raise Unsupported(
             "it times work of a card's size, and an emulated GPU gives no figures; "
@@ -91,9 +100,11 @@ def _sb_exec(
         )
     installed = programs.package(job)
     sb = installed.outputs[0] / "bin/sb"
-    argv = programs.python(job), sb, "exec", "--output-dir", OUT, *arguments
+    argv: list[Arg] = [programs.python(job), sb, "exec", "--output-dir", OUT, *arguments]
+    if rehearsed := rehearsal.applies(job):
+        argv += rehearsal.overrides(benchmarks)
     env = {**_environment(job), "PYTHONPATH": installed.outputs[0]}
-    if {"rccl-bw", "dist-inference"}.intersection(benchmarks):
+    if {"rccl-bw", "dist-inference"} & {name.partition(":")[0] for name in benchmarks}:
         # For RCCL on older firmware of gfx942 and gfx950.
         env |= job.defaults({"HSA_NO_SCRATCH_RECLAIM": "1"})
     return job.command(
@@ -104,7 +115,7 @@ def _sb_exec(
         env=env,
         gpus=gpus,
         timeout=timeout,
-        read=partial(read_results, expected, job.gfx),
+        read=partial(read_results, expected, job.gfx, rehearsed=rehearsed),
     )
 
 
@@ -118,10 +129,10 @@ def through_sb(
     )
 
 
-def whole_config(job: Job, path: Path, benchmarks: Sequence[str], needs: Iterable[Step]) -> Step:
+def whole_config(job: Job, path: Path, needs: Iterable[Step]) -> Step:
     """Run the user's config on all GPUs. `sb exec` crashes unless there is a monitor section."""
     arguments: list[Arg] = ["-c", path, "-C", "superbench.monitor.enable=false"]
-    gpus = max(1, job.gpus)
+    gpus, benchmarks = max(1, job.gpus), list(dict.fromkeys(enabled_in(path)))
     return _sb_exec(
         job,
         benchmarks,
@@ -130,7 +141,7 @@ def whole_config(job: Job, path: Path, benchmarks: Sequence[str], needs: Iterabl
         gpus=gpus,
         timeout=12 * HOUR,
         expected="",
-        launcher=["sh", _EACH_BENCHMARK, "\n".join(dict.fromkeys(enabled_in(path)))],
+        launcher=["sh", _EACH_BENCHMARK, "\n".join(benchmarks)],
     )
 
 
@@ -138,8 +149,9 @@ def directly(job: Job, name: str) -> Iterator[Step]:
     """Run the BLAS benchmark program `name` without SuperBench, once for each of its tests.
 
     An emulated GPU gives no figures, so there only the test that checks the results runs.
+    Both programs exit with 0 on wrong results, so a rehearsal has nothing to allow for or to read.
     """
-    program = name
+    program, rehearsed = name, rehearsal.applies(job)
     if folders := programs.debian_folders(job):
         if name not in folders:
             raise Unsupported(f"Debian has no {name} for this release; use 7.2-debian")
@@ -148,26 +160,30 @@ def directly(job: Job, name: str) -> Iterator[Step]:
         if test in job.tests if job.tests else test == "verify" or not job.emulated:
             yield job.command(
                 f"{job.suite} {test}",
-                *_on_path(job, program, *flags.split()),
+                *_on_path(
+                    job, program, *(rehearsal.one_round(flags) if rehearsed else flags).split()
+                ),
                 evidence_run=True,
                 needs=programs.blas(job),
                 env=_environment(job),
                 gpus=1,
-                read=partial(read_program, str(test), job.gfx, name),
+                read=None if rehearsed else partial(read_program, str(test), job.gfx, name),
             )
 
 
 def own_stream(job: Job) -> Step:
     """Run this port's own STREAM. It checks its results, for which a small size is enough."""
-    built = programs.stream(job)
+    built, rehearsed = programs.stream(job), rehearsal.applies(job)
+    read = partial(read_program, "", job.gfx, "rocm-ports' STREAM")
     short: list[Arg] = [built.outputs[0], "0", str(MIB)]
     return job.command(
         "stream",
-        *(short if job.emulated else [built.outputs[0], about(job.gfx)["transfers"]]),
+        *(short if job.emulated or rehearsed else [built.outputs[0], about(job.gfx)["transfers"]]),
         evidence_run=True,
         needs=[built],
         gpus=1,
-        read=partial(read_program, "", job.gfx, "rocm-ports' STREAM"),
+        read=rehearsal.read_stream if rehearsed else read,
+        on_wrong_results="exits",
     )
 
 

@@ -6,7 +6,7 @@ import uuid
 import pytest
 
 from tests.helpers.superbench_upstream import publish
-from tests.support import Cli, git, outcomes
+from tests.support import Cli, git, outcomes, write
 
 DEBIAN = "--rocm", "7.2-debian", "--gpu-policy", "off"
 
@@ -39,6 +39,11 @@ def test_an_emulated_gpu_runs_what_checks_its_results_and_gives_no_figures(warm_
     assert not any(cell["metrics"] for cell in cells.values())
 
 
+def test_a_virtual_gpu_rehearses_a_stream_that_checks_its_results(warm_cli):
+    flags = "--rocm=6.4-debian", "--gpu-policy=virtual", "--suite=stream"
+    assert outcomes(warm_cli.cells("superbench.test", *flags)) == {"stream": "rehearsed"}
+
+
 @pytest.fixture(scope="module")
 def upstream(tmp_path_factory):
     """The command, with one cache for the module, its flags for the look-alike, and that tree."""
@@ -63,6 +68,28 @@ def test_a_checkout_is_built_audited_and_tested(upstream):
         assert f"/{program}: gfx1100" in audited
     assert [case["outcome"] for case in cells["unit"]["cases"]] == ["passed"] * 6
     assert git(tree, "status", "--porcelain", "--ignored") == ""
+
+
+@pytest.mark.extended
+def test_a_rehearsal_makes_few_launches_and_has_numa(upstream):
+    cli, flags, _ = upstream
+    suites = "--gpu-policy=virtual", "--suite=kernel-launch,gpu-copy"
+    cells = cli.cells("superbench.test", *flags, *suites)
+    assert outcomes(cells) == {"kernel-launch": "rehearsed", "gpu-copy": "rehearsed"}
+    launches = {suite: cell["rehearsal"]["launches"] for suite, cell in cells.items()}
+    assert launches == {"kernel-launch": 2, "gpu-copy": 3}
+
+
+@pytest.mark.extended
+def test_a_benchmark_that_fails_under_sb_is_not_rehearsed(upstream, tmp_path):
+    cli, flags, _ = upstream
+    benchmarks = '{kernel-launch: {}, "kernel-launch:typo": {parameters: {num_step: 1}}}'
+    config = (
+        f'superbench: {{enable: [kernel-launch, "kernel-launch:typo"], benchmarks: {benchmarks}}}'
+    )
+    suite = "--gpu-policy=virtual", "--suite=config", "--sb-config", write(tmp_path / "c", config)
+    cell = cli.cells("superbench.test", *flags, *suite, status=1)["config"]
+    assert cell["outcome"] == "failed" and "its return code is 1" in str(cell["cases"])
 
 
 @pytest.fixture(scope="module")

@@ -87,7 +87,7 @@ def read_path(path: Path, gfx: Collection[str] = ()) -> Reading:
             reading.add(results.read(text or "[]", rank.parent.name, partial(read_log, gfx=gfx)))
         else:
             cause = "it began and left no results.json, so it crashed or was stopped"
-            reading.problems.append(Problem(0, rank.parent.name, cause))
+            reading.problems.append(Problem(0, rank.parent.name, cause, unfinished=True))
     return reading
 
 

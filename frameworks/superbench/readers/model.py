@@ -52,6 +52,8 @@ class Problem(NamedTuple):
     name: str
     """The row or benchmark that fails because of it."""
     cause: str
+    unfinished: bool = False
+    """Whether SuperBench's benchmark failed or left no result, whatever its figures are."""
 
     def __str__(self) -> str:
         """Return what follows the file's name in a message."""

@@ -36,8 +36,12 @@ def _leaves(value: object, depth: int = 0) -> Iterator[object]:
         yield value
 
 
+def _succeeded(code: object) -> bool:
+    return str(code) in ("0", "0.0")
+
+
 def _check_code(code: object) -> None:
-    if str(code) not in ("0", "0.0"):
+    if not _succeeded(code):
         text = str(code)[:40].removesuffix(".0")
         meaning = METRICS["return_codes"].get(text)
         raise Refused(f"its return code is {text}" + (f": {meaning}" if meaning else ""))
@@ -86,14 +90,16 @@ def _benchmark(name: str, metrics: object, code: object, raw: Reading) -> Readin
             raise Refused("it measured nothing")
     except Refused as refusal:
         causes = dict.fromkeys([str(refusal), *(problem.cause for problem in raw.problems[:1])])
-        return Reading(problems=[Problem(0, name, "; ".join(causes))])
+        return Reading(
+            problems=[Problem(0, name, "; ".join(causes), unfinished=not _succeeded(code))]
+        )
     return Reading(rows)
 
 
 def _entries(entry: object, name: str, read_log: Callable[[str], Reading]) -> Iterator[Reading]:
     if not isinstance(entry, dict):
         cause = "it left no result, as happens when SuperBench finds no GPU or no such benchmark"
-        yield Reading(problems=[Problem(0, name, cause)])
+        yield Reading(problems=[Problem(0, name, cause, unfinished=True)])
     elif "busbw" in map(str.lower, entry):
         yield read_rccl_record(entry)
     elif "return_code" in entry or "result" in entry:
@@ -124,7 +130,8 @@ def read(text: str, name: str, read_log: Callable[[str], Reading]) -> Reading:
             document, place = decoder.raw_decode(text, space.end() if space else place)
         except (ValueError, RecursionError) as error:
             cause = f"this is not JSON ({getattr(error, 'msg', 'too long a number, or too deep')})"
-            reading.problems.append(Problem(getattr(error, "lineno", 0), name, cause))
+            line = getattr(error, "lineno", 0)
+            reading.problems.append(Problem(line, name, cause, unfinished=True))
             break
         for entry in (document or [None]) if isinstance(document, list) else [document]:
             for found in _entries(entry, name, read_log):

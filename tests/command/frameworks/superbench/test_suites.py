@@ -85,6 +85,25 @@ def test_no_timed_run_is_logged(cli, release):
     assert not any("AMD_LOG_LEVEL" in step["env"] for step in timed)
 
 
+def test_only_a_rehearsal_has_few_rounds_and_no_checks(cli, tmp_path):
+    text = 'superbench: {enable: "gpu-copy-bw:mine", benchmarks: {"gpu-copy-bw:mine": }}'
+    flags = "--rocm=7.2-debian", "--source", CHECKOUT, "--sb-config", write(tmp_path / "c", text)
+    shortened = {
+        "kernel-launch": "benchmarks.kernel-launch.parameters.num_steps=2",
+        "gpu-copy": "benchmarks.gpu-copy-bw.parameters.check_data=null",
+        "rccl": "benchmarks.rccl-bw.parameters.check=0",
+        "config": "benchmarks.gpu-copy-bw:mine.parameters.num_loops=2",
+        "hipblaslt f16": "-k 4096 -i 1 -j 1",
+        "stream": "stream 0 1048576",
+    }
+    for policy in ("virtual", "auto"):
+        steps = planned(cli, *flags, "--gpu-policy", policy)[1]
+        found = {
+            name for name, words in shortened.items() if words in " ".join(steps[name]["argv"])
+        }
+        assert found == (shortened.keys() if policy == "virtual" else set())
+
+
 @pytest.mark.parametrize("main", [False, True])
 def test_a_gpu_stream_for_cuda_is_not_built(cli, tmp_path, main):
     tree = copy_checkout(tmp_path / "checkout", main=main)

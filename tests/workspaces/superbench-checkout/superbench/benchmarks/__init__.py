@@ -6,13 +6,18 @@ import subprocess
 import torch  # noqa: F401  Every command of `sb` imports it.
 
 from superbench.benchmarks.micro_benchmarks import (
+    gpu_copy_bw_performance,
     gpu_stream,
     hipblaslt_function,
     kernel_launch_overhead,
     rocm_gemm_flops_performance,
 )
 
-ANY_PLATFORM = {"kernel-launch": kernel_launch_overhead, "gpu-stream": gpu_stream}
+ANY_PLATFORM = {
+    "kernel-launch": kernel_launch_overhead,
+    "gpu-copy-bw": gpu_copy_bw_performance,
+    "gpu-stream": gpu_stream,
+}
 ROCM_ONLY = {"gemm-flops": rocm_gemm_flops_performance, "hipblaslt-gemm": hipblaslt_function}
 
 

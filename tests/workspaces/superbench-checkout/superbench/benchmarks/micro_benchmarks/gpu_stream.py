@@ -1,4 +1,4 @@
-OPTIONS = {"size": 4096 << 20, "check_data": []}
+OPTIONS = {"size": 4096 << 20, "num_warm_up": 20, "num_loops": 100, "check_data": []}
 
 
 def command(o):

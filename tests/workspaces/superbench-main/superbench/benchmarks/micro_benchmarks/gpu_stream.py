@@ -2,7 +2,7 @@ from enum import Enum
 
 Platform = Enum("Platform", "CUDA ROCM")
 PLATFORMS = [Platform.CUDA]
-OPTIONS = {"size": 4096 << 20, "check_data": []}
+OPTIONS = {"size": 4096 << 20, "num_warm_up": 20, "num_loops": 100, "check_data": []}
 
 
 def command(o):

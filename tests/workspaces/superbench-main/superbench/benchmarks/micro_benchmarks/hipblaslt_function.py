@@ -1,4 +1,4 @@
-OPTIONS = {"in_types": ["fp16"], "shapes": ["2048,2048,2048"]}
+OPTIONS = {"in_types": ["fp16"], "shapes": ["2048,2048,2048"], "num_warmup": 20, "num_steps": 50}
 
 
 def command(o):
