@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -54,6 +54,8 @@ class Release:
     """Those of `LIBRARIES` that cannot be installed beside this ROCm."""
     clang: str = ""
     """The compiler for CMake's HIP language, if `hipconfig` does not lead CMake to it."""
+    targets: tuple[str, ...] = field(default=(), repr=False)
+    """Those for which its rocBLAS has kernels, if they are known. No run depends on them."""
 
     @property
     def series(self) -> str:
@@ -113,6 +115,12 @@ def _words(name: str, key: str, value: Any) -> tuple[str, ...]:
     return tuple(map(str, items))
 
 
+def _targets(name: str, value: Any) -> tuple[str, ...]:
+    """Return the targets that a row names, with each family's members in its place."""
+    named = map(targets.parse, _words(name, "targets", value))
+    return tuple(dict.fromkeys(gfx for each in named for gfx in targets.members(each)))
+
+
 def _check_debian_keys(release: Release) -> None:
     from datetime import datetime
 
@@ -132,9 +140,10 @@ def _check_debian_keys(release: Release) -> None:
 
 
 def _row(name: str, row: Any) -> Release:
-    row = dict(yamlfile.mapping(row, [field.name for field in fields(Release)[1:]], name))
+    row = dict(yamlfile.mapping(row, [each.name for each in fields(Release)[1:]], name))
     try:
         packages, lacks = (_words(name, key, row.pop(key, [])) for key in ("packages", "lacks"))
+        served = _targets(name, row.pop("targets", []))
         if not all(isinstance(value, str) for value in row.values()):
             raise BadInput(f"release {name} holds a list or mapping where a value belongs.")
         if row.get("channel") not in CHANNEL_NAMES:
@@ -149,7 +158,9 @@ def _row(name: str, row: Any) -> Release:
             row.setdefault("prefix", installed.DISTRIBUTION_PREFIX)
         row = {key: str(value) for key, value in row.items()} | {"gfx": targets.parse(row["gfx"])}
         versions.order(row["version"])
-        release = Release(name=versions.release_name(name), packages=packages, lacks=lacks, **row)
+        release = Release(
+            name=versions.release_name(name), packages=packages, lacks=lacks, targets=served, **row
+        )
         _check_debian_keys(release)
         return release
     except BadInput as error:

@@ -14,6 +14,7 @@
   version: "5.7"
   base: debian:trixie
   gfx: gfx90a
+  targets: [gfx803, gfx900, gfx906, gfx908, gfx90a, gfx1010, gfx1030, gfx1100, gfx1101, gfx1102]
   snapshot: 20261121T120000Z
   lacks: [hipblaslt, miopen]
   clang: clang++-17
@@ -23,6 +24,7 @@
   version: "6.4"
   base: debian:forky
   gfx: gfx1100
+  targets: [gfx803, gfx900, gfx906, gfx908, gfx90a, gfx1010, gfx1030, gfx1100, gfx1101, gfx1102]
   snapshot: 20261030T120000Z
   lacks: [hipblaslt, miopen, rccl]
   packages: [hipcc, libamdhip64-dev, libhipblas-dev, librocblas-dev]
@@ -32,5 +34,8 @@
   base: debian:forky
   suite: experimental
   gfx: gfx1100
+  targets:
+    [gfx803, gfx900, gfx906, gfx908, gfx90a, gfx942, gfx1010, gfx1030, gfx1100, gfx1101, gfx1102,
+     gfx1151, gfx1200, gfx1201]
   snapshot: 20261030T120000Z
   packages: [hipcc, libamdhip64-dev, libhipblas-dev, librocblas-dev]

@@ -94,14 +94,13 @@ def list_releases(invocation: Invocation) -> int:
 
     settings = invocation.settings
     keys = ("name", "version", "channel", "gfx", "base")
-    rows = [
-        [getattr(row, key) for key in keys] for row in releases.table(settings.sections).values()
-    ]
+    rows = [asdict(row) for row in releases.table(settings.sections).values()]
     if settings.json:
-        listed = [dict(zip(keys, row, strict=True)) for row in rows]
+        listed = [{key: row[key] or None for key in (*keys, "targets")} for row in rows]
         print_json({"default": releases.DEFAULT, "releases": listed})
     else:
-        _print_table([list(keys), *rows])
+        lines = ([*(row[k] for k in keys), ",".join(row["targets"]) or "unknown"] for row in rows)
+        _print_table([[*keys, "targets"], *lines])
     return 0
 
 

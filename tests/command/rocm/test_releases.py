@@ -84,6 +84,19 @@ def test_a_target_that_is_not_served_spoils_only_its_cells(cli):
     assert [cell.get("outcome") for cell in cells] == [None, None, None, "unsupported"]
 
 
+def test_each_row_is_listed_with_its_targets_if_they_are_known(cli):
+    row = "releases: {7.2-mine: {channel: amd-apt, targets: %s}}"
+    write(cli.cwd / "rocm-ports.yaml", row % "[MI300X, gfx120X, gfx1201]")
+    listed = {each["name"]: each["targets"] for each in cli.json("rocm.list")["releases"]}
+    assert (listed["7.2-mine"], listed["7.2"]) == (["gfx942", "gfx1200", "gfx1201"], None)
+    assert "gfx942" in {*listed["7.2-debian"]} - {*listed["6.4-debian"]}
+    last = {line.split()[0]: line.split()[-1] for line in cli("rocm.list").stdout.splitlines()}
+    assert (last["7.2-mine"], last["7.2"]) == ("gfx942,gfx1200,gfx1201", "unknown")
+    for wrong, said in {"[gfx9999]": "unknown GPU target", "{a: b}": "a list of names"}.items():
+        write(cli.cwd / "rocm-ports.yaml", row % wrong)
+        assert said in cli("rocm.list", status=2).text
+
+
 def test_the_script_writes_github_output(cli, tmp_path):
     cli.env["GITHUB_OUTPUT"] = write(tmp_path / "output", "kept=1\n")
     script = [REPOSITORY / "ci/resolve-rocm-version.sh"]
