@@ -11,3 +11,4 @@ ports:
     bundle:
       programs: [llama-cli, llama-server, llama-bench, test-backend-ops]
       commands: [[test-backend-ops, test, -b, ROCm0, -o, ADD]]
+      on-wrong-results: exits

@@ -35,6 +35,8 @@ _VENDORED = re.compile(r"(?i)(?:^|/)(?:(?:third|3rd)[-_]?party|extern(?:als?)?|v
 class Target:
     name: str
     """The name of its file, without `.exe`."""
+    path: str
+    """Its file's, from the build folder and without `.exe`."""
     folder: str
     """Where it is defined, from the project's top."""
     is_program: bool
@@ -53,7 +55,8 @@ class CMakeProject:
     """The project's own options that are off, and that turn on HIP or the tests."""
     targets: dict[str, Target]
     """The project's own programs and libraries that a plain build makes."""
-    has_tests: bool
+    tested: set[str] | None
+    """The program of each test, as in `Target.path`. None if only a build can tell the tests."""
 
 
 def configure(
@@ -113,8 +116,13 @@ def _read(top: Path, copy: Path) -> CMakeProject:
         name=values["CMAKE_PROJECT_NAME"],
         switches=_switches(cache["entries"], lists["inputs"], copy),
         targets=targets,
-        has_tests=tests != [],
+        tested=None if tests is None else {_program(test, model["paths"]) for test in tests},
     )
+
+
+def _program(test: Json, folders: Json) -> str:
+    program: str = test.get("command", [""])[0]
+    return program.removeprefix(f"{folders['build']}/").removesuffix(".exe")
 
 
 def _target(target: Json, top: Path, folders: Json, tests: Iterable[Json]) -> Target:
@@ -122,6 +130,7 @@ def _target(target: Json, top: Path, folders: Json, tests: Iterable[Json]) -> Ta
     commands = {test["name"]: test["command"] for test in tests if "command" in test}
     return Target(
         name=path.name.removesuffix(".exe"),
+        path=target["artifacts"][0]["path"].removesuffix(".exe"),
         folder=target["paths"]["source"],
         is_program=target["type"] == "EXECUTABLE",
         installed="install" in target,

@@ -1,4 +1,4 @@
-# Builds, audits and rehearses on an ordinary runner. It needs no GPU.
+# Builds, audits and tests on an ordinary runner, with an emulated GPU.
 # Set the repository variable ROCM_PORTS to what pip should install, such as git+URL@COMMIT.
 name: ROCm
 
@@ -8,7 +8,7 @@ permissions:
   contents: read
 
 jobs:
-  rehearse:
+  test:
     runs-on: ubuntu-latest
     timeout-minutes: 120
     steps:
@@ -21,7 +21,7 @@ jobs:
           python3 -m venv "$RUNNER_TEMP/tool"
           "$RUNNER_TEMP/tool/bin/pip" install -q "${ROCM_PORTS:?Set the repository variable ROCM_PORTS.}"
           echo "$RUNNER_TEMP/tool/bin" >>"$GITHUB_PATH"
-      - run: rocm-ports run --gpu-policy virtual
+      - run: rocm-ports run --gpu-policy emulated
       - if: ${{ !cancelled() }}
         run: |
           cat runs/*/summary.md >>"$GITHUB_STEP_SUMMARY"

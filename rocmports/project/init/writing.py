@@ -10,8 +10,8 @@ from pathlib import Path
 from rocmports.config import file
 from rocmports.config.settings import Settings
 from rocmports.errors import BadInput, Error
-from rocmports.project.init import cmake_project
-from rocmports.project.init.cmake_project import CMakeProject, Target
+from rocmports.project.init import cmake_project, programs
+from rocmports.project.init.cmake_project import CMakeProject
 from rocmports.project.loading import RESERVED
 from rocmports.rocm import releases
 from rocmports.scheduler.runner import Observer
@@ -19,13 +19,8 @@ from rocmports.system import files
 from rocmports.text import read_text
 
 _NO_BUNDLE = "# bundle: {programs: [PROGRAM]}  # A tarball that needs no ROCm."
-_NO_SUITES = '# suites: {smoke: {run: ["{build}/PROGRAM"], gpu: true, expect: "PASSED"}}'
-_USES_HIP = re.compile(r"hip/hip_runtime|__global__|hipblas|rocblas")
-_ABORTS = re.compile(r"(?<!static_)\bassert\s*\(|\babort\s*\(|\bthrow\b")
-_LAUNCH = re.compile(r"<<<|hipLaunch\w*Kernel")
-_FUNCTION = re.compile(
-    r"\b(?!(?:if|for|while|switch|catch)\b)(\w+)\s*\([^;{}]{0,500}\)[\s\w]{0,40}\{"
-)
+_SUITES = "suites:  # With no GPU here, those that say emulate run on an emulated one."
+_NO_SUITES = '# suites: {smoke: {run: ["{build}/PROGRAM"], gpu: true, emulate: true}}'
 RELEASE = "7.2-debian"
 """The newest release that needs no server but Debian's."""
 WORKFLOW = Path(".github/workflows/rocm.yml")
@@ -50,7 +45,7 @@ def draft_for(folder: Path, settings: Settings, observer: Observer) -> Draft:
         (p for p in folder.iterdir() if re.fullmatch("(GNUm|[Mm])akefile", p.name)), None
     ):
         return Draft("make", folder.name, list(_make(makefile)))
-    if sources := sorted(path.name for path in folder.glob("*.hip")):
+    if sources := sorted(folder.glob("*.hip")):
         return Draft("HIP", folder.name, list(_loose_files(sources[0])))
     raise BadInput(
         f"{folder} has no CMakeLists.txt, pyproject.toml, setup.py, Makefile or .hip file. "
@@ -85,9 +80,10 @@ def _configured(folder: Path, settings: Settings, observer: Observer) -> Draft:
             switches += more
             project = cmake_project.configure(folder, switches, settings, observer)
     except Error as error:
-        template = [_cmake_build(switches), "# suites: {gpu: {ctest: {}, gpu: true}}", _NO_BUNDLE]
+        suites = "# suites: {gpu: {ctest: {}, gpu: true, emulate: true}}"
+        template = [_cmake_build(switches), suites, _NO_BUNDLE]
         return Draft("CMake", folder.name, template, str(error))
-    lines = [_cmake_build(switches), *_cmake_suites(project), *_cmake_bundle(project)]
+    lines = [_cmake_build(switches), *_cmake_suites_and_bundle(project)]
     return Draft("CMake", project.name, lines)
 
 
@@ -96,108 +92,62 @@ def _cmake_build(switches: Iterable[str]) -> str:
     return f"build: {{cmake: {{{options}}}}}  # Options. ROCm's are set for you."
 
 
-def _cmake_suites(project: cmake_project.CMakeProject) -> Iterator[str]:
-    if not project.has_tests:
-        yield _NO_SUITES
-        return
-    aborts = any(may_abort(project, t) for t in project.targets.values() if t.is_program)
-    reaction = ", on-wrong-results: aborts" if aborts else ""
-    yield "suites:"
-    yield "  cpu: {ctest: {skip-gpu-tests: true}}  # The tests that need no GPU."
-    yield f"  gpu: {{ctest: {{}}, gpu: true{reaction}}}  # All tests, if there is a GPU."
+def _gpu_suite(name: str, kind: str, value: str) -> str:
+    return f"  {name}: {{{kind}: {value}, gpu: true, emulate: true}}"
 
 
-def _cmake_bundle(project: cmake_project.CMakeProject) -> Iterator[str]:
-    if not (bundled := to_bundle(project)):
-        yield _NO_BUNDLE
-        return
+def _suites(lines: Sequence[str]) -> list[str]:
+    return [_SUITES, *lines] if lines else [_NO_SUITES]
+
+
+def _ctest_suites(project: CMakeProject) -> Iterator[str]:
+    if programs.tests_may_use_the_gpu(project):
+        yield "  cpu: {ctest: {skip-gpu-tests: true}}  # The tests that need no GPU."
+        yield _gpu_suite("gpu", "ctest", "{}") + "  # All tests."
+    elif project.tested:
+        yield "  cpu: {ctest: {}}  # No test seems to need a GPU."
+
+
+def _cmake_suites_and_bundle(project: CMakeProject) -> list[str]:
+    suites = list(_ctest_suites(project))
+    if not (bundled := programs.to_bundle(project)):
+        return [*_suites(suites), _NO_BUNDLE]
+    first, names = bundled[0], [program.name for program in bundled]
+    if (arguments := programs.gpu_arguments(first)) is None:
+        suites.append(_gpu_suite("program", "run", _listed([f"./{first.path}"])))
+    return [*_suites(suites), *_bundle(names, arguments or [], programs.may_abort(project, first))]
+
+
+def _bundle(names: Sequence[str], arguments: Sequence[str], may_abort: bool) -> Iterator[str]:
+    """A suite must run the same command with real results, since its rehearsal may fail unseen."""
+    reaction = "aborts" if may_abort else "exits"
     yield "bundle:  # A tarball in dist/ that needs no ROCm."
-    yield f"  programs: {_listed(program.name for program in bundled)}"
-    command = [bundled[0].name, *gpu_arguments(bundled[0])]
-    yield f"  commands: [{_listed(command)}]  # Rehearsed, so it must launch a kernel."
-    if may_abort(project, bundled[0]):
-        yield "  on-wrong-results: aborts  # A virtual GPU computes nothing."
+    yield f"  programs: {_listed(names)}"
+    command = _listed([names[0], *arguments])
+    yield f"  commands: [{command}]  # Rehearsed, so it must launch a kernel."
+    yield f"  on-wrong-results: {reaction}  # Only in rehearsals, which compute nothing."
 
 
 def _python(folder: Path) -> Iterator[str]:
     yield 'build: {pip: ["{source}"], keep-wheels: true}  # The wheels go to dist/.'
     if tests := next((name for name in ("tests", "test") if (folder / name).is_dir()), None):
-        yield "suites:  # They run after a clean install of the wheels."
-        yield f"  gpu: {{pytest: [{tests}], gpu: true}}  # With no GPU, it is not run."
+        suite = _gpu_suite("gpu", "pytest", _listed([tests]))
+        yield from _suites([f"{suite}  # After a clean install of the wheels."])
     else:
-        yield "# suites: {gpu: {pytest: [tests], gpu: true}}"
+        yield "# suites: {gpu: {pytest: [tests], gpu: true, emulate: true}}"
 
 
 def _make(makefile: Path) -> Iterator[str]:
     yield "build: {run: [[make]]}  # hipcc gets the targets by itself. {targets} lists them."
-    if rule := re.search(r"(?m)^(test|check)\s*:", makefile.read_text("utf-8", errors="replace")):
-        yield "suites:"
-        yield f"  gpu: {{run: [make, {rule[1]}], gpu: true}}  # With no GPU, it is not run."
-    else:
-        yield _NO_SUITES
+    rule = re.search(r"(?m)^(test|check)\s*:", makefile.read_text("utf-8", errors="replace"))
+    yield from _suites([_gpu_suite("gpu", "run", _listed(["make", rule[1]]))] if rule else [])
     yield _NO_BUNDLE
 
 
-def _loose_files(source: str) -> Iterator[str]:
-    program = source.removesuffix(".hip")
-    yield f"build: {{run: [{_listed(['hipcc', f'./{source}', '-o', program])}]}}"
-    yield "suites:"
-    yield f"  gpu: {{run: {_listed([f'./{program}'])}, gpu: true}}  # With no GPU, it is not run."
-    yield f"bundle: {{programs: {_listed([program])}}}  # A tarball in dist/ that needs no ROCm."
-
-
-def to_bundle(project: CMakeProject) -> list[Target]:
-    """Return the programs to ship, with one that uses the GPU first, or none if none does."""
-    every = [target for target in project.targets.values() if target.is_program]
-    on_gpu = [target for target in every if _mentions(project, target, _USES_HIP)]
-    on_gpu.sort(key=lambda target: not _launches_a_kernel(project, target))
-    installed = [target for target in every if target.installed]
-    not_tests = [t for t in every if not re.search("test|check", f"{t.folder}/{t.name}", re.I)]
-    for group in (installed, not_tests, on_gpu[:1]):
-        if any(target in on_gpu for target in group):
-            return sorted(group, key=[*on_gpu, *every].index)
-    return []
-
-
-def may_abort(project: CMakeProject, target: Target) -> bool:
-    return _mentions(project, target, _ABORTS)
-
-
-def gpu_arguments(program: Target) -> list[str]:
-    """Return the arguments of the test that seems likeliest to give a program GPU work."""
-    texts = {name: " ".join([name, *words]).lower() for name, words in program.tests.items()}
-    likely = [name for name in texts if not re.search("cpu|host|help|version|usage", texts[name])]
-    likely.sort(key=lambda name: not re.search("gpu|hip|device|rocm|kernel", texts[name]))
-    return program.tests[likely[0]] if likely else []
-
-
-def _libraries(project: CMakeProject, target: Target) -> list[Target]:
-    found = [target]
-    for each in found:
-        needed = (project.targets.get(key) for key in each.dependencies)
-        found += [other for other in needed if other and other not in found]
-    return found[1:]
-
-
-def _sources(targets: Sequence[Target]) -> Iterator[str]:
-    return (read_text(path) for target in targets for path in target.sources if path.is_file())
-
-
-def _mentions(project: CMakeProject, target: Target, pattern: re.Pattern[str]) -> bool:
-    return any(map(pattern.search, _sources([target, *_libraries(project, target)])))
-
-
-def _launches_a_kernel(project: CMakeProject, program: Target) -> bool:
-    """Tell whether a program launches a kernel, or calls a library's function that does."""
-    launchers = set()
-    for text in _sources(_libraries(project, program)):
-        for launch in _LAUNCH.finditer(text):
-            functions = _FUNCTION.findall(text, max(0, launch.start() - 5000), launch.start())
-            launchers.update(functions[-1:])
-    return any(
-        _LAUNCH.search(text) or launchers.intersection(re.findall(r"\w+", text))
-        for text in _sources([program])
-    )
+def _loose_files(source: Path) -> Iterator[str]:
+    yield f"build: {{run: [{_listed(['hipcc', f'./{source.name}', '-o', source.stem])}]}}"
+    yield from _suites([_gpu_suite("gpu", "run", _listed([f"./{source.stem}"]))])
+    yield from _bundle([source.stem], [], bool(programs.ABORTS.search(read_text(source))))
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ import yaml
 from tests.support import stand_in_rocm, write
 
 KERNEL = "/* __global__ void k() {} */"
+EMULATED = {"gpu": True, "emulate": True}
 START = "cmake_minimum_required(VERSION 3.21)\nset(CMAKE_C_COMPILER_FORCED ON)\n"
 
 
@@ -24,6 +25,8 @@ def port_for(cli, tmp_path):
         assert {*cli.cwd.rglob("*")} - before == {cli.cwd / "rocm-ports.yaml"}
         port = yaml.safe_load((cli.cwd / "rocm-ports.yaml").read_text())["ports"][0]
         cli(f"{port['id']}.build", "--dry-run")
+        for suite in port.get("suites", {}).values():  # Nothing may excuse a test that fails.
+            assert suite.get("gpu") == suite.get("emulate") and "on-wrong-results" not in suite
         return port
 
     return run
@@ -87,7 +90,21 @@ def test_a_librarys_bundle_holds_a_test_that_launches_a_kernel(port_for):
     mains = {f"{name}.c": f"int main() {{ return {name}(); }}" for name in ("cpu", "fill")}
     port = port_for({"CMakeLists.txt": top, "k.c": f"{KERNEL}\n{library}", **mains})
     assert (port["id"], port["bundle"]["programs"]) == ("my-tf", ["test_fill"])
-    assert "suites" not in port
+    assert port["suites"] == {"program": {"run": ["./test_fill"], **EMULATED}}
+    assert port["bundle"]["on-wrong-results"] == "exits"
+
+
+def test_tests_with_no_sign_of_hip_make_no_gpu_suite(port_for):
+    top = """
+        project(app C)
+        add_executable(app app.c)
+        set_target_properties(app PROPERTIES RUNTIME_OUTPUT_DIRECTORY bin)
+        add_executable(parser parser.c)
+        enable_testing()
+        add_test(NAME parser COMMAND parser)
+    """
+    port = port_for({"CMakeLists.txt": top, "app.c": KERNEL, "parser.c": "int main() {}"})
+    assert port["suites"] == {"cpu": {"ctest": {}}, "program": {"run": ["./bin/app"], **EMULATED}}
 
 
 def test_tests_that_only_their_program_can_list(port_for):
@@ -98,7 +115,7 @@ def test_tests_that_only_their_program_can_list(port_for):
         add_executable(unit unit.c)
         gtest_discover_tests(unit DISCOVERY_MODE PRE_TEST)
     """
-    assert list(port_for({"CMakeLists.txt": top, "unit.c": KERNEL})["suites"]) == ["cpu", "gpu"]
+    assert {"cpu", "gpu"} <= port_for({"CMakeLists.txt": top, "unit.c": KERNEL})["suites"].keys()
 
 
 def test_a_configure_that_fails_leaves_a_template(cli, port_for):
