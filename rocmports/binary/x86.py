@@ -56,8 +56,9 @@ _ASKS_A_LIBRARY = re.compile(
 """The symbols by which glibc, OpenSSL, FFmpeg, Highway, Orc and their like tell what there is."""
 _RATES_ITSELF = b"\0ggml_backend_score\0"
 """ggml asks each of its CPU backends whether this processor can run it."""
-_COMMON_SSE = (b"\x66\x0f\xef\xc0", b"\x0f\x57\xc0", b"\xf3\x0f\x6f")
-_SAME_IN_AVX = (b"\xc5\xf9\xef\xc0", b"\xc5\xf8\x57\xc0", b"\xc5\xfa\x6f", b"\xc5\xfe\x6f")
+_EVERYDAY_SSE = "660fefc0 0f57c0 f30f6f f30f10 f20f10"
+"""Zeroing and loading a register, as all compiled code does."""
+_EVERYDAY_AVX = "c5f9efc0 c5f857c0 c5fa6f c5fe6f c5fa10 c5fb10"
 _NATIVE = (b"-march=native", b"--param=l1-cache-line-size=", b"--param l1-cache-line-size=")
 """gcc records what `native` stood for, which includes the sizes of the caches."""
 _NOTE = struct.pack("<II", 0xC0008002, 4)
@@ -99,8 +100,9 @@ def _unconditional(code: bytes, symbols: bytes) -> Level:
 
 def _is_all_avx(code: bytes) -> bool:
     """Tell whether even its everyday code was compiled for AVX, which leaves no way around it."""
-    avx = sum(map(code.count, _SAME_IN_AVX))
-    return avx >= 20 and avx > 20 * sum(map(code.count, _COMMON_SSE))
+    both = _EVERYDAY_AVX.split(), _EVERYDAY_SSE.split()
+    avx, sse = (sum(code.count(bytes.fromhex(word)) for word in words) for words in both)
+    return avx >= 20 and avx > 20 * sse
 
 
 def _highest(code: bytes) -> Level:

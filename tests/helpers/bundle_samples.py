@@ -19,8 +19,25 @@ def code(target, kernel="_Z6matmulPf", size=20_000):
     return f"\0{kernel}.kd\0code for {target}\0".encode() + random.Random(target).randbytes(size)
 
 
+def gpu_functions(**functions):
+    """A code object of these functions, each a list of 32-bit words. All count as kernels."""
+    text, names, symbols = b"", b"\0", bytes(24)
+    for name, words in functions.items():
+        symbols += struct.pack("<IBxHQQ", len(names), 0x12, 1, len(text), 4 * len(words))
+        names += f"{name}\0{name}.kd\0".encode()
+        text += struct.pack(f"<{len(words)}I", *words)
+    body, table = b"", bytes(64)
+    for kind, data in ((1, text), (2, symbols), (3, names)):
+        table += struct.pack("<4xI16xQQI20x", kind, 64 + len(body), len(data), 3)
+        body += data
+    header = struct.pack("<16sHH20xQ12xHH", b"\x7fELF\x02\x01", 3, 224, 64 + len(body), 4, 0)
+    return header + body + table
+
+
 def plain(targets, align=4096, **more):
-    entries = {HOST: b""} | {f"hipv4-amdgcn-amd-amdhsa--{t}": code(t, **more) for t in targets}
+    """A bundle for `targets`, which may map each to its code."""
+    given = targets if isinstance(targets, dict) else {t: code(t, **more) for t in targets}
+    entries = {HOST: b""} | {f"hipv4-amdgcn-amd-amdhsa--{t}": data for t, data in given.items()}
     body, table = bytes(32 + sum(24 + len(name) for name in entries)), b""
     for name, data in entries.items():
         body += bytes(-len(body) % align)
