@@ -169,21 +169,12 @@ def audit(job: Job) -> Iterator[Step]:
 def _pack(job: Job) -> tuple[Step, Step, Whisper]:
     """Return the steps that pack and unpack the archive, and whisper.cpp as it is in there."""
     built = build(job)
-    commands = [_transcribe(job, "transcribe", built), _bench(job)]
+    commands = [_transcribe(job, "transcribe", built)]
+    if not job.rocm.on_windows:  # Its work depends on no result, and is too much to emulate.
+        commands.append(replace(job, gfx=job.family_targets[0]).rehearse(_bench(job)))
     packed = bundle.pack(job, built.contents, needs=built.steps, commands=commands)
     unpacked = bundle.unpack(job, packed)
-    moved = replace(built, steps=(unpacked,), bin=unpacked.outputs[0] / "bin")
-    if job.origin == "source":
-        return packed, unpacked, moved
-    audio = job.workspace / "speech.wav"  # The original is in the image, which the bundle lacks.
-    recording = job.command(
-        "copy recording",
-        *("cp", built.audio, audio),
-        needs=built.steps,
-        outputs=[audio],
-        workspace=job.workspace,
-    )
-    return packed, unpacked, replace(moved, steps=(unpacked, recording), audio=audio)
+    return packed, unpacked, replace(built, steps=(unpacked,), bin=unpacked.outputs[0] / "bin")
 
 
 def _bundled(job: Job, gpus: int) -> Iterator[Step]:

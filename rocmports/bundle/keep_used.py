@@ -1,7 +1,8 @@
 """The steps of --keep-used.
 
-The commands are rehearsed as built, on each target. A draft of the archive is written without the
-GPU code that they never loaded. It is published only if they launch the same kernels from it.
+The commands run as built, on each target. A draft of the archive is written without the GPU code
+that they never loaded. It is published only if they run to their end from it too, as a user would
+run them, and launch the same kernels.
 """
 
 import json
@@ -12,20 +13,22 @@ from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path, PurePosixPath
 
-from rocmports.bundle import flags
+from rocmports.bundle import flags, learning
+from rocmports.bundle.as_a_user import as_a_user
 from rocmports.bundle.contents import manifest, policy, tensile
+from rocmports.bundle.learning import Runs
 from rocmports.bundle.pack.archive import PlannedArchive
 from rocmports.bundle.pack.unused import Usage
 from rocmports.bundle.trials import difference
-from rocmports.bundle.unpacking import from_archive, published, unpack_step
+from rocmports.bundle.unpacking import from_archive, starts_a_program_of, unpack_step
 from rocmports.config.settings import Settings
 from rocmports.errors import BadInput, Failed, Unsupported
 from rocmports.gpus.virtual.driver import OnWrongResults
 from rocmports.plan import products
+from rocmports.plan.alone import names_in
 from rocmports.plan.environment import NO_REHEARSALS
 from rocmports.plan.job import Job
 from rocmports.plan.steps import Call, Command, Runtime, Step, join
-from rocmports.plan.virtual_gpus import on_virtual_gpus
 from rocmports.results.model import Case, Verdict
 from rocmports.system import files
 
@@ -34,10 +37,7 @@ Trial = tuple[Command, OnWrongResults]
 _SUMMARY = "archive.json"
 """The draft's path, checksum and sizes."""
 _SYSTEM_FOLDER = re.compile(r"/(?:usr|opt|lib|lib64)/")
-_SHOWS = (
-    "on a virtual GPU, which computes nothing, each command under keep_used launched from this "
-    "archive what it launches unbundled"
-)
+_SHOWS = "each command under keep_used launched from this archive what it launches unbundled"
 
 
 def is_asked_for(settings: Settings) -> bool:
@@ -67,27 +67,14 @@ def steps(
         raise Unsupported("this port names no command for --keep-used; give one with --keep-for")
     start, home = f"{job.label}/{job.family}", job.workspace / "keep-used" / archive.path.name
 
-    def rehearsals(each: Sequence[Command], name: str, *, first: bool) -> list[Command]:
-        return [
-            on_virtual_gpus(
-                replace(command, name=f"{job.label}/{gfx}/{name} ({number})", heavy=False),
-                job.rocm,
-                [gfx],
-                compiler=job.rocm.image,
-                on_wrong_results=reaction,
-                checks_runtime=first,
-                reported=False,
-            )
-            for gfx in archive.label.targets
-            for number, (command, (_, reaction)) in enumerate(zip(each, trials, strict=True), 1)
-        ]
-
+    contents = archive.inputs.contents
     built = [replace(command, needs=(*command.needs, *needs)) for command, _ in trials]
-    before = rehearsals(built, "see what is used", first=True)
+    every = [(gfx, number) for gfx in archive.label.targets for number in range(len(trials))]
+    before = [learning.runs(job, built[n], gfx, n + 1, trials[n][1]) for gfx, n in every]
     usage = Call(
         name=f"{start}/sum up what is used",
         function=partial(_sum_up, before, reusable),
-        needs=tuple(before),
+        needs=_steps_of(before),
     )
     draft = replace(archive, path=home / archive.path.name)
     written = Call(
@@ -101,14 +88,22 @@ def steps(
     )
     folder = home / "unpacked"
     unpacked = unpack_step(job, "unpack what is used", written, folder)
-    moved = [from_archive(each, archive.inputs.contents, folder) for each in built]
-    moved = [replace(each, needs=(*each.needs, unpacked)) for each in moved]
-    after = rehearsals(moved, "rehearse what is left", first=False)
-    programs = [PurePosixPath(str(join(path))).name for path in archive.inputs.contents.programs]
+
+    def bundled(command: Command) -> Command:
+        if starts_a_program_of(command, contents):  # Any other may need the port's image.
+            command = job.without_rocm(command)
+        command = from_archive(command, contents, folder)
+        return as_a_user(job, written, replace(command, needs=(*command.needs, unpacked)))
+
+    after = [
+        learning.runs(job, bundled(built[n]), gfx, n + 1, trials[n][1], like)
+        for (gfx, n), like in zip(every, before, strict=True)
+    ]
+    programs = [PurePosixPath(str(join(path))).name for path in contents.programs]
     compared = Call(
         name=f"{start}/compare the launches",
         function=partial(_compare, before, after, f"/{home.name}/{folder.name}/", programs),
-        needs=(*before, *after),
+        needs=_steps_of([*before, *after]),
     )
     last = Call(
         name=f"{start}/pack",
@@ -117,48 +112,62 @@ def steps(
         outputs=archive.outputs,
         heavy=True,
     )
-    return [*before, written, *after, compared], last
+    return [*_steps_of(before), written, *_steps_of(after), compared], last
 
 
-def _usage(rehearsals: Sequence[Command], runtime: Runtime) -> Usage:
-    seen = [runtime.verdict(step).rehearsal for step in rehearsals]
-    usage = Usage.of(dict.fromkeys(map(published, rehearsals)), seen)
-    stopped = (step for step, each in zip(rehearsals, seen, strict=True) if each["ending"])
-    return replace(usage, stopped=sorted(set(map(published, stopped))))
+def _steps_of(runs: Sequence[Runs]) -> tuple[Command, ...]:
+    return tuple(step for each in runs for step in each.steps)
 
 
-def _sum_up(rehearsals: Sequence[Command], reusable: bool, runtime: Runtime) -> Verdict:
+def _usage(runs: Sequence[Runs], runtime: Runtime) -> Usage:
+    seen = [seen for each in runs for seen in each.every(runtime)]
+    return Usage.of(dict.fromkeys(each.shown for each in runs), seen)
+
+
+def _how(runs: Runs, runtime: Runtime) -> str:
+    if reason := runs.not_emulated(runtime):
+        return (
+            f"`{runs.shown}` was only rehearsed on a virtual {runs.gfx}, which computes nothing, "
+            f"since {reason}"
+        )
+    return f"`{runs.shown}` ran on an emulated {runs.gfx}, which computes on the CPU"
+
+
+def _sum_up(runs: Sequence[Runs], reusable: bool, runtime: Runtime) -> Verdict:
     """The digest changes with what the commands load, and the draft is then written again."""
-    usage = asdict(_usage(rehearsals, runtime))
-    verdict = Verdict(digest=files.digest(usage) if reusable else uuid.uuid4().hex)
-    for step in rehearsals:
-        if ending := runtime.verdict(step).rehearsal["ending"]:
-            verdict.warning = (
-                f"--keep-used knows only what `{published(step)}` loaded before it "
-                f"stopped ({ending}). What it would load later is dropped."
-            )
+    learnt = asdict(_usage(runs, runtime)), [_how(each, runtime) for each in runs]
+    verdict = Verdict(digest=files.digest(learnt) if reusable else uuid.uuid4().hex)
+    unasked = (each for each in runs if each.not_emulated(runtime) not in ("", learning.ASKED))
+    if rehearsed := [_how(each, runtime) for each in unasked]:
+        verdict.warning = f"--keep-used may drop code that real data needs: {'; '.join(rehearsed)}."
     return verdict
 
 
-def _write_draft(draft: PlannedArchive, rehearsals: Sequence[Command], runtime: Runtime) -> Verdict:
+def _write_draft(draft: PlannedArchive, runs: Sequence[Runs], runtime: Runtime) -> Verdict:
     """Write the archive, but keep it out of the verdict, which the user sees."""
-    verdict = draft.write(runtime, _usage(rehearsals, runtime))
+    learnt = dict.fromkeys(f"--keep-used, as built: {_how(each, runtime)}" for each in runs)
+    draft = replace(draft, label=replace(draft.label, tested=(*draft.label.tested, *learnt)))
+    verdict = draft.write(runtime, _usage(runs, runtime))
     files.write_json(draft.path.with_name(_SUMMARY), verdict.archives[0])
     return Verdict(warning=verdict.warning)
 
 
 def _compare(
-    before: Sequence[Command],
-    after: Sequence[Command],
+    before: Sequence[Runs],
+    after: Sequence[Runs],
     folder: str,
     programs: Sequence[str],
     runtime: Runtime,
 ) -> None:
     for original, bundled in zip(before, after, strict=True):
-        old, new = (runtime.verdict(step).rehearsal for step in (original, bundled))
-        subject = f"with `{published(original)}` on {original.gfx}"
-        assert bundled.rehearsal
-        used = [path for path in new["files"] if not path.endswith(bundled.rehearsal.library.name)]
+        old, new = original.whole(runtime), bundled.whole(runtime)
+        subject = f"with `{original.shown}` on {original.gfx}"
+        tools = (
+            path for step in bundled.steps if step.virtual_gpus for path in step.virtual_gpus.tools
+        )
+        inputs = (name for word in bundled.rehearsed.argv[1:] for name in names_in(str(join(word))))
+        given = {PurePosixPath(name).name for name in (*map(str, tools), *inputs)} - {*programs}
+        used = [path for path in new["files"] if PurePosixPath(path).name not in given]
         if outside := strays(used, folder, programs):
             raise Failed(
                 f"{subject}, {outside[0]} was used, which is outside the bundle. Add it as a "
@@ -187,7 +196,7 @@ def strays(used: Sequence[str], folder: str, programs: Sequence[str]) -> list[st
 
 
 def _finish(
-    drafts: Sequence[Path], outputs: Sequence[Path], rehearsals: Sequence[Command], runtime: Runtime
+    drafts: Sequence[Path], outputs: Sequence[Path], runs: Sequence[Runs], runtime: Runtime
 ) -> Verdict:
     draft = json.loads(drafts[0].with_name(_SUMMARY).read_bytes())
     path = outputs[0]
@@ -195,11 +204,12 @@ def _finish(
         files.link_or_copy(source, target)
     with manifest.amending(path) as described:
         for gfx in described.targets:
-            seen = [runtime.verdict(step).rehearsal for step in rehearsals if step.gfx == gfx]
+            own = [each for each in runs if each.gfx == gfx]
+            seen = [each.whole(runtime) for each in own]
             described.rehearsed[gfx] = manifest.RehearsalNote(
                 archive_sha256=draft["sha256"],
                 kernels=len({name for each in seen for name in each["kernels"]}),
                 launches=sum(each["launches"] for each in seen),
-                shows=_SHOWS,
+                shows="; ".join([_SHOWS, *(_how(each, runtime) for each in own)]),
             )
     return Verdict(cases=[Case("pack", "passed")], archives=[products.lying_at(draft, path)])

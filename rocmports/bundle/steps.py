@@ -42,8 +42,9 @@ def pack(
     It is published in `folder` at the end of the run, unless a suite of its targets has failed.
     Its name starts with `stem`. The defaults are dist/ and the port's id. `tested` says, for the
     manifest, what `needs` have shown. `commands` run the programs as they were built, and are made
-    with no GPU. Only --keep-used runs them, to learn what the archive must keep. One that
-    aborts or waits on wrong results goes in a pair, such as `(command, "aborts")`.
+    with no GPU. Only --keep-used runs them, to learn what the archive must keep. It emulates them,
+    but for one that `job.rehearse` has made. One that exits, aborts or waits on wrong results goes
+    in a pair, such as `(command, "aborts")`.
     """
     folder = folder or job.settings.output / "dist"
     archive = PlannedArchive.of(job, Inputs.of(job, contents), stem or job.port.id, folder)

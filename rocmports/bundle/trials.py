@@ -1,19 +1,20 @@
 """Tries a finished archive where there is no ROCm, and records that in its manifest."""
 
 import os
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path, PurePosixPath
 
 from rocmports.binary import matching
-from rocmports.bundle import beside_rocm, flags
+from rocmports.bundle import beside_rocm, flags, trial_notes
+from rocmports.bundle.as_a_user import as_a_user
 from rocmports.bundle.beside_rocm import Installation
-from rocmports.bundle.contents import binary, manifest
-from rocmports.bundle.contents.manifest import EmulationNote, RehearsalNote
+from rocmports.bundle.contents import binary
 from rocmports.gpus.virtual.driver import OnWrongResults
 from rocmports.plan import select
 from rocmports.plan.job import Job
-from rocmports.plan.steps import Command, Runtime, Step
+from rocmports.plan.steps import TEST_FAILURE, Call, Command, Runtime, Step
 from rocmports.plan.virtual_gpus import on_virtual_gpus
 from rocmports.results.model import REHEARSAL, Case, Rehearsed, Verdict
 from rocmports.system import files
@@ -21,12 +22,9 @@ from rocmports.system.root import Root
 from rocmports.text import counted
 
 _LIST = "list"
+_ONLY_BUNDLED = "it works as built, but not with only the archive and the files that it is given"
 _LOAD_EVERYTHING = {"HIP_ENABLE_DEFERRED_LOADING": "0"}
 """With this, the runtime loads all of a library's GPU code at once, and not as it is launched."""
-_SHOWS = (
-    "on an emulated GPU, which computes on the CPU, and with no ROCm installed, it gave the right "
-    "result in these tests"
-)
 
 
 def rehearse(
@@ -42,14 +40,15 @@ def rehearse(
     """Return the steps that try an archive on a virtual GPU of this cell's target.
 
     `original` runs the program as it was built, and `bundled` runs it from the folder that
-    `unpacked` makes of `packed`. Make both with no GPU. The second runs where there is no ROCm,
-    and must launch what the first does. Then all other GPU code of the archive must load.
+    `unpacked` makes of `packed`. Make both with no GPU. The second runs as `trial` describes, and
+    must end as the first does, with the same kernels. Then the archive's other GPU code must load.
     `by_default` says that the port's own task, and not the user, has named this suite.
     """
     folder = unpacked.outputs[0]
     optional = job.settings.gpu_policy != "virtual" and (by_default or not _is_named(job))
 
     def rehearsed(command: Command, name: str, **flags: bool) -> Command:
+        command = replace(command, read=None, failure_statuses=TEST_FAILURE)  # Nothing is read.
         return on_virtual_gpus(
             replace(command, name=f"{job.label}/{job.gfx}/{name}", heavy=False),
             job.rocm,
@@ -65,7 +64,17 @@ def rehearse(
     trimmed = job.settings[flags.KEEP_USED]
     if not trimmed:
         bundled = replace(bundled, env={**bundled.env, **_LOAD_EVERYTHING})
-    bundled = rehearsed(job.without_rocm(bundled), "rehearse the bundle", checks_runtime=False)
+    name = files.digest(original.key, bundled.key)
+    begun = Call(
+        name=f"{job.label}/{job.gfx}/begin the rehearsal",
+        function=partial(trial_notes.begin_rehearsal, packed.outputs[0], job.gfx, name),
+        needs=(packed,),
+    )
+    bundled = replace(
+        bundled, needs=(*bundled.needs, unpacked, begun, original), conduct=_with_a_hint
+    )
+    bundled = as_a_user(job, packed, job.without_rocm(bundled))
+    bundled = rehearsed(bundled, "rehearse the bundle", checks_runtime=False)
     assert bundled.rehearsal
 
     listing = job.workspace / f"other-code-{files.digest(bundled.key)}"
@@ -82,15 +91,23 @@ def rehearse(
         env={**_LOAD_EVERYTHING, "LD_LIBRARY_PATH": folder / "lib"},
         needs=[listed],
     )
-    loader = job.without_rocm(loader)
+    loader = as_a_user(job, packed, job.without_rocm(loader), listing)
     loader = rehearsed(loader, "load the bundle's other code", checks_runtime=False, reported=False)
     installed = Installation.of(job)
     compared = job.call(
         f"{job.gfx}/record the rehearsal",
-        partial(_compare_and_record, packed, job.gfx, original, bundled, loader, installed),
+        partial(_compare_and_record, packed, name, original, bundled, loader, installed),
         needs=[packed, original, bundled, loader],
     )
-    return [packed, original, bundled, loader, compared]
+    return [packed, begun, original, bundled, loader, compared]
+
+
+def _with_a_hint(runtime: Runtime, command: Command, run: Callable[[Command], Verdict]) -> Verdict:
+    verdict = run(command)
+    for case in verdict.cases:
+        if case.outcome == "failed":
+            case.message = f"{_ONLY_BUNDLED}: {case.message}"
+    return verdict
 
 
 def _is_named(job: Job) -> bool:
@@ -130,76 +147,105 @@ def _list_unused_code(
     runtime.say(f"{len(entries)} files of GPU code are left to load")
 
 
-def _launches(rehearsal: Rehearsed) -> str:
-    launches = "1 launch" if rehearsal["launches"] == 1 else f"{rehearsal['launches']} launches"
-    return f"{launches} of {counted(len(rehearsal['kernels']), 'kernel')}"
-
-
 def difference(before: Rehearsed, after: Rehearsed) -> str:
-    """Return how a bundle's launches differ from those made as built, if they do."""
-    if before["launch_digest"] == after["launch_digest"]:
+    """Return how a bundle's run differs from the one as built, if it does.
+
+    How often a kernel is launched is not compared, since a program may run for a fixed time.
+    """
+    lost = [name for name in before["kernels"] if name not in after["kernels"]]
+    new = [name for name in after["kernels"] if name not in before["kernels"]]
+    if before["ending"] != after["ending"]:
+        ends = (each["ending"] or "it exited with status 0" for each in (after, before))
+        problem = "the bundle ends otherwise ({}) than the program as built ({})".format(*ends)
+    elif lost:
+        problem = f"the bundle does not launch {_some(lost)}, which the program does as built"
+    elif new:
+        problem = f"the bundle launches {_some(new)}, which the program does not as built"
+    else:
         return ""
-    message = (
-        f"the bundle makes {_launches(after)}, "
-        f"which differ from the {_launches(before)} that the program makes as built"
-    )
-    if lost := [name for name in before["kernels"] if name not in after["kernels"]]:
-        message += f"; it lacks {lost[0][:200]}"
-    return (
-        f"{message}. Check that it holds every library and plugin that the program opens by name."
-    )
+    return f"{problem}. Check that it holds every plugin and file that the program opens by name."
+
+
+def _some(kernels: list[str]) -> str:
+    others = f" and {counted(len(kernels) - 1, 'other kernel')}" if kernels[1:] else ""
+    return kernels[0][:200] + others
 
 
 def _compare_and_record(
     packed: Step,
-    gfx: str,
+    name: str,
     original: Step,
-    bundled: Step,
+    bundled: Command,
     loader: Step,
     installed: Installation | None,
     runtime: Runtime,
 ) -> Verdict:
     before, after, loaded = (runtime.verdict(s).rehearsal for s in (original, bundled, loader))
-    if not all("launch_digest" in seen for seen in (before, after, loaded)):
+    if not all("kernels" in seen for seen in (before, after, loaded)):
         return Verdict()  # The virtual GPU fell short, and the cell says so.
     borrowed = installed.complaint([*after["files"], *loaded["files"]]) if installed else ""
     if message := borrowed or difference(before, after):
         return Verdict(cases=[Case(REHEARSAL, "failed", message=message)])
     (archive,) = runtime.verdict(packed).archives
-    with manifest.amending(packed.outputs[0]) as described:
-        described.rehearsed[gfx] = RehearsalNote(
-            archive_sha256=archive["sha256"],
-            kernels=len(after["kernels"]),
-            launches=after["launches"],
-            shows="on a virtual GPU, which computes nothing, and with no ROCm installed, it "
-            "launched what the unbundled program launches, and all of its GPU code loaded",
-        )
+    trial_notes.pass_rehearsal(
+        packed.outputs[0], archive["sha256"], bundled.gfx, name, after, runtime
+    )
     return Verdict()
 
 
-def trial(job: Job, packed: Step, command: Command) -> Command:
-    """Return `command`, which runs a program of the archive `packed`, where there is no ROCm.
+def trial(job: Job, packed: Step, command: Command, original: Command | None = None) -> Command:
+    """Return `command`, which runs a program of the archive `packed`, as a user would run it.
 
-    On the host or in a user's image, it fails if it loads a library of the installed ROCm.
-    If it passes on an emulated GPU, the manifest beside the archive says so under `emulated`.
+    It has no ROCm, an empty folder, and of the build only the files that its words and variables
+    name. On the host or in a user's image, it fails if it loads a library of the installed ROCm.
+    On an emulated GPU it must launch the kernels of `original`, the same test of the program as
+    built. If it passes there, the manifest beside the archive says so under `emulated`.
     """
-    command = beside_rocm.watched(job, job.without_rocm(command))
+    command = beside_rocm.watched(job, as_a_user(job, packed, job.without_rocm(command)))
     if not command.emulation:
         return command
-    record = partial(_record, packed.outputs[0], job.gfx, command.name.rpartition("/")[2])
-    return replace(command, virtual_gpus=replace(command.emulation, on_verdict=record))
+    if original and original.emulation:
+        original = replace(
+            original,
+            name=f"{original.name} as built",
+            virtual_gpus=replace(original.emulation, summarised=True),
+            conduct=_only_what_it_launches,
+        )
+        command = replace(command, needs=(*command.needs, original))
+    else:
+        original = None
+    assert command.emulation
+    return replace(
+        command,
+        virtual_gpus=replace(command.emulation, summarised=original is not None),
+        conduct=partial(_emulate_and_record, packed.outputs[0], original),
+    )
 
 
-def _record(archive: Path, gfx: str, name: str, verdict: Verdict) -> None:
-    """List the tests of the trial `name` in the manifest if they passed, or else remove them."""
-    ran = [case for case in verdict.cases if case.outcome != "skipped"]
-    with manifest.amending(archive) as described:
-        earlier = described.emulated.pop(gfx, None)
-        trials = earlier.tests if earlier else {}
-        trials.pop(name, None)
-        if ran and verdict.gpu_evidence and all(case.outcome == "passed" for case in ran):
-            trials[name] = [case.name for case in ran]
-        if trials:
-            described.emulated[gfx] = EmulationNote(
-                archive_sha256=files.sha256(archive), tests=trials, shows=_SHOWS
-            )
+def _only_what_it_launches(
+    runtime: Runtime, command: Command, run: Callable[[Command], Verdict]
+) -> Verdict:
+    """If the program fails as built, its own suite says so, and there is nothing to compare."""
+    verdict = run(command)
+    has_passed = all(case.outcome in ("passed", "skipped") for case in verdict.cases)
+    return Verdict(rehearsal=verdict.rehearsal) if has_passed else Verdict()
+
+
+def _emulate_and_record(
+    archive: Path,
+    original: Command | None,
+    runtime: Runtime,
+    command: Command,
+    run: Callable[[Command], Verdict],
+) -> Verdict:
+    name = command.name.rpartition("/")[2]
+    trial_notes.note_emulation(archive, command.gfx, name, Verdict())
+    verdict = run(command)
+    before = runtime.verdict(original).rehearsal if original else {}
+    if "kernels" in before and "kernels" in verdict.rehearsal:
+        message = difference(before, verdict.rehearsal)
+        for case in verdict.cases:
+            if message and case.outcome == "passed":
+                case.outcome, case.message = "failed", message
+    trial_notes.note_emulation(archive, command.gfx, name, verdict)
+    return verdict

@@ -121,6 +121,10 @@ def from_archive(command: Command, contents: Contents, folder: Path) -> Command:
     return replace(command, argv=argv, env={**command.env, "LD_LIBRARY_PATH": search})
 
 
+def starts_a_program_of(command: Command, contents: Contents) -> bool:
+    return _program(command.argv[0], contents) is not None
+
+
 def published(command: Command) -> str:
     """Return a command for the manifest. Of each path, only the last name stays."""
     words: list[str] = []

@@ -17,6 +17,7 @@ from rocmports.config.options import address
 from rocmports.config.settings import Settings
 from rocmports.gpus.virtual.driver import Rehearsal, VirtualGpus
 from rocmports.gpus.virtual.emulator.emulation import Emulation
+from rocmports.plan.alone import Alone
 from rocmports.plan.describe import Keyed, described
 from rocmports.results.model import Case, Division, Verdict
 from rocmports.system import files, streams
@@ -381,6 +382,10 @@ class Command(Step):
     list_tests: Sequence[Arg] = ()
     """A command that runs just before `argv`. `divide` then gets its output and not that of `argv`,
     and may leave files in `OUT`. If other shards have all the tests, `argv` does not run."""
+    alone: Alone | None = None
+    """`bundle.trial` sets it: the command sees only an archive, and the inputs that it names."""
+    conduct: Callable[["Runtime", "Command", Callable[["Command"], Verdict]], Verdict] | None = None
+    """Gets the command and what runs it, and gives the verdict. It can read those of its needs."""
 
     @property
     def prerequisites(self) -> tuple[Step, ...]:

@@ -1,13 +1,12 @@
 """The audit, the bundle, its trials and the wheels of a port that is written in YAML."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from rocmports.bundle import steps as bundle
 from rocmports.errors import Unsupported
-from rocmports.gpus.virtual.driver import OnWrongResults
-from rocmports.plan.steps import OUT, Arg, Command, Step
+from rocmports.plan.steps import Arg, Command, Step
 from rocmports.project import testing
 from rocmports.project.building import Project
 from rocmports.project.definition import (
@@ -72,37 +71,54 @@ def keep_wheels(project: Project) -> Iterator[Step]:
     yield publish(job, wheels.build.step, pattern, folder / "*.whl", needs=checks)
 
 
-def _trials(project: Project) -> list[tuple[tuple[str, ...], OnWrongResults]]:
-    """Return the commands to rehearse, each with what it does on wrong results."""
+def _trials(project: Project) -> list[SuiteDefinition]:
+    """Return the suites to rehearse the bundle with, and to keep its code for."""
     defined = _defined(project)
-    of_suites = [
-        (command, suite.on_wrong_results)
+    shortened = (
+        replace(suite, run=suite.evidence_run, expect="") if suite.evidence_run else suite
         for suite in project.port.suites.values()
-        if suite.gpu and suite.default and (command := suite.evidence_run or suite.run)
-        if defined.holds(command[0])
-    ]
-    if of_suites and not defined.commands:
-        return list(dict.fromkeys(of_suites))
-    commands = defined.commands or [(program,) for program in defined.programs[:1]]
-    return [(command, defined.on_wrong_results) for command in commands]
+    )
+    suites = [s for s in shortened if s.gpu and s.default and s.run and defined.holds(s.run[0])]
+    if defined.commands or not suites:
+        suites = [
+            SuiteDefinition(run=command, on_wrong_results=defined.on_wrong_results)
+            for command in defined.commands or [(program,) for program in defined.programs[:1]]
+        ]
+    plain = [replace(s, gpu=False, emulate=False, metrics={}, evidence_run=()) for s in suites]
+    return [suite for number, suite in enumerate(plain) if suite not in plain[:number]]
 
 
-def _command(project: Project, program: Arg, words: Sequence[str], needs: list[Step]) -> Command:
+def _command(project: Project, suite: SuiteDefinition, program: Arg, needs: list[Step]) -> Command:
+    """Return the whole command of a suite, with `program` in the place of its first word."""
+    assert suite.run
+    own = testing.program(suite, project)
     return project.job.command(
-        "run",
-        *(program, *project.words(words[1:])),
+        project.job.suite,
+        *(program, *project.words(suite.run[1:])),
         needs=needs,
-        env=project.env(),
-        cwd=project.build.folder if project.build else OUT,
+        env=own.env,
+        cwd=own.cwd,
+        gpus=int(suite.gpu),
+        read=own.read,
+        failure_statuses=own.failure_statuses,
+        on_wrong_results=suite.on_wrong_results,
+        timeout=suite.timeout,
     )
 
 
-def _as_built(project: Project, words: Sequence[str]) -> Command:
+def _as_built(project: Project, suite: SuiteDefinition) -> Command:
+    assert suite.run
     contents, needs = _contents(project)
-    name = Path(words[0]).name
+    name = Path(suite.run[0]).name
     named = dict(zip(_defined(project).programs, contents.programs, strict=True))
     program = next(place for text, place in named.items() if Path(text).name == name)
-    return _command(project, program, words, needs)
+    return _command(project, suite, program, needs)
+
+
+def _bundled(project: Project, suite: SuiteDefinition, unpacked: Step) -> Command:
+    assert suite.run
+    launcher = unpacked.outputs[0] / "bin" / str(project.word(Path(suite.run[0]).name))
+    return _command(project, suite, launcher, [unpacked])
 
 
 def pack(project: Project) -> Step:
@@ -110,12 +126,10 @@ def pack(project: Project) -> Step:
     if project.is_built_for_each_target and len(job.family_targets) > 1:
         raise Unsupported("a family's archive needs one build for all; use {targets}, not {gfx}")
     contents, needs = _contents(project)
-    commands = [(_as_built(project, words), reaction) for words, reaction in _trials(project)]
+    # All cells of a family must describe the same step.
+    shared = replace(project, job=replace(job, suite="run", gfx=job.family_targets[0]))
+    commands = [(_as_built(shared, suite), suite.on_wrong_results) for suite in _trials(project)]
     return bundle.pack(job, contents, needs=needs, commands=commands)
-
-
-def _launcher(project: Project, unpacked: Step, program: str) -> Path:
-    return unpacked.outputs[0] / "bin" / str(project.word(Path(program).name))
 
 
 def quick_suites(port: PortDefinition) -> dict[str, SuiteDefinition]:
@@ -133,25 +147,23 @@ def try_on_gpu(project: Project) -> Iterator[Step]:
     job, packed = project.job, pack(project)
     unpacked = bundle.unpack(job, packed)
     for name, suite in quick_suites(project.port).items():
-        assert suite.run
         if not job.tests or name in job.tests:
             named = replace(project, job=replace(job, suite=name))
-            bundled = _launcher(project, unpacked, suite.run[0]), unpacked
-            command = testing.program(replace(suite, metrics={}, evidence_run=()), named, bundled)
+            test = replace(suite, metrics={}, evidence_run=())
+            command = _bundled(named, test, unpacked)
             command = replace(command, name=f"{command.name} from the bundle")
-            yield bundle.trial(job, packed, command)
+            yield bundle.trial(job, packed, command, _as_built(named, test))
 
 
 def rehearse(project: Project) -> Iterator[Step]:
     packed = pack(project)
     unpacked = bundle.unpack(project.job, packed)
-    for words, reaction in _trials(project):
-        program = _launcher(project, unpacked, words[0])
+    for suite in _trials(project):
         yield from bundle.rehearse(
             project.job,
             packed,
             unpacked,
-            original=_as_built(project, words),
-            bundled=_command(project, program, words, [unpacked]),
-            on_wrong_results=reaction,
+            original=_as_built(project, suite),
+            bundled=_bundled(project, suite, unpacked),
+            on_wrong_results=suite.on_wrong_results,
         )

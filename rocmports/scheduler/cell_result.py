@@ -110,7 +110,8 @@ def _add_archives(
 def _set_kind_of_gpu(found: CellResult, started: Sequence[StepResult]) -> None:
     """An emulated GPU gives no metrics, and with no GPU a reader's evidence does not count."""
     commands = [result.step for result in started if isinstance(result.step, Command)]
-    if emulations := [step.emulation for step in commands if step.emulation]:
+    # What --keep-used emulates is not judged, and so gives no cell its kind.
+    if emulations := [s.emulation for s in commands if s.emulation and s.emulation.judged]:
         found.gpu_kind, found.metrics = "emulated", []
         if any(emulation.sanitize for emulation in emulations):
             found.notes |= SANITIZED

@@ -17,7 +17,7 @@ from rocmports.gpus.detection import Gpu, Machine
 from rocmports.gpus.leases import Leases
 from rocmports.plan.steps import OUT, Arg, Command, Output, join, own_folder, walk
 from rocmports.results.model import WHOLE_STEP, Case, Division, Verdict
-from rocmports.scheduler import gpu_logs, port_code, probe, working_folder
+from rocmports.scheduler import gpu_logs, port_code, probe
 from rocmports.scheduler.faults import Faults
 from rocmports.system import process
 from rocmports.system.activity import Activity, TimedOut
@@ -63,12 +63,6 @@ class CommandRun:
     division: Division | None = None
 
     def perform(self) -> Verdict:
-        warning = working_folder.make(self.step, self.executors.layout, self.mounts)
-        verdict = self._perform()
-        verdict.warning = verdict.warning or warning
-        return verdict
-
-    def _perform(self) -> Verdict:
         step, activity = self.step, self.activity
         with ExitStack() as stack:
             gpus = self._lease(stack)
@@ -284,7 +278,7 @@ def _named_by_its_builds(step: Command) -> Iterator[Path]:
 
     A test may compile something there. One that must fail to would pass for want of those files.
     """
-    if not step.image or step.outputs:
+    if not step.image or step.outputs or step.alone:
         return
     builds = (need for need in walk(step.needs, stop=own_folder) if own_folder(need))
     for build in builds:

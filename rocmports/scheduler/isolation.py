@@ -10,6 +10,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import ClassVar
 
 from rocmports.cache import entries, stamps
 from rocmports.config.settings import Settings
@@ -31,17 +32,23 @@ HOME = Path("home")
 """Among a command's copies, this stands for its home."""
 
 
+def is_projects(step: Step) -> bool:
+    """Tell whether a step copies a project's source or runs its tools."""
+    return isinstance(step, Copy) or (isinstance(step, Command) and step.blame == "failed")
+
+
 def _work_folders(step: Step) -> Sequence[Path]:
     """Return what a step made in which a project's tools and tests may write."""
-    if isinstance(step, Copy) or (isinstance(step, Command) and step.blame == "failed"):
-        return [path for path in products_of(step) if path.is_dir()]
-    return ()
+    return [path for path in products_of(step) if path.is_dir()] if is_projects(step) else ()
 
 
 @dataclass(frozen=True)
 class Isolation:
     step: Command
     settings: Settings
+
+    _OWN: ClassVar[tuple[Path, ...]] = (HOME,)
+    """Its folders that start empty, by their place in a container's cache."""
 
     @property
     def is_test(self) -> bool:
@@ -63,10 +70,14 @@ class Isolation:
             given = (path for path in paths_in(step.argv) if path in outputs)
             places = (*given, *paths_in([step.cwd]))
             found.update(path for path in places if workspaces in path.parents)
+        found = set(filter(self._may_work_in, found))
         outermost = (path for path in found if found.isdisjoint(path.parents))
         return sorted(
             path for path in outermost if not any(map(path.is_relative_to, step.writable))
         )
+
+    def _may_work_in(self, path: Path) -> bool:
+        return True
 
     @cached_property
     def copied(self) -> list[Path]:
@@ -83,12 +94,14 @@ class Isolation:
         return [*others, *(p for p in self.step.writable if self.settings.cache in p.parents)]
 
     @contextmanager
-    def prepared(self, scratch: Path, earlier: Mapping[Path, Path]) -> Iterator[dict[Path, Path]]:
-        """Make the copies in `scratch`, and yield where each is once the block has ended.
+    def prepared(
+        self, scratch: Path, earlier: Mapping[Path, Path]
+    ) -> Iterator[tuple[Command, dict[Path, Path]]]:
+        """Make the copies in `scratch`, and yield the command to run and where each copy is left.
 
         `earlier` are the copies that the commands before this one in its suite have left.
         """
-        copies = {path: scratch / str(n) for n, path in enumerate([HOME, *self.copied])}
+        copies = {path: scratch / str(n) for n, path in enumerate([*self._OWN, *self.copied])}
         for path, copy in copies.items():
             original = earlier.get(path, path)
             if original.is_absolute() and original.is_dir():
@@ -100,7 +113,7 @@ class Isolation:
                 path.mkdir(parents=True, exist_ok=True)
                 if not self.step.image:
                     stack.enter_context(_standing_in(copies[path], path))
-            yield copies
+            yield self.step, copies
 
     def mounts(self, copies: Mapping[Path, Path], layout: Layout) -> Iterator[Mount]:
         """Yield what its container may write to in the cache, and what is read-only in that."""
@@ -133,14 +146,20 @@ def _aside(folder: Path) -> Path:
 
 
 @contextmanager
-def _standing_in(copy: Path, folder: Path) -> Iterator[None]:
-    native.replace(folder, _aside(folder))
+def put_aside(path: Path) -> Iterator[None]:
+    native.replace(path, _aside(path))
     try:
+        yield
+    finally:
+        _put_back(path)
+
+
+@contextmanager
+def _standing_in(copy: Path, folder: Path) -> Iterator[None]:
+    with put_aside(folder):
         native.replace(copy, folder)
         yield
         native.replace(folder, copy)
-    finally:
-        _put_back(folder)
 
 
 def put_back(cache: Path, paths: Iterable[Path]) -> None:

@@ -36,7 +36,8 @@ from rocmports.plan.steps import (
     walk,
 )
 from rocmports.results.model import Verdict
-from rocmports.scheduler import port_code
+from rocmports.scheduler import port_code, working_folder
+from rocmports.scheduler.alone import AloneIsolation
 from rocmports.scheduler.command import CommandRun
 from rocmports.scheduler.faults import Faults
 from rocmports.scheduler.isolation import HOME, Isolation, put_back
@@ -126,6 +127,8 @@ class Worker:
     @cached_property
     def _isolation(self) -> Isolation:
         assert isinstance(self.step, Command)
+        if alone := self.step.alone:
+            return AloneIsolation(self.step, self.settings, alone, self.executors.layout)
         return Isolation(self.step, self.settings)
 
     def _lock(self) -> None:
@@ -255,8 +258,9 @@ class Worker:
         if step.build:
             self._fill(step.build)
         scratch = (self.keep_until or self._stack).enter_context(self._scratch())
-        with self._isolation.prepared(scratch, self._earlier_copies(step)) as copies:
-            verdict = self._command(step, scratch, copies, tracer)
+        with self._isolation.prepared(scratch, self._earlier_copies(step)) as (ready, copies):
+            run = partial(self._command, scratch=scratch, copies=copies, tracer=tracer)
+            verdict = step.conduct(self, ready, run) if step.conduct else run(ready)
         return Product(fingerprint, False, verdict, copies if self.keep_until else {})
 
     def _fill(self, build: BuildFolder) -> None:
@@ -267,7 +271,12 @@ class Worker:
             bring(original, copy)
 
     def _earlier_copies(self, step: Command) -> dict[Path, Path]:
-        tests = (n for n in self._earlier if isinstance(n, Command) and n.image == step.image)
+        """Return what earlier commands left in the same image, and with the same archive."""
+
+        def place(command: Command) -> object:
+            return command.image, command.alone and command.alone.archive
+
+        tests = (n for n in self._earlier if isinstance(n, Command) and place(n) == place(step))
         left = (self.needs[test.key].copies for test in tests if test.key in self.needs)
         return {path: copy for copies in left for path, copy in copies.items()}
 
@@ -283,6 +292,7 @@ class Worker:
         if self._isolation.is_test and not step.image:
             step = replace(step, env={**native.home_variables(copies[HOME]), **step.env})
         mounts = list(self._isolation.mounts(copies, self.executors.layout)) if step.image else []
+        warning = working_folder.make(step, self.executors.layout, mounts)
         kind = RehearsalRun if step.rehearsal else EmulationRun if step.emulation else CommandRun
         with ExitStack() as raw_outputs, disk.Watch(self._written_by(step)) as disks:
             faults = Faults(step, disks)
@@ -298,7 +308,9 @@ class Worker:
                 faults=faults,
                 tracer=tracer,
             )
-            return faults.judge(run.perform)
+            verdict = faults.judge(run.perform)
+        verdict.warning = verdict.warning or warning
+        return verdict
 
     def _written_by(self, step: Command) -> list[Path]:
         """Return a folder on each disk that a command writes to, with that of its /tmp."""

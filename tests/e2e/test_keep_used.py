@@ -1,15 +1,17 @@
-"""--keep-used under Debian's real ROCm runtime. No kernel computes anything here."""
+"""--keep-used under Debian's real ROCm runtime. Its GPUs are emulated or virtual."""
 
 import json
 import shutil
+import wave
 from pathlib import Path
 
 import pytest
 
+from frameworks.whisper.readers import word_error_rate
 from rocmports.archive import writer
 from rocmports.archive.extract import extract
 from tests.helpers.rehearsal import with_trial_port
-from tests.support import WORKSPACES, Cli
+from tests.support import WORKSPACES, Cli, write
 
 pytestmark = pytest.mark.extended
 
@@ -70,3 +72,113 @@ def test_a_bundle_less_one_tensile_file_fails_and_names_it(cli, archive, tmp_pat
     writer.write(damaged := cli.cwd / "damaged.tar.zst", {top.name: top}, 2)
     cell, _ = rehearsed(cli, damaged, status=1)
     assert cell["outcome"] == "failed" and used.name in cell["reason"]
+
+
+CHECKING = """
+    #include <hip/hip_runtime.h>
+    #include <rocblas/rocblas.h>
+    #include <cstdlib>
+
+    int main() {
+        rocblas_handle handle;
+        float *x, two = 2, y = 1;
+        if (!getenv("FULL") || rocblas_create_handle(&handle) || hipMalloc(&x, 64)) return 2;
+        (void)hipMemcpy(x, &y, 4, hipMemcpyHostToDevice);
+        rocblas_sscal(handle, 1, &two, x, 1);
+        (void)hipMemcpy(&y, x, 4, hipMemcpyDeviceToHost);
+        if (y == 2) rocblas_scopy(handle, 1, x, 1, x + 1, 1);
+        else rocblas_sswap(handle, 1, x, 1, x + 1, 1);
+        (void)hipDeviceSynchronize();
+        return y != atoi(getenv("FULL"));
+    }
+"""
+CHECKING_PORT = """
+    ports:
+      - id: app
+        source: source
+        build: {run: [[hipcc, app.hip, -o, app, -lrocblas]]}
+        suites:
+          gpu: {run: [./app], gpu: true, env: {FULL: 'WANTED'}, on-wrong-results: exits}
+        bundle: {programs: [app]}
+"""
+
+
+@pytest.fixture(scope="module")
+def checking(tmp_path_factory):
+    """Runs a port whose program goes on by a result, and exits 1 unless that is `wanted`."""
+    cli = Cli(tmp_path_factory.mktemp("checking"))
+    write(cli.cwd / "source/app.hip", CHECKING)
+
+    def bundle(wanted, *flags, status=0):
+        write(cli.cwd / "rocm-ports.yaml", CHECKING_PORT.replace("WANTED", str(wanted)))
+        words = "app.bundle", ROCM, "--keep-used", "--format=tar.zst", *flags
+        return cli, cli.cells(*words, status=status)
+
+    return bundle
+
+
+def test_it_keeps_what_real_data_needs_with_the_suites_variables(checking):
+    cli, cells = checking(2)
+    kinds = {name: (cell["outcome"], cell.get("gpu_kind", "")) for name, cell in cells.items()}
+    assert kinds == {"bundle": ("passed", ""), "rehearse": ("rehearsed", "virtual")}
+    (archive,) = cells["bundle"]["archives"]
+    tested = json.loads(Path(archive["manifest"]).read_text())["tested"]
+    assert "`app` ran on an emulated gfx1100" in tested[-1]
+    cli("emulate", archive["path"], "--env=FULL=2")
+
+
+@pytest.mark.parametrize(
+    ("wanted", "policy", "said"),
+    [(3, "auto", "failed on an emulated gfx1100"), (2, "virtual", "stopped early on a virtual")],
+)
+def test_it_refuses_after_a_run_that_stopped_early(checking, wanted, policy, said):
+    _, cells = checking(wanted, "--suite=bundle", f"--gpu-policy={policy}", status=1)
+    assert said in cells["bundle"]["reason"] and not cells["bundle"].get("archives")
+
+
+def test_it_says_where_it_could_only_rehearse(checking):
+    cli, cells = checking(1, "--suite=bundle", "--gfx=gfx908")
+    described = json.loads(Path(cells["bundle"]["archives"][0]["manifest"]).read_text())
+    said = "only rehearsed on a virtual gfx908"
+    assert said in described["tested"][-1] and said in described["rehearsed"]["gfx908"]["shows"]
+    assert any(said in warning for warning in cli.record()["warnings"])
+
+
+READINGS = "/usr/share/pocketsphinx/test/data/librivox"
+PASSAGE = """
+    and mr john dashwood had then leisure to consider how much there might be prudently in his power
+    to do for them he was not an ill disposed young man unless to be rather cold hearted and rather
+    selfish is to be ill disposed had he married a more a amiable woman he might have been made
+    still more respectable than he was he might even have been made amiable himself
+"""
+
+
+def second_recording(cli):
+    """Return 25 seconds of a novel, read aloud, which Debian packages for speech recognition."""
+    write(cli.cwd / "rocm-ports.yaml", "ports: [{id: speech, packages: [pocketsphinx-testdata]}]")
+    mount = f"--mount={cli.cwd}:/work"
+    cli("speech.exec", ROCM, mount, "--", "cp", "-r", READINGS, "/work/readings")
+    (cli.cwd / "rocm-ports.yaml").unlink()
+    with wave.open(str(path := cli.cwd / "second.wav"), "wb") as whole:
+        whole.setparams((1, 2, 16000, 0, "NONE", ""))
+        for name in sorted(cli.cwd.glob("readings/*.wav")):
+            with wave.open(str(name)) as part:
+                whole.writeframes(part.readframes(part.getnframes()))
+    return path
+
+
+def test_whispers_tarball_transcribes_a_recording_that_it_was_not_made_for(warm_cli):
+    recording = second_recording(warm_cli)
+    flags = "whisper.bundle", "--rocm=6.4-debian", "--suite=bundle", "--keep-used"
+    (archive,) = warm_cli.json(*flags)["archives"]
+    assert json.loads(Path(archive["manifest"]).read_text())["keep_used"]["dropped"]
+    steps = warm_cli.json(*flags, "--dry-run")["steps"]
+    (model,) = next(step["outputs"] for step in steps if step["name"] == "whisper/convert model")
+
+    words = "whisper-cli", "--model", model, "--file", recording, "--no-timestamps"
+    run = warm_cli.json("emulate", archive["path"], "--", *words)
+    (cell,) = run["cells"]
+    assert cell["outcome"] == "emulated"
+    printed = (warm_cli.cwd / run["run_dir"] / cell["log"]).read_text()
+    assert "using ROCm0 backend" in printed
+    assert word_error_rate(PASSAGE, printed) <= 0.2, printed[-3000:]

@@ -1,4 +1,4 @@
-"""Chooses what --keep-used drops from ROCm's libraries, given what rehearsals have loaded.
+"""Chooses what --keep-used drops from ROCm's libraries, given what its commands have loaded.
 
 Libraries seldom check that a launch worked, so code that is merely absent could give a wrong
 result. Dropped code is therefore replaced by a valid code object without its kernels: the HIP
