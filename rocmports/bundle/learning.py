@@ -159,7 +159,7 @@ def _rehearse(
     runtime.say("This only adds to what the emulated run has loaded, so it may stop anywhere.")
     try:
         verdict = run(replace(command, timeout=min(command.timeout, WAITING_LIMIT)))
-    except Infra:
+    except (Failed, Infra):
         return Verdict()
     return Verdict(rehearsal=verdict.rehearsal)
 

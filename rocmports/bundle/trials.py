@@ -47,8 +47,11 @@ def rehearse(
     folder = unpacked.outputs[0]
     optional = job.settings.gpu_policy != "virtual" and (by_default or not _is_named(job))
 
+    original, bundled = (  # Nothing is computed, so nothing is read.
+        replace(each, read=None, failure_statuses=TEST_FAILURE) for each in (original, bundled)
+    )
+
     def rehearsed(command: Command, name: str, **flags: bool) -> Command:
-        command = replace(command, read=None, failure_statuses=TEST_FAILURE)  # Nothing is read.
         return on_virtual_gpus(
             replace(command, name=f"{job.label}/{job.gfx}/{name}", heavy=False),
             job.rocm,

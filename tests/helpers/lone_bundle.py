@@ -28,7 +28,8 @@ MAIN = r"""
         if (!strcmp(how, "folder")) return lacks(words[2], "/model.bin");
         if (!strcmp(how, "write")) return !fopen(words[2], "w");
         if (!strcmp(how, "flag")) return lacks("", strchr(words[2], '=') + 1);
-        if (!strcmp(how, "list")) return lacks("", strtok(words[2], ",")) || lacks("", strtok(0, ""));
+        if (!strcmp(how, "list"))
+            return lacks("", strtok(words[2], ",")) || lacks("", strtok(0, ""));
         return lacks("", words[2]);
     }
 """
@@ -36,7 +37,9 @@ BUILD = """
     cc "-DBUILD=\\"$PWD\\"" main.c -o app -ldl
     cc -shared -xc /dev/null -o libplugin.so
     mkdir data linked results
-    for name in model.bin data/model.bin 'my model.bin' ../beside.bin; do printf weights > "$name"; done
+    for name in model.bin data/model.bin 'my model.bin' ../beside.bin; do
+        printf weights > "$name"
+    done
     ln -s "$PWD/model.bin" link.bin
     ln -s ../model.bin linked/model.bin
 """
