@@ -155,7 +155,8 @@ PASSAGE = """
 
 def second_recording(cli):
     """Return 25 seconds of a novel, read aloud, which Debian packages for speech recognition."""
-    write(cli.cwd / "rocm-ports.yaml", "ports: [{id: speech, packages: [pocketsphinx-testdata]}]")
+    port = "{id: speech, packages: [pocketsphinx-testdata], suites: {none: {run: [sh]}}}"
+    write(cli.cwd / "rocm-ports.yaml", f"ports: [{port}]")
     mount = f"--mount={cli.cwd}:/work"
     cli("speech.exec", ROCM, mount, "--", "cp", "-r", READINGS, "/work/readings")
     (cli.cwd / "rocm-ports.yaml").unlink()
