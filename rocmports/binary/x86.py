@@ -153,6 +153,7 @@ def _instruction() -> re.Pattern[bytes]:
     pattern = rb"""
         (?: (?P<short>\x66) | [\x26\x2e\x36\x3e\x64\x65\x67\xf0\xf2\xf3] ){0,14}
         (?: (?P<long>[\x48-\x4f]) | [\x40-\x47] )?
+        (?! \x00\x00 )  # It is valid, but only data looks so.
         (?P<opcode>
             (?: %(arithmetic)b | [\x63\x84-\x8f\xd0-\xd3\xd8-\xdf\xfe\xff] ) %(operands)b
           | [\x50-\x5f\x90-\x99\x9b-\x9f\xa4-\xa7\xaa-\xaf\xc3\xc9\xcc\xf4\xf5\xf8-\xfd]

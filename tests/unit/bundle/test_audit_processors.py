@@ -59,11 +59,12 @@ def test_the_newest_instruction_set_is_told(tmp_path, flags, needed):
         f"{ON_AVX512}{LOOP}{CACHE_SIZE}",
         f"{ON_AVX512}{LOOP} int av_get_cpu_flags(void); int f() {{ return av_get_cpu_flags(); }}",
         f"{ON_AVX512}{LOOP} int ggml_backend_score(void) {{ return 0; }}",
-        # An instruction of AVX-512 as a constant, and then amid a table.
+        # The bytes of such instructions, as a constant and in tables.
         "long f(void) { return 0x90901058487cf162; }",
         f'asm(".text; .byte {str([*random.Random(1).randbytes(50_000)])[1:-1]}");',
+        'asm(".text; .quad 0, 0x3c4, 0, 5, 0");',
     ],
-    ids=["clones", "builtin", "cpuid", "library", "ggml", "constant", "table"],
+    ids=["clones", "builtin", "cpuid", "library", "ggml", "constant", "table", "numbers"],
 )
 def test_code_that_is_chosen_as_it_runs_and_data_are_no_need(tmp_path, source):
     assert found(library(tmp_path / "liba.so", source, ["-O3"]))[0] == ""
