@@ -38,18 +38,16 @@ def runtime(binaries: Sequence[Binary], version: str) -> Iterator[Finding]:
 
 def excuse(found: Gathered, findings: Sequence[Finding]) -> None:
     """Raise `Unsupported` if all that fails is a lack in the release's own libraries."""
-    failures = [finding for finding in findings if finding.fails]
-    if failures and all(
-        each.lacking and _is_the_releases(found, each.lacking) for each in failures
-    ):
-        # Only the first sentence: the remedies are for those who build a file.
-        lacks = (
-            each.message.replace(str(each.lacking), each.lacking.path.name).partition(". ")[0]
-            for each in failures
-            if each.lacking
-        )
-        told = " ".join(f"{lack.rstrip('.')}." for lack in dict.fromkeys(lacks))
-        raise Unsupported(f"this ROCm release cannot run it: {told} Use another release or GPU.")
+    lacks: dict[tuple[Binary, str], str] = {}
+    for finding in (finding for finding in findings if finding.fails):
+        if not (item := finding.lacking) or not _is_the_releases(found, item):
+            return
+        # The remedy after the first sentence is for those who build the file.
+        lack = finding.message.replace(str(item), item.path.name).partition(". ")[0]
+        lacks.setdefault((item, finding.gfx), lack.rstrip("."))
+    if lacks:
+        told = ". ".join(lacks.values())
+        raise Unsupported(f"this ROCm release's {told}. Use another release or GPU.")
 
 
 def _is_the_releases(found: Gathered, item: Binary) -> bool:
