@@ -25,12 +25,13 @@ OURS = (sys.executable, "-m", "rocmports")
 MIB = 2**20
 
 # The same files as ours, so that both bundles run: comgr is added, since ldd does not show it.
+# The C library and the C++ runtime are among them, since ours carries those for older machines.
 COPY_AND_TAR = f"""
 mkdir -p /tmp/bundle/bin /tmp/bundle/lib
 set -- "$@" {LIB}/libamd_comgr.so.?
 cp "$@" /tmp/bundle/bin
-ldd "$@" | awk '$3 ~ /^\\// {{print $3}}' | sort -u |
-    grep -Ev '/lib(c|m|mvec|resolv|stdc\\+\\+|gcc_s)\\.so' | xargs cp -Lt /tmp/bundle/lib
+ldd "$@" | awk '$3 ~ /^\\// {{print $3}}' | sort -u | xargs cp -Lt /tmp/bundle/lib
+cp -L /lib64/ld-linux-x86-64.so.2 /tmp/bundle/lib
 cp -r {LIB}/rocblas /tmp/bundle/lib
 tar czf /tmp/bundle.tar.gz -C /tmp bundle
 times

@@ -3,6 +3,7 @@
 import shlex
 
 from rocmports.config import options as o
+from rocmports.config.settings import ONE_ARCHIVE
 from rocmports.errors import BadInput
 
 FORMATS = ("tar.gz", "tar.zst", "zip")
@@ -44,4 +45,4 @@ NAME = o.value("name", "The archive's name, which may hold {release} and {family
 MAX_SIZE = o.value("max-size", "Fail if an archive is larger, such as 2G.", o.byte_size, None)
 KEEP_USED = o.switch("keep-used", "Drop what of ROCm's GPU code the bundle's commands never load.")
 KEEP_FOR = o.repeated("keep-for", "One more command for --keep-used, in quotes.", _command)
-OPTIONS = (NO_THIN, KEEP_USED, KEEP_FOR, FORMAT, NAME, MAX_SIZE)
+OPTIONS = (ONE_ARCHIVE, NO_THIN, KEEP_USED, KEEP_FOR, FORMAT, NAME, MAX_SIZE)

@@ -3,7 +3,7 @@ groups:
   What to run:
     [port, stage, rocm, gfx, suite, select, skip, test, shard, source, ref, prebuilt, patch, env,
      shards, tests-from, harmless-env, incremental, gpu-policy, sanitize, expected-failures]
-  Bundles: [keep-used, keep-for, no-thin, format, name, max-size]
+  Bundles: [one-archive, keep-used, keep-for, no-thin, format, name, max-size]
   Comparing: [baseline, threshold, fail-on]
   ROCm and downloads: [image, rocm-path, mirror, ca-bundle, offline, lock-file]
   The machine:

@@ -133,6 +133,8 @@ def _show_products(terminal: Terminal, record: Record) -> None:
         if "withheld" in archive:
             terminal.say(f"Not published: {archive.get('destination')}", "yellow")
             terminal.say(f"  Reason: {archive['withheld']}.\n  It is at {path}")
+            if glibc := archive.get("glibc"):
+                terminal.say(f"  Needs glibc {glibc} or later.")
             continue
         terminal.say(f"Archive: {path}")
         for line in archive.get("summary", ()):

@@ -285,5 +285,7 @@ SHARED: tuple[Option[Any], ...] = tuple(
 )
 
 
+ONE_ARCHIVE = o.switch("one-archive", "Make one archive for all of --gfx, and not one for each.")
+"""Only the tasks that make bundles take this flag. The planner reads it."""
 REFRESH = o.flag_only(o.switch("refresh", "Build the layers again, with today's packages."))
 """Only `PORT.image` takes this flag. The engines read it."""

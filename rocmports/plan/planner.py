@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import product
 from pathlib import Path
 
-from rocmports.config.settings import Settings
+from rocmports.config.settings import ONE_ARCHIVE, Settings
 from rocmports.errors import BadInput, Error, Unsupported, unknown
 from rocmports.gpus.detection import Machine, overrides, unknown_targets
 from rocmports.gpus.virtual.emulator import emulation
@@ -206,6 +206,9 @@ def _cells(
     for family in _families(request, release, wanted):
         families |= {gfx: family for gfx in targets.members(family) if gfx not in families}
     environments = _environments(release, list(families), settings)
+    if settings[ONE_ARCHIVE]:
+        served = (name for gfx, name in families.items() if isinstance(environments[gfx], Rocm))
+        families = dict.fromkeys(families, "+".join(dict.fromkeys(served)))
     for port, (gfx, family) in product(request.ports, families.items()):
         for name, suite in suites_of(port).items():
             parts = port.id, release.name, gfx, name

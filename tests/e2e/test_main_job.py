@@ -8,13 +8,14 @@ from pathlib import Path
 
 import pytest
 
+from tests.e2e import debian_12
 from tests.support import REPOSITORY, WORKSPACES, commit, eventually, git, outcomes
 
 NOX = [REPOSITORY / "ci/nox.sh"]
 RELEASE = "--rocm", "6.4-debian"
 
 
-def test_the_main_job(warm_cli):
+def test_the_main_job(warm_cli, tmp_path):
     done = warm_cli("--setup", "-s", "test-rocm-6.4-debian", program=NOX)
     record = warm_cli.record()
     cells = {
@@ -44,6 +45,14 @@ def test_the_main_job(warm_cli):
     log = (record["folder"] / bundled["log"]).read_text()
     assert re.search(r"loaded ROCm backend from \S+/libexec/libggml-hip.so", log)
     assert "failed to enumerate" not in log and "backend from /usr" not in log
+
+    steps = warm_cli.json("whisper.bundle", *RELEASE, "--suite=bundle-gpu", "--dry-run")["steps"]
+    (trial,) = (step for step in steps if step.get("emulated_gpus"))
+    printed, seen = debian_12.emulate(trial, tmp_path)
+    assert "a rule prevents you" in printed and len(seen.launches) > 100
+    for backend in ("ROCm", "CPU"):
+        assert re.search(rf"loaded {backend} backend from \S+/fallback/libggml-", printed)
+    assert any(name.endswith("/carried-glibc/libc.so.6") for name in seen.files)
 
     # Emulating the transcripts takes most of the job, and they are the same offline.
     emulated = "--skip=whisper/*/*/transcribe,whisper/*/*/bundle-gpu"

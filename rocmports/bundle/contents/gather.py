@@ -3,13 +3,14 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path, PurePosixPath
 
 from rocmports.binary import elf
 from rocmports.bundle.contents import binary, closure, policy
 from rocmports.bundle.contents.binary import Binary
+from rocmports.bundle.contents.closure import Search
 from rocmports.errors import Failed
 from rocmports.plan.job import Job
 from rocmports.plan.steps import Arg, Runtime
@@ -55,6 +56,7 @@ class Gathered:
     plugins: dict[str, Binary]
     closure: closure.Closure
     system: str = "linux"
+    search: Search = field(default_factory=Search)
 
     @property
     def own(self) -> list[Binary]:
@@ -122,7 +124,7 @@ def gather(
     loaded: dict[PurePosixPath, Binary] = {}
     read = partial(_read, root, system, loaded)
     last = [*closure.system_folders(root), f"{prefix}/lib", f"{prefix}/lib64"]
-    search = closure.Search(library_path, last)
+    search = Search(library_path, last)
     bins = f"{prefix}/bin", "/usr/local/bin", "/usr/bin"
 
     def library(name: Arg) -> PurePosixPath:
@@ -134,7 +136,7 @@ def gather(
     libraries = read(alias for path in wanted for alias in _with_links(root, path))
     plugins = read(path for name in contents.plugins for path in _plugins(root, library(name)))
     needs = closure.resolve(root, loaded.values() if follow else (), search)
-    return Gathered(root, contents, prefix, programs, libraries, plugins, needs)
+    return Gathered(root, contents, prefix, programs, libraries, plugins, needs, search=search)
 
 
 def _for_windows(

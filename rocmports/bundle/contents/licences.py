@@ -22,6 +22,8 @@ class Package:
     name: str
     version: str = ""
     """Empty if no package manager knows the files."""
+    distribution: str = ""
+    """Whose package it is, if it has a version."""
     files: list[PurePosixPath] = field(default_factory=list)
     licences: dict[str, PurePosixPath] = field(default_factory=dict)
     """By their place in the bundle's folder of licences."""
@@ -47,7 +49,8 @@ def packages(root: Root, paths: Iterable[PurePosixPath], prefix: str) -> list[Pa
         if owned := sorted(todo.keys() & lines):
             name = listing.removesuffix(".list").partition(":")[0]
             version = re.search(rf"Package: {re.escape(name)}\n(?:.+\n)*?Version: (.+)", status)
-            package = Package(name, version[1] if version else "", [todo.pop(p) for p in owned])
+            package = Package(name, version[1] if version else "", _distribution(root))
+            package.files = [todo.pop(path) for path in owned]
             listed = (info / listing).read_text(errors="replace").split("\n")
             _add(root, package, [f"/usr/share/doc/{name}/copyright", *listed])
             found.append(package)
@@ -79,6 +82,11 @@ def _nearby(root: Root, path: PurePosixPath, prefix: PurePosixPath) -> Iterator[
         if names := [name for name in root.names(folder) if is_licence(name)]:
             yield from (folder / name for name in names)
             return
+
+
+def _distribution(root: Root) -> str:
+    named = re.search(r'(?m)^ID="?([\w.-]+)', _text(root, PurePosixPath("/etc/os-release")))
+    return named[1] if named else "debian"
 
 
 def _merged(path: str) -> str:

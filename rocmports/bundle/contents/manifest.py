@@ -53,6 +53,14 @@ class KeptUsed:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Carried:
+    """A library that the programs use only where the machine's lacks the version `needed`."""
+
+    needed: str
+    files: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
 class RehearsalNote:
     archive_sha256: str
     kernels: int
@@ -96,6 +104,7 @@ class Manifest(Label):
     plugins: tuple[str, ...] = ()
     glibc: str = ""
     libstdcxx: str = ""
+    carried: dict[str, Carried] = field(default_factory=dict)
     no_licence_found: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     keep_used: KeptUsed | None = None
@@ -107,7 +116,7 @@ class Manifest(Label):
 
     def as_text(self) -> str:
         document = {"kind": KIND, "version": FORMAT, "made_by": self.made_by, **asdict(self)}
-        absent = [key for key in ("rehearsed", "emulated") if not document[key]]
+        absent = [key for key in ("carried", "rehearsed", "emulated") if not document[key]]
         if self.system != "windows":
             absent += ["system", "vc_redistributable", "signatures_removed"]
         present = {key: value for key, value in document.items() if key not in absent}
@@ -125,8 +134,7 @@ def amending(archive: Path) -> Iterator[Manifest]:
         scratch.write_text(described.as_text())
 
 
-def bill_of_materials(label: Label, packages: Iterable[Package], system: str) -> dict[str, Any]:
-    """Return the SBOM. `system` is the distribution whose packages these are."""
+def bill_of_materials(label: Label, packages: Iterable[Package]) -> dict[str, Any]:
     components = []
     for package in packages:
         facts = [("file", path.name) for path in package.files]
@@ -134,7 +142,8 @@ def bill_of_materials(label: Label, packages: Iterable[Package], system: str) ->
         component: dict[str, Any] = {"type": "library", "name": package.name}
         if package.version:
             component["version"] = package.version
-            component["purl"] = f"pkg:deb/{system}/{quote(package.name)}@{quote(package.version)}"
+            release = f"{quote(package.name)}@{quote(package.version)}"
+            component["purl"] = f"pkg:deb/{package.distribution}/{release}"
         components.append({**component, "properties": _properties(facts)})
     facts = [("source", label.source), ("rocm", label.rocm_version)]
     if label.commit:

@@ -16,7 +16,7 @@ GLIBC = frozenset(
     }
 )
 SYSTEM = GLIBC | {"libstdc++", "libgcc_s", "libdxcore"}
-"""Never bundled: these must be the machine's own."""
+"""Never among a bundle's libraries: the machine's own come first. See fallback.py."""
 
 RUNTIMES = frozenset({"libamdhip64", "libhsa-runtime64"})
 ROCM = RUNTIMES | {

@@ -11,14 +11,17 @@ from rocmports.bundle.contents.licences import is_licence
 from rocmports.bundle.pack.thinning import Siblings
 from rocmports.bundle.pack.unused import Usage
 from rocmports.bundle.pack.writing import pack
-from rocmports.errors import BadInput
+from rocmports.config.settings import ONE_ARCHIVE
+from rocmports.errors import BadInput, Unsupported
 from rocmports.plan import products
 from rocmports.plan.job import Job
 from rocmports.plan.steps import Call, Clone, Runtime, Step
 from rocmports.results.model import Case, SourceFacts, Verdict
+from rocmports.rocm import targets
 from rocmports.system import files, git
 from rocmports.text import MIB, slug
 
+_MOST_FAMILIES_IN_A_NAME = 4
 _NO_LICENCE = "the source of {} has no LICENSE, so its bundle has none."
 
 
@@ -41,6 +44,7 @@ class PlannedArchive:
     @staticmethod
     def of(job: Job, inputs: Inputs, stem: str, folder: Path) -> "PlannedArchive":
         """Return the archive of this cell's family, which is to be published in `folder`."""
+        _refuse_families_of_other_builds(job)
         name, extension = _name(job, stem)
         path = folder / f"{name}.{extension}"
         label = manifest.Label(
@@ -96,6 +100,14 @@ class PlannedArchive:
         return verdict
 
 
+def _refuse_families_of_other_builds(job: Job) -> None:
+    if any({*targets.members(name)}.isdisjoint(job.targets) for name in job.family.split("+")):
+        raise Unsupported(
+            f"ROCm {job.release.name} has other libraries for each of these families, so no one "
+            "archive can serve them; leave out --one-archive, or use a later release"
+        )
+
+
 def _name(job: Job, stem: str) -> tuple[str, str]:
     """Return the archive's name and extension. Archives of one run never share a name."""
     system = job.settings.system
@@ -106,9 +118,10 @@ def _name(job: Job, stem: str) -> tuple[str, str]:
             if chosen not in (None, extension):
                 raise BadInput(f"--name {name} contradicts --format {chosen}. Leave one out.")
             name, chosen = name.removesuffix(f".{extension}"), extension
+    family = job.family if job.family.count("+") < _MOST_FAMILIES_IN_A_NAME else "multiarch"
     for field, value, choices in (
         ("{release}", job.release.name, job.settings.rocm),
-        ("{family}", job.family, job.settings.gfx),
+        ("{family}", family, () if job.settings[ONE_ARCHIVE] else job.settings.gfx),
     ):
         name += f"-{field}" if len(choices) > 1 and field not in name else ""
         name = name.replace(field, slug(value))

@@ -42,4 +42,5 @@ masks=${ROCR_VISIBLE_DEVICES+1}${HIP_VISIBLE_DEVICES+1}${CUDA_VISIBLE_DEVICES+1}
 # that this one starts keep their own libraries.
 export LD_LIBRARY_PATH="\$ORIGIN/../lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
 @VARIABLES@
+@FALLBACK@
 exec "$bundle"/libexec/@PROGRAM@ "$@"

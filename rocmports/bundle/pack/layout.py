@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from rocmports.archive.writer import File, Member
 from rocmports.binary import fatbin, matching
 from rocmports.binary.blob import Blob, Edit
-from rocmports.bundle.contents import policy, requirements
+from rocmports.bundle.contents import fallback, policy, requirements
 from rocmports.bundle.contents.binary import FATBIN, Binary
 from rocmports.bundle.contents.gather import Gathered
 from rocmports.bundle.contents.manifest import Label
@@ -35,6 +35,7 @@ class Layout(ABC):
         self.env: dict[str, str] = {}
         self.data_folders: set[PurePosixPath] = set()
         self.holes: dict[str, int] = {}
+        self.fallback = fallback.find(found)
         self.warnings: list[str] = []
         self.unsigned: list[str] = []
         """The files that lose their signature."""
@@ -105,4 +106,5 @@ class Layout(ABC):
             for place, member in self.placed.items()
             if isinstance(member, File)
         }
-        return requirements.size_breakdown(stored, self.data_folders)
+        folders = {*self.data_folders, PurePosixPath(fallback.FOLDER)}
+        return requirements.size_breakdown(stored, folders)

@@ -3,19 +3,20 @@
 bin/NAME        a launcher for each program
 libexec/        the programs, and their plugins, which they look for beside themselves
 lib/            the libraries, and their kernel data where each library looks for it
+fallback/       for older machines: a C library, a C++ runtime, and libexec/ again to use them
 """
 
 import os
 import posixpath
 import re
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path, PurePosixPath
 
 from rocmports.archive.writer import File, Link, Member, Text
 from rocmports.binary.blob import Blob, Edit
-from rocmports.bundle.contents import policy
+from rocmports.bundle.contents import fallback, policy
 from rocmports.bundle.contents.binary import Binary
 from rocmports.bundle.contents.gather import Gathered
 from rocmports.bundle.pack.layout import Layout
@@ -24,9 +25,14 @@ from rocmports.errors import Failed
 _NO_PLUGINS_HERE = b"/proc/self/task"
 """A folder that always exists, and never holds a library."""
 _SHORTEST_PIECE = 8
+_CARRIED_LOADER = b"/proc/self/fd/8"
+"""Where fallback.sh opens it. The kernel takes no path that starts from the program's folder."""
 
 
-def launcher(program: str, targets: tuple[str, ...], env: Mapping[str, str]) -> str:
+def launcher(
+    program: str, targets: tuple[str, ...], env: Mapping[str, str], witnesses: Sequence[str] = ()
+) -> str:
+    """`witnesses` are the places of the files that must load, or else the fallback is used."""
     lines = []
     for name, value in env.items():
         word = '"$bundle"'.join(part and shlex.quote(part) for part in value.split("$BUNDLE"))
@@ -35,8 +41,10 @@ def launcher(program: str, targets: tuple[str, ...], env: Mapping[str, str]) -> 
         "@TARGETS@": " ".join(targets),
         "@VARIABLES@\n": "".join(lines),
         "@PROGRAM@": shlex.quote(program),
+        "@WITNESSES@": shlex.join(witnesses),
     }
-    template = Path(__file__).with_name("launcher.sh").read_text()
+    choice = Path(__file__).with_name("fallback.sh").read_text() if witnesses else ""
+    template = Path(__file__).with_name("launcher.sh").read_text().replace("@FALLBACK@\n", choice)
     return re.sub("|".join(fields), lambda match: fields[match[0]], template)
 
 
@@ -59,15 +67,40 @@ class LinuxLayout(Layout):
         for source, place in found.contents.data:
             self.data(PurePosixPath(str(source)), place)
         env = {**self.env, **dict(found.contents.env)}
+        witnesses = self.carry()
         for name in found.programs:
-            self.add(f"bin/{name}", Text(launcher(name, self.label.targets, env), executable=True))
+            script = launcher(name, self.label.targets, env, witnesses)
+            self.add(f"bin/{name}", Text(script, executable=True))
         return self.placed
+
+    def carry(self) -> list[str]:
+        """Store the fallback, and return the places of the files that tell whether it is needed."""
+        glibc, cxx = self.fallback.glibc, self.fallback.cxx
+        for folder, libraries in ((fallback.GLIBC_FOLDER, glibc), (fallback.CXX_FOLDER, cxx)):
+            for name, item in libraries.items():
+                path, is_run = self.fallback.root.host(item.path), name == fallback.LOADER.name
+                self.add(f"{folder}/{name}", File(path, executable=is_run))
+        if glibc:
+            beside = (place.split("/")[1] for place in self.placed if place.startswith("libexec/"))
+            for name in dict.fromkeys(beside):
+                self.add(f"{fallback.FOLDER}/{name}", self.counterpart(name))
+        chosen = fallback.witnesses(self.found.binaries) if glibc or cxx else ()
+        return [self.homes[item] for item in chosen]
+
+    def counterpart(self, name: str) -> Member:
+        """Return what stands for libexec/NAME where the programs use the carried glibc."""
+        if not (item := self.found.programs.get(name)):
+            return Link(f"../libexec/{name}")
+        if self.homes[item] != f"libexec/{name}":
+            return Link(posixpath.basename(self.homes[item]))
+        place = f"{fallback.FOLDER}/{name}"
+        return File(self.root.host(item.path), partial(self.edits, item, place, _CARRIED_LOADER))
 
     def binary(self, item: Binary, home: str, name: str) -> None:
         """Store a binary at `home`, unless it has one, and make `name` lead to it."""
         if item not in self.homes:
-            self.homes[item] = home
-            self.add(home, File(self.root.host(item.path), partial(self.edits, item)))
+            self.homes[item], loader = home, os.fsencode(fallback.LOADER)
+            self.add(home, File(self.root.host(item.path), partial(self.edits, item, home, loader)))
             self.kernel_files(item, posixpath.dirname(home))
             if item.stem == "libdrm_amdgpu":
                 self.card_names(item)
@@ -82,12 +115,13 @@ class LinuxLayout(Layout):
             self.env["AMDGPU_ASIC_ID_TABLE_PATH"] = "$BUNDLE/share/libdrm/amdgpu.ids"
             self.env["AMDGPU_ASIC_ID_TABLE_PATHS"] = "$BUNDLE/share/libdrm"
 
-    def edits(self, item: Binary, file: Blob) -> list[Edit]:
-        """Point a binary into the bundle, and thin it."""
-        home = self.homes[item]
-        edits = list(relocations(self.found, item, file, in_lib=home.startswith("lib/")))
+    def edits(self, item: Binary, place: str, loader: bytes, file: Blob) -> list[Edit]:
+        """Point a binary into the bundle and to `loader`, and thin it."""
+        edits = list(relocations(self.found, item, file, in_lib=place.startswith("lib/")))
         edits += self.thinned(item, file)
-        self.holes[home] = sum(edit.size - len(edit.data) for edit in edits)
+        self.holes[place] = sum(edit.size - len(edit.data) for edit in edits)
+        if (named := fallback.loader_named_in(file)) and len(loader) < named[0].size:
+            edits.append(Edit(named[0].start, named[0].size, loader))
         return edits
 
 

@@ -1,7 +1,6 @@
 """Writes gathered files as a self-contained bundle, with its licences, manifest and SBOM."""
 
 import json
-import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
@@ -11,10 +10,11 @@ from rocmports import text
 from rocmports.archive import writer
 from rocmports.archive.writer import File, Member, Text
 from rocmports.bundle.audit import checks
-from rocmports.bundle.contents import licences, manifest, policy, requirements
+from rocmports.bundle.contents import fallback, licences, manifest, policy, requirements
+from rocmports.bundle.contents.binary import Binary
 from rocmports.bundle.contents.gather import Gathered
 from rocmports.bundle.contents.licences import Package
-from rocmports.bundle.contents.manifest import KeptUsed, Label, Manifest
+from rocmports.bundle.contents.manifest import Carried, KeptUsed, Label, Manifest
 from rocmports.bundle.contents.requirements import dotted, floor
 from rocmports.bundle.pack import unused
 from rocmports.bundle.pack.layout import Layout
@@ -23,7 +23,6 @@ from rocmports.bundle.pack.layout_windows import WindowsLayout
 from rocmports.bundle.pack.thinning import Turn
 from rocmports.errors import Failed
 from rocmports.system import files
-from rocmports.system.root import Root
 
 _MAJORS_OF_THEIR_OWN = ("5", "6")
 """These ROCms have a HIP runtime of the same major version, which no other has. ROCm 10 has 7."""
@@ -63,10 +62,10 @@ def pack(
     for warning in warnings:
         say(f"warning: {warning}")
 
-    packages = _add_licences(members, found, own_licences or {})
+    packages = _add_licences(members, layout, own_licences or {})
     kept_used = unused.describe(usage, dropped) if usage else None
     described = _manifest(layout, packages, warnings, kept_used)
-    materials = manifest.bill_of_materials(label, packages, _distribution(found.root))
+    materials = manifest.bill_of_materials(label, packages)
     documents = {
         manifest.MANIFEST: described.as_text(),
         manifest.SBOM: json.dumps(materials, indent=2) + "\n",
@@ -84,7 +83,8 @@ def pack(
     parts = layout.breakdown(has_holes=path.suffix != ".zip")
     summary = [
         *requirements.size_lines(parts, size),
-        requirements.sentence(found.binaries),
+        requirements.sentence(_relieved(layout)),
+        _carries(described.carried),
         *layout.warnings,
         *(f"warning: {warning}" for warning in mislabelled),
         _NEEDS_UNZIP if path.suffix == ".zip" and found.system != "windows" else "",
@@ -116,14 +116,20 @@ def _check(found: Gathered, label: Label) -> list[str]:
 
 
 def _add_licences(
-    members: dict[str, Member], found: Gathered, own: Mapping[str, str]
+    members: dict[str, Member], layout: Layout, own: Mapping[str, str]
 ) -> list[Package]:
     """Return the packages that the files came from, having added their licences and `own`."""
-    packages = licences.packages(found.root, (item.path for item in found.binaries), found.prefix)
+    found, carried, packages = layout.found, layout.fallback, list[Package]()
+    sources = [(found.root, found.binaries), (carried.root, carried.binaries)]
+    if carried.root is found.root:  # Finding the packages takes a walk through all of them.
+        sources = [(found.root, [*found.binaries, *carried.binaries])]
+    for root, binaries in sources:
+        for package in licences.packages(root, (item.path for item in binaries), found.prefix):
+            packages.append(package)
+            for place, licence in package.licences.items():
+                members.setdefault(f"share/licenses/{place}", File(root.host(licence)))
     if found.system == "windows":  # So that it does not matter where ROCm was unpacked.
         packages.sort(key=lambda package: package.name)
-    for place, licence in (pair for package in packages for pair in package.licences.items()):
-        members.setdefault(f"share/licenses/{place}", File(found.root.host(licence)))
     for place, content in own.items():
         members.setdefault(f"share/licenses/{place}", Text(content))
     if own or any(place.startswith("share/licenses") for _, place in found.contents.data):
@@ -144,8 +150,9 @@ def _manifest(
         gpu_code=any(item.has_code for item in found.binaries),
         programs=tuple(found.programs),
         plugins=tuple(found.plugins),
-        glibc=dotted(floor(found.binaries)),
-        libstdcxx=dotted(floor(found.binaries, "GLIBCXX")),
+        glibc=dotted(floor(_relieved(layout))),
+        libstdcxx=dotted(floor(_relieved(layout), "GLIBCXX")),
+        carried=dict(_carried(layout)),
         no_licence_found=tuple(sorted({item.name for item in packages if not item.is_licensed})),
         warnings=tuple(warnings),
         keep_used=kept_used,
@@ -153,6 +160,25 @@ def _manifest(
         vc_redistributable=tuple(requirements.redistributable(found.binaries)),
         signatures_removed=tuple(layout.unsigned),
     )
+
+
+def _relieved(layout: Layout) -> list[Binary]:
+    return [layout.fallback.relieved(item) for item in layout.found.binaries]
+
+
+def _carried(layout: Layout) -> Iterator[tuple[str, Carried]]:
+    for name, start, folder, libraries in (
+        ("glibc", "GLIBC", fallback.GLIBC_FOLDER, layout.fallback.glibc),
+        ("libstdc++", "GLIBCXX", fallback.CXX_FOLDER, layout.fallback.cxx),
+    ):
+        if libraries:
+            needed = dotted(floor(layout.found.binaries, start))
+            yield name, Carried(needed=needed, files=[f"{folder}/{each}" for each in libraries])
+
+
+def _carries(carried: Mapping[str, Carried]) -> str:
+    names = " and ".join({"glibc": "a C library"}.get(name, "a C++ runtime") for name in carried)
+    return names and f"It carries {names}, for machines whose own would be too old."
 
 
 def _add_documents(members: dict[str, Member], documents: Mapping[str, str]) -> None:
@@ -180,9 +206,3 @@ def _without_folders(message: str, found: Gathered) -> str:
     for item in found.binaries:
         message = message.replace(str(item), item.path.name)
     return message
-
-
-def _distribution(root: Root) -> str:
-    path = root.open("/etc/os-release")
-    match = path.is_file() and re.search(r'(?m)^ID="?([\w.-]+)', path.read_text(errors="replace"))
-    return match[1] if match else "debian"

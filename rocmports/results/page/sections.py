@@ -88,6 +88,8 @@ class Bundle:
     size: str
     sha256: str
     targets: list[str]
+    glibc: str
+    """The oldest that it runs on, if that is known."""
     withheld: str
     """Why it was not published, if it was not."""
     cells: list[str]
@@ -134,6 +136,7 @@ def bundles(cells: Sequence[CellResult]) -> list[Bundle]:
                 text.size(archive["size"]) if known else "size not recorded",
                 str(archive.get("sha256", "not recorded")),
                 _texts(archive.get("targets")),
+                str(archive.get("glibc") or ""),
                 str(archive.get("withheld", "")),
                 [],
             )

@@ -19,6 +19,8 @@ from tests.helpers.bundle_samples import build, tensile_part
 from tests.helpers.bundle_tasks import messages
 from tests.support import Cli, commit, git, stand_in_gpus, write
 
+PLAN = "--dry-run", "--json"
+
 
 def cli(folder, *words):
     return Cli(folder, ROCMPORTS_CACHE_DIR=folder / "cache")(*words, status=None)
@@ -62,7 +64,8 @@ def test_a_linux_bundle_runs_from_a_zip(top, tmp_path):
 
 def test_one_archive_per_family_holds_only_what_its_gpu_needs(made, bundle):
     assert made["gfx90a"].name == "app-rocm-6.4.4-gfx90a-linux-x86_64.tar.gz"
-    assert set(map(str, Root(bundle).walk("/"))) == {
+    carried = ("fallback/", "share/licenses/libc6/", "share/licenses/common-licenses/")
+    assert {str(name) for name in Root(bundle).walk("/") if not str(name).startswith(carried)} == {
         *("bin/app", "libexec/app", "manifest.json", "sbom.cdx.json", "lib/libanswer.so.1"),
         *("lib/libamdhip64.so.6", "lib/libamd_comgr.so.3", "lib/libMIOpen.so.1"),
         *("lib/librocblas.so.4", "lib/librocblas.so.4.4.60404", "share/miopen/db/gfx110060.db"),
@@ -89,7 +92,56 @@ def test_the_manifest_and_the_sbom(made, bundle):
     assert (described["rocm_version"], described["targets"]) == ("6.4.4", ["gfx1100"])
     assert described["glibc"].startswith("2.") and "GPU" in described["not_tested"][0]
     sbom = json.loads((bundle / "sbom.cdx.json").read_text())
-    assert {"app", "librocblas"} <= {component["name"] for component in sbom["components"]}
+    assert {"app", "librocblas", "libc6"} <= {component["name"] for component in sbom["components"]}
+    assert "GNU Lesser General Public" in (bundle / "share/licenses/libc6/copyright").read_text()
+
+
+def test_one_archive_serves_several_families(top, tmp_path):
+    done = make(top, tmp_path, "--gfx", "gfx90a,gfx1100", "--one-archive", "--json")
+    run = json.loads(done.stdout)
+    (archive,) = run["archives"]
+    assert Path(archive["path"]).name == "app-rocm-6.4.4-gfx90a+gfx1100-linux-x86_64.tar.gz"
+    assert [cell["archives"] for cell in run["cells"]] == [[archive]] * 2
+    report = audit(Path(archive["path"]), Demands()).as_json()
+    assert (report["ok"], report["gfx"]) == (True, ["gfx90a", "gfx1100"])
+    held = {target for item in report["files"] for target in item["targets"]}
+    assert held == {"gfx90a:xnack+", "gfx90a:xnack-", "gfx1100"}
+    for number, version in enumerate([90010, 110001, 110000]):
+        node = tmp_path / f"class/kfd/kfd/topology/nodes/{number}"
+        write(node / "properties", f"gfx_target_version {version}\n")
+    extract(Path(archive["path"]), tmp_path / "x")
+    assert launch(next(tmp_path.glob("x/*")), ROCMPORTS_SYSFS=str(tmp_path))[0][1] == "0,2"
+
+
+@pytest.mark.parametrize(
+    ("flags", "name"),
+    [
+        (["--gfx=gfx1100,gfx90a", "--name=mine"], "mine.tar.gz"),
+        (["--gfx=908,90a,942,1030,1100", "--name=a-{family}"], "a-multiarch.tar.gz"),
+        # This release does not serve gfx950, so the name must not promise it.
+        (["--gfx=gfx110X,gfx950,gfx90a", "--name={family}"], "gfx110X+gfx90a.tar.gz"),
+    ],
+)
+def test_the_name_of_one_archive(tmp_path, flags, name):
+    done = cli(tmp_path, "bundle.make", "app", "--rocm=6.4", "--one-archive", *flags, *PLAN)
+    (step,) = (step for step in json.loads(done.stdout)["steps"] if step["name"].endswith("/pack"))
+    assert Path(step["outputs"][0]).name == name
+
+
+def test_one_archive_cannot_join_the_libraries_of_two_tarballs_of_rocm(tmp_path):
+    flags = "--rocm=7.10", "--gfx=gfx1100,gfx1201", "--one-archive", "--dry-run"
+    assert "leave out --one-archive" in " ".join(
+        cli(tmp_path, "bundle.make", "app", *flags).text.split()
+    )
+
+
+def test_a_port_tries_its_one_archive_on_each_target(tmp_path):
+    flags = "--rocm=6.4-debian", "--gfx=gfx1100,gfx90a", "--one-archive", *PLAN
+    steps = json.loads(cli(tmp_path, "whisper.bundle", *flags).stdout)["steps"]
+    names = [step["name"].removeprefix("whisper/6.4-debian/") for step in steps]
+    assert [name for name in names if name.endswith("/pack")] == ["gfx1100+gfx90a/pack"]
+    for gfx in ("gfx1100", "gfx90a"):
+        assert {f"{gfx}/transcribe with the bundle", f"{gfx}/rehearse the bundle"} <= set(names)
 
 
 def test_it_runs_from_any_folder_on_its_own_libraries(bundle):
@@ -192,7 +244,7 @@ def test_smoke_fails_where_a_library_is_missing_or_comes_from_outside(bundle, tm
         subprocess.run(["sh", smoke.SCRIPT], cwd=copy, stdout=log, check=True)
     cases = smoke.read_loads(Output(0, tmp_path / "log", tmp_path)).cases
     failed = {case.name: case.message for case in cases if case.outcome == "failed"}
-    assert set(failed) == {"libexec/app", "lib/libanswer.so.1", "lib/libextra.so"}
+    assert set(failed) == {"libexec/app", "fallback/app", "lib/libanswer.so.1", "lib/libextra.so"}
     assert "libMIOpen.so.1 => not found" in failed["libexec/app"]
 
 
@@ -248,7 +300,31 @@ def test_data_goes_into_a_folder_and_is_never_dropped_for_a_clash(top, tmp_path)
 def test_make_shows_where_the_size_goes_and_the_oldest_glibc(top, tmp_path):
     said = make(top, tmp_path, "--gfx=gfx1100").stdout
     assert "Unpacked, it takes" in said and "%  lib/librocblas.so.4.4.60404" in said
-    assert "Needs glibc 2." in said
+    assert "Needs glibc 2.28 or later.\n  It carries a C library" in said
+    assert " | 2.28 | " in next(tmp_path.glob("runs/*/summary.md")).read_text()
+    assert "needs glibc 2.28 or later" in next(tmp_path.glob("runs/*/report.html")).read_text()
+
+
+def test_a_tarball_that_a_port_publishes_states_its_glibc(top, tmp_path):
+    source = "#include <sys/random.h>\nvoid f(void) { getrandom(0, 0, 0); }"
+    build(tmp_path / "made/lib/libmine.so", source)
+    port = f"""
+        from rocmports.api import Offer, Port, Suite, publish
+
+        def pack(job):
+            path = job.workspace / "mine.tar.gz"
+            argv = "tar", "czf", path, "-C", "{tmp_path}/made", "lib"
+            made = job.command("pack", *argv, outputs=[path], workspace=job.workspace)
+            yield publish(job, made, path.name, job.settings.output / "dist" / path.name)
+
+        suites = {{"pack": Suite(pack, stages=("bundle",))}}
+        PORT = Port(id="mine", suites=suites, offer=lambda _: Offer(prebuilt="mine"))
+    """
+    write(tmp_path / "mine.py", port)
+    write(tmp_path / "rocm-ports.yaml", "ports: [mine.py]")
+    done = cli(tmp_path, "mine.bundle", "--rocm-path", top / "rocm")
+    assert "mine.tar.gz\n  Needs glibc 2.25 or later." in done.stdout, done.text
+    assert " | 2.25 | " in next(tmp_path.glob("runs/*/summary.md")).read_text()
 
 
 @pytest.mark.parametrize(

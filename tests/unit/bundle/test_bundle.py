@@ -52,7 +52,9 @@ def packed(root, contents, out, gfx="gfx942"):
     label = Label(name="b", source="", release="7.2", family=gfx, targets=(gfx,))
     pack(gather(Root(root), contents), label, out / "b.tar.gz", 2)
     extract(out / "b.tar.gz", out)
-    return set(map(str, Root(out).walk("/b"))) - {"manifest.json", "sbom.cdx.json"}
+    carried = "fallback/", "share/licenses/libc6/", "share/licenses/common-licenses/"
+    names = {name for name in map(str, Root(out).walk("/b")) if not name.startswith(carried)}
+    return names - {"manifest.json", "sbom.cdx.json"}
 
 
 def test_libraries_are_found_in_the_loaders_order_and_inside_the_root(tmp_path):

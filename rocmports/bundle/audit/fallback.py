@@ -1,0 +1,57 @@
+"""The audit of what a bundle carries for machines with an older C library or C++ runtime."""
+
+import stat
+from collections.abc import Iterator, Mapping
+from pathlib import PurePosixPath
+
+from rocmports.bundle.audit import checks
+from rocmports.bundle.audit.checks import Finding
+from rocmports.bundle.contents import fallback
+from rocmports.bundle.contents.binary import Binary
+from rocmports.bundle.contents.fallback import Fallback
+from rocmports.bundle.contents.manifest import Manifest
+from rocmports.system.operating import native
+from rocmports.system.root import Root
+
+Loaded = Mapping[PurePosixPath, Binary | None]
+
+
+def set_apart(
+    root: Root, home: PurePosixPath, described: Manifest | None, loaded: Loaded
+) -> tuple[Loaded, list[Finding]]:
+    """Return the bundle's other files, and what is wrong with those that it carries.
+
+    If nothing is, the others ask only for the symbol versions that the machine must have.
+    """
+    if not described or not described.carried:
+        return loaded, []
+    folder = home / fallback.FOLDER
+    others = {path: item for path, item in loaded.items() if not path.is_relative_to(folder)}
+    carried = fallback.in_bundle(root, home, loaded)
+    lacked = carried.lacked(filter(None, others.values()))
+    faults = [
+        *_unusable(root, home, described, carried, loaded),
+        *(f"it lacks {name}, which {user} needs" for name, user in lacked.items()),
+    ]
+    if faults:
+        message = f"{root.show(folder)}/ cannot serve older machines: {checks.some(faults)}"
+        return others, [Finding(checks.GLIBC, f"{message}. Make or fetch the bundle again.")]
+    return {path: item and carried.relieved(item) for path, item in others.items()}, []
+
+
+def _unusable(
+    root: Root, home: PurePosixPath, described: Manifest, carried: Fallback, loaded: Loaded
+) -> Iterator[str]:
+    libraries = [place for each in described.carried.values() for place in each.files]
+    programs = [f"{fallback.FOLDER}/{name}" for name in described.programs if carried.glibc]
+    plugins = [f"{fallback.FOLDER}/{name}" for name in described.plugins if carried.glibc]
+    for place in (*libraries, *programs, *plugins):
+        is_run = place in programs or place.endswith(fallback.LOADER.name)
+        if not loaded.get(path := root.real(home / place)):
+            yield f"{place} is missing"
+        elif (
+            is_run
+            and native.NAME != "windows"
+            and not root.host(path).stat().st_mode & stat.S_IXUSR
+        ):
+            yield f"{place} is not executable"

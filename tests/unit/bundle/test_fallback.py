@@ -1,0 +1,189 @@
+"""Bundles on a machine that is older than the one where they were packed.
+
+That one has this machine's glibc, but for a library or two with a symbol version of the future.
+"""
+
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from rocmports.archive.extract import extract
+from rocmports.bundle import smoke
+from rocmports.bundle.audit.paths import audit
+from rocmports.bundle.audit.report import Demands
+from rocmports.bundle.contents import fallback
+from rocmports.bundle.contents.gather import Contents, gather
+from rocmports.bundle.contents.manifest import Label
+from rocmports.bundle.pack.writing import pack
+from rocmports.errors import Failed
+from rocmports.plan.steps import Output
+from rocmports.system.root import Root
+from tests.helpers.bundle_samples import build, fat
+from tests.helpers.bundle_tasks import messages
+from tests.support import write
+
+LOADER = Path(fallback.LOADER).resolve()
+PROGRAM = r"""
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+int main(int count, char **words) {
+    char self[4096] = "", plugin[8192];
+    Dl_info libc;
+    if (count > 1 && !strcmp(words[1], "again")) execl("/proc/self/exe", words[0], "done", NULL);
+    if (count > 1 && !strcmp(words[1], "shell")) return system(words[2]) != 0;
+    readlink("/proc/self/exe", self, sizeof self - 1);
+    printf("%s\n%s\n%s\n", self, words[0], words[count - 1]);
+    sprintf(plugin, "%s/libgpu.so", dirname(self));
+    void *opened = dlopen(plugin, RTLD_NOW);
+    if (!opened) return puts(dlerror()), 1;
+    dladdr(dlsym(RTLD_DEFAULT, "getpid"), &libc);
+    printf("%s\n%d\n", libc.dli_fname, ((int (*)(void))dlsym(opened, "answer"))());
+}
+"""
+
+
+def image(root, library="", version="", *, has_it=True, flags=()):
+    """Make a root with a program whose plugin needs `version` of a `library` of the system."""
+    (lib := root / "usr/lib").mkdir(parents=True)
+    for name in fallback.ESSENTIAL:
+        shutil.copy(LOADER.with_name(name), lib)
+    (root / "lib64").mkdir()
+    (root / "lib64" / LOADER.name).symlink_to(f"/usr/lib/{LOADER.name}")
+    source, needs = "int future(void) { return 42; }", []
+    if library:
+        script = write(root / "versions", f"{version} {{ global: future; }};")
+        needs = [build(lib / library, source, flags=[f"-Wl,--version-script={script}"])]
+        source = "int future(void);"
+    source += "int answer(void) { return future(); }"
+    build(root / "opt/libgpu.so", source, needs=needs, sections=fat("gfx942"))
+    build(root / "opt/app", PROGRAM, flags=["-ldl", *flags])
+    if not has_it:
+        build(lib / library)
+    return root
+
+
+def packed(root, *, programs=("/opt/app",), libraries=()):
+    """Return what packing says, and the bundle, in a folder with an awkward name."""
+    contents = Contents(programs=programs, libraries=libraries, plugins=("/opt/libgpu.so",))
+    label = Label(name="b", release="7.2", family="gfx942", targets=("gfx942",))
+    made = pack(gather(Root(root), contents), label, root / "b.tar.zst", 1)
+    extract(root / "b.tar.zst", folder := root / "a b:c;é $HOME")
+    return made, folder / "b"
+
+
+def run(bundle, *words):
+    env = {"PATH": os.defpath, "HIP_VISIBLE_DEVICES": "0"}
+    done = subprocess.run([bundle / "bin/app", *words], env=env, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, ""), done.stdout
+    return done.stdout.splitlines()
+
+
+def manifest(bundle):
+    return json.loads((bundle / "manifest.json").read_text())
+
+
+def failing_loads(bundle, log):
+    with log.open("w") as file:
+        subprocess.run(["sh", smoke.SCRIPT], cwd=bundle, stdout=file, check=True)
+    cases = smoke.read_loads(Output(0, log, log.parent)).cases
+    assert {"libexec/libgpu.so", "fallback/app"} <= {case.name for case in cases}
+    return {case.name for case in cases if case.outcome != "passed"}
+
+
+@pytest.fixture(scope="module")
+def newer(tmp_path_factory):
+    return packed(image(tmp_path_factory.mktemp("newer"), "libanl.so.1", "GLIBC_2.99"))[1]
+
+
+def test_an_older_machine_gets_the_carried_glibc_and_the_program_still_knows_itself(newer):
+    program, first_word, last_word, libc, answer = run(newer, "a 'b'")
+    assert program == first_word == f"{newer}/fallback/app"
+    assert (last_word, answer) == ("a 'b'", "42")
+    assert libc == f"{newer}/fallback/carried-glibc/libc.so.6"
+    assert run(newer, "again")[2:] == ["done", libc, "42"]
+
+
+def test_the_programs_that_it_starts_keep_the_machines_glibc(newer):
+    maps = run(newer, "shell", "cat /proc/self/maps")
+    libraries = {line.split(maxsplit=5)[-1] for line in maps if ".so" in line}
+    assert libraries == {str(LOADER), str(LOADER.with_name("libc.so.6"))}
+
+
+def test_a_machine_that_is_new_enough_keeps_its_own(tmp_path):
+    _, bundle = packed(image(tmp_path))
+    program, _, _, libc, _ = run(bundle)
+    assert program == f"{bundle}/libexec/app" and Path(libc).resolve().parent == LOADER.parent
+
+
+def test_an_older_cxx_runtime_alone_brings_in_no_c_library(tmp_path):
+    made, bundle = packed(image(tmp_path, "libstdc++.so.6", "GLIBCXX_3.4.99"))
+    _, _, _, libc, answer = run(bundle)
+    assert answer == "42" and Path(libc).resolve().parent == LOADER.parent
+    described = manifest(bundle)
+    assert (described["libstdc++"], described["carried"]["libstdc++"]["needed"]) == ("", "3.4.99")
+    assert "Needs glibc 2.28 or later." in made["summary"]
+    assert not failing_loads(bundle, tmp_path / "log")
+
+
+def test_a_program_that_names_a_loader_of_its_toolchains_gets_the_usual_one(tmp_path):
+    own = f"/opt/a-toolchain/lib/{LOADER.name}"
+    _, bundle = packed(image(tmp_path, flags=[f"-Wl,--dynamic-linker={own}"]))
+    assert run(bundle)[-1] == "42"
+
+
+def test_the_manifest_the_audit_and_smoke_all_count_on_what_it_carries(newer, tmp_path):
+    described = manifest(newer)
+    assert (described["glibc"], described["carried"]["glibc"]["needed"]) == ("2.28", "2.99")
+    report = audit(newer, Demands(glibc=(2, 28)))
+    assert report.ok and "Needs glibc 2.28 or later." in report.as_text()
+    assert "glibc 2.28 is needed by" in messages(newer, glibc=(2, 27))[0]
+    assert not failing_loads(newer, tmp_path / "log")
+
+
+@pytest.mark.parametrize(
+    ("place", "damage", "said"),
+    [
+        ("carried-glibc/libanl.so.1", Path.unlink, "libanl.so.1 is missing"),
+        ("carried-glibc/libanl.so.1", build, "lacks GLIBC_2.99, which libexec/libgpu.so needs"),
+        (f"carried-glibc/{LOADER.name}", lambda path: path.chmod(0o644), "is not executable"),
+        ("app", Path.unlink, "fallback/app is missing"),
+        ("libgpu.so", Path.unlink, "fallback/libgpu.so is missing"),
+    ],
+)
+def test_the_audit_fails_a_fallback_that_would_not_work(newer, tmp_path, place, damage, said):
+    shutil.copytree(newer, copy := tmp_path / "copy", symlinks=True)
+    damage(copy / "fallback" / place)
+    report = audit(copy, Demands()).as_json()
+    assert said in "\n".join(report["problems"]) and report["glibc"] == "2.99"
+
+
+def test_libraries_carry_nothing_and_state_what_they_need(tmp_path):
+    root = image(tmp_path, "libanl.so.1", "GLIBC_2.99")
+    made, bundle = packed(root, programs=(), libraries=("/opt/libgpu.so",))
+    assert made["glibc"] == manifest(bundle)["glibc"] == "2.99"
+    assert "Needs glibc 2.99 or later." in made["summary"]
+    assert not (bundle / "fallback").exists() and "carried" not in manifest(bundle)
+
+
+def test_a_program_for_the_oldest_glibc_carries_none(tmp_path):
+    flags = "-nostartfiles", "-Wl,--entry=main"
+    build(image(tmp_path) / "opt/app", "void _exit(int); int main(void) { _exit(0); }", flags=flags)
+    _, bundle = packed(tmp_path)
+    assert run(bundle) == [] and not (bundle / "fallback").exists()
+
+
+@pytest.mark.parametrize(
+    ("library", "version"), [("libanl.so.1", "GLIBC_2.99"), ("libgcc_s.so.1", "GCC_99.0.0")]
+)
+def test_packing_fails_where_no_library_is_new_enough_to_carry(tmp_path, library, version):
+    with pytest.raises(Failed, match=f"libgpu.so needs {version}, which is not where it is packed"):
+        packed(image(tmp_path, library, version, has_it=False))
