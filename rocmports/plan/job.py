@@ -91,7 +91,10 @@ class Job(Keyed):
     gfx: str
     """This cell's target."""
     family: str
-    """The target or family that the user named, and `gfx` belongs to: one archive each."""
+    """The target or family that the user named, and `gfx` belongs to: one archive each.
+
+    With --one-archive it is all of them, joined by `+`.
+    """
     origin: Origin
     offer: Offer
     settings: Settings
@@ -138,7 +141,8 @@ class Job(Keyed):
     @property
     def family_targets(self) -> tuple[str, ...]:
         """The targets of `family` that this build covers."""
-        return tuple(gfx for gfx in targets.members(self.family) if gfx in self.targets)
+        members = (gfx for name in self.family.split("+") for gfx in targets.members(name))
+        return tuple(dict.fromkeys(gfx for gfx in members if gfx in self.targets))
 
     @property
     def one_of_several_releases(self) -> bool:

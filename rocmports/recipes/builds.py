@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
 
+from rocmports.bundle.contents.published import needs_of
 from rocmports.errors import Failed
 from rocmports.plan import products
 from rocmports.plan.job import Job
@@ -243,6 +244,7 @@ def _describe(
     for file in sorted(folder.iterdir()):
         runtime.say(str(file))
         facts = {"sha256": files.sha256(file), "size": file.stat().st_size, "targets": [*targets]}
+        facts |= needs_of(file)
         destination = Path(parent, file.name).as_posix()
         verdict.archives.append(products.to_publish({"path": str(file), **facts}, destination))
     return verdict

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 
 from rocmports.archive.extract import extract, is_archive, names_in_zip
 from rocmports.binary import elf, matching, pe
-from rocmports.bundle.audit import builds, checks, files, release, windows
+from rocmports.bundle.audit import builds, checks, fallback, files, release, windows
 from rocmports.bundle.audit.findings import CODE, FILES, LIBRARIES, LINKS, NO_CODE, Finding, some
 from rocmports.bundle.audit.report import Demands, Report
 from rocmports.bundle.contents import binary, closure, manifest, requirements
@@ -152,7 +152,9 @@ def _audit_part(
         report.gpus = [*map(matching.with_xnack, report.gpus)]
     report.kept_used = described.keep_used if described else None
     closed = demands.self_contained or bool(described and described.self_contained)
-    loaded = {path: tree.loaded[path] for path in paths if path in tree.loaded}
+    held = {path: tree.loaded[path] for path in paths if path in tree.loaded}
+    loaded, faults = fallback.set_apart(root, home, described, held)
+    report.findings += faults
     report.findings += (tree.damaged[path] for path in paths if path in tree.damaged)
     report.binaries = [item for item in loaded.values() if item]
     report.findings += files.impostors(root, loaded)
