@@ -4,8 +4,7 @@ import stat
 from collections.abc import Iterator, Mapping
 from pathlib import PurePosixPath
 
-from rocmports.bundle.audit import checks
-from rocmports.bundle.audit.checks import Finding
+from rocmports.bundle.audit.findings import GLIBC, Finding, some
 from rocmports.bundle.contents import fallback
 from rocmports.bundle.contents.binary import Binary
 from rocmports.bundle.contents.fallback import Fallback
@@ -34,8 +33,8 @@ def set_apart(
         *(f"it lacks {name}, which {user} needs" for name, user in lacked.items()),
     ]
     if faults:
-        message = f"{root.show(folder)}/ cannot serve older machines: {checks.some(faults)}"
-        return others, [Finding(checks.GLIBC, f"{message}. Make or fetch the bundle again.")]
+        message = f"{root.show(folder)}/ cannot serve older machines: {some(faults)}"
+        return others, [Finding(GLIBC, f"{message}. Make or fetch the bundle again.")]
     return {path: item and carried.relieved(item) for path, item in others.items()}, []
 
 

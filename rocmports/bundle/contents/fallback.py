@@ -7,6 +7,7 @@ import re
 import struct
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import PurePosixPath
@@ -61,7 +62,9 @@ class Fallback:
             versions = {name for name in versions if not name.startswith(_CXX_VERSIONS)}
         if self.glibc and (late := set(filter(_is_late, versions))):
             versions = versions - late | {f"GLIBC_{dotted(OLDEST_GLIBC)}"}
-        return replace(item, elf=replace(item.elf, versions=versions))
+        twin = copy(item)  # It keeps what has been read of the file since it was loaded.
+        twin.elf = replace(item.elf, versions=versions)
+        return twin
 
     def lacked(self, binaries: Iterable[Binary]) -> dict[str, Binary]:
         """Return the libraries and symbol versions that it should have, each with a user."""

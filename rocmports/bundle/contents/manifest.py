@@ -104,6 +104,7 @@ class Manifest(Label):
     plugins: tuple[str, ...] = ()
     glibc: str = ""
     libstdcxx: str = ""
+    processor: str = ""
     carried: dict[str, Carried] = field(default_factory=dict)
     no_licence_found: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()

@@ -9,7 +9,7 @@ from typing import Any
 from rocmports import text
 from rocmports.archive import writer
 from rocmports.archive.writer import File, Member, Text
-from rocmports.bundle.audit import checks
+from rocmports.bundle.audit import checks, release
 from rocmports.bundle.contents import fallback, licences, manifest, policy, requirements
 from rocmports.bundle.contents.binary import Binary
 from rocmports.bundle.contents.gather import Gathered
@@ -24,8 +24,6 @@ from rocmports.bundle.pack.thinning import Turn
 from rocmports.errors import Failed
 from rocmports.system import files
 
-_MAJORS_OF_THEIR_OWN = ("5", "6")
-"""These ROCms have a HIP runtime of the same major version, which no other has. ROCm 10 has 7."""
 _STOPPED = "`{}` stopped early in its rehearsal, so --keep-used dropped what it would load later."
 _NEEDS_UNZIP = (
     "Unpack it with unzip or bsdtar. Python's zipfile and many desktop tools lose its links and "
@@ -56,8 +54,7 @@ def pack(
     kind = WindowsLayout if found.system == "windows" else LinuxLayout
     layout = kind(found, label, cores, dropped, turn)
     members = layout.members()
-    mislabelled = list(_other_release(found, label))
-    warnings += [*layout.warnings, *mislabelled]
+    warnings += layout.warnings
     warnings += (_STOPPED.format(command) for command in (usage.stopped if usage else ()))
     for warning in warnings:
         say(f"warning: {warning}")
@@ -86,7 +83,6 @@ def pack(
         requirements.sentence(_relieved(layout)),
         _carries(described.carried),
         *layout.warnings,
-        *(f"warning: {warning}" for warning in mislabelled),
         _NEEDS_UNZIP if path.suffix == ".zip" and found.system != "windows" else "",
         kept_used.warning if kept_used else "",
     ]
@@ -105,7 +101,9 @@ def pack(
 
 def _check(found: Gathered, label: Label) -> list[str]:
     """Raise `Failed` if the bundle would not run. Otherwise return the audit's warnings."""
-    findings = list(checks.before_packing(found, label.targets))
+    findings = checks.before_packing(found, label.targets)
+    if not any(finding.fails for finding in findings):
+        findings += release.runtime(found.binaries, label.rocm_version)
     if problems := dict.fromkeys(finding.message for finding in findings if finding.fails):
         raise Failed("\n".join([*problems, f"So no bundle for {label.family} was made."]))
     if not any(item.has_code or item.stem in policy.RUNTIMES for item in found.binaries):
@@ -152,6 +150,7 @@ def _manifest(
         plugins=tuple(found.plugins),
         glibc=dotted(floor(_relieved(layout))),
         libstdcxx=dotted(floor(_relieved(layout), "GLIBCXX")),
+        processor=requirements.processor(found.binaries),
         carried=dict(_carried(layout)),
         no_licence_found=tuple(sorted({item.name for item in packages if not item.is_licensed})),
         warnings=tuple(warnings),
@@ -186,19 +185,6 @@ def _add_documents(members: dict[str, Member], documents: Mapping[str, str]) -> 
     if taken := members.keys() & {*folders, *documents}:
         raise Failed(f"the bundle already has {min(taken)}. Give the data another place.")
     members.update({name: Text(content) for name, content in documents.items()})
-
-
-def _other_release(found: Gathered, label: Label) -> Iterator[str]:
-    """Tell of a HIP runtime that is not the release's, where a machine has two of them."""
-    stated = label.rocm_version.partition(".")[0]
-    for item in found.binaries:
-        major = item.elf.soname.partition("libamdhip64.so.")[2]
-        both = {stated, major}
-        if "" not in both and len(both) > 1 and not both.isdisjoint(_MAJORS_OF_THEIR_OWN):
-            yield (
-                f"the bundle is labelled ROCm {label.rocm_version}, but holds {item.path.name} of "
-                "another release. Pack it where only that one is installed."
-            )
 
 
 def _without_folders(message: str, found: Gathered) -> str:

@@ -166,6 +166,13 @@ def test_the_audit_fails_a_fallback_that_would_not_work(newer, tmp_path, place, 
     assert said in "\n".join(report["problems"]) and report["glibc"] == "2.99"
 
 
+def test_the_manifest_names_the_processor_that_the_program_needs_and_not_glibcs(newer, tmp_path):
+    assert manifest(newer)["processor"] == ""
+    source = "int a[999], b[999]; int main(void) { for (int i = 0; i < 999; i++) a[i] *= b[i]; }"
+    build(image(tmp_path) / "opt/app", source, flags=["-O3", "-march=x86-64-v3"])
+    assert manifest(packed(tmp_path)[1])["processor"] == "AVX2"
+
+
 def test_libraries_carry_nothing_and_state_what_they_need(tmp_path):
     root = image(tmp_path, "libanl.so.1", "GLIBC_2.99")
     made, bundle = packed(root, programs=(), libraries=("/opt/libgpu.so",))

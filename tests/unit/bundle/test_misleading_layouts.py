@@ -14,7 +14,7 @@ from rocmports.bundle.contents.gather import Contents, gather
 from rocmports.bundle.contents.manifest import Label
 from rocmports.bundle.pack.unused import Usage
 from rocmports.bundle.pack.writing import pack
-from rocmports.errors import BadInput
+from rocmports.errors import BadInput, Failed
 from rocmports.system.root import Root
 from tests.helpers import bundle_samples as samples
 from tests.helpers.bundle_samples import build, fat
@@ -160,11 +160,10 @@ def test_a_library_whose_section_table_is_blank_or_gone_is_not_taken_for_cpu_cod
     assert "the GPU code of libown.so cannot be checked" in messages(tmp_path, GFX)[1]
 
 
-@pytest.mark.parametrize(("version", "is_other"), [("6.4.4", False), ("", False), ("7.2.4", True)])
-def test_a_runtime_of_another_release_than_the_label_is_told(app, version, is_other):
-    bundle, summary = app("out", version=version)
-    said = f"labelled ROCm {version}, but holds libamdhip64.so.6"
-    assert (said in summary) == (said in warnings_in(bundle)) == is_other
+def test_a_runtime_of_another_release_than_the_label_fails(app):
+    app("out", version="6.4.4")
+    with pytest.raises(Failed, match=r"libamdhip64.so.6.* runtime of another ROCm than 7.2.4"):
+        app("other", version="7.2.4")
 
 
 def test_the_manifest_tells_of_a_command_that_stopped_early(app):
