@@ -301,8 +301,8 @@ def test_make_shows_where_the_size_goes_and_the_oldest_glibc(top, tmp_path):
     said = make(top, tmp_path, "--gfx=gfx1100").stdout
     assert "Unpacked, it takes" in said and "%  lib/librocblas.so.4.4.60404" in said
     assert "Needs glibc 2.28 or later.\n  It carries a C library" in said
-    assert " | 2.28 | " in next(tmp_path.glob("runs/*/summary.md")).read_text()
-    assert "needs glibc 2.28 or later" in next(tmp_path.glob("runs/*/report.html")).read_text()
+    for name in ("summary.md", "report.html"):
+        assert "needs glibc 2.28 or later" in next(tmp_path.glob(f"runs/*/{name}")).read_text()
 
 
 def test_a_tarball_that_a_port_publishes_states_its_glibc(top, tmp_path):
@@ -324,7 +324,7 @@ def test_a_tarball_that_a_port_publishes_states_its_glibc(top, tmp_path):
     write(tmp_path / "rocm-ports.yaml", "ports: [mine.py]")
     done = cli(tmp_path, "mine.bundle", "--rocm-path", top / "rocm")
     assert "mine.tar.gz\n  Needs glibc 2.25 or later." in done.stdout, done.text
-    assert " | 2.25 | " in next(tmp_path.glob("runs/*/summary.md")).read_text()
+    assert "needs glibc 2.25 or later" in next(tmp_path.glob("runs/*/summary.md")).read_text()
 
 
 @pytest.mark.parametrize(

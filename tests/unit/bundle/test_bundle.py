@@ -28,7 +28,7 @@ def test_audit_partial_coverage_warns_and_none_fails(tmp_path):
         "",
         f"{path} has code for gfx942 in only 1 of its 2 translation units.",
     )
-    assert messages(path, "gfx90a") == ("", f"{path} runs on gfx90a only as gfx90a:xnack+.")
+    assert "no code for gfx90a with xnack off" in messages(path, "gfx90a")[0]
     assert not messages(path, "gfx1151")[0]
     assert "no code for gfx1201; it has gfx90a:xnack+, gfx942" in messages(path, "gfx1201")[0]
     assert "no kernel for gfx942 matches 'conv'" in messages(path, "gfx942", kernels=("conv",))[0]

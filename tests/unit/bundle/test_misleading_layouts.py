@@ -157,7 +157,7 @@ def test_a_library_whose_section_table_is_blank_or_gone_is_not_taken_for_cpu_cod
     path.write_bytes(data[:table].ljust(len(data), b"\0"))
     assert "the section table is blank" in messages(tmp_path, GFX)[0]
     path.write_bytes(data[:40] + bytes(8) + data[48:60] + bytes(4) + data[64:table])
-    assert "the GPU code of libown.so cannot be checked" in messages(tmp_path, GFX)[1]
+    assert "the GPU code of libown.so cannot be checked" in messages(tmp_path, GFX)[0]
 
 
 def test_a_runtime_of_another_release_than_the_label_fails(app):
