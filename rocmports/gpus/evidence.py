@@ -58,6 +58,9 @@ class Launches:
     """The empty name stands for what happened outside all tests, such as imports."""
     uses: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     drivers_runtime: str = ""
+    refused: dict[str, str] = field(default_factory=dict)
+    """The first launch that the runtime refused to each test, fixture or program, if the log
+    has its calls."""
 
     @property
     def any_kernel(self) -> str:
@@ -164,6 +167,7 @@ class _Folder:
         _note(kernels, name, "")
         for log in self.logs.values():
             _note(kernels, name, log.end_stretch())
+            self._note_refusal(name, log)
             self._launches.drivers_runtime = self._launches.drivers_runtime or log.drivers_runtime
         for pipe in filter(Path.is_fifo, self._path.glob("*")):  # Its program was killed.
             pipe.unlink(missing_ok=True)
@@ -176,6 +180,11 @@ class _Folder:
             if size != (log := self._log(name)).position:
                 log.read_to(size)
             _note(kernels, mark.test or mark.fixture, log.end_stretch())
+            self._note_refusal(mark.test or mark.fixture, log)
+
+    def _note_refusal(self, name: str, log: hip_log.Log) -> None:
+        if refused := log.take_refusal():
+            self._launches.refused.setdefault(name, refused)
 
     def _program(self) -> str:
         path = self._path / _PROGRAM

@@ -21,6 +21,8 @@ _DETAILED = 5
 _CATEGORIES = 0x8 | 0x80 | 0x7FE00000
 if sys.platform == "win32":
     _CATEGORIES |= 0x800  # The runtime's start, at which it names its own file.
+CALLS = 0x1
+"""The category of the calls of HIP's functions, and of what they return."""
 _EVERY_CATEGORY = 0x7FFFFFFF
 _RUNTIMES_OWN = b"__amd_rocclr_"
 """The start of the names of the kernels that copy and fill memory. They prove nothing."""
@@ -34,6 +36,9 @@ _EVENT = re.compile(
     # For a launch, the same thread goes on to one of these.
     rb"|KernargSegmentByteSize = |(?P<dispatched>Dispatch Header = )"
 )
+_RETURNED = b": Returned hip"
+_ERROR = re.compile(rb": Returned (hipError\w+)")
+_LAUNCHING = re.compile(rb"hip(?:\w*Launch\w*|GraphAddKernelNode)$")
 _DRIVERS_RUNTIME = re.compile(rb"HIP Library Path: (.{0,500}\\(?i:system32)\\\S+)")
 _THREAD = re.compile(rb"tid: ?(\w+)")
 
@@ -48,10 +53,11 @@ def number(text: str) -> int:
     return int(sign + (hexadecimal or octal or decimal[:20]), base) & 0xFFFFFFFF
 
 
-def variables(users: Mapping[str, str]) -> dict[str, str]:
+def variables(users: Mapping[str, str], categories: int = 0) -> dict[str, str]:
     """Return the level and mask that log launches, and all that the user's variables ask for."""
     level = number(users.get(LEVEL, ""))
     mask = (number(users[MASK]) if MASK in users else _EVERY_CATEGORY) if level else 0
+    mask |= categories
     return {LEVEL: str(max(level, _DETAILED)), MASK: str(_CATEGORIES | mask & _EVERY_CATEGORY)}
 
 
@@ -60,11 +66,21 @@ def up_to_level(lines: bytes, level: int) -> bytes:
     return re.sub(rb"(?m)^: ?[%d-9]:.*\n" % (level + 1), b"", lines) if level < 9 else lines
 
 
+def _first_refusal(lines: bytes) -> str:
+    for error in _ERROR.finditer(lines):
+        if call := _LAUNCHING.search(lines, max(0, error.start() - 80), error.start()):
+            return f"{call[0].decode()}: {error[1].decode()}"
+    return ""
+
+
 class Log:
     """One process's log, which is read in stretches while it grows."""
 
     def __init__(self, path: Path, pass_on: Callable[[Path, bytes], None] | None = None) -> None:
-        """`pass_on` gets every line. Without it, a stretch is read only up to its first launch."""
+        """`pass_on` gets every line. Without it, a stretch is read only up to its first launch.
+
+        A log that has the category `CALLS` is read whole, for the launches that were refused.
+        """
         self.path, self._pass_on = path, pass_on
         self.position = 0
         self.drivers_runtime = ""
@@ -75,6 +91,12 @@ class Log:
         self._starting_the_heap: set[bytes] = set()
         self._kernel, self._is_whole = "", True
         self._freed = KEPT
+        self._has_calls, self._refused = False, ""
+
+    def take_refusal(self) -> str:
+        """Return the first launch that was refused since the last call, as CALL: ERROR."""
+        refused, self._refused = self._refused, ""
+        return refused
 
     def end_stretch(self) -> str | None:
         """Return the first kernel launched since the last call: "" if none, None if unknown."""
@@ -89,13 +111,15 @@ class Log:
                 self._is_whole, self._freed = False, KEPT
                 self.position = 0 if end <= size else end
             file.seek(self.position)
-            while self._pass_on or not self._kernel:
+            while self._pass_on or self._has_calls or not self._kernel:
                 if not (data := file.read(max(0, min(MIB, end - self.position)))):
                     return
                 self.position += len(data)
                 lines, newline, rest = (self._unfinished_line + data).rpartition(b"\n")
                 self._unfinished_line = rest[-MIB:]
                 self._kernel = self._kernel or self._first_launch(lines)
+                self._has_calls = self._has_calls or _RETURNED in lines
+                self._refused = self._refused or _first_refusal(lines)
                 if found := _DRIVERS_RUNTIME.search(lines):
                     self.drivers_runtime = found[1].decode(errors="replace")
                 if self._pass_on:

@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
-from rocmports.config.settings import Settings
 from rocmports.errors import Unsupported
 from rocmports.gpus.virtual import driver
 from rocmports.gpus.virtual.driver import OnWrongResults, Rehearsal, VirtualGpus
@@ -42,7 +41,7 @@ def on_virtual_gpus(
     """
     if rocm.on_windows:
         raise Unsupported(environment.NO_REHEARSALS)
-    gpus, needs = _make(rocm.settings, targets, compiler, _lanes_for_copies(rocm, targets))
+    gpus, needs = _make(rocm, targets, compiler, _lanes_for_copies(rocm, targets))
     timeout = command.timeout
     if on_wrong_results == "waits":
         timeout = rocm.settings.timeout or min(timeout, WAITING_LIMIT)
@@ -59,7 +58,6 @@ def on_virtual_gpus(
         gfx=targets[0],
         probe=None,
         evidence_run=False,
-        read=None,
         outputs=(),
         timeout=timeout,
     )
@@ -88,7 +86,7 @@ def on_emulated_gpus(
         if reason := why_unsupported(gfx, settings.system):
             raise Unsupported(reason)
     sizes = {lanes for gfx in targets for lanes in emulation.wave_sizes(gfx)}
-    gpus, needs = _make(settings, targets, compiler, sizes)
+    gpus, needs = _make(rocm, targets, compiler, sizes)
     emulated = Emulation(
         **vars(replace(gpus, optional=settings.gpu_policy != "emulated")),
         threads=settings.cores,
@@ -108,10 +106,10 @@ def on_emulated_gpus(
 
 
 def _make(
-    settings: Settings, targets: Sequence[str], compiler: Image | None, wave_sizes: set[int]
+    rocm: Rocm, targets: Sequence[str], compiler: Image | None, wave_sizes: set[int]
 ) -> tuple[VirtualGpus, list[Step]]:
     """Return one GPU for each of `targets`, and the steps that make them in `compiler`."""
-    builds, made_of = settings.cache / "builds", _driver_sources()
+    builds, made_of = rocm.settings.cache / "builds", _driver_sources()
     place = compiler.tag if compiler else "host"
     folder = builds / f"virtual-gpu-{files.digest(place, made_of)}"
     machine = builds / f"virtual-gpus-{files.digest(targets, made_of)}" / "machine"
@@ -125,6 +123,7 @@ def _make(
         checker=folder / "checker",
         machine=machine,
         emulators=emulators,
+        rocm=rocm.path,
     )
     checker: list[Arg] = ["cc", "-O1", _CHECKER, "-o", gpus.checker, "-ldl"]
     return gpus, [

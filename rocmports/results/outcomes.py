@@ -11,6 +11,7 @@ from rocmports.results.model import (
     NO_GPU_IN_SHARD,
     NONE_IN_SHARD,
     REHEARSAL,
+    REHEARSED,
     WHOLE_STEP,
     Case,
     CaseOutcome,
@@ -29,6 +30,7 @@ FAILING = ("failed", "unexpected-pass")
 """The outcomes of a test that fail its cell."""
 _WORST_LAST = ("skipped", "passed", "flaky", "expected-failure", "infra", *reversed(FAILING))
 _GRAVEST_FIRST: tuple[Outcome, ...] = ("flaky", "expected-failure")
+_IN_A_REHEARSAL = ("failed", "expected-failure", "skipped")
 _RETRIED = "it passed only on a retry"
 
 
@@ -45,7 +47,7 @@ def decide(cell: CellResult) -> None:
     owes_results = any({*division.own} - {*division.exempt} for division in cell.divisions)
     lacks_evidence = cell.needs_gpu and not cell.gpu_evidence
     if cell.gpu_kind == "virtual":  # Nothing was computed, so nothing has passed or been measured.
-        cell.cases = [case for case in cell.cases if case.outcome in ("failed", "expected-failure")]
+        cell.cases = [case for case in cell.cases if case.outcome in _IN_A_REHEARSAL]
         cell.metrics, cell.gpu_evidence = [], ""
     elif lacks_evidence and not is_partial:
         withdraw_passes(cell.cases)
@@ -53,7 +55,7 @@ def decide(cell: CellResult) -> None:
     cell.outcome, cell.status, cell.reason = "failed", 1, ""
     if "failed" in outcomes:
         cell.reason = _first_of([case for case in cell.cases if case.outcome == "failed"])
-    elif cell.gpu_kind == "virtual" and not outcomes:
+    elif cell.gpu_kind == "virtual" and all(case.name != REHEARSAL for case in cell.cases):
         cell.outcome, cell.status, cell.reason = "rehearsed", 0, _rehearsed(cell)
     elif is_partial and (outcomes == {"skipped"} or not (outcomes or owes_results)):
         cell.outcome, cell.status, cell.reason = "not-run", 0, NONE_IN_SHARD
@@ -82,6 +84,10 @@ def _rehearsed(cell: CellResult) -> str:
     count = cell.rehearsal["launches"]
     launches = "once" if count == 1 else f"{count:,} launches"
     reason = f"{counted(cell.kernels, 'kernel')} launched on a virtual GPU ({launches})"
+    tests = [case for case in cell.cases if case.message.startswith(REHEARSED)]
+    if tests and all(case.used_gpu in ("yes", "no", "fixture") for case in tests):
+        launched = sum(case.used_gpu == "yes" for case in tests)
+        reason += f", by {launched} of {counted(len(tests), 'test')}"
     return "; ".join(filter(None, [reason, cell.rehearsal["ending"]]))
 
 

@@ -1,4 +1,4 @@
-"""Runs a command on virtual or emulated GPUs, and tells our faults from the program's."""
+"""What rehearsals and emulations share: telling our faults and ROCm's from the program's."""
 
 import re
 import tempfile
@@ -8,25 +8,25 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path, PurePosixPath
 
-from rocmports.binary import matching
 from rocmports.bundle.contents import binary, policy
 from rocmports.engines.base import Executor
-from rocmports.errors import Error, Failed, Infra
-from rocmports.gpus.virtual import code_object, driver, trace
-from rocmports.gpus.virtual.diagnosis import Ending, excerpt
+from rocmports.errors import Error, Infra
+from rocmports.gpus.virtual import code_object, loading, printed, trace
+from rocmports.gpus.virtual.diagnosis import Ending
 from rocmports.gpus.virtual.driver import Rehearsal
-from rocmports.gpus.virtual.emulator import blame
-from rocmports.gpus.virtual.emulator.emulation import Emulation
+from rocmports.gpus.virtual.loading import Loading
 from rocmports.gpus.virtual.trace import Trace
-from rocmports.plan.steps import Command, Output, join
-from rocmports.results.model import REHEARSAL, WHOLE_STEP, Case, Rehearsed, Verdict
+from rocmports.plan.steps import OUT, Command, join
+from rocmports.results.model import Rehearsed, Verdict
 from rocmports.scheduler import port_code
 from rocmports.scheduler.command import TRACE, CommandRun
 from rocmports.system import files
 from rocmports.system.activity import Activity, TimedOut
+from rocmports.system.root import Root
 from rocmports.text import tail
 
 _CHECK_LIMIT = 120.0
+_OVERRIDE = "HSA_OVERRIDE_GFX_VERSION"
 _RUNTIME_DOES_NOT_LOAD = 2
 
 
@@ -53,8 +53,30 @@ class VirtualRun(CommandRun):
             raise Infra(f"{reason}. Try another release, or a real GPU.")
         return Verdict(rehearsal={"not_served": reason})
 
-    def _excerpt(self, log: Path, start: int) -> str:
-        return port_code.call(partial(excerpt, log, start), self.activity)
+    def _loading(self, seen: Trace, raw: Path | None, start: int = 0) -> Loading:
+        """Return what the trace shows, and the output in `raw`, which begins at `start`."""
+        read = raw and partial(printed.excerpt, raw, start, loading.COMPLAINTS)
+        said = port_code.call(read, self.activity) if read else ""
+        return Loading(gfx=self.step.gfx, trace=seen, printed=said)
+
+    def _with_files(self, executor: Executor, ending: Ending) -> Ending:
+        """Add the targets of the files that were used, and whose they are. That takes time."""
+        gpus, root, targets = self.step.virtual_gpus, executor.root(), {}
+        assert gpus
+        for path in ending.trace.files:
+            with suppress(Error, OSError):
+                found = binary.load(root, PurePosixPath(path))
+                if found and found.targets and not _is_optional(found, ending.trace):
+                    targets[path] = found.targets
+        contained = self.step.image is not None
+        prefix = root.real(self.executors.layout.resolve(gpus.rocm, OUT, contained=contained))
+
+        def is_the_releases(path: str) -> bool:
+            is_rocms = policy.is_rocm_library(PurePosixPath(path).name) or "Tensile" in path
+            return is_rocms and _is_below(root, prefix, path)
+
+        known = replace(ending.loading, targets=targets, is_the_releases=is_the_releases)
+        return replace(ending, loading=known)
 
     def _check_runtime(self, executor: Executor, step: Command, ending: Ending) -> str:
         """Return what of ours may have made a program fail, if anything.
@@ -70,6 +92,9 @@ class VirtualRun(CommandRun):
         runtime = next((path for path in seen.files if _stem(path) == "libamdhip64"), None)
         if not runtime or not seen.opened:
             return seen.first_unanswered(harmless)  # Otherwise the virtual GPU had no part in it.
+        if _OVERRIDE in step.env and seen.launches:  # Our kernel is not for that other target.
+            return seen.first_unanswered(harmless)
+        env = {name: value for name, value in step.env.items() if name != _OVERRIDE}
         beside = str(PurePosixPath(runtime).parent)
         search = step.env.get("LD_LIBRARY_PATH")
         check = replace(
@@ -81,8 +106,9 @@ class VirtualRun(CommandRun):
                 machine=gpus.machine,
                 emulators=gpus.emulators,
             ),
+            read=None,
             argv=[gpus.checker, runtime, gpus.test_kernel],
-            env={**step.env, "LD_LIBRARY_PATH": join(beside, ":", search) if search else beside},
+            env={**env, "LD_LIBRARY_PATH": join(beside, ":", search) if search else beside},
         )
         folder = self.folder / "check"
         folder.mkdir(exist_ok=True)
@@ -109,62 +135,19 @@ def _lacks_part_of_the_runtime(seen: Trace) -> bool:
     return bool(policy.ESSENTIAL & {*map(_stem, seen.missed)} - {*map(_stem, seen.files)})
 
 
-def _built_for_others(executor: Executor, seen: Trace, gfx: str) -> Iterator[tuple[str, list[str]]]:
-    """Yield each file that was used and has GPU code, but none for `gfx`, with its targets."""
-    root = executor.root()
-    for path in map(PurePosixPath, seen.files):
-        with suppress(Error, OSError):
-            found = binary.load(root, path)
-            if not found or not found.targets or found.stem in policy.OPTIONAL_FOR:
-                continue
-            if not any(matching.serves(target, gfx) for target in found.targets):
-                yield path.name, found.targets
+def _is_optional(library: binary.Binary, seen: Trace) -> bool:
+    """Tell whether it may lack the target, since another library has its own kernels."""
+    has_failed = any(error.startswith(f"{library.path} (") for error in seen.load_errors)
+    return library.stem in policy.OPTIONAL_FOR and not has_failed
 
 
-class RehearsalRun(VirtualRun):
-    """A rehearsal is judged by what it loads and launches."""
-
-    def perform(self) -> Verdict:
-        assert self.step.rehearsal
-        rehearsal, gpus = self.step.rehearsal, driver.gpus_of(self.step.rehearsal.targets)
-        with preloadable(self.step) as step, self._executor(gpus) as executor:
-            ending = self._rehearse(executor, step)
-            failure, did = ending.failure(), ending.trace
-            shortfall = next(iter([*did.shortfalls, *(each.message for each in did.incidents)]), "")
-            is_suspect = did.unanswered and (failure or ending.shortcoming())
-            if not shortfall and (is_suspect or (failure and rehearsal.checks_runtime)):
-                shortfall = self._check_runtime(executor, step, ending)
-        if shortfall:
-            return self._not_served(shortfall, optional=rehearsal.optional)
-        seen = _summary(ending.trace, "" if failure else ending.shortcoming())
-        cases = [Case(REHEARSAL, "failed", message=failure)] if failure else []
-        return Verdict(cases=cases, rehearsal=seen)
-
-    def _rehearse(self, executor: Executor, step: Command) -> Ending:
-        assert step.rehearsal
-        self.activity.limit(step.timeout)
-        raw = self.private_file()
-        try:
-            output = self._run_all(executor, step, raw)
-            status, start = output.status, output.start
-        except TimedOut:
-            status, start = None, 0
-        self.activity.limit(float("inf"))
-        seen = trace.read(self.folder / TRACE)
-        ending = Ending(
-            gfx=step.gfx,
-            trace=seen,
-            status=status,
-            printed=self._excerpt(raw, start),
-            other_targets={},
-            on_wrong_results=step.rehearsal.on_wrong_results,
-        )
-        if not ending.failure():
-            return ending
-        return replace(ending, other_targets=dict(_built_for_others(executor, seen, step.gfx)))
+def _is_below(root: Root, prefix: PurePosixPath, path: str) -> bool:
+    """A wheel in ROCm's prefix has copies of its own."""
+    real = root.real(path)
+    return real.is_relative_to(prefix) and "-packages/" not in str(real.relative_to(prefix))
 
 
-def _summary(seen: Trace, ending: str) -> Rehearsed:
+def summary(seen: Trace, ending: str) -> Rehearsed:
     return {
         "kernels": list(seen.kernels),
         "launches": len(seen.launches),
@@ -173,78 +156,3 @@ def _summary(seen: Trace, ending: str) -> Rehearsed:
         "files": seen.files,
         "ending": ending,
     }
-
-
-class EmulationRun(VirtualRun):
-    """An emulated command is judged as on a card, and then by what the emulator reports."""
-
-    def perform(self) -> Verdict:
-        emulation = self.step.emulation
-        assert emulation
-        verdict = self._judge(emulation)
-        if emulation.on_verdict:
-            emulation.on_verdict(verdict)
-        return verdict
-
-    def _judge(self, emulation: Emulation) -> Verdict:
-        gpus = driver.gpus_of(emulation.targets)
-        with preloadable(self.step) as step, self._executor(gpus) as executor:
-            with self._watching() as launches:
-                output, verdict = self._emulate(executor, step)
-            seen = trace.read(self.folder / TRACE)
-            has_failed = any(case.outcome == "failed" for case in verdict.cases)
-            shortfall = next(iter(seen.shortfalls), "")
-            if not shortfall and not seen.incidents and (has_failed or not seen.launches):
-                ending = self._ending(executor, output, seen)
-                shortfall = self._check_runtime(executor, step, ending)
-                if output and not shortfall:
-                    self._explain(ending, verdict)
-        if shortfall:
-            # It ran, but lacks a feature.
-            is_served = bool(seen.launches and (seen.shortfalls or seen.unanswered))
-            return self._not_served(shortfall, optional=emulation.optional and not is_served)
-        if seen.incidents:
-            outputs = step.test_outputs(output) if output else ()
-            names = (case.name for case in verdict.cases)
-            place = partial(blame.place, seen.incidents, outputs, names)
-            blame.apply(port_code.call(place, self.activity), verdict.cases)
-        if fault := next((each for each in seen.incidents if each.kind == "fault"), None):
-            verdict.notes["gpu_fault"] = fault.message  # A test may expect it, or hide it.
-        launches.record_in(verdict)
-        if emulation.summarised:
-            verdict.rehearsal = _summary(seen, "")
-        return verdict
-
-    def _emulate(self, executor: Executor, step: Command) -> tuple[Output | None, Verdict]:
-        """Run and read the command. A failure becomes a case, since it may turn out to be ours."""
-        output = None
-        try:
-            self.activity.limit(step.timeout)
-            output = self._run_all(executor, step)
-            return output, self._read(output)
-        except (Failed, TimedOut) as error:
-            return output, Verdict(cases=[Case(WHOLE_STEP, "failed", message=str(error))])
-        finally:
-            self.activity.limit(float("inf"))
-
-    def _ending(self, executor: Executor, output: Output | None, seen: Trace) -> Ending:
-        return Ending(
-            gfx=self.step.gfx,
-            trace=seen,
-            status=output.status if output else None,
-            printed=self._excerpt(output.log, output.start) if output else "",
-            other_targets=dict(_built_for_others(executor, seen, self.step.gfx)),
-        )
-
-    def _explain(self, ending: Ending, verdict: Verdict) -> None:
-        """Add what the virtual GPU saw go wrong, such as that there is no code for the target."""
-        failures = [case for case in verdict.cases if case.outcome == "failed"]
-        if not failures:  # It launched no kernel, and still passed.
-            is_whole = not (self.division and self.division.is_partial)
-            if is_whole and not verdict.gpu_evidence and (cause := ending.load_failure()):
-                verdict.cases.append(Case(WHOLE_STEP, "failed", message=cause))
-        elif len(verdict.cases) == 1 or not ending.trace.launches:  # So the cause is this test's.
-            # On GPUs that compute, an abort needs no explaining: it is how many tests fail.
-            cause = ending.load_failure() or replace(ending, on_wrong_results="aborts").crash()
-            for case in failures if cause else ():
-                case.message = f"{cause}\n{case.message}".rstrip()

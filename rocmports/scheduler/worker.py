@@ -39,9 +39,10 @@ from rocmports.results.model import Verdict
 from rocmports.scheduler import port_code, working_folder
 from rocmports.scheduler.alone import AloneIsolation
 from rocmports.scheduler.command import CommandRun
+from rocmports.scheduler.emulation_run import EmulationRun
 from rocmports.scheduler.faults import Faults
 from rocmports.scheduler.isolation import HOME, Isolation, put_back
-from rocmports.scheduler.virtual_runs import EmulationRun, RehearsalRun
+from rocmports.scheduler.rehearsal_run import RehearsalRun
 from rocmports.system import disk, files, locks, ownership
 from rocmports.system.activity import Activity, TimedOut
 from rocmports.system.operating import native

@@ -61,7 +61,13 @@ def test_a_build_for_another_target_fails_and_both_are_named(warm_cli, row):
 @pytest.mark.parametrize(
     ("words", "flags", "outcome", "reason"),
     [
-        ("launch exit", [], "rehearsed", "then exited with status 1"),
+        ("launch exit", [], "failed", "rocm-ports emulate"),
+        ("launch exit", ["--on-wrong-results=exits"], "rehearsed", "then exited with status 1"),
+        ("launch greedy", [], "failed", "refused the launch of greedy"),
+        ("launch greedy-by-name", [], "failed", "refused a launch"),
+        ("launch second-runtime launch", [], "failed", "refused a launch (hipModuleLaunchKernel"),
+        ("cache death-test launch", [], "rehearsed", "1 kernel"),
+        ("list say Leaving fail", [], "failed", 'it said "Leaving"'),
         ("launch abort", ["--on-wrong-results=aborts"], "rehearsed", "as far as it got"),
         ("launch wait", ["--on-wrong-results=waits", "--timeout=20"], "rehearsed", "as far as"),
         ("launch wait", ["--timeout=20"], "failed", "ran out of time"),
@@ -98,10 +104,27 @@ def test_an_unknown_request_that_the_runtime_can_do_without_excuses_no_failure(w
     assert [len(trace.read(log).unanswered) for log in logs] == [1, 1]
 
 
-def test_a_crash_behind_a_script_that_exits_0_is_seen(warm_cli):
-    script = "$0 launch fault; true"
-    flags = "--rocm", ROW, "--", "-c", script, behaviours(warm_cli, ROW)
-    assert "SIGSEGV" in warm_cli("rehearse", "sh", *flags, status=1).stdout
+@pytest.mark.parametrize(
+    ("script", "reason"),
+    [
+        ("$0 launch fault", "behaviours crashed (SIGSEGV"),
+        ("$0 launch signal 15", "behaviours was ended by a signal (SIGTERM)"),
+        ("$0 launch; $0 list fail", "behaviours exited with status 1"),
+        ("env -i $0 launch greedy", "refused the launch of greedy"),
+    ],
+)
+def test_a_script_that_exits_0_hides_nothing(warm_cli, script, reason):
+    flags = "--rocm", ROW, "--", "-c", f"{script}; true", behaviours(warm_cli, ROW)
+    warm_cli("rehearse", "sh", *flags, status=1)
+    assert reason in warm_cli.record()["cells"][0]["reason"]
+
+
+def test_an_override_may_only_name_a_target_of_the_same_family(warm_cli):
+    flags = "--rocm", ROW, "--gfx=gfx1102,gfx1201", "--env=HSA_OVERRIDE_GFX_VERSION=11.0.0"
+    warm_cli("rehearse", behaviours(warm_cli, ROW), *flags, "--", "launch", status=1)
+    relative, stranger = warm_cli.record()["cells"]
+    assert (relative["outcome"], stranger["outcome"]) == ("rehearsed", "failed")
+    assert "gfx1201 was given code for gfx1100" in stranger["reason"]
 
 
 def test_a_runtime_that_does_not_know_the_target_is_not_the_programs_fault(warm_cli):
@@ -166,5 +189,5 @@ def test_superbench_is_rehearsed_where_debian_has_kernel_data(warm_cli):
     cells = warm_cli.cells(*flags, "--suite=gemm,hipblaslt,stream")
     assert outcomes(cells) == dict.fromkeys(("gemm", "hipblaslt", "stream"), "rehearsed")
     assert not any(cell["metrics"] for cell in cells.values())
-    cell = warm_cli.cells(*flags, "--suite=hipblaslt", "--gfx=gfx942", status=1)["hipblaslt"]
-    assert cell["outcome"] == "failed" and "gfx942" in cell["reason"]
+    cell = warm_cli.cells(*flags, "--suite=hipblaslt", "--gfx=gfx942", status=None)["hipblaslt"]
+    assert cell["outcome"] == "unsupported" and "gfx942" in cell["reason"]

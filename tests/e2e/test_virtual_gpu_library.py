@@ -61,7 +61,8 @@ class Row:
         """Run one exercise, in which nothing may go wrong."""
         run = self.run(program or self.program, *argv, **more)
         assert run.trace.opened
-        assert run.trace.shortfalls + run.trace.load_errors + run.trace.crashes == []
+        assert run.trace.shortfalls + run.trace.load_errors == []
+        assert not any(process.has_crashed for process in run.trace.processes.values())
         assert run.trace.unanswered + run.trace.incidents == []
         return run
 

@@ -41,6 +41,14 @@ MACHINE_NUMBERS = {
     "gfx1250": 0x49,
 }
 """How an ELF header's flags name each target."""
+TARGET_OF_MACHINE = {number: gfx for gfx, number in MACHINE_NUMBERS.items()} | {
+    0x51: "gfx9-generic",
+    0x52: "gfx10-1-generic",
+    0x53: "gfx10-3-generic",
+    0x54: "gfx11-generic",
+    0x59: "gfx12-generic",
+    0x5F: "gfx9-4-generic",
+}
 
 _SLOT = 1024
 """Each section has this much room, at the same place in the file and in memory."""

@@ -1,225 +1,206 @@
-"""Tells from a rehearsal's trace and output whether the program failed, and why."""
+"""Tells from a rehearsal's trace and output whether the command failed, and why."""
 
 import re
 import signal
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
+from rocmports.binary.symbols import function_name
+from rocmports.gpus.virtual import loading, printed
 from rocmports.gpus.virtual.driver import OnWrongResults
-from rocmports.gpus.virtual.trace import Trace
-from rocmports.system import streams
+from rocmports.gpus.virtual.loading import Loading
+from rocmports.gpus.virtual.trace import Process, Trace
 from rocmports.system.process import NOT_STARTED
-from rocmports.text import MIB
 
-_INSTALL = "Add it to the installation or the bundle."
-_KEPT_USED = "If --keep-used dropped it, name this command with --keep-for."
-_MISSING = "the library {0} is missing. " + _INSTALL
-_COULD_NOT_LOAD = {
-    r"(?:Cannot read|Could not load) \"?(\S{0,500}Tensile[^\s:\"]{0,500})": (
-        "a library could not read its kernel data for {gfx}: {0}. "
-        "Use a ROCm that has this target, or add the file to the bundle."
-    ),
-    r"error while loading shared libraries: ([^\s:]+)": _MISSING,
-    r"^\w+Error: ([^\s:]+): cannot open shared object file": _MISSING,
-    r"(?:symbol lookup error|^\w+Error): "
-    r"(?:\S{0,500}/)?([^\s/]{1,255}): undefined symbol: ([^\s,]{1,200})": (
-        "{0} needs the symbol {1}, which no library has. Use the libraries that it was built with."
-    ),
-    r"errors? generated when compiling for gfx": (
-        "a kernel could not be compiled for {gfx} while it ran{compiler_said}. "
-        "Check that this ROCm's compiler and headers are installed, and work."
-    ),
-    r"version `(GLIBC[^']{0,40})' not found": (
-        "it needs {0}, which this system lacks. Pass --rocm with the release that built it."
-    ),
-    r"Cannot find Symbol with name: (\S{1,200})": (
-        "it needs the kernel {0}, which the code for {gfx} lacks. " + _KEPT_USED
-    ),
-    r"^checker: (/.*)": "a file of the bundle does not load: {0}. Make the bundle again.",
-}
-"""What the loader and ROCm's libraries print when something is missing, and what it means."""
-_EXPLANATIONS = (
+EMULATE = (
+    "If it checks its results, which a virtual GPU does not compute, emulate it instead "
+    "(`rocm-ports emulate`, or --gpu-policy emulated), or declare on-wrong-results: {}."
+)
+_WHY_NO_GPU = (
     r"Ignoring visible gpu device.*",
     r"Cannot dlopen some GPU libraries",
     r"(?i)Could not load dynamic library.*",
-    r"^.*no covered GPU.*",
-    r"(?i)^.*\b(?:\w*error|fatal|failed|cannot|could not|no such file|not found)\b.*",
+    r"(?m)^.*no covered GPU.*",
 )
-"""Lines that may say why a program stopped or left the GPU alone, the most telling first."""
-_HARMLESS = re.compile(r"amdgpu\.ids|NUMA node")
-"""libdrm and TensorFlow complain if they lack a card's name or NUMA node, and carry on."""
-_COMPILER_ERROR = re.compile(r":\d+:\d+: ((?:fatal )?error: .{1,200})")
-_MATHS_LIBRARY = re.compile(
-    r"lib(?:(?:hip|roc)(?:blas|fft|rand|solver|sparse)(?:lt)?|MIOpen)(?=\.so)"
-)
-"""Programs look for many libraries that they can do without, but for these only to use them."""
+"""What TensorFlow and a bundle's launcher say, long before they end, of leaving the GPU alone."""
 _SYSTEM = re.compile(r"(?:ld-linux|lib(?:c|dl|gcc_s|pthread|stdc\+\+)\.)")
 _TWO_LLVMS = (
-    "This ROCm's LLVM is a shared library, and binds to any LLVM that the program exports. "
-    "Load it first with --env LD_PRELOAD={0}, or use AMD's build of ROCm."
+    "This ROCm's LLVM is a shared library, and binds to any LLVM or libstdc++ that the program "
+    "exports. Load it first with --env LD_PRELOAD={0}, or use AMD's build of ROCm."
 )
-_END = 4 * MIB
-_GPU_FILE = re.compile(r"(.+?)(?:[-_]xnack[+-]?)?\.(?:(co|hsaco|kpack)|dat|yaml)(?:\.zlib)?")
+_SIGNALLED, _LAST_SIGNAL, _SIGPIPE = 128, 31, 13
+_FRAMES_SHOWN = 16
 
 
-def excerpt(log: Path, start: int = 0) -> str:
-    """Return what `Ending` needs of a huge output: the first of each complaint, and the end."""
-    end = max(start, log.stat().st_size - _END)
-    complaints = [*_COULD_NOT_LOAD, _COMPILER_ERROR.pattern] if end > start else []
-    searches = (
-        streams.matches(re.compile(p, re.M), streams.pieces(log, start)) for p in complaints
+def refusal(call: str, kernel: str = "") -> str:
+    """Return the failure for a `call` that the runtime refused, as its log has it."""
+    launch = f"the launch of {function_name(kernel)}" if kernel else "a launch"
+    return (
+        f"the runtime refused {launch} ({call}). Check its grid, block, shared memory and stream "
+        "against this GPU's limits; --env AMD_LOG_LEVEL=3 shows them."
     )
-    first = [found[0] for search in searches for found in islice(search, 1)]
-    return "\n".join([*first, "".join(streams.pieces(log, end))])
 
 
 @dataclass(frozen=True, kw_only=True)
 class Ending:
-    """How a program on virtual GPUs ended."""
+    """How a command on virtual GPUs ended."""
 
-    gfx: str
-    trace: Trace
+    loading: Loading
     status: int | None
     """Its exit status, or None if it ran out of time."""
-    printed: str
-    """Its output, or an `excerpt` of that."""
-    other_targets: Mapping[str, Sequence[str]]
-    """The files that it loaded which have GPU code but none for `gfx`, with their targets."""
     on_wrong_results: OnWrongResults = "ignores"
+    refused: str = ""
+    """A launch that the runtime refused, and that no test accounts for."""
+    has_tests: bool = False
+    """Whether it is a test runner, whose tests account for their processes' exit statuses."""
+
+    @property
+    def trace(self) -> Trace:
+        return self.loading.trace
 
     def failure(self) -> str:
-        """Return what stopped the program and the remedy, or nothing if it was rehearsed."""
+        """Return what went wrong and the remedy, or nothing if the command was rehearsed."""
+        return self.breakdown() or self._no_kernel() or self._bad_status()
+
+    def breakdown(self) -> str:
+        """Return a failure that is graver than that of any test."""
         return (
-            self.load_failure()
+            loading.foreign_code(self.trace)
+            or self.load_failure()
+            or self._refusal()
             or self.crash()
             or self._time_out()
-            or self._no_kernel()
-            or self._gave_up()
         )
 
     def shortcoming(self) -> str:
-        """Return how far a program got that did not fail, if it did not simply end well."""
+        """Return how far a command got that did not fail, if it did not simply end well."""
         if self.status is None:
             return "rehearsed as far as it got: it waits for results, which never come"
-        if self._crashes():
+        if any(self._crashed()):
             return "rehearsed as far as it got: it aborts on wrong results"
-        if self.status:
+        if self.status and not self.has_tests:
             return f"it then exited with status {self.status}"
-        return ""
+        statuses = (process.status for process in self._exited_badly())
+        return next((f"a process of it then exited with status {each}" for each in statuses), "")
 
     def load_failure(self) -> str:
         """Return what code, data or library could not be loaded, if any, and the remedy."""
-        went_wrong = self.trace.load_errors or self._crashes() or not self.trace.launches
-        if self.other_targets and (self.trace.load_errors or (went_wrong and self.trace.opened)):
-            name, targets = next(iter(self.other_targets.items()))
-            return (
-                f"{name} has code for {', '.join(targets)}, and none for {self.gfx}. "
-                f"Build it for {self.gfx} too."
-            )
-        for pattern, meaning in _COULD_NOT_LOAD.items():
-            if found := re.search(pattern, self.printed, re.M):
-                error = _COMPILER_ERROR.search(self.printed)
-                said = f" ({error[1]})" if error else ""
-                return meaning.format(*found.groups(), gfx=self.gfx, compiler_said=said)
-        if absent := self._absent_files():
-            return f"a library looked for {absent[0]}, which is not there. {_INSTALL} {_KEPT_USED}"
-        if self.trace.load_errors:
-            return (
-                f"the runtime could not load code for {self.gfx}: {self.trace.load_errors[0]}. "
-                "Check the file with `rocm-ports bundle.audit`."
-            )
-        return ""
+        has_stopped = any(self._crashed()) or not self.trace.launches
+        last_words = printed.last_words(self.loading.printed) if self.status and has_stopped else ""
+        return self.loading.failure() or loading.meaning_of(last_words)
 
-    def _absent_files(self) -> list[str]:
-        """Return the kernel files that were looked for, and found under no name or folder."""
-
-        def stem(path: str) -> str:
-            """Tensile's code and its description share a name, and neither replaces the other."""
-            found = _GPU_FILE.fullmatch(PurePosixPath(path).name)
-            return f"{found[1]} {'code' if found[2] else 'data'}" if found else ""
-
-        opened = set(map(stem, self.trace.files))
-        # An index has several names, and its library speaks up if it finds none of them.
-        wanted = (
-            p
-            for p in self.trace.missed
-            if not re.match(r"TensileLibrary(_lazy|\.|_gfx)", PurePosixPath(p).name)
-        )
-        return sorted((path for path in wanted if stem(path) not in {"", *opened}), key=len)
-
-    def _absent_libraries(self) -> str:
-        """Name the maths libraries that were opened by name and never found, with the remedy."""
-
-        def by_stem(paths: Sequence[str]) -> dict[str, str]:
-            names = (PurePosixPath(path).name for path in paths)
-            return {found[0]: name for name in names if (found := _MATHS_LIBRARY.match(name))}
-
-        loaded = by_stem(self.trace.files)
-        absent = [name for stem, name in by_stem(self.trace.missed).items() if stem not in loaded]
-        if not absent:
+    def _refusal(self) -> str:
+        if not self.refused:
             return ""
-        return (
-            f"It looked in vain for {', '.join(absent)}. Add what is missing to the installation "
-            "or the bundle; a name that ends in .so may need the development package."
-        )
+        kernels = (kernel for kernel, error in self.trace.refused if error in self.refused)
+        return refusal(self.refused, next(kernels, ""))
 
-    def _crashes(self) -> list[str]:
-        if self.trace.crashes or not self.status or self.status - 128 not in signal.valid_signals():
-            return self.trace.crashes
-        return [signal.Signals(self.status - 128).name] if self.status < 128 + 32 else []
+    def _crashed(self) -> Iterator[Process]:
+        """Yield the processes that used the GPU and died of a signal, and the command's own.
+
+        Any other process is its parent's business, as in a death test.
+        """
+        number = (self.status or 0) - _SIGNALLED
+        dead = [process for process in self.trace.processes.values() if process.signal]
+        for process in dead:
+            is_death_test = self.has_tests and process.is_forked
+            is_stopped = process.is_stopped or self.status is None or process.signal == _SIGPIPE
+            if process.used_gpu and not is_death_test and (process.has_crashed or not is_stopped):
+                yield process
+        if 0 < number <= _LAST_SIGNAL:
+            same = (process for process in reversed(dead) if process.signal == number)
+            yield next(same, Process(signal=number, has_launched=bool(self.trace.launches)))
+        elif self.status and not self.trace.launches and not self.has_tests:
+            yield from (process for process in dead if process.has_crashed)
 
     def crash(self) -> str:
-        """Return where a process crashed, if one did."""
-        crashes, absent = self._crashes(), self._absent_libraries()
-        if self.on_wrong_results == "aborts" and self.trace.launches and not absent:
-            crashes = [crash for crash in crashes if "SIGABRT" not in crash]
-        if not crashes:
-            return ""
-        names = (PurePosixPath(path).name for path in self.trace.crashed_in)
+        """Return where a process crashed, if one did, with its backtrace and its last lines."""
+        absent = self.loading.absent_libraries()
+        may_abort = self.on_wrong_results == "aborts" and not absent
+        for process in self._crashed():
+            has_given_up = process.has_launched and process.signal == signal.SIGABRT
+            if not (has_given_up and may_abort):
+                remedy = absent or (EMULATE.format("aborts") if has_given_up else "")
+                return self._describe_crash(process, remedy)
+        return ""
+
+    def _describe_crash(self, process: Process, remedy: str) -> str:
+        frames = [(PurePosixPath(file).name, place) for file, place in process.frames]
+        names = dict.fromkeys(name for name, _ in frames)
         libraries = [name for name in names if ".so" in name and not _SYSTEM.match(name)]
         where = f" in {', called from '.join(libraries[:3])}" if libraries else ""
-        remedy = "See the log."
         if llvm := next((name for name in libraries if name.startswith("libLLVM")), ""):
             remedy = _TWO_LLVMS.format(llvm)
-        elif absent:
-            remedy = absent
-        elif self.trace.launches and "SIGABRT" in crashes[0]:
-            remedy = "If it aborts on wrong results, say so with on-wrong-results."
-        return f"it crashed ({crashes[0]}{where}){self._explanation()}. {remedy}"
+        # Only a program that aborts has had the time to say why.
+        said = self._said() if process.signal == signal.SIGABRT else ""
+        how = "crashed" if process.has_crashed else "was ended by a signal"
+        lines = [
+            f"{process.name or 'it'} {how} ({_signal_name(process.signal)}{where}){said}. {remedy}"
+        ]
+        if frames:
+            lines.append("Backtrace:")
+            lines += (f"  {name} {function_name(at)}" for name, at in frames[:_FRAMES_SHOWN])
+        return self._with_last_lines("\n".join(line.rstrip() for line in lines))
 
     def _time_out(self) -> str:
         if self.status is not None or (self.on_wrong_results == "waits" and self.trace.launches):
             return ""
-        return (
-            f"it ran out of time after {len(self.trace.launches)} launches. Raise --timeout or, "
-            "if it waits for a kernel's results, say so with on-wrong-results."
+        return self._with_last_lines(
+            f"it ran out of time after {len(self.trace.launches)} launches. Raise --timeout. "
+            + EMULATE.format("waits")
         )
 
     def _no_kernel(self) -> str:
         if self.trace.launches:
             return ""
         if self.status in NOT_STARTED and not self.trace.opened:
-            return f"it could not be started{self._explanation()}. Check the program's name."
+            return f"it could not be started{self._said()}. Check the program's name."
         what = "launched no kernel of its own" if self.trace.opened else "never opened the GPU"
         status = f", and exited with status {self.status}" if self.status else ""
-        remedy = self._absent_libraries() or (
-            f"Check that it is built for ROCm, accepts {self.gfx}, and is given GPU work."
+        remedy = self.loading.absent_libraries() or (
+            f"Check that it is built for ROCm, accepts {self.loading.gfx}, and is given GPU work."
         )
-        return f"it {what}{status}{self._explanation()}. {remedy}"
+        reasons = (re.search(pattern, self.loading.printed) for pattern in _WHY_NO_GPU)
+        said = self._said(next((found[0] for found in reasons if found), ""))
+        return self._with_last_lines(f"it {what}{status}{said}. {remedy}")
 
-    def _gave_up(self) -> str:
-        """Wrong results do not excuse the exit status of a program that lacked a library."""
-        if not self.status or not (absent := self._absent_libraries()):
+    def _exited_badly(self) -> list[Process]:
+        used = (process for process in self.trace.processes.values() if process.used_gpu)
+        return [] if self.has_tests else [p for p in used if p.status and not p.is_stopped]
+
+    def _bad_status(self) -> str:
+        """Wrong results explain only the status of a process that has launched a kernel."""
+        if self.has_tests or not self.shortcoming():
             return ""
-        return f"it exited with status {self.status}{self._explanation()}. {absent}"
+        exited = self._exited_badly()
+        idle = [process for process in exited if not process.has_launched]
+        exception, absent = printed.exception(self.loading.printed), self.loading.absent_libraries()
+        if exception:
+            cause = loading.meaning_of(exception) or f'it died of "{exception[:400]}". {absent}'
+            return self._with_last_lines(cause.rstrip())
+        if self.on_wrong_results != "ignores" and not idle and not (absent and self.status):
+            return ""
+        subject, status = "it", self.status
+        if not status or (idle and len(self.trace.processes) > 1):
+            process = (idle or exited)[0]
+            subject, status = process.name, process.status
+        remedy = "It had launched no kernel." if idle else absent or EMULATE.format("exits")
+        cause = loading.meaning_of(printed.last_words(self.loading.printed))
+        return self._with_last_lines(
+            cause or f"{subject} exited with status {status}{self._said()}. {remedy}"
+        )
 
-    def _explanation(self) -> str:
-        lines = [line[:1000] for line in self.printed.splitlines()[-5000:]]
-        lines = [line for line in lines if not _HARMLESS.search(line)]
-        for pattern in _EXPLANATIONS:
-            for line in reversed(lines):
-                if found := re.search(pattern, line):
-                    return f'; it said "{found[0].strip()[:400]}"'
-        return ""
+    def _said(self, words: str = "") -> str:
+        words = words or printed.last_words(self.loading.printed)
+        return f'; it said "{words.strip()[:400]}"' if words else ""
+
+    def _with_last_lines(self, message: str) -> str:
+        lines = printed.last_lines(self.loading.printed)
+        if all(line.strip()[:400] in message for line in lines):
+            return message
+        return "\n".join([message, "Its last lines:", *(f"  {line[:400]}" for line in lines)])
+
+
+def _signal_name(number: int) -> str:
+    return signal.Signals(number).name if 0 < number <= _LAST_SIGNAL else f"signal {number}"

@@ -12,7 +12,10 @@ SOURCES = Path(__file__).parent / "c"
 
 Word = str | Path | tuple[str | Path, ...]
 OnWrongResults = Literal["ignores", "exits", "aborts", "waits"]
-"""What a program does when a kernel's results are wrong, as they always are in a rehearsal."""
+"""What a program does when a kernel's results are wrong, as they always are in a rehearsal.
+
+One that `ignores` them must exit with status 0.
+"""
 
 
 def compile_arguments(output: Path) -> list[Word]:
@@ -45,6 +48,8 @@ class VirtualGpus:
     """The made-up /dev and /sys that `topology.write` made, and the checker's kernel."""
     emulators: Mapping[int, Path] = field(default_factory=dict)
     """The emulator for each size of wave."""
+    rocm: Word = ""
+    """The prefix of the installed ROCm. What its own files lack is not the program's failure."""
     optional: bool = False
     """The user did not ask for them, so if they do not work the cell is `not-run`."""
 

@@ -15,6 +15,8 @@ from urllib.parse import unquote
 _ESCAPE = re.compile(r"\\([\\tn])")
 _UNESCAPED = {"\\": "\\", "t": "\t", "n": "\n"}
 _GRID = re.compile(r"([0-9]{1,10}),([0-9]{1,10}),([0-9]{1,10})")
+_NUMBER = re.compile("[0-9]{1,10}")
+_OF_A_PROCESS = {"process", "launcher", "exit", "crash", "killed", "stopped", "frame"}
 _XNACK = re.compile(r"-xnack[+-](?=\.\w+$)")
 
 
@@ -36,8 +38,45 @@ class Incident(NamedTuple):
 
 
 @dataclass
+class Process:
+    """One that used the GPU, or that died of a signal."""
+
+    name: str = ""
+    used_gpu: bool = False
+    is_forked: bool = False
+    """Whether it still runs its parent's program."""
+    has_launched: bool = False
+    status: int = 0
+    signal: int = 0
+    has_crashed: bool = False
+    """Whether its signal was that of a fault or an abort."""
+    is_stopped: bool = False
+    """Whether another process of the command sent it a signal."""
+    frames: list[tuple[str, str]] = field(default_factory=list)
+    """Its backtrace, the innermost first: a file, and a function or an offset in it."""
+
+    def note(self, kind: str, first: str, second: str) -> None:
+        number = int(first) if _NUMBER.fullmatch(first) else 0
+        match kind:
+            case "process":
+                self.name, self.used_gpu, self.is_forked = first, True, second == "forked"
+            case "launcher":
+                self.has_launched = True
+            case "exit":
+                self.status = number
+            case "crash":
+                self.name, self.signal, self.has_crashed = second, number, True
+            case "killed":
+                self.signal = self.signal or number
+            case "stopped":
+                self.is_stopped = True
+            case "frame":
+                self.frames.append((first, second))
+
+
+@dataclass
 class Trace:
-    """What the processes of one command did. Only `launches` and `incidents` hold repeats."""
+    """What the processes of one command did. Its lists of texts hold no repeats."""
 
     opened: bool = False
     """Whether some process opened the virtual /dev/kfd."""
@@ -55,10 +94,14 @@ class Trace:
     A search makes harmless misses too."""
     load_errors: list[str] = field(default_factory=list)
     """Code that the runtime was asked for and could not load, as `FILE (REASON)`."""
-    crashes: list[str] = field(default_factory=list)
-    """The processes that died of a fault or aborted."""
-    crashed_in: list[str] = field(default_factory=list)
-    """The libraries on the stacks of those processes, the innermost first."""
+    made: list[str] = field(default_factory=list)
+    """The files of GPU code that were written."""
+    refused: list[tuple[str, str]] = field(default_factory=list)
+    """Some of the launches that the runtime refused: the kernel, and the error."""
+    machines: list[tuple[str, int]] = field(default_factory=list)
+    """Each GPU's target, with the ELF number of each target whose kernels it was given."""
+    processes: dict[str, Process] = field(default_factory=dict)
+    """By id."""
     shortfalls: list[str] = field(default_factory=list)
     """What the virtual GPU could not do. These are never the program's failures."""
     unanswered: list[str] = field(default_factory=list)
@@ -72,44 +115,73 @@ class Trace:
 
 def read(log: Path) -> Trace:
     """Read a log. A missing one gives an empty trace, since no process had anything to say."""
-    trace, modules = Trace(), list[str]()
-    texts = {
-        "miss": trace.missed,
-        "crash": trace.crashes,
-        "stack": trace.crashed_in,
-        "module": modules,
-        "unanswered": trace.unanswered,
-    }
-    failed_modules: list[tuple[str, str]] = []
+    reader = _Reader()
     for kind, *fields in _lines(log):
+        reader.add(kind, fields)
+    return reader.finish()
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self.trace = trace = Trace()
+        self.modules, self.failed_modules = list[str](), list[tuple[str, str]]()
+        self.sent_to_groups = set[str]()
+        self.texts = {
+            "open": trace.files,
+            "map": trace.files,
+            "miss": trace.missed,
+            "made": trace.made,
+            "module": self.modules,
+            "unanswered": trace.unanswered,
+        }
+
+    def add(self, kind: str, fields: list[str]) -> None:
+        trace = self.trace
         match kind, fields:
-            case "opened", []:
-                trace.opened = True
             case "launch", [_, name, grid] if size := _GRID.fullmatch(grid):
                 trace.launches.append(Launch(name, (int(size[1]), int(size[2]), int(size[3]))))
                 trace.kernels[name] = trace.kernels.get(name, 0) + 1
+            case "opened", []:
+                trace.opened = True
             case "load", [code_object]:
                 trace.code_objects.append(unquote(code_object.removeprefix("file://")))
-            case "open" | "map", [path]:
-                trace.files.append(path)
-            case "miss" | "crash" | "stack" | "module" | "unanswered", [text]:
-                texts[kind].append(text)
+            case "machine", [gfx, number] if _NUMBER.fullmatch(number):
+                trace.machines.append((gfx, int(number)))
+            case "stopped", ["0", number, _]:
+                self.sent_to_groups.add(number)
+            case _, [id, first, second] if kind in _OF_A_PROCESS:
+                trace.processes.setdefault(id, Process()).note(kind, first, second)
+            case _, [text] if kind in self.texts:
+                self.texts[kind].append(text)
+            case _:
+                self._add_trouble(kind, fields)
+
+    def _add_trouble(self, kind: str, fields: list[str]) -> None:
+        trace = self.trace
+        match kind, fields:
+            case "refused", [kernel, error]:
+                trace.refused.append((kernel, error))
             case "code-failed", [path, reason]:
                 trace.load_errors.append(f"{path} ({reason})")
             case "module-failed", [path, reason]:
-                failed_modules.append((path, reason))
+                self.failed_modules.append((path, reason))
             case "unemulated" | "fault", [text]:
                 trace.shortfalls.append(f"{kind}: {text}")
             case "kernel-unsupported" | "kernel-fault" | "kernel-finding", [message, _, test]:
                 trace.incidents.append(Incident(kind.removeprefix("kernel-"), message, test))
-    # Tensile tries the variants of a file for each xnack mode, until one of them loads.
-    loaded = {_XNACK.sub("", path) for path in modules}
-    lost = (each for each in failed_modules if _XNACK.sub("", each[0]) not in loaded)
-    trace.load_errors += (f"{path} ({reason})" for path, reason in lost)
-    others = trace.code_objects, trace.files, trace.load_errors, trace.shortfalls
-    for items in (*texts.values(), *others):
-        items[:] = dict.fromkeys(items)
-    return trace
+
+    def finish(self) -> Trace:
+        trace = self.trace
+        for process in trace.processes.values():
+            process.is_stopped |= str(process.signal) in self.sent_to_groups
+        # Tensile tries the variants of a file for each xnack mode, until one of them loads.
+        loaded = {_XNACK.sub("", path) for path in self.modules}
+        lost = (each for each in self.failed_modules if _XNACK.sub("", each[0]) not in loaded)
+        trace.load_errors += (f"{path} ({reason})" for path, reason in lost)
+        others = trace.code_objects, trace.load_errors, trace.shortfalls
+        for items in (*self.texts.values(), *others):
+            items[:] = dict.fromkeys(items)
+        return trace
 
 
 def _lines(log: Path) -> Iterator[list[str]]:

@@ -1,12 +1,12 @@
 """A run, arranged as the reports show it: matrices, a card for each cell, and bundles."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
 from rocmports import text
+from rocmports.binary.symbols import function_name
 from rocmports.errors import BadInput
 from rocmports.results import diff, record
 from rocmports.results.model import Case, CellResult, split_id
@@ -147,22 +147,6 @@ def bundles(cells: Sequence[CellResult]) -> list[Bundle]:
 def function_names(kernels: Sequence[str]) -> list[str]:
     """Return the kernels' plain names. The instances of one template share theirs."""
     return list(dict.fromkeys(map(function_name, kernels)))
-
-
-def function_name(symbol: str) -> str:
-    """Return the function that a mangled C++ symbol names, or else the symbol as it is."""
-    if not (prefix := re.match("_Z(N?)", symbol)):
-        return symbol
-    rest, names = symbol[prefix.end() :], []
-    while length := re.match("L?([1-9][0-9]{0,3})", rest):
-        end = length.end() + int(length[1])
-        if end > len(rest):
-            return symbol
-        names.append(rest[length.end() : end])
-        rest = rest[end:]
-        if not prefix[1]:  # It is in no namespace, so what follows are its arguments.
-            break
-    return "::".join(name for name in names if not name.startswith("_GLOBAL__N")) or symbol
 
 
 def _texts(value: object) -> list[str]:

@@ -7,9 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from rocmports.binary.symbols import function_name
 from rocmports.results import diff, report
 from rocmports.results.model import Case, CellResult, Metric, Record
-from rocmports.results.page import headline, rows, sections
+from rocmports.results.page import headline, rows
 
 MARKUP = "<img src=x> **b** `c` [l](http://h) a|b \\| ~~s~~ &amp; \x1b\x00\n# h ```"
 
@@ -165,11 +166,9 @@ def test_the_summary_lists_bundles_even_of_no_known_size(tmp_path):
     ],
 )
 def test_kernels_are_shown_by_their_function_s_name(symbol, name):
-    assert sections.function_name(symbol) == name
+    assert function_name(symbol) == name
 
 
 @given(st.text("NL0123ab_", max_size=20))
 def test_any_symbol_has_a_name_that_is_taken_from_it(rest):
-    assert all(
-        part and part in f"_Z{rest}" for part in sections.function_name(f"_Z{rest}").split("::")
-    )
+    assert all(part and part in f"_Z{rest}" for part in function_name(f"_Z{rest}").split("::"))

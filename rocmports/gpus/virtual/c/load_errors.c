@@ -1,4 +1,5 @@
-/* Logs the code that HIP was asked for and could not load, since many programs ignore the error. */
+/* Logs the code that HIP was asked for and could not load, and the launches that it refused, since
+   many programs ignore the error. */
 #include "virtual_gpu.h"
 
 enum { HIP_NOT_INITIALIZED = 3 };
@@ -98,6 +99,16 @@ static void load_before_launch(const void *kernel) {
     current_load.address = NULL;
 }
 
+/* The runtime's log shows each launch that it refuses, but not of which kernel. */
+static void record_refusal(const void *kernel, int error) {
+    const char *(*name_of_kernel)(const void *, void *) = ROCM(hipKernelNameRefByPtr);
+    const char *(*name_of_error)(int) = ROCM(hipGetErrorName);
+    if (!error || load_error_name(error) || !name_of_kernel || !name_of_error) return;
+    const char *name = (driver_opened ? name_of_kernel(kernel, NULL) : NULL) ?: "";
+    const char *reason = name_of_error(error);
+    record_fields("refused", (struct text[]){TEXT(name), TEXT(reason)}, 2);
+}
+
 /* The queues are run at once, so that the launch is logged even if the process is killed. */
 #define LAUNCH(name, parameters, ...)                \
     WRAPPER(int, name, parameters) {                 \
@@ -105,6 +116,7 @@ static void load_before_launch(const void *kernel) {
         load_before_launch(kernel);                  \
         int error = NEXT_IN_ROCM(name)(__VA_ARGS__); \
         run_queues();                                \
+        record_refusal(kernel, error);               \
         return checked(kernel, error);               \
     }
 #define LAUNCH_PARAMETERS                                                                  \

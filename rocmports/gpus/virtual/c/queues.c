@@ -52,6 +52,14 @@ static bool condition_holds(const struct barrier_value *barrier) {
     }
 }
 
+/* Under HSA_OVERRIDE_GFX_VERSION, the runtime gives a GPU the code of another. */
+static void record_target_of_code(struct gpu *gpu, const struct kernel *kernel) {
+    if (gpu->last_machine == kernel->machine) return;
+    char machine[8];
+    snprintf(machine, sizeof machine, "%d", gpu->last_machine = kernel->machine);
+    record_fields("machine", (struct text[]){TEXT(gpu->target), TEXT(machine)}, 2);
+}
+
 /* Returns true if that is all, since there is nothing for the emulator to do. */
 static bool begin_launch(struct queue *queue, const struct dispatch *packet) {
     struct allocation code = allocation_at(packet->descriptor);
@@ -65,6 +73,8 @@ static bool begin_launch(struct queue *queue, const struct dispatch *packet) {
     char grid[40];
     snprintf(grid, sizeof grid, "%u,%u,%u", packet->grid[0], packet->grid[1], packet->grid[2]);
     record_unseen_load(kernel);
+    record_launcher();
+    record_target_of_code(queue->gpu, kernel);
     record_fields("launch", (struct text[]){TEXT(queue->gpu->target), kernel->name, TEXT(grid)}, 3);
     return !settings()->emulates;
 }

@@ -22,6 +22,7 @@
 #include "paths.c"
 #include "files.c"
 #include "process.c"
+#include "crashes.c"
 #include "children.c"
 
 /* The kernel driver. */

@@ -71,6 +71,12 @@ struct text {
 #define TEXT(string) ((struct text){string, strlen(string)})
 void record_fields(const char *kind, const struct text *fields, size_t count);
 void record(const char *kind, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void record_of(pid_t process, const char *kind, const char *first, const char *second);
+
+/* process.c */
+void record_gpu_user(void);
+void record_launcher(void);
+void finish_log(void);
 
 /* machine.c */
 enum { MAX_GPUS = 64 };
@@ -79,6 +85,7 @@ struct gpu {
     uint32_t id, pci_device, family, integrated;
     uint64_t vram, vram_used;
     struct stat render_node;
+    uint8_t last_machine; /* That of the last kernel that it was given. */
 };
 struct settings {
     char root[PATH_MAX], log[PATH_MAX];
@@ -110,6 +117,8 @@ extern PER_THREAD char last_code_file[1024];
 void redirect(struct path *path, int at, const char *given, bool follow_links);
 bool real_path(int at, const char *given, char room[PATH_MAX]);
 void record_file(const struct path *path, bool found, bool opening);
+void record_made_file(const char *given);
+void separate_hip_log(struct path *path);
 
 /* devices.c */
 extern bool driver_opened;
@@ -171,6 +180,7 @@ struct bytes {
 struct kernel {
     struct text name;
     struct bytes metadata;
+    uint8_t machine; /* The number by which its ELF header names the target of its code. */
 };
 bool find_kernel(struct bytes memory, uint64_t descriptor, struct kernel *kernel);
 bool argument_sizes(const struct kernel *kernel, char *sizes, size_t room);

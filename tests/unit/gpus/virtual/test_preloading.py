@@ -24,10 +24,10 @@ def kfd_call(fd, number, layout, *values):
 IN_GLIBC_2_17 = """
     __errno_location __register_atfork __stack_chk_fail bcmp clock_gettime close dl_iterate_phdr
     dprintf environ fflush fileno free ftruncate ftrylockfile funlockfile getenv getpid madvise
-    malloc memchr memcmp memcpy memmem memmove memset mprotect munmap program_invocation_short_name
-    pthread_mutex_lock pthread_mutex_unlock raise sigaction sigaddset sigdelset sigemptyset
-    sigfillset signal sigprocmask snprintf stdout strcat strchr strcmp strcpy strcspn strlen strncmp
-    strrchr strstr syscall tdelete tfind tsearch vsnprintf
+    malloc memchr memcmp memcpy memmem memmove memset mprotect munmap on_exit
+    program_invocation_short_name pthread_mutex_lock pthread_mutex_unlock raise sigaction sigaddset
+    sigdelset sigemptyset sigfillset signal sigprocmask snprintf stdout strcat strchr strcmp strcpy
+    strcspn strlen strncmp strrchr strstr syscall tdelete tfind tsearch vsnprintf
 """
 
 
@@ -202,19 +202,56 @@ def test_files_of_gpu_code_are_logged_whatever_their_names(machine):
 
 def test_a_crash_is_logged_even_if_the_parent_ignores_it(machine):
     assert machine.run("sh", "-c", "sh -c 'kill -SEGV $$'; echo $?") == "139"
-    assert machine.trace.crashes == ["sh died of SIGSEGV"]
+    (dead,) = (process for process in machine.trace.processes.values() if process.signal)
+    assert (dead.name, dead.signal, dead.has_crashed) == ("sh", signal.SIGSEGV, True)
 
 
 def test_a_crash_names_the_libraries_on_its_stack(machine):
     script = "import ctypes; ctypes.CDLL('libgcc_s.so.1'); libc.strlen(None)"
     machine.python(script, status=-signal.SIGSEGV)
-    names = [path.rpartition("/")[2].partition(".")[0] for path in machine.trace.crashed_in]
+    (dead,) = machine.trace.processes.values()
+    names = [path.rpartition("/")[2].partition(".")[0] for path, _ in dead.frames]
+    assert "ffi_call" in [function for _, function in dead.frames]
     assert names[0] == "libc" and any(name.startswith("libffi") for name in names)
 
 
 def test_an_abort_is_logged_even_with_no_handler(machine):
     machine.python(f"libc.signal({signal.SIGABRT:d}, None); os.abort()", status=-signal.SIGABRT)
-    assert [crash.split()[-1] for crash in machine.trace.crashes] == ["SIGABRT"]
+    assert [process.signal for process in machine.trace.processes.values()] == [signal.SIGABRT]
+
+
+def test_a_call_of_a_null_pointer_has_its_callers_backtrace(machine):
+    script = "ctypes.CDLL('libgcc_s.so.1'); libc.pthread_once(bytes(bytearray(8)), None)"
+    machine.python(script, status=-signal.SIGSEGV)
+    (dead,) = machine.trace.processes.values()
+    assert "ffi_call" in [function for _, function in dead.frames]
+
+
+def test_how_each_child_ends_is_logged(machine):
+    machine.python("""
+        import signal, sys, time
+        def child(end):
+            ready, tell = os.pipe()
+            if not (process := os.fork()):
+                open("/dev/kfd")
+                os.write(tell, b"x")
+                end()
+            os.read(ready, 1)
+            return process
+        os.waitpid(child(lambda: sys.exit(3)), 0)
+        os.waitpid(child(lambda: os._exit(4)), 0)
+        os.wait4(child(lambda: os.kill(os.getpid(), signal.SIGKILL)), 0)
+        os.kill(server := child(lambda: time.sleep(60)), signal.SIGTERM)
+        assert os.waitid(os.P_PID, server, os.WEXITED).si_status == signal.SIGTERM
+    """)
+    children = machine.trace.processes.values()
+    assert all(child.used_gpu and child.is_forked for child in children)
+    assert [(child.status, child.signal, child.is_stopped) for child in children] == [
+        (3, 0, False),
+        (4, 0, False),
+        (0, signal.SIGKILL, False),
+        (0, signal.SIGTERM, True),
+    ]
 
 
 def test_processes_that_share_a_log_lose_no_line(machine):

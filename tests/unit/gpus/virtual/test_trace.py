@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rocmports.gpus.virtual import trace
-from rocmports.gpus.virtual.trace import Launch, Trace
+from rocmports.gpus.virtual.trace import Launch, Process, Trace
 
 NAMES = st.text("\\\t\n\r\x00\x0b\u2028 tné,")
 LAUNCHES = st.lists(st.builds(Launch, NAMES, st.tuples(*[st.integers(0, 2**32 - 1)] * 3)))
@@ -38,7 +38,7 @@ def test_each_kind_of_line_is_kept_once(tmp_path):
         line("miss", "/data/c.co"),
         line("load", "file:///my%20programs/saxpy#offset=8&size=9"),
         line("code-failed", "/bin/saxpy", "hipErrorInvalidDeviceFunction"),
-        line("crash", "saxpy died of SIGSEGV"),
+        line("crash", "7", "11", "saxpy"),
         line("unanswered", "ioctl 0x81 on /dev/kfd"),
         line("ioctl", "0x01 on /dev/kfd: 0"),
     )
@@ -48,7 +48,7 @@ def test_each_kind_of_line_is_kept_once(tmp_path):
         missed=["/data/c.co"],
         code_objects=["/my programs/saxpy#offset=8&size=9"],
         load_errors=["/bin/saxpy (hipErrorInvalidDeviceFunction)"],
-        crashes=["saxpy died of SIGSEGV"],
+        processes={"7": Process(name="saxpy", signal=11, has_crashed=True)},
         unanswered=["ioctl 0x81 on /dev/kfd"],
     )
 

@@ -1,0 +1,87 @@
+"""Reads what a program said of its own end: its last words, and Python's exceptions."""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+
+from rocmports.system import streams
+from rocmports.text import MIB
+
+_END = 4 * MIB
+_LAST_LINES = 5
+_NOISE = re.compile(
+    r"amdgpu\.ids|NUMA node"  # libdrm and TensorFlow complain of these, and carry on.
+    r"|\blib(?:cuda|cudart|nvidia-ml|nvrtc)\.so"  # Many programs look for NVIDIA's GPUs first.
+    r"|^\W*$|^(?:Aborted|Killed|Segmentation fault)\b"
+)
+_COMPLAINT = re.compile(
+    r"(?i)\b(?:\w*error|fatal|failed|cannot|could not|no such file|not found)\b"
+)
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+_EXCEPTION = re.compile(r"(?:[\w<>]+\.)*(?P<type>[A-Za-z_]\w*)(?:: .*|:)?")
+_PYTEST_SUMMARY = re.compile(r"(?:FAILED|ERROR) \S.*? - (?P<said>\w[\w.]*(?:Error|Exception)\b.*)")
+_CHAINED = ("During handling of the above exception", "The above exception was the direct cause")
+_ASSERTION = re.compile(r"\w*Assertion\w*|Failed|SkipTest|Skipped")
+"""pytest raises Failed for `pytest.fail`, and for a check such as `pytest.raises`."""
+
+
+def excerpt(log: Path, start: int, complaints: Iterable[str]) -> str:
+    """Return the end of an output, and if it is huge, the first match of each of `complaints`."""
+    end = max(start, log.stat().st_size - _END)
+    searches = (
+        streams.matches(re.compile(pattern, re.M), streams.pieces(log, start))
+        for pattern in (complaints if end > start else ())
+    )
+    first = [found[0] for search in searches for found in islice(search, 1)]
+    return "\n".join([*first, "".join(streams.pieces(log, end))])
+
+
+def _lines(printed: str) -> Iterator[str]:
+    return (_COLOUR.sub("", line[:1000]).rstrip() for line in printed.splitlines())
+
+
+def last_lines(printed: str) -> list[str]:
+    kept = [line for line in _lines(printed[-100_000:]) if not _NOISE.search(line)]
+    return kept[-_LAST_LINES:]
+
+
+def last_words(printed: str) -> str:
+    """Return the line that best says why a program stopped.
+
+    That need not be the very last, since a program's buffered output comes after its errors.
+    """
+    lines = last_lines(printed)
+    complaints = [line for line in lines if _COMPLAINT.search(line)]
+    return exception(printed) or (complaints or lines or [""])[-1].strip()
+
+
+def exception(printed: str) -> str:
+    """Return the last exception that Python or pytest showed, and that is no assertion."""
+    others = (
+        found[0]
+        for found in _exceptions(printed)
+        if not _ASSERTION.fullmatch(found["type"]) and not _NOISE.search(found[0])
+    )
+    return ["", *others][-1]
+
+
+def _exceptions(printed: str) -> list[re.Match[str]]:
+    """Of a chain of exceptions, only the last was not handled."""
+    found: list[re.Match[str] | None] = []
+    indent, in_pytest_error = None, False
+    for line in _lines(printed):
+        if line.lstrip().startswith(_CHAINED):
+            del found[-1:]
+        elif line.endswith("Traceback (most recent call last):"):
+            indent = line.index("Traceback")  # A test runner or a logger may put text in front.
+        elif indent is not None and line[indent:].strip() and not line[indent].isspace():
+            if said := _EXCEPTION.fullmatch(line[indent:]):
+                found.append(said)
+                indent = None
+        elif line.startswith("E   ") and not in_pytest_error:
+            found.append(_EXCEPTION.fullmatch(line[1:].strip()))
+        elif summary := _PYTEST_SUMMARY.fullmatch(line):
+            found.append(_EXCEPTION.fullmatch(summary["said"]))
+        in_pytest_error = line[:2] in ("E", "E ")
+    return [each for each in found if each]

@@ -1,0 +1,97 @@
+"""Runs a command on virtual GPUs, and judges it by what it loads and launches, and how it ends."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+from rocmports.engines.base import Executor
+from rocmports.errors import Failed, Unsupported
+from rocmports.gpus import evidence, hip_log
+from rocmports.gpus.evidence import Launches
+from rocmports.gpus.virtual import driver, each_test, trace
+from rocmports.gpus.virtual.diagnosis import Ending
+from rocmports.plan.steps import OUT, Command, Output
+from rocmports.results.model import REHEARSAL, WHOLE_STEP, Case, Verdict
+from rocmports.scheduler.command import TRACE, resolved
+from rocmports.scheduler.virtual_runs import VirtualRun, preloadable, summary
+from rocmports.system.activity import TimedOut
+from rocmports.text import counted
+
+
+class RehearsalRun(VirtualRun):
+    def perform(self) -> Verdict:
+        assert self.step.rehearsal
+        rehearsal, gpus = self.step.rehearsal, driver.gpus_of(self.step.rehearsal.targets)
+        with preloadable(self.step) as step, self._executor(gpus) as executor:
+            ending, tests = self._rehearse(executor, step)
+            if has_failed := bool(ending.failure() or _failed(tests)):
+                ending = self._with_files(executor, ending)
+            did, lack = ending.trace, ending.loading.lack_of_release()
+            shortfall = next(iter([*did.shortfalls, *(each.message for each in did.incidents)]), "")
+            is_suspect = did.unanswered and (has_failed or _shortcoming(ending, tests))
+            if not shortfall and (is_suspect or (has_failed and rehearsal.checks_runtime)):
+                shortfall = self._check_runtime(executor, step, ending)
+            cases = _cases(ending, tests)
+            if lack and not shortfall:
+                cases = each_test.beside_a_lack(lack, tests)
+                if not _failed(cases):
+                    raise Unsupported(lack)
+        if shortfall:
+            return self._not_served(shortfall, optional=rehearsal.optional)
+        seen = summary(did, "" if has_failed else _shortcoming(ending, tests))
+        return Verdict(cases=cases, rehearsal=seen)
+
+    def _rehearse(self, executor: Executor, step: Command) -> tuple[Ending, list[Case]]:
+        """Return how the command ended, and its judged tests if it is a test runner."""
+        assert step.rehearsal
+        reaction, raw, output = step.rehearsal.on_wrong_results, self.private_file(), None
+        self.activity.limit(step.timeout)
+        with self._watching() as launches, suppress(TimedOut):
+            output = self._run_all(executor, self._with_calls_logged(step), raw)
+        # Only a test runner has both readers. Any other reader checks results, and there are none.
+        is_runner = step.read and step.read_finished
+        tests = self._tests(output, launches) if output and is_runner else []
+        self.activity.limit(float("inf"))
+        seen = trace.read(self.folder / TRACE)
+        names = {test.name for test in tests}
+        unplaced = [call for name, call in launches.refused.items() if name not in names]
+        if not launches.refused:  # A process whose variables were cleared keeps no log.
+            unplaced = [error for _, error in seen.refused]
+        ending = Ending(
+            loading=self._loading(seen, raw, output.start if output else 0),
+            status=output.status if output and not output.timed_out else None,
+            on_wrong_results=reaction,
+            refused=next(iter(unplaced), ""),
+            has_tests=bool(tests),
+        )
+        return ending, each_test.judged(tests, launches.refused, reaction)
+
+    def _with_calls_logged(self, step: Command) -> Command:
+        """The runtime's log shows what it refuses, however a program has found its functions."""
+        _, users, _ = resolved(step, self.executors.layout, self.folder)
+        logging = hip_log.variables(users, hip_log.CALLS)
+        return replace(step, env={**step.env, **logging, hip_log.FILE: OUT / evidence.LOG})
+
+    def _tests(self, output: Output, launches: Launches) -> list[Case]:
+        try:
+            verdict = self._read(output)
+        except Failed:  # It ran no test, and so is judged as one program is.
+            return []
+        launches.record_in(verdict)
+        return [
+            case for case in verdict.cases if not (output.timed_out and case.name == WHOLE_STEP)
+        ]
+
+
+def _failed(cases: list[Case]) -> bool:
+    return any(case.outcome == "failed" for case in cases)
+
+
+def _cases(ending: Ending, tests: list[Case]) -> list[Case]:
+    """After a failure that is no one test's, such as a lack of code, the tests say nothing more."""
+    failure = ending.breakdown() if _failed(tests) else ending.failure()
+    return [Case(REHEARSAL, "failed", message=failure)] if failure else tests
+
+
+def _shortcoming(ending: Ending, tests: list[Case]) -> str:
+    excused = sum(map(each_test.is_excused, tests))
+    return f"{counted(excused, 'test')} then failed" if excused else ending.shortcoming()
