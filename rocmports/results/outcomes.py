@@ -84,7 +84,7 @@ def _rehearsed(cell: CellResult) -> str:
     count = cell.rehearsal["launches"]
     launches = "once" if count == 1 else f"{count:,} launches"
     reason = f"{counted(cell.kernels, 'kernel')} launched on a virtual GPU ({launches})"
-    tests = [case for case in cell.cases if case.message.startswith(REHEARSED)]
+    tests = [c for c in cell.cases if c.outcome != "skipped" or c.message.startswith(REHEARSED)]
     if tests and all(case.used_gpu in ("yes", "no", "fixture") for case in tests):
         launched = sum(case.used_gpu == "yes" for case in tests)
         reason += f", by {launched} of {counted(len(tests), 'test')}"

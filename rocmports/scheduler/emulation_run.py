@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from rocmports.engines.base import Executor
-from rocmports.errors import Failed, Unsupported
+from rocmports.errors import Failed
 from rocmports.gpus.virtual import driver, each_test, loading, trace
 from rocmports.gpus.virtual.diagnosis import Ending
 from rocmports.gpus.virtual.emulator import blame
@@ -43,7 +43,7 @@ class EmulationRun(VirtualRun):
                 ending = self._ending(executor, output, seen)
                 shortfall = self._check_runtime(executor, step, ending)
                 if output and not shortfall and (lack := ending.loading.lack_of_release()):
-                    _excuse(lack, verdict)
+                    verdict.cases = each_test.beside_a_lack(lack, verdict.cases)
                 elif output and not shortfall:
                     self._explain(ending, verdict)
         if shortfall:
@@ -93,10 +93,3 @@ class EmulationRun(VirtualRun):
             cause = ending.load_failure() or replace(ending, on_wrong_results="aborts").crash()
             for case in failures if cause else ():
                 case.message = f"{cause}\n{case.message}".rstrip()
-
-
-def _excuse(lack: str, verdict: Verdict) -> None:
-    """Skip the tests that failed for what the release lacks. With no other, it is unsupported."""
-    verdict.cases = each_test.beside_a_lack(lack, verdict.cases)
-    if all(case.outcome == "skipped" for case in verdict.cases):
-        raise Unsupported(lack)

@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from rocmports.engines.base import Executor
-from rocmports.errors import Failed, Unsupported
+from rocmports.errors import Failed
 from rocmports.gpus import evidence, hip_log
 from rocmports.gpus.evidence import Launches
 from rocmports.gpus.virtual import driver, each_test, trace
@@ -30,13 +30,9 @@ class RehearsalRun(VirtualRun):
             is_suspect = did.unanswered and (has_failed or _shortcoming(ending, tests))
             if not shortfall and (is_suspect or (has_failed and rehearsal.checks_runtime)):
                 shortfall = self._check_runtime(executor, step, ending)
-            cases = _cases(ending, tests)
-            if lack and not shortfall:
-                cases = each_test.beside_a_lack(lack, tests)
-                if not _failed(cases):
-                    raise Unsupported(lack)
         if shortfall:
             return self._not_served(shortfall, optional=rehearsal.optional)
+        cases = each_test.beside_a_lack(lack, tests) if lack else _cases(ending, tests)
         seen = summary(did, "" if has_failed else _shortcoming(ending, tests))
         return Verdict(cases=cases, rehearsal=seen)
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from rocmports.errors import Unsupported
 from rocmports.gpus.virtual import diagnosis, printed
 from rocmports.gpus.virtual.driver import OnWrongResults
 from rocmports.results.model import REHEARSED, WHOLE_STEP, Case
@@ -58,13 +59,18 @@ def _judged(case: Case, refused: str, on_wrong_results: OnWrongResults) -> Case:
 
 
 def beside_a_lack(lack: str, cases: Sequence[Case]) -> list[Case]:
-    """Return the tests of a command that met a `lack` of the release. Those that it failed skip."""
+    """Return the tests of a command that met a `lack` of the release, less its victims.
+
+    If no failure of the program's own is left, the command is `Unsupported`.
+    """
+    tests = [case.name for case in cases if case.name != WHOLE_STEP]
+    wholes = {WHOLE_STEP, *(name.partition("/")[0] for name in tests if "/" in name)}
 
     def is_its_victim(case: Case) -> bool:
-        is_whole = len(cases) == 1 or case.name == WHOLE_STEP or f"{case.name}/" in programs
-        return case.outcome == "failed" and (
-            is_whole or bool(_SIGNS_OF_A_LACK.search(case.message))
-        )
+        is_whole = len(tests) == 1 or case.name in wholes
+        return case.outcome == "failed" and bool(is_whole or _SIGNS_OF_A_LACK.search(case.message))
 
-    programs = {case.name.partition("/")[0] + "/" for case in cases if "/" in case.name}
-    return [replace(c, outcome="skipped", message=lack) if is_its_victim(c) else c for c in cases]
+    left = [replace(c, outcome="skipped", message=lack) if is_its_victim(c) else c for c in cases]
+    if not any(case.outcome == "failed" for case in left):
+        raise Unsupported(lack)
+    return left
