@@ -14,6 +14,7 @@ from rocmports.plan import environment
 from rocmports.plan.environment import Rocm
 from rocmports.plan.steps import DOCKER, Arg, Call, Command, Image, Layer, Runtime, Step, content
 from rocmports.rocm import versions
+from rocmports.rocm.targets import with_modes
 from rocmports.system import files
 
 WAITING_LIMIT = 60.0
@@ -48,6 +49,7 @@ def on_virtual_gpus(
     return replace(
         command,
         needs=(*command.needs, *needs),
+        env={**_mode(rocm, targets[0]), **command.env},
         virtual_gpus=Rehearsal(
             **vars(replace(gpus, optional=optional)),
             on_wrong_results=on_wrong_results,
@@ -61,6 +63,12 @@ def on_virtual_gpus(
         outputs=(),
         timeout=timeout,
     )
+
+
+def _mode(rocm: Rocm, gfx: str) -> dict[str, str]:
+    """Return the variable that turns xnack on, if --gfx names the target only in that mode."""
+    asked = with_modes(gfx, rocm.settings.texts.get("gfx", ()))
+    return {"HSA_XNACK": "1"} if all("xnack+" in each for each in asked) else {}
 
 
 def _lanes_for_copies(rocm: Rocm, targets: Sequence[str]) -> set[int]:
@@ -95,6 +103,7 @@ def on_emulated_gpus(
     return replace(
         command,
         needs=(*command.needs, *needs),
+        env={**_mode(rocm, targets[0]), **command.env},
         virtual_gpus=emulated,
         gpus=0,
         gfx=targets[0],

@@ -79,8 +79,6 @@ class Rehearsed(TypedDict, total=False):
 
     kernels: list[str]
     launches: int
-    launch_digest: str
-    """Equal for commands that launch the same kernels with the same grids, in any order."""
     code_objects: list[str]
     files: list[str]
     ending: str

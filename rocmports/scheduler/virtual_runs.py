@@ -20,7 +20,6 @@ from rocmports.plan.steps import OUT, Command, join
 from rocmports.results.model import Rehearsed, Verdict
 from rocmports.scheduler import port_code
 from rocmports.scheduler.command import TRACE, CommandRun
-from rocmports.system import files
 from rocmports.system.activity import Activity, TimedOut
 from rocmports.system.root import Root
 from rocmports.text import tail
@@ -151,7 +150,6 @@ def summary(seen: Trace, ending: str) -> Rehearsed:
     return {
         "kernels": list(seen.kernels),
         "launches": len(seen.launches),
-        "launch_digest": files.digest(sorted(map(tuple, seen.launches))),
         "code_objects": seen.code_objects,
         "files": seen.files,
         "ending": ending,

@@ -119,6 +119,11 @@ def test_a_script_that_exits_0_hides_nothing(warm_cli, script, reason):
     assert reason in warm_cli.record()["cells"][0]["reason"]
 
 
+def test_a_mode_that_is_asked_for_is_the_gpus(warm_cli):
+    cell = rehearse(warm_cli, "list", "fail", flags=["--gfx=gfx90a:xnack+"], status=1)
+    assert "found gfx90a:sramecc+:xnack+" in cell["cases"][0]["message"]
+
+
 def test_an_override_may_only_name_a_target_of_the_same_family(warm_cli):
     flags = "--rocm", ROW, "--gfx=gfx1102,gfx1201", "--env=HSA_OVERRIDE_GFX_VERSION=11.0.0"
     warm_cli("rehearse", behaviours(warm_cli, ROW), *flags, "--", "launch", status=1)
@@ -158,7 +163,7 @@ def test_a_bundle_is_rehearsed_and_its_manifest_says_so(warm_cli):
     assert (recorded["archive_sha256"], recorded["launches"]) == (archive["sha256"], 1)
 
     unlike = warm_cli.cells(*flags, "--suite=unlike", status=1)["unlike"]
-    assert unlike["outcome"] == "failed" and "makes 2 launches" in unlike["reason"]
+    assert unlike["outcome"] == "failed" and "the bundle launches _Z6greedyv" in unlike["reason"]
     assert all(
         "pack" not in s["name"] for s in warm_cli.record()["steps"] if s["outcome"] == "passed"
     )

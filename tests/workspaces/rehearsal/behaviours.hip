@@ -39,6 +39,8 @@ int main(int count, char** words) {
       (void)hipMemset(value, 0, sizeof result);
       if (word == "launch") answer<<<1, 1>>>(value);
       (void)hipMemcpy(&result, value, sizeof result, hipMemcpyDefault);
+    } else if (word == "other") {
+      greedy<<<1, 1>>>();
     } else if (word == "greedy") {  // No GPU has that much shared memory. It ignores the error.
       greedy<<<1, 1, 1 << 20>>>();
     } else if (word == "greedy-by-name") {  // As Triton and ctypes find the runtime's functions.

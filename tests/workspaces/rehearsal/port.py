@@ -25,7 +25,7 @@ def rehearse(job):
     packed = bundle.pack(job, bundle.Contents(programs=built.outputs), needs=[built])
     unpacked = bundle.unpack(job, packed)
     original = job.command("run", *built.outputs, "launch", needs=[built])
-    words = ["launch", "launch"] if job.suite == "unlike" else ["launch"]
+    words = ["launch", "other"] if job.suite == "unlike" else ["launch"]
     bundled = job.command("run", unpacked.outputs[0] / "bin/behaviours", *words, needs=[unpacked])
     return bundle.rehearse(job, packed, unpacked, original=original, bundled=bundled)
 
