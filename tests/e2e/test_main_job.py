@@ -46,9 +46,9 @@ def test_the_main_job(warm_cli, tmp_path):
     assert re.search(r"loaded ROCm backend from \S+/libexec/libggml-hip.so", log)
     assert "failed to enumerate" not in log and "backend from /usr" not in log
 
+    # The same archive, where the C library is too old for it.
     steps = warm_cli.json("whisper.bundle", *RELEASE, "--suite=bundle-gpu", "--dry-run")["steps"]
-    (trial,) = (step for step in steps if step.get("emulated_gpus"))
-    printed, seen = debian_12.emulate(trial, tmp_path)
+    printed, seen = debian_12.emulate(steps, tmp_path)
     assert "a rule prevents you" in printed and len(seen.launches) > 100
     for backend in ("ROCm", "CPU"):
         assert re.search(rf"loaded {backend} backend from \S+/fallback/libggml-", printed)
