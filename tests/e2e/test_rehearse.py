@@ -120,7 +120,9 @@ def test_a_script_that_exits_0_hides_nothing(warm_cli, script, reason):
 
 
 def test_a_mode_that_is_asked_for_is_the_gpus(warm_cli):
-    cell = rehearse(warm_cli, "list", "fail", flags=["--gfx=gfx90a:xnack+"], status=1)
+    flags = "--rocm=5.7-debian", "--gfx=gfx90a:xnack+", "--", "list", "launch", "fail"
+    warm_cli("rehearse", behaviours(warm_cli, "5.7-debian"), *flags, status=1)
+    (cell,) = warm_cli.record()["cells"]
     assert "found gfx90a:sramecc+:xnack+" in cell["cases"][0]["message"]
 
 
