@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from rocmports.api import Case, Job, Output, Verdict
+from rocmports.api import Job
 
 from .checkout import DATA
 
@@ -24,9 +24,3 @@ def overrides(benchmarks: Iterable[str]) -> list[str]:
 def one_round(flags: str) -> str:
     """Return a BLAS benchmark's flags with one timed round and one warm-up."""
     return re.sub(r"(-[ij]) \d+", r"\1 1", flags)
-
-
-def read_stream(output: Output) -> Verdict:
-    """Our STREAM exits with 1 after a call that failed too, which wrong results do not excuse."""
-    failed_calls = output.matches(r"(?m)^stream: (hip.*)")
-    return Verdict(cases=[Case("stream", "failed", message=call[1]) for call in failed_calls])

@@ -1,6 +1,7 @@
 """The commands that run a benchmark on GPUs, through `sb exec` or directly."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -23,7 +24,7 @@ from rocmports.api import (
 
 from . import programs, readers, rehearsal
 from .checkout import DATA
-from .readers.model import Problem, Reading, about
+from .readers.model import Problem, about
 
 BENCHMARKS = Path(__file__).with_name("benchmarks.yaml")
 _EACH_BENCHMARK = Path(__file__).with_name("each_benchmark.sh")
@@ -53,9 +54,7 @@ def read_results(benchmark: str, gfx: str, output: Output, *, rehearsed: bool = 
     if benchmark and not (reading.rows or reading.problems):
         cause = "SuperBench wrote no result for it"
         reading.problems.append(Problem(0, benchmark, cause, unfinished=True))
-    if rehearsed:
-        reading = Reading(problems=[problem for problem in reading.problems if problem.unfinished])
-    verdict = reading.verdict()
+    verdict = reading.endings() if rehearsed else reading.verdict()
     verdict.notes["program"] = f"SuperBench's {benchmark}" if benchmark else "SuperBench"
     return verdict
 
@@ -107,7 +106,8 @@ def _sb_exec(
     if {"rccl-bw", "dist-inference"} & {name.partition(":")[0] for name in benchmarks}:
         # For RCCL on older firmware of gfx942 and gfx950.
         env |= job.defaults({"HSA_NO_SCRATCH_RECLAIM": "1"})
-    return job.command(
+    read = partial(read_results, expected, job.gfx, rehearsed=rehearsed)
+    command = job.command(
         job.suite,
         *_on_path(job, *launcher, *argv),
         evidence_run=True,
@@ -115,8 +115,10 @@ def _sb_exec(
         env=env,
         gpus=gpus,
         timeout=timeout,
-        read=partial(read_results, expected, job.gfx, rehearsed=rehearsed),
+        read=read,
     )
+    # As a test runner's, its benchmarks are judged one by one in a rehearsal and after a time-out.
+    return replace(command, read_finished=lambda output: read(output).cases)
 
 
 def through_sb(
@@ -149,7 +151,7 @@ def directly(job: Job, name: str) -> Iterator[Step]:
     """Run the BLAS benchmark program `name` without SuperBench, once for each of its tests.
 
     An emulated GPU gives no figures, so there only the test that checks the results runs.
-    Both programs exit with 0 on wrong results, so a rehearsal has nothing to allow for or to read.
+    Both programs exit with 0 on wrong results, so a rehearsal has nothing to allow for.
     """
     program, rehearsed = name, rehearsal.applies(job)
     if folders := programs.debian_folders(job):
@@ -167,23 +169,24 @@ def directly(job: Job, name: str) -> Iterator[Step]:
                 needs=programs.blas(job),
                 env=_environment(job),
                 gpus=1,
-                read=None if rehearsed else partial(read_program, str(test), job.gfx, name),
+                read=partial(read_program, str(test), job.gfx, name),
             )
 
 
 def own_stream(job: Job) -> Step:
     """Run this port's own STREAM. It checks its results, for which a small size is enough."""
-    built, rehearsed = programs.stream(job), rehearsal.applies(job)
-    read = partial(read_program, "", job.gfx, "rocm-ports' STREAM")
-    short: list[Arg] = [built.outputs[0], "0", str(MIB)]
+    built, arguments = programs.stream(job), [about(job.gfx)["transfers"]]
+    if job.emulated:
+        arguments = ["0", str(MIB)]
+    elif rehearsal.applies(job):
+        arguments = ["0", str(MIB), "unchecked"]
     return job.command(
         "stream",
-        *(short if job.emulated or rehearsed else [built.outputs[0], about(job.gfx)["transfers"]]),
+        *(built.outputs[0], *arguments),
         evidence_run=True,
         needs=[built],
         gpus=1,
-        read=rehearsal.read_stream if rehearsed else read,
-        on_wrong_results="exits",
+        read=partial(read_program, "", job.gfx, "rocm-ports' STREAM"),
     )
 
 

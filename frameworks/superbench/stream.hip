@@ -1,7 +1,8 @@
 // STREAM (copy, scale, add, triad) on the first visible GPU, printed as gpu-stream prints it.
-// Usage: stream [TRANSFERS [BYTES]]
+// Usage: stream [TRANSFERS [BYTES [unchecked]]]
 //   TRANSFERS: memory transfers per cycle of the reported clock; with 0, the share of peak is -1.
 //   BYTES: the size of each of the three arrays; by default 2 GiB, far more than any cache.
+//   unchecked: for a GPU that computes nothing. It runs one round, and checks and prints nothing.
 #include <hip/hip_runtime.h>
 
 #include <algorithm>
@@ -112,6 +113,7 @@ int main(int argc, char** argv) {
     timed(kScale, step<kScale>), y = kScalar * z;
     timed(kAdd, step<kAdd>), z = x + y;
     timed(kTriad, step<kTriad>), x = y + kScalar * z;
+    if (argc > 3) return 0;
   }
   if (!verify('a', a, count, x) || !verify('b', b, count, y) || !verify('c', c, count, z)) return 1;
 

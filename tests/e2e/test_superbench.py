@@ -70,11 +70,15 @@ def test_a_checkout_is_built_audited_and_tested(upstream):
     assert git(tree, "status", "--porcelain", "--ignored") == ""
 
 
+def rehearsed(upstream, *more, status=0):
+    cli, flags, _ = upstream
+    virtual = ["virtual" if flag == "off" else flag for flag in flags]
+    return cli.cells("superbench.test", *virtual, *more, status=status)
+
+
 @pytest.mark.extended
 def test_a_rehearsal_makes_few_launches_and_has_numa(upstream):
-    cli, flags, _ = upstream
-    suites = "--gpu-policy=virtual", "--suite=kernel-launch,gpu-copy"
-    cells = cli.cells("superbench.test", *flags, *suites)
+    cells = rehearsed(upstream, "--suite=kernel-launch,gpu-copy")
     assert outcomes(cells) == {"kernel-launch": "rehearsed", "gpu-copy": "rehearsed"}
     launches = {suite: cell["rehearsal"]["launches"] for suite, cell in cells.items()}
     assert launches == {"kernel-launch": 2, "gpu-copy": 3}
@@ -82,13 +86,12 @@ def test_a_rehearsal_makes_few_launches_and_has_numa(upstream):
 
 @pytest.mark.extended
 def test_a_benchmark_that_fails_under_sb_is_not_rehearsed(upstream, tmp_path):
-    cli, flags, _ = upstream
     benchmarks = '{kernel-launch: {}, "kernel-launch:typo": {parameters: {num_step: 1}}}'
     config = (
         f'superbench: {{enable: [kernel-launch, "kernel-launch:typo"], benchmarks: {benchmarks}}}'
     )
-    suite = "--gpu-policy=virtual", "--suite=config", "--sb-config", write(tmp_path / "c", config)
-    cell = cli.cells("superbench.test", *flags, *suite, status=1)["config"]
+    suite = "--suite=config", "--sb-config", write(tmp_path / "c", config)
+    cell = rehearsed(upstream, *suite, status=1)["config"]
     assert cell["outcome"] == "failed" and "its return code is 1" in str(cell["cases"])
 
 

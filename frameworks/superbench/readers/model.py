@@ -88,6 +88,13 @@ class Reading:
             cases[test] = Case(test, "failed", message=problem.cause)
         return Verdict(cases=[*cases.values()], metrics=[*metrics.values()])
 
+    def endings(self) -> Verdict:
+        """Return those tests and no figures, with only the unfinished benchmarks as failures."""
+        cases = {case.name: Case(case.name, "passed") for case in self.verdict().cases}
+        unfinished = Reading(problems=[problem for problem in self.problems if problem.unfinished])
+        cases |= {case.name: case for case in unfinished.verdict().cases}
+        return Verdict(cases=[*cases.values()])
+
 
 def number(text: object, column: str, *, positive: bool = False) -> float:
     """Return a figure, which must be finite and not below zero."""

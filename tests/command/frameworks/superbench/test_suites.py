@@ -94,7 +94,7 @@ def test_only_a_rehearsal_has_few_rounds_and_no_checks(cli, tmp_path):
         "rccl": "benchmarks.rccl-bw.parameters.check=0",
         "config": "benchmarks.gpu-copy-bw:mine.parameters.num_loops=2",
         "hipblaslt f16": "-k 4096 -i 1 -j 1",
-        "stream": "stream 0 1048576",
+        "stream": "stream 0 1048576 unchecked",
     }
     for policy in ("virtual", "auto"):
         steps = planned(cli, *flags, "--gpu-policy", policy)[1]

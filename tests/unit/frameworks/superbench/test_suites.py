@@ -7,7 +7,6 @@ import pytest
 from packaging.requirements import Requirement
 
 from frameworks.superbench.image import wheel_pattern
-from frameworks.superbench.rehearsal import read_stream
 from frameworks.superbench.runs import read_program, read_results
 from rocmports.plan.steps import Output
 from tests.helpers.superbench_upstream import LOCK
@@ -33,7 +32,7 @@ def result(code, **metrics):
 @pytest.mark.parametrize(
     ("files", "said"),
     [
-        ({"results.json": result(0, wall_time=[0])}, None),  # On a card, that is no possible time.
+        ({"results.json": result(0, wall_time=[0])}, ""),  # On a card, that is no possible time.
         ({"results.json": result(32)}, "its return code is 32"),
         ({"results.json": "[null]"}, "it left no result"),
         ({"results.json": result(0)[:-9]}, "this is not JSON"),
@@ -46,20 +45,8 @@ def test_a_rehearsal_fails_only_a_benchmark_that_did_not_finish(tmp_path, files,
         write(tmp_path / "benchmarks/kernel-launch/rank0" / name, text)
     output = Output(0, write(tmp_path / "log"), tmp_path)
     verdict = read_results("kernel-launch", "gfx942", output, rehearsed=True)
-    found = [(case.outcome, said in case.message) for case in verdict.cases]
-    assert found == ([("failed", True)] if said else []) and not verdict.metrics
-
-
-@pytest.mark.parametrize(
-    ("line", "outcomes"),
-    [
-        ("verification failed: a[0] is 0, not 1", []),
-        ("hipEventSynchronize(end): unspecified launch failure", ["failed"]),
-    ],
-)
-def test_wrong_results_excuse_no_failed_call_of_stream(tmp_path, line, outcomes):
-    output = Output(1, write(tmp_path / "log", f"stream: {line}\n"), tmp_path)
-    assert [case.outcome for case in read_stream(output).cases] == outcomes
+    [case] = verdict.cases
+    assert case.outcome == ("failed" if said else "passed") and said in case.message
 
 
 @pytest.mark.parametrize(
