@@ -86,7 +86,7 @@ def test_a_rehearsal_makes_few_launches_and_has_numa(upstream):
 
 @pytest.mark.extended
 def test_a_benchmark_that_fails_under_sb_is_not_rehearsed(upstream, tmp_path):
-    benchmarks = '{kernel-launch: {}, "kernel-launch:typo": {parameters: {num_step: 1}}}'
+    benchmarks = '{kernel-launch: {}, "kernel-launch:typo": {parameters: {launches: 1}}}'
     config = (
         f'superbench: {{enable: [kernel-launch, "kernel-launch:typo"], benchmarks: {benchmarks}}}'
     )
