@@ -182,7 +182,8 @@ def own_stream(job: Job) -> Step:
         arguments = ["0", str(MIB), "unchecked"]
     return job.command(
         "stream",
-        *(built.outputs[0], *arguments),
+        built.outputs[0],
+        *arguments,
         evidence_run=True,
         needs=[built],
         gpus=1,
