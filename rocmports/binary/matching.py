@@ -13,6 +13,8 @@ GENERIC = {
     "gfx11-generic": tuple(f"gfx11{middle}{last}" for middle in (0, 5) for last in range(4)),
     "gfx12-generic": ("gfx1200", "gfx1201"),
 }
+NOT_GENERIC_IN = {"libamdhip64.so.6": ("gfx1152", "gfx1153")}
+"""The targets that a HIP runtime leaves out of its own table of generic targets."""
 _MODES = list(product(("xnack+", "xnack-"), ("sramecc+", "sramecc-")))
 _WITH_SRAMECC = ("gfx908", "gfx90a", "gfx942", "gfx950")
 """Their cards have it on. gfx906 is sold both ways."""

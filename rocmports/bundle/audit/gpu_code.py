@@ -41,6 +41,7 @@ def coverage(binaries: Sequence[Binary], gpus: Iterable[str]) -> Iterator[Findin
         for item in holders:
             if _runs(item, gpu):
                 yield from _remarks(item, gpu)
+                yield from _generic_in_vain(item, gfx, binaries)
             elif not _has_a_sibling_for(gpu, item, binaries):
                 lack = _lack("code" if item.packs is None else "kpack archive", item.targets, gpu)
                 yield Finding(CODE, f"{item} {lack}", not is_optional(item, binaries), gfx, item)
@@ -95,6 +96,19 @@ def _remarks(item: Binary, gpu: str) -> Iterator[Finding]:
     else:
         return
     yield Finding(CODE, f"{item} {remark}.", fails=False)
+
+
+def _generic_in_vain(item: Binary, gfx: str, binaries: Sequence[Binary]) -> Iterator[Finding]:
+    """Tell of generic code that covers the GPU, and that the runtime does not take for it."""
+    serving = [target for target in item.targets if matching.serves(target, gfx)]
+    for name in item.elf.needed if all("-generic" in target for target in serving) else ():
+        if gfx in matching.NOT_GENERIC_IN.get(name, ()):
+            runtime = next((each for each in binaries if each.elf.soname == name), None)
+            message = (
+                f"{name} does not run the {serving[0]} code of {item} on {gfx}. "
+                f"Use ROCm 7.2 or later, or build for {gfx} itself."
+            )
+            yield Finding(CODE, message, True, gfx, runtime)
 
 
 def _has_a_sibling_for(gpu: str, item: Binary, binaries: Sequence[Binary]) -> bool:

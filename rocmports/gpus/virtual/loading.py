@@ -11,7 +11,7 @@ from rocmports.gpus.virtual.trace import Trace
 
 _INSTALL = "Add it to the installation or the bundle."
 _KEPT_USED = "If --keep-used dropped it, name this command with --keep-for."
-_OTHER_RELEASE = "Use another release; `rocm-ports rocm.list` shows the targets of each."
+_OTHER_RELEASE = "Use another release; `rocm-ports rocm.list` shows the targets that are known."
 _MISSING = "the library {0} is missing. " + _INSTALL
 _NO_SYMBOL = (
     "{0} needs the symbol {1}, which no library has. Use the libraries that it was built with."
@@ -51,8 +51,6 @@ _MATHS_LIBRARY = re.compile(
 """Programs look for many libraries that they can do without, but for these only to use them."""
 _GPU_FILE = re.compile(r"(.+?)(?:[-_]xnack[+-]?)?\.(?:(co|hsaco|kpack)|dat|yaml)(?:\.zlib)?")
 _INDEX = re.compile(r"TensileLibrary(_lazy|\.|_gfx)")
-_NOT_GENERIC_IN = {"libamdhip64.so.6": ("gfx1152", "gfx1153")}
-"""The targets that a runtime leaves out of its own table of generic targets."""
 
 
 def meaning_of(last_words: str) -> str:
@@ -164,7 +162,7 @@ class Loading:
     def _generic_code(self, libraries: Sequence[str]) -> Iterator[str]:
         for library in map(PurePosixPath, libraries):
             runtime = ".".join(library.name.split(".")[:3])
-            if self.gfx in _NOT_GENERIC_IN.get(runtime, ()):
+            if self.gfx in matching.NOT_GENERIC_IN.get(runtime, ()):
                 for serving in map(self._serving, self._failed_files()):
                     if serving and all("-generic" in target for target in serving):
                         yield (

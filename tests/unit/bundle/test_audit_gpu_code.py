@@ -35,6 +35,13 @@ def test_code_must_be_for_the_mode_of_the_gpu(tmp_path, built, passes, fails):
             assert audit(path, Demands(gpus=(gpu,))).failed_gpus == [gpu.partition(":")[0]]
 
 
+@pytest.mark.parametrize(("major", "failing"), [(6, ["gfx1152"]), (7, [])])
+def test_generic_code_needs_a_runtime_that_knows_the_gpu_for_a_member(tmp_path, major, failing):
+    runtime = build(tmp_path / f"rocm/libamdhip64.so.{major}")
+    library = build(tmp_path / "liba.so", needs=[runtime], sections=fat("gfx11-generic"))
+    assert audit(library, Demands(gpus=("gfx1151", "gfx1152"))).failed_gpus == failing
+
+
 def test_the_modes_that_were_typed_are_kept_for_each_target():
     typed = ["native,GFX90A:xnack+;MI210", "gfx9-4-generic:xnack-:sramecc+ gfx1100"]
     assert targets.with_modes("gfx90a", typed) == ("gfx90a:xnack+", "gfx90a")
