@@ -88,6 +88,7 @@ def programs(job: Job, gpus: int = 0) -> Iterator[Step]:
         needs=[looked, built.step],
         env=variables(job),
         gpus=gpus,
+        on_wrong_results="aborts",
         program_timeout=job.settings[LIMIT],
         side_by_side=True,
     )
@@ -113,6 +114,7 @@ def legacy_py(job: Job, gpus: int = 1) -> Iterator[Step]:
         env={**variables(job), **job.defaults({"DNNL_MAX_CPU_ISA": "AVX2"})},
         cwd=built.folder,
         gpus=gpus,
+        on_wrong_results="exits",
         timeout=6 * HOUR,
     )
 

@@ -85,5 +85,6 @@ def steps(job: Job) -> Iterator[Step]:
         needs=[*checks, installed.step, tests.step, *filter(None, [skips])],
         env={**job.defaults(_SUITE["env"]), "PYTHONPATH": tests.path / "test"},
         gpus=1,
+        on_wrong_results="exits",
         timeout=12 * HOUR,
     )

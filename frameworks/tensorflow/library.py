@@ -133,9 +133,14 @@ def _bundled(job: Job, made: Step) -> Step:
         ),
     )
     place = job.settings.output / "lib_package"
-    commands = [programs.capi(job, made, "GPU")]
+    run = programs.capi(job, made, "GPU")
     return bundle.pack(
-        job, contents, stem="libtensorflow", folder=place, needs=[licences], commands=commands
+        job,
+        contents,
+        stem="libtensorflow",
+        folder=place,
+        needs=[licences],
+        commands=[(run, "exits")],
     )
 
 
@@ -203,5 +208,6 @@ def rehearse(job: Job) -> list[Step]:
         unpacked,
         original=programs.capi(job, library(job), "GPU"),
         bundled=_with_bundled_libraries(programs.capi(job, unpacked, "GPU"), unpacked),
+        on_wrong_results="exits",
         by_default="libtensorflow" in job.settings.suite,
     )

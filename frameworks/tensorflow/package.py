@@ -88,6 +88,7 @@ def smoke(job: Job, gpus: int) -> Iterator[Step]:
             *(installed.python, "-I", CHECKS / script, device),
             needs=[installed.step, *(wheels.card_check(job) if gpus else ())],
             gpus=gpus,
+            on_wrong_results="exits",
             read=partial(programs.checks, script, device),
         )
         yield replace(check, image=images.clean(job))

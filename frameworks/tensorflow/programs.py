@@ -35,6 +35,7 @@ def capi(job: Job, made: Step, device: str, gpus: int = 0) -> Command:
         *(program, device),
         needs=[without_version_check(job, compile)],
         gpus=gpus,
+        on_wrong_results="exits",
         read=partial(checks, "capi.c", device),
     )
     return without_version_check(job, run)

@@ -165,7 +165,13 @@ def steps(job: Job) -> Iterator[Step]:
     whole = bool(suite.targets) and not _own_targets(job)
     read = partial(events.tests, checkout.bazel, job.tests, excluded=excluded, whole_suite=whole)
     run = bazel.run(
-        job.suite, *argv, needs=needs, gpus=gpus, read=read, disk_gib=0 if gpus else gib
+        job.suite,
+        *argv,
+        needs=needs,
+        gpus=gpus,
+        on_wrong_results="aborts",
+        read=read,
+        disk_gib=0 if gpus else gib,
     )
     review = events.none_of_the_named if job.tests else None
     run = replace(run, read_finished=events.finished, test_outputs=events.test_outputs)

@@ -63,6 +63,7 @@ def steps(job: Job) -> Iterator[Step]:
         needs=[installed.step, tests.step, *wheels.card_check(job)],
         env=job.defaults(env),
         gpus=gpus,
+        on_wrong_results="exits",
         read=partial(_verdict, job.tests, [t.label for t in own], others, bool(chosen)),
         # Each attempt has a limit of its own.
         timeout=HOUR + sum(limits[t.timeout] * runs * _attempts(job, t) for t in own),
