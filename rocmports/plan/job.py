@@ -379,8 +379,8 @@ class Job(Keyed):
         """Return a command that runs in the port's image, with ROCm's and the user's variables.
 
         `env` wins over both. Each other keyword sets the field of `Command` that has its name.
-        `on_wrong_results` is for rehearsals: a program that `aborts` or `waits` on them is
-        rehearsed as far as it gets.
+        `on_wrong_results` is for rehearsals: a program that `exits`, `aborts` or `waits` on them is
+        rehearsed as far as it gets, and any other must exit with status 0.
         On emulated GPUs, `timeout` is multiplied by `slowdown`.
         """
         virtual = gpus > 0 and self.settings.gpu_policy == "virtual"

@@ -364,7 +364,10 @@ class Command(Step):
     read: Callable[[Output], Verdict] | None = None
     """Reads the verdict. Whatever it finds, the exit status must be accounted for."""
     read_finished: Callable[[Output], list[Case]] | None = None
-    """If its time runs out, this returns the tests that had ended, in place of `read`."""
+    """If its time runs out, this returns the tests that had ended, in place of `read`.
+
+    It marks a test runner, whose tests a rehearsal judges one by one.
+    """
     failure_statuses: Collection[int] = TEST_FAILURE
     """The exit statuses that a failed test accounts for. Any other but 0 is a failure itself."""
     review: Callable[[Output, Verdict], Verdict] | None = None
@@ -393,7 +396,7 @@ class Command(Step):
 
     @property
     def rehearsal(self) -> Rehearsal | None:
-        """Its virtual GPUs, if it is a rehearsal. It then has no reader."""
+        """Its virtual GPUs, if it is a rehearsal. Only a test runner is then read."""
         return self.virtual_gpus if isinstance(self.virtual_gpus, Rehearsal) else None
 
     @property
