@@ -36,7 +36,8 @@ def as_a_user(job: Job, packed: Step, command: Command, *more: Path) -> Command:
         kept=(*_made_of(packed, command.needs), *more),
     )
     command = _without_other_libraries(command, alone.kept)
-    if command.image != job.image and (names := _absolute_names(command)):
+    is_elsewhere = command.image and job.image and command.image.key != job.image.key
+    if is_elsewhere and (names := _absolute_names(command)):
         folder = job.workspace / f"named-inputs-{files.digest(names)}"
         copied = job.call(
             "copy the bundle's inputs",

@@ -177,7 +177,7 @@ def test_whispers_tarball_transcribes_a_recording_that_it_was_not_made_for(warm_
     (model,) = next(step["outputs"] for step in steps if step["name"] == "whisper/convert model")
 
     words = "whisper-cli", "--model", model, "--file", recording, "--no-timestamps"
-    run = warm_cli.json("emulate", archive["path"], "--", *words)
+    run = json.loads(warm_cli("emulate", archive["path"], "--json", "--", *words).stdout)
     (cell,) = run["cells"]
     assert cell["outcome"] == "emulated"
     printed = (warm_cli.cwd / run["run_dir"] / cell["log"]).read_text()
