@@ -79,6 +79,8 @@ CHECKING = """
     #include <rocblas/rocblas.h>
     #include <cstdlib>
 
+    __global__ void not_emulated() { asm volatile("s_ttracedata"); }
+
     int main() {
         rocblas_handle handle;
         float *x, two = 2, y = 1;
@@ -88,6 +90,7 @@ CHECKING = """
         (void)hipMemcpy(&y, x, 4, hipMemcpyDeviceToHost);
         if (y == 2) rocblas_scopy(handle, 1, x, 1, x + 1, 1);
         else rocblas_sswap(handle, 1, x, 1, x + 1, 1);
+        if (getenv("TRACE")) not_emulated<<<1, 1>>>();
         (void)hipDeviceSynchronize();
         return y != atoi(getenv("FULL"));
     }
@@ -136,12 +139,23 @@ def test_it_refuses_after_a_run_that_stopped_early(checking, wanted, policy, sai
     assert said in cells["bundle"]["reason"] and not cells["bundle"].get("archives")
 
 
-def test_it_says_where_it_could_only_rehearse(checking):
-    cli, cells = checking(1, "--suite=bundle", "--gfx=gfx908")
+@pytest.mark.parametrize(("gfx", "trace"), [("gfx908", []), ("gfx1100", ["--env=TRACE=1"])])
+def test_it_says_where_it_could_only_rehearse(checking, gfx, trace):
+    cli, cells = checking(1, "--suite=bundle", f"--gfx={gfx}", *trace)
     described = json.loads(Path(cells["bundle"]["archives"][0]["manifest"]).read_text())
-    said = "only rehearsed on a virtual gfx908"
-    assert said in described["tested"][-1] and said in described["rehearsed"]["gfx908"]["shows"]
+    said = f"only rehearsed on a virtual {gfx}"
+    assert said in described["tested"][-1] and said in described["rehearsed"][gfx]["shows"]
     assert any(said in warning for warning in cli.record()["warnings"])
+
+
+def test_a_library_is_kept_for_a_program_that_is_not_in_the_archive(cli):
+    library = "-D__HIP_PLATFORM_AMD__", "-shared", "-fPIC", "sgemm.cpp", "-lrocblas", "-lamdhip64"
+    place = ROCM, f"--mount={cli.cwd}:/work", "--workdir=/work"
+    for words in ((*library, "-olibwork.so"), ("-L.", "-lwork", "-ouser")):
+        cli("trial.exec", *place, "--", "c++", *words)
+    flags = ROCM, "--format=tar.zst", "--keep-used", "--keep-for=./user 64"
+    (made,) = cli.json("bundle.make", "./libwork.so", *flags)["archives"]
+    assert json.loads(Path(made["manifest"]).read_text())["keep_used"]["commands"] == ["user 64"]
 
 
 READINGS = "/usr/share/pocketsphinx/test/data/librivox"
