@@ -37,11 +37,14 @@ def _where(bits: str) -> bytes:
     return b"[%b]" % b"".join(b"\\x%02x" % byte for byte in fitting)
 
 
+_WIDE, _INTEGERS = _where(".....101"), rb"[\x60-\x6d\x70-\x76\xd1-\xd5\xd7-\xe5\xe8-\xfe]"
 _SIGNS = {
     Level.AVX512: [rb"\x62" + _where("....00(01|1.)") + _where(".....1..") + _where("....1...")],
     Level.AVX2: [
         # Integers in 256 bits; then FMA, BMI, broadcasts, permutations and gathers.
-        rb"\xc5%b[\x60-\x6d\x70-\x76\xd1-\xd5\xd7-\xe5\xe8-\xfe]" % _where(".....101"),
+        rb"\xc5%b%b" % (_WIDE, _INTEGERS),
+        rb"\xc4(?:%b%b%b|%b%b[\x00-\x0b\x1c-\x2b\x30-\x40])"
+        % (_where("...00001"), _WIDE, _INTEGERS, _where("...00010"), _WIDE),
         rb"\xc4(?:%b.[\x16\x36\x45-\x47\x58-\x5a\x78\x79\x8c\x8e\x90-\xbf\xf2-\xf7]"
         rb"|%b.[\x00-\x02\x38\x39\x46\xf0])" % (_where("...00010"), _where("...00011")),
     ],

@@ -214,6 +214,8 @@ def _show_targets(terminal: Terminal, folder: Path, record: Record) -> None:
             lines += [f"  {name[:100]}" for name in kernels[:_KERNELS_SHOWN]]
             if len(kernels) > _KERNELS_SHOWN:
                 lines.append(f"  and {len(kernels) - _KERNELS_SHOWN} more; --json lists them all")
+        elif cell.is_rehearsal and cell.cases:  # Its backtrace and last lines.
+            lines += cell.cases[0].message.splitlines()[1:]
         detail = Text(text.printable("\n".join(lines)))
         table.add_row(gfx, cell.rocm_version or release, styled_outcome(cell.outcome), detail)
     terminal.say(f"\nReport: {folder / 'report.html'}\n")

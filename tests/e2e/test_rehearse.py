@@ -115,7 +115,8 @@ def test_an_unknown_request_that_the_runtime_can_do_without_excuses_no_failure(w
 )
 def test_a_script_that_exits_0_hides_nothing(warm_cli, script, reason):
     flags = "--rocm", ROW, "--", "-c", f"{script}; true", behaviours(warm_cli, ROW)
-    warm_cli("rehearse", "sh", *flags, status=1)
+    done = warm_cli("rehearse", "sh", *flags, status=1)
+    assert ("Backtrace:" in done.stdout) == ("fault" in script)
     assert reason in warm_cli.record()["cells"][0]["reason"]
 
 

@@ -18,7 +18,6 @@ from rocmports.bundle.audit.findings import (
     has,
 )
 from rocmports.bundle.audit.findings import some as some
-from rocmports.bundle.audit.kernels import kernel_names as kernel_names
 from rocmports.bundle.contents import policy, tensile
 from rocmports.bundle.contents.binary import Binary
 from rocmports.bundle.contents.gather import Gathered

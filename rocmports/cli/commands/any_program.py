@@ -60,7 +60,9 @@ def audit(invocation: Invocation) -> int:
     from rocmports.bundle.audit import paths, report
 
     settings = invocation.settings
-    gpus = dict.fromkeys(gfx for name in settings.gfx for gfx in targets.members(name))
+    named = (gfx for name in settings.gfx for gfx in targets.members(name))
+    typed = settings.texts.get("gfx", ())
+    gpus = dict.fromkeys(gpu for gfx in named for gpu in targets.with_modes(gfx, typed))
     own = None
     if not gpus:
         from rocmports.gpus import kinds

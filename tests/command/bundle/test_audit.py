@@ -1,5 +1,6 @@
 """bundle.audit on wheels and on several files, and the step with which a port audits its wheels."""
 
+import json
 import zipfile
 from pathlib import Path
 
@@ -60,3 +61,18 @@ def test_several_files_each_get_a_verdict(tmp_path):
     assert verdicts == {GOOD: True, OLD_TAG: False, "cut.whl": False}
     said = cli("bundle.audit", "--gfx=gfx1100", GOOD, OLD_TAG, status=1).stdout
     assert said.endswith(f"1 of 2 failed: {OLD_TAG}.\n")
+
+
+def test_an_archive_for_xnack_turns_it_on_and_its_manifest_names_the_processor(cli, top):
+    source = "int main(void) {} void f(float *a, int n) { while (n--) a[n] *= 3; }"
+    flags = ["-O3", "-march=skylake-avx512", "-mprefer-vector-width=512"]
+    app = build(cli.cwd / "app", source, sections=fat("gfx90a:xnack+"), flags=flags)
+    cli("bundle.audit", app, "--gfx=gfx90a:xnack-", status=1)
+    assert cli.json("bundle.audit", app, "--gfx=gfx90a:xnack+")["gfx"] == ["gfx90a"]
+
+    make = "bundle.make", app, "--rocm-path", top / "rocm"
+    assert "with xnack off" in cli(*make, "--gfx=gfx90a", status=1).text
+    assert "a processor with AVX-512" in cli(*make, "--gfx=gfx90a:xnack+").text
+    (manifest,) = cli.cwd.glob("dist/*.manifest.json")
+    assert json.loads(manifest.read_text())["processor"] == "AVX-512"
+    cli("bundle.audit", *cli.cwd.glob("dist/*.tar.gz"))

@@ -111,3 +111,8 @@ def test_the_flags_of_a_cmake_folder_are_seen(tmp_path):
     (tmp_path / "build/build.ninja").write_text("FLAGS = -O2 -march=native\n")
     assert "the build compiles with -march=native" in found(path)[1]
     assert "compiles with" not in found(shutil.copy(path, tmp_path / "liba.so"))[1]
+
+
+def test_one_wide_multiplication_of_integers_needs_avx2(tmp_path):
+    source = "int a[992], b[992]; void f(void) { for (int i = 0; i < 992; i++) a[i] *= b[i]; }"
+    assert found(library(tmp_path / "liba.so", source, ["-O3", "-mavx2"]))[0] == "AVX2"

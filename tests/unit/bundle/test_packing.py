@@ -11,7 +11,7 @@ from rocmports.archive.compress import Spool
 from rocmports.archive.extract import extract
 from rocmports.binary import fatbin
 from rocmports.bundle import keep_used, unpacking
-from rocmports.bundle.audit import checks
+from rocmports.bundle.audit.kernels import kernel_names
 from rocmports.bundle.contents import binary, tensile
 from rocmports.bundle.contents.gather import Contents, gather
 from rocmports.bundle.contents.manifest import Label
@@ -45,7 +45,7 @@ def unpacked(made):
 def kernels(folder, name):
     root = Root(folder)
     code = binary.code_objects(root, binary.load(root, root.real(name)), GFX)
-    return [kernel for each in code for kernel in checks.kernel_names(each)]
+    return [kernel for each in code for kernel in kernel_names(each)]
 
 
 @pytest.fixture(scope="module")
