@@ -6,6 +6,7 @@ instructions, and only the code around a hit is decoded, to see whether an instr
 
 import re
 import struct
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cache
@@ -81,8 +82,15 @@ def need(file: Blob, facts: Elf) -> Need:
     records = section(".GCC.command.line"), section(".debug_str")
     is_native = any(flag in record for record in records for flag in _NATIVE)
     code, symbols = section(".text"), section(".dynstr")
-    level = _highest(code) if is_native else _unconditional(code, symbols)
+    imports = _imports(section(".dynsym"), symbols)
+    level = _highest(code) if is_native else _unconditional(code, symbols, imports)
     return Need(max(level, _stated(section(".note.gnu.property"))), is_native)
+
+
+def _imports(table: bytes, names: bytes) -> Iterator[bytes]:
+    for start, section in struct.iter_unpack("<I2xH16x", table[: len(table) // 24 * 24]):
+        if not section:
+            yield names[start : names.find(b"\0", start)]
 
 
 def _stated(notes: bytes) -> Level:
@@ -90,14 +98,14 @@ def _stated(notes: bytes) -> Level:
     return _BY_BIT[(bits & 0xF).bit_length()]
 
 
-def _unconditional(code: bytes, symbols: bytes) -> Level:
+def _unconditional(code: bytes, symbols: bytes, imports: Iterable[bytes]) -> Level:
     """Whoever chooses AVX code must ask the system with xgetbv. cpuid has other uses too."""
     if _RATES_ITSELF in symbols:
         return Level.BASELINE
     if _holds(code, _XGETBV):
         return Level.AVX if _is_all_avx(code) else Level.BASELINE
     level = _highest(code)
-    may_choose = level and (_ASKS_A_LIBRARY.search(symbols) or _holds(code, _CPUID))
+    may_choose = level and (any(map(_ASKS_A_LIBRARY.search, imports)) or _holds(code, _CPUID))
     return Level.BASELINE if may_choose and not _is_all_avx(code) else level
 
 

@@ -115,7 +115,8 @@ def _whole_steps(preview: Preview) -> Iterator[str]:
             gpus = f"  [virtual {', '.join(targets)}]"
         if targets := step.get("emulated_gpus"):
             gpus = f"  [emulated {', '.join(targets)}]"
-        yield f"{number:4}  {step['name']}{gpus}"
+        alone = "  [in an empty folder, with copies of its inputs]" if step.get("alone") else ""
+        yield f"{number:4}  {step['name']}{gpus}{alone}"
         yield from (f"        {line}" for line in _details(step) if line)
 
 

@@ -61,6 +61,9 @@ class Launches:
     refused: dict[str, str] = field(default_factory=dict)
     """The first launch that the runtime refused to each test, fixture or program, if the log
     has its calls."""
+    program_in: dict[str, str] = field(default_factory=dict)
+    """By the name of a folder of logs, the program that it was made for."""
+    fatal_lines: list[str] = field(default_factory=list)
 
     @property
     def any_kernel(self) -> str:
@@ -165,9 +168,11 @@ class _Folder:
                 for fixture in [each for each in fixtures if each.partition("/")[0] == name]:
                     _note(programs, name, fixtures.pop(fixture))
         _note(kernels, name, "")
+        self._launches.program_in[self._path.name] = self._program()
         for log in self.logs.values():
             _note(kernels, name, log.end_stretch())
             self._note_refusal(name, log)
+            self._launches.fatal_lines += log.fatal_lines()
             self._launches.drivers_runtime = self._launches.drivers_runtime or log.drivers_runtime
         for pipe in filter(Path.is_fifo, self._path.glob("*")):  # Its program was killed.
             pipe.unlink(missing_ok=True)

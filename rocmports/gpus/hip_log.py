@@ -16,6 +16,7 @@ VARIABLE_NAMES = (LEVEL, MASK, FILE)
 """What a test runner that clears the environment must pass on to its tests."""
 KEPT = 64 << 10
 """How many bytes of a log's start stay on the disk."""
+_END = 4096
 _DETAILED = 5
 # Packets, kernels, and every category newer than ROCm 7.2's, since launches move to one of those.
 _CATEGORIES = 0x8 | 0x80 | 0x7FE00000
@@ -38,7 +39,7 @@ _EVENT = re.compile(
 )
 _RETURNED = b": Returned hip"
 _ERROR = re.compile(rb": Returned (hipError\w+)")
-_LAUNCHING = re.compile(rb"hip(?:\w*Launch\w*|GraphAddKernelNode)$")
+_LAUNCHING = re.compile(rb"hip(?:\w*Launch\w*|\w*AddKernelNode|\w*KernelNodeSetParams)$")
 _DRIVERS_RUNTIME = re.compile(rb"HIP Library Path: (.{0,500}\\(?i:system32)\\\S+)")
 _THREAD = re.compile(rb"tid: ?(\w+)")
 
@@ -148,9 +149,16 @@ class Log:
                 return kernel.partition(b", device id")[0].decode(errors="replace").strip()[:200]
         return ""
 
+    def fatal_lines(self) -> list[str]:
+        """Return what the runtime said as it ended the process. With no log, it prints that."""
+        with suppress(OSError), self.path.open("rb") as file:
+            file.seek(max(0, os.fstat(file.fileno()).st_size - _END))
+            return re.findall(r"(?m)^: ?0:.*", file.read().decode(errors="replace"))
+        return []
+
     def free_disk(self) -> None:
         """Punch a hole where the log has been read. Its writer notices nothing of that."""
-        length = (self.position - self._freed) // KEPT * KEPT
+        length = (self.position - _END - self._freed) // KEPT * KEPT
         if length > 0 and sys.platform == "linux":
             # Not every file system has holes, and the runtime may just have emptied the log.
             with suppress(OSError, ValueError), self.path.open("r+b") as file:

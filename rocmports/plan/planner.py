@@ -49,7 +49,8 @@ class Cell:
 
     @property
     def is_emulated(self) -> bool:
-        return any(isinstance(step, Command) and step.emulation for step in walk(self.steps))
+        emulations = (step.emulation for step in walk(self.steps) if isinstance(step, Command))
+        return any(emulation and emulation.judged for emulation in emulations)
 
     @property
     def reads_tests_from(self) -> bool:

@@ -52,6 +52,8 @@ class StepPreview(TypedDict, total=False):
     env: Mapping[str, str]
     cwd: str
     gpus: int
+    alone: bool
+    """It runs in an empty folder, with copies of the inputs that it names."""
     virtual_gpus: Sequence[str]
     emulated_gpus: Sequence[str]
     image: str | None
@@ -123,6 +125,8 @@ def _step(step: Step, layout: Layout, names: Names) -> StepPreview:
         if step.build or step.setup or step.list_tests:
             earlier = (replace(step, argv=words) for words in step.commands[:-1])
             about["before"] = [resolved(each, layout, layout.run)[0] for each in earlier]
+        if step.alone:
+            about["alone"] = True
         if step.rehearsal:
             about["virtual_gpus"] = step.rehearsal.targets
         if step.emulation:

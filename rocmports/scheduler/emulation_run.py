@@ -5,10 +5,10 @@ from functools import partial
 
 from rocmports.engines.base import Executor
 from rocmports.errors import Failed
+from rocmports.gpus.evidence import Launches
 from rocmports.gpus.virtual import driver, each_test, loading, trace
 from rocmports.gpus.virtual.diagnosis import Ending
 from rocmports.gpus.virtual.emulator import blame
-from rocmports.gpus.virtual.emulator.emulation import Emulation
 from rocmports.gpus.virtual.trace import Trace
 from rocmports.plan.steps import Command, Output
 from rocmports.results.model import WHOLE_STEP, Case, Verdict
@@ -24,12 +24,6 @@ class EmulationRun(VirtualRun):
     def perform(self) -> Verdict:
         emulation = self.step.emulation
         assert emulation
-        verdict = self._judge(emulation)
-        if emulation.on_verdict:
-            emulation.on_verdict(verdict)
-        return verdict
-
-    def _judge(self, emulation: Emulation) -> Verdict:
         gpus = driver.gpus_of(emulation.targets)
         with preloadable(self.step) as step, self._executor(gpus) as executor:
             with self._watching() as launches:
@@ -40,7 +34,7 @@ class EmulationRun(VirtualRun):
             has_failed = any(case.outcome == "failed" for case in verdict.cases)
             shortfall = next(iter(seen.shortfalls), "")
             if not shortfall and not seen.incidents and (has_failed or not seen.launches):
-                ending = self._ending(executor, output, seen)
+                ending = self._ending(executor, output, seen, launches)
                 shortfall = self._check_runtime(executor, step, ending)
                 if output and not shortfall and (lack := ending.loading.lack_of_release()):
                     verdict.cases = each_test.beside_a_lack(lack, verdict.cases)
@@ -74,10 +68,11 @@ class EmulationRun(VirtualRun):
         finally:
             self.activity.limit(float("inf"))
 
-    def _ending(self, executor: Executor, output: Output | None, seen: Trace) -> Ending:
-        said = (
-            self._loading(seen, output.log, output.start) if output else self._loading(seen, None)
-        )
+    def _ending(
+        self, executor: Executor, output: Output | None, seen: Trace, launches: Launches
+    ) -> Ending:
+        raw, start = (output.log, output.start) if output else (None, 0)
+        said = self._loading(seen, launches, raw, start)
         ending = Ending(loading=said, status=output.status if output else None)
         return self._with_files(executor, ending)
 

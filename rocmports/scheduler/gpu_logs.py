@@ -35,6 +35,8 @@ def watching(
         try:
             with evidence.watching(folder, pass_on if level else None) as launches:
                 yield launches
+            for line in () if level else launches.fatal_lines:
+                activity.say(line)
         finally:
             held.seek(0)
             for data in iter(partial(held.read, MIB), b""):

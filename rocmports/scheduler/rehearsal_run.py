@@ -10,11 +10,10 @@ from rocmports.gpus.evidence import Launches
 from rocmports.gpus.virtual import driver, each_test, trace
 from rocmports.gpus.virtual.diagnosis import Ending
 from rocmports.plan.steps import OUT, Command, Output
-from rocmports.results.model import REHEARSAL, WHOLE_STEP, Case, Verdict
+from rocmports.results.model import REHEARSAL, Case, Verdict
 from rocmports.scheduler.command import TRACE, resolved
 from rocmports.scheduler.virtual_runs import VirtualRun, preloadable, summary
 from rocmports.system.activity import TimedOut
-from rocmports.text import counted
 
 
 class RehearsalRun(VirtualRun):
@@ -27,13 +26,13 @@ class RehearsalRun(VirtualRun):
                 ending = self._with_files(executor, ending)
             did, lack = ending.trace, ending.loading.lack_of_release()
             shortfall = next(iter([*did.shortfalls, *(each.message for each in did.incidents)]), "")
-            is_suspect = did.unanswered and (has_failed or _shortcoming(ending, tests))
+            is_suspect = did.unanswered and (has_failed or _early_end(ending, tests))
             if not shortfall and (is_suspect or (has_failed and rehearsal.checks_runtime)):
                 shortfall = self._check_runtime(executor, step, ending)
         if shortfall:
             return self._not_served(shortfall, optional=rehearsal.optional)
         cases = each_test.beside_a_lack(lack, tests) if lack else _cases(ending, tests)
-        seen = summary(did, "" if has_failed else _shortcoming(ending, tests))
+        seen = summary(did, "" if has_failed else _early_end(ending, tests))
         return Verdict(cases=cases, rehearsal=seen)
 
     def _rehearse(self, executor: Executor, step: Command) -> tuple[Ending, list[Case]]:
@@ -48,18 +47,17 @@ class RehearsalRun(VirtualRun):
         tests = self._tests(output, launches) if output and is_runner else []
         self.activity.limit(float("inf"))
         seen = trace.read(self.folder / TRACE)
-        names = {test.name for test in tests}
-        unplaced = [call for name, call in launches.refused.items() if name not in names]
-        if not launches.refused:  # A process whose variables were cleared keeps no log.
-            unplaced = [error for _, error in seen.refused]
+        # A process that has turned the runtime's log off is still seen by the virtual GPU.
+        refusals = (*launches.refused.values(), *(error for _, error in seen.refused))
         ending = Ending(
-            loading=self._loading(seen, raw, output.start if output else 0),
+            loading=self._loading(seen, launches, raw, output.start if output else 0),
             status=output.status if output and not output.timed_out else None,
             on_wrong_results=reaction,
-            refused=next(iter(unplaced), ""),
-            has_tests=bool(tests),
+            refused=next(iter(refusals), ""),
         )
-        return ending, each_test.judged(tests, launches.refused, reaction)
+        if tests:
+            tests, ending = each_test.judged(tests, launches, ending)
+        return ending, tests
 
     def _with_calls_logged(self, step: Command) -> Command:
         """The runtime's log shows what it refuses, however a program has found its functions."""
@@ -73,9 +71,7 @@ class RehearsalRun(VirtualRun):
         except Failed:  # It ran no test, and so is judged as one program is.
             return []
         launches.record_in(verdict)
-        return [
-            case for case in verdict.cases if not (output.timed_out and case.name == WHOLE_STEP)
-        ]
+        return verdict.cases
 
 
 def _failed(cases: list[Case]) -> bool:
@@ -83,11 +79,10 @@ def _failed(cases: list[Case]) -> bool:
 
 
 def _cases(ending: Ending, tests: list[Case]) -> list[Case]:
-    """After a failure that is no one test's, such as a lack of code, the tests say nothing more."""
-    failure = ending.breakdown() if _failed(tests) else ending.failure()
-    return [Case(REHEARSAL, "failed", message=failure)] if failure else tests
+    """Where code could not be loaded, the tests say nothing more."""
+    whole = [Case(REHEARSAL, "failed", message=failure)] if (failure := ending.failure()) else []
+    return whole if ending.load_failure() else [*tests, *whole]
 
 
-def _shortcoming(ending: Ending, tests: list[Case]) -> str:
-    excused = sum(map(each_test.is_excused, tests))
-    return f"{counted(excused, 'test')} then failed" if excused else ending.shortcoming()
+def _early_end(ending: Ending, tests: list[Case]) -> str:
+    return "some tests then failed" if any(map(each_test.is_excused, tests)) else ending.early_end()

@@ -11,6 +11,7 @@ from pathlib import Path, PurePosixPath
 from rocmports.bundle.contents import binary, policy
 from rocmports.engines.base import Executor
 from rocmports.errors import Error, Infra
+from rocmports.gpus.evidence import Launches
 from rocmports.gpus.virtual import code_object, loading, printed, trace
 from rocmports.gpus.virtual.diagnosis import Ending
 from rocmports.gpus.virtual.driver import Rehearsal
@@ -52,11 +53,13 @@ class VirtualRun(CommandRun):
             raise Infra(f"{reason}. Try another release, or a real GPU.")
         return Verdict(rehearsal={"not_served": reason})
 
-    def _loading(self, seen: Trace, raw: Path | None, start: int = 0) -> Loading:
+    def _loading(self, seen: Trace, launches: Launches, raw: Path | None, start: int) -> Loading:
         """Return what the trace shows, and the output in `raw`, which begins at `start`."""
         read = raw and partial(printed.excerpt, raw, start, loading.COMPLAINTS)
         said = port_code.call(read, self.activity) if read else ""
-        return Loading(gfx=self.step.gfx, trace=seen, printed=said)
+        return Loading(
+            gfx=self.step.gfx, trace=seen, printed="\n".join([said, *launches.fatal_lines])
+        )
 
     def _with_files(self, executor: Executor, ending: Ending) -> Ending:
         """Add the targets of the files that were used, and whose they are. That takes time."""

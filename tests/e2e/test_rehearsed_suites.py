@@ -30,9 +30,13 @@ def test_wrong_results_excuse_only_an_assertion_after_a_launch(cells, runner):
     failed = {name: test["message"] for name, test in tests.items() if test["outcome"] == "failed"}
     assert failed.pop("refused").startswith("the runtime refused a launch")
     assert failed.pop("badparser").startswith("it failed, and had launched no kernel")
+    assert "crashed (SIGSEGV" in failed.pop("crashes")
+    if runner == "ctest":
+        assert failed.pop("hangs")
     if runner == "pytest":
         assert failed.pop("raises").startswith("AttributeError: 'int' object has no attribute")
     assert not failed
+    assert "42" in tests["checks"]["message"]
     uses = [tests[name]["used_gpu"] for name in ("launches", "checks", "parses")]
     assert uses == ["yes", "yes", "no"]
 
@@ -41,6 +45,11 @@ def test_with_no_declaration_a_failed_test_points_to_emulation(cells):
     cell = cells["undeclared"]
     assert cell["outcome"] == "failed"
     assert cell["reason"].startswith("Checks: ") and "--gpu-policy emulated" in cell["reason"]
+    assert by_name(cell)["hidden"]["message"].startswith("gtests exited with status 1")
+
+
+def test_a_failed_test_does_not_hide_that_none_launched_a_kernel(cells):
+    assert "never opened the GPU" in by_name(cells["idle"])["rehearsal"]["message"]
 
 
 def test_death_tests_are_no_crash_and_no_test_passes(cells):
@@ -60,6 +69,8 @@ def test_what_the_release_lacks_is_unsupported_and_hides_no_other_failure(cells,
 
 
 def test_a_test_may_be_expected_to_fail(project, tmp_path):
-    entries = write(tmp_path / "expected.yaml", "- {test: Checks, reason: it checks}")
+    entries = write(
+        tmp_path / "expected.yaml", "[{test: Checks, reason: a}, {test: Hidden, reason: b}]"
+    )
     flags = "--gpu-policy=virtual", "--suite=undeclared", f"--expected-failures={entries}"
     assert project.cells("kernels.test", *flags)["undeclared"]["outcome"] == "rehearsed"

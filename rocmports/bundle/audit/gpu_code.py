@@ -130,6 +130,16 @@ def _has_a_sibling_for(gpu: str, item: Binary, binaries: Sequence[Binary]) -> bo
 
 def _siblings(item: Binary, binaries: Iterable[Binary]) -> list[Binary]:
     """Return the others whose paths differ from this one's only in the GPU that they name."""
-    place = _GPU_IN_PATH.split(str(item.path))
-    others = (other for other in binaries if other is not item) if len(place) > 1 else ()
-    return [other for other in others if _GPU_IN_PATH.split(str(other.path)) == place]
+    place = _without_gpu(item)
+    others = (other for other in binaries if other is not item) if place != str(item.path) else ()
+    return [other for other in others if _without_gpu(other) == place]
+
+
+def _without_gpu(item: Binary) -> str:
+    """A bare number names a GPU only if the file has code for that one."""
+    own = {*map(matching.processor, item.targets)}
+
+    def blank(name: re.Match[str]) -> str:
+        return name[0] if name[0][0].isdigit() and f"gfx{name[0].lower()}" not in own else "\0"
+
+    return _GPU_IN_PATH.sub(blank, str(item.path))

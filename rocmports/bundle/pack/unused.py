@@ -33,8 +33,6 @@ class Usage:
     from, so objects are recognised by size. At worst, an unused one of the same size is kept."""
     works: list[str]
     """The data types and operations for which kernel data was opened."""
-    stopped: list[str] = field(default_factory=list)
-    """Those of the commands that stopped early."""
 
     @staticmethod
     def of(commands: Iterable[str], rehearsals: Sequence[Rehearsed]) -> "Usage":

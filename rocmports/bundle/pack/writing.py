@@ -24,7 +24,6 @@ from rocmports.bundle.pack.thinning import Turn
 from rocmports.errors import Failed
 from rocmports.system import files
 
-_STOPPED = "`{}` stopped early in its rehearsal, so --keep-used dropped what it would load later."
 _NEEDS_UNZIP = (
     "Unpack it with unzip or bsdtar. Python's zipfile and many desktop tools lose its links and "
     "modes, and it does not run without them."
@@ -55,7 +54,6 @@ def pack(
     layout = kind(found, label, cores, dropped, turn)
     members = layout.members()
     warnings += layout.warnings
-    warnings += (_STOPPED.format(command) for command in (usage.stopped if usage else ()))
     for warning in warnings:
         say(f"warning: {warning}")
 

@@ -52,8 +52,6 @@ class Ending:
     on_wrong_results: OnWrongResults = "ignores"
     refused: str = ""
     """A launch that the runtime refused, and that no test accounts for."""
-    has_tests: bool = False
-    """Whether it is a test runner, whose tests account for their processes' exit statuses."""
 
     @property
     def trace(self) -> Trace:
@@ -61,25 +59,22 @@ class Ending:
 
     def failure(self) -> str:
         """Return what went wrong and the remedy, or nothing if the command was rehearsed."""
-        return self.breakdown() or self._no_kernel() or self._bad_status()
-
-    def breakdown(self) -> str:
-        """Return a failure that is graver than that of any test."""
         return (
-            loading.foreign_code(self.trace)
-            or self.load_failure()
+            self.load_failure()
             or self._refusal()
             or self.crash()
             or self._time_out()
+            or self._no_kernel()
+            or self.bad_status()
         )
 
-    def shortcoming(self) -> str:
-        """Return how far a command got that did not fail, if it did not simply end well."""
+    def early_end(self) -> str:
+        """Return how a command ended that did not fail, if it did not simply exit with 0."""
         if self.status is None:
             return "rehearsed as far as it got: it waits for results, which never come"
         if any(self._crashed()):
             return "rehearsed as far as it got: it aborts on wrong results"
-        if self.status and not self.has_tests:
+        if self.status:
             return f"it then exited with status {self.status}"
         statuses = (process.status for process in self._exited_badly())
         return next((f"a process of it then exited with status {each}" for each in statuses), "")
@@ -88,7 +83,11 @@ class Ending:
         """Return what code, data or library could not be loaded, if any, and the remedy."""
         has_stopped = any(self._crashed()) or not self.trace.launches
         last_words = printed.last_words(self.loading.printed) if self.status and has_stopped else ""
-        return self.loading.failure() or loading.meaning_of(last_words)
+        return (
+            loading.foreign_code(self.trace)
+            or self.loading.failure()
+            or loading.meaning_of(last_words)
+        )
 
     def _refusal(self) -> str:
         if not self.refused:
@@ -101,17 +100,18 @@ class Ending:
 
         Any other process is its parent's business, as in a death test.
         """
-        number = (self.status or 0) - _SIGNALLED
-        dead = [process for process in self.trace.processes.values() if process.signal]
+        processes = self.trace.processes.values()
+        dead = [process for process in processes if process.signal]
         for process in dead:
-            is_death_test = self.has_tests and process.is_forked
-            is_stopped = process.is_stopped or self.status is None or process.signal == _SIGPIPE
-            if process.used_gpu and not is_death_test and (process.has_crashed or not is_stopped):
+            is_stopped = process.stopped_by or self.status is None or process.signal == _SIGPIPE
+            if process.used_gpu and (process.has_crashed or not is_stopped):
                 yield process
-        if 0 < number <= _LAST_SIGNAL:
+        # A shell's status for a signal is also one that a program may choose, as a count of errors.
+        number = (self.status or 0) - _SIGNALLED
+        if 0 < number <= _LAST_SIGNAL and all(each.status != self.status for each in processes):
             same = (process for process in reversed(dead) if process.signal == number)
             yield next(same, Process(signal=number, has_launched=bool(self.trace.launches)))
-        elif self.status and not self.trace.launches and not self.has_tests:
+        elif self.status and not self.trace.launches:
             yield from (process for process in dead if process.has_crashed)
 
     def crash(self) -> str:
@@ -167,18 +167,20 @@ class Ending:
 
     def _exited_badly(self) -> list[Process]:
         used = (process for process in self.trace.processes.values() if process.used_gpu)
-        return [] if self.has_tests else [p for p in used if p.status and not p.is_stopped]
+        return [process for process in used if process.status and not process.stopped_by]
 
-    def _bad_status(self) -> str:
+    def bad_status(self) -> str:
         """Wrong results explain only the status of a process that has launched a kernel."""
-        if self.has_tests or not self.shortcoming():
-            return ""
         exited = self._exited_badly()
+        if self.status == 0 and not exited and not any(self._crashed()):
+            return ""
         idle = [process for process in exited if not process.has_launched]
         exception, absent = printed.exception(self.loading.printed), self.loading.absent_libraries()
         if exception:
-            cause = loading.meaning_of(exception) or f'it died of "{exception[:400]}". {absent}'
+            cause = loading.meaning_of(exception) or f'it raised "{exception[:400]}". {absent}'
             return self._with_last_lines(cause.rstrip())
+        if self.status in NOT_STARTED and all(each.status != self.status for each in exited):
+            return f"a program of it could not be started{self._said()}. Check its name."
         if self.on_wrong_results != "ignores" and not idle and not (absent and self.status):
             return ""
         subject, status = "it", self.status

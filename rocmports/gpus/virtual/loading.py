@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 
 from rocmports.binary import matching
 from rocmports.gpus.virtual import code_object
+from rocmports.gpus.virtual.printed import NVIDIAS
 from rocmports.gpus.virtual.trace import Trace
 
 _INSTALL = "Add it to the installation or the bundle."
@@ -24,7 +25,7 @@ _FATAL = {
         "a library could not read its kernel data for {gfx}: {0}. "
         "Use a ROCm that has this target, or add the file to the bundle."
     ),
-    r"error while loading shared libraries: ([^\s:]+)": _MISSING,
+    rf"error while loading shared libraries: (?!{NVIDIAS})([^\s:]+)": _MISSING,
     f"symbol lookup error: {_UNDEFINED}": _NO_SYMBOL,
     r"errors? generated when compiling for gfx": (
         "a kernel could not be compiled for {gfx} while it ran{compiler_said}. "

@@ -12,9 +12,11 @@ _END = 4 * MIB
 _LAST_LINES = 5
 _NOISE = re.compile(
     r"amdgpu\.ids|NUMA node"  # libdrm and TensorFlow complain of these, and carry on.
-    r"|\blib(?:cuda|cudart|nvidia-ml|nvrtc)\.so"  # Many programs look for NVIDIA's GPUs first.
+    r"|Resource leak detected by SharedSignalPool"  # ROCm 7 says so at most exits.
     r"|^\W*$|^(?:Aborted|Killed|Segmentation fault)\b"
 )
+NVIDIAS = r"lib(?:cuda|cudart|nvidia-ml|nvrtc)\.so"
+"""Many programs look for these first, and say so."""
 _COMPLAINT = re.compile(
     r"(?i)\b(?:\w*error|fatal|failed|cannot|could not|no such file|not found)\b"
 )
@@ -22,6 +24,10 @@ _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _EXCEPTION = re.compile(r"(?:[\w<>]+\.)*(?P<type>[A-Za-z_]\w*)(?:: .*|:)?")
 _PYTEST_SUMMARY = re.compile(r"(?:FAILED|ERROR) \S.*? - (?P<said>\w[\w.]*(?:Error|Exception)\b.*)")
 _CHAINED = ("During handling of the above exception", "The above exception was the direct cause")
+_START = re.compile(r'Traceback \(most recent call last\):$|  File ".*", line [0-9]+$')
+"""Python writes no header before a syntax error in the script itself."""
+_GROUP_MARGIN = re.compile(r"^ *[|+] (?:Exception Group )?")
+_OF_A_PROBE = ("ImportError", "ModuleNotFoundError", "OSError")
 _ASSERTION = re.compile(r"\w*Assertion\w*|Failed|SkipTest|Skipped")
 """pytest raises Failed for `pytest.fail`, and for a check such as `pytest.raises`."""
 
@@ -52,36 +58,36 @@ def last_words(printed: str) -> str:
     That need not be the very last, since a program's buffered output comes after its errors.
     """
     lines = last_lines(printed)
-    complaints = [line for line in lines if _COMPLAINT.search(line)]
+    complaints = [
+        line for line in lines if _COMPLAINT.search(line) and not re.search(NVIDIAS, line)
+    ]
     return exception(printed) or (complaints or lines or [""])[-1].strip()
 
 
 def exception(printed: str) -> str:
     """Return the last exception that Python or pytest showed, and that is no assertion."""
-    others = (
-        found[0]
-        for found in _exceptions(printed)
-        if not _ASSERTION.fullmatch(found["type"]) and not _NOISE.search(found[0])
-    )
+    others = (found[0] for found in _exceptions(printed) if not _ASSERTION.fullmatch(found["type"]))
     return ["", *others][-1]
 
 
 def _exceptions(printed: str) -> list[re.Match[str]]:
-    """Of a chain of exceptions, only the last was not handled."""
+    """Leave out those that were handled: all but the last of a chain, and one that was logged in
+    a search for an optional library, as a later traceback shows."""
     found: list[re.Match[str] | None] = []
-    indent, in_pytest_error = None, False
-    for line in _lines(printed):
+    indent, previous, before_start, probe = None, "", "", None
+    for line in (_GROUP_MARGIN.sub("", line) for line in _lines(printed)):
         if line.lstrip().startswith(_CHAINED):
             del found[-1:]
-        elif line.endswith("Traceback (most recent call last):"):
-            indent = line.index("Traceback")  # A test runner or a logger may put text in front.
-        elif indent is not None and line[indent:].strip() and not line[indent].isspace():
-            if said := _EXCEPTION.fullmatch(line[indent:]):
-                found.append(said)
-                indent = None
-        elif line.startswith("E   ") and not in_pytest_error:
+        elif indent is None and (start := _START.search(line)):
+            indent, before_start = start.start(), previous  # A test runner may put text in front.
+            found = [each for each in found if each is not probe]
+        elif indent is not None and (said := _EXCEPTION.fullmatch(line[indent:])):
+            found.append(said)
+            is_a_tests = before_start.endswith("-" * 20)  # As unittest lists them.
+            indent, probe = None, said if said["type"] in _OF_A_PROBE and not is_a_tests else None
+        elif line.startswith("E   ") and previous[:2] not in ("E", "E "):
             found.append(_EXCEPTION.fullmatch(line[1:].strip()))
         elif summary := _PYTEST_SUMMARY.fullmatch(line):
             found.append(_EXCEPTION.fullmatch(summary["said"]))
-        in_pytest_error = line[:2] in ("E", "E ")
+        previous = line
     return [each for each in found if each]

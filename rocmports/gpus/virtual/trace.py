@@ -8,7 +8,7 @@ import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -16,7 +16,7 @@ _ESCAPE = re.compile(r"\\([\\tn])")
 _UNESCAPED = {"\\": "\\", "t": "\t", "n": "\n"}
 _GRID = re.compile(r"([0-9]{1,10}),([0-9]{1,10}),([0-9]{1,10})")
 _NUMBER = re.compile("[0-9]{1,10}")
-_OF_A_PROCESS = {"process", "launcher", "exit", "crash", "killed", "stopped", "frame"}
+_OF_A_PROCESS = {"process", "test", "launcher", "exit", "crash", "killed", "stopped", "frame"}
 _XNACK = re.compile(r"-xnack[+-](?=\.\w+$)")
 
 
@@ -43,15 +43,16 @@ class Process:
 
     name: str = ""
     used_gpu: bool = False
-    is_forked: bool = False
-    """Whether it still runs its parent's program."""
+    log_folder: str = ""
+    """The name of the folder of its HIP log, by which a test runner tells its programs apart."""
+    pytest_test: str = ""
     has_launched: bool = False
     status: int = 0
     signal: int = 0
     has_crashed: bool = False
     """Whether its signal was that of a fault or an abort."""
-    is_stopped: bool = False
-    """Whether another process of the command sent it a signal."""
+    stopped_by: int = 0
+    """The last signal that another process of the command sent it."""
     frames: list[tuple[str, str]] = field(default_factory=list)
     """Its backtrace, the innermost first: a file, and a function or an offset in it."""
 
@@ -59,7 +60,9 @@ class Process:
         number = int(first) if _NUMBER.fullmatch(first) else 0
         match kind:
             case "process":
-                self.name, self.used_gpu, self.is_forked = first, True, second == "forked"
+                self.name, self.used_gpu = first, True
+            case "test":
+                self.log_folder, self.pytest_test = PurePosixPath(first).parent.name, second
             case "launcher":
                 self.has_launched = True
             case "exit":
@@ -69,7 +72,7 @@ class Process:
             case "killed":
                 self.signal = self.signal or number
             case "stopped":
-                self.is_stopped = True
+                self.stopped_by = number
             case "frame":
                 self.frames.append((first, second))
 
@@ -173,7 +176,8 @@ class _Reader:
     def finish(self) -> Trace:
         trace = self.trace
         for process in trace.processes.values():
-            process.is_stopped |= str(process.signal) in self.sent_to_groups
+            if str(process.signal) in self.sent_to_groups:
+                process.stopped_by = process.signal
         # Tensile tries the variants of a file for each xnack mode, until one of them loads.
         loaded = {_XNACK.sub("", path) for path in self.modules}
         lost = (each for each in self.failed_modules if _XNACK.sub("", each[0]) not in loaded)

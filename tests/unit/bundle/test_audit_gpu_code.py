@@ -112,3 +112,12 @@ def test_rocms_own_executable_stack_fails_unless_a_program_starts_with_it(tmp_pa
     build(tmp_path / "app", MAIN, needs=[library])
     problems, warnings = messages(tmp_path, "gfx90a")
     assert "executable stack" in warnings and not problems
+
+
+def test_a_number_in_a_name_is_a_gpu_only_if_the_file_has_its_code(tmp_path):
+    for number, gfx in (("1024", "gfx90a"), ("1200", "gfx1100"), ("1100", "gfx1100")):
+        build(tmp_path / f"sizes/libfft_{number}.so", sections=fat(gfx))
+    for number in ("90a", "1100"):
+        build(tmp_path / f"targets/libk_{number}.so", sections=fat(f"gfx{number}"))
+    assert "libfft_1024.so has no code for gfx1100" in messages(tmp_path / "sizes", "gfx1100")[0]
+    assert messages(tmp_path / "targets", "gfx1100") == ("", "")

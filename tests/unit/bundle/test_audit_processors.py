@@ -116,3 +116,8 @@ def test_the_flags_of_a_cmake_folder_are_seen(tmp_path):
 def test_one_wide_multiplication_of_integers_needs_avx2(tmp_path):
     source = "int a[992], b[992]; void f(void) { for (int i = 0; i < 992; i++) a[i] *= b[i]; }"
     assert found(library(tmp_path / "liba.so", source, ["-O3", "-mavx2"]))[0] == "AVX2"
+
+
+def test_a_function_of_its_own_is_no_question_to_a_library(tmp_path):
+    source = LOOP + "int get_cpu_id(void) { return 0; }"
+    assert found(library(tmp_path / "liba.so", source, V4))[0] == "AVX-512"

@@ -1,4 +1,7 @@
 #include <gtest/gtest.h>
+#include <unistd.h>
+
+#include <csignal>
 
 extern "C" int launch(int threads);
 extern "C" const char *multiply();
@@ -13,4 +16,6 @@ TEST(KernelDeathTest, Started) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   EXPECT_DEATH((launch(1), abort()), "");
 }
+TEST(Fatal, Crashes) { launch(1), raise(SIGSEGV); }
+TEST(Fatal, Hangs) { launch(1), pause(); }
 TEST(Blas, Multiplies) { EXPECT_STREQ(multiply(), "rocblas_status_success"); }

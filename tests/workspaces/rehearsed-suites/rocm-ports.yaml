@@ -7,10 +7,11 @@ ports:
     packages: {6.4-debian: [libgtest-dev]}
     build: {cmake: {}}
     suites:
-      undeclared: {ctest: {arguments: [-R, Launches|Checks]}, gpu: true}
+      undeclared: {ctest: {arguments: [-R, Launches|Checks|Hidden]}, gpu: true}
       sound: {gtest: [gtests], filter: "*DeathTest*:*Launches:*.Parses", gpu: true}
       ctest: {ctest: {}, gpu: true, on-wrong-results: exits}
-      gtest: {gtest: [gtests], filter: "Kernel.*", gpu: true, on-wrong-results: exits}
+      idle: {ctest: {arguments: [-R, Parse]}, gpu: true}
+      gtest: {gtest: [gtests], filter: "Kernel.*:Fatal.Crashes", gpu: true, on-wrong-results: exits}
       pytest:
         pytest: [test_kernels.py]
         env: {KERNELS: "{build}/libkernels.so"}

@@ -1,5 +1,8 @@
 import ctypes
 import os
+import subprocess
+import sys
+from pathlib import Path
 
 launch = ctypes.CDLL(os.environ["KERNELS"]).launch
 
@@ -26,3 +29,9 @@ def test_badparser():
 
 def test_raises():
     assert launch(1).shape
+
+
+def test_crashes():
+    """Its worker does, and it takes no notice."""
+    code = "import test_kernels, ctypes; test_kernels.launch(1); ctypes.string_at(0)"
+    subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parent, check=False)

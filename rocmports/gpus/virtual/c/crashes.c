@@ -46,6 +46,7 @@ static void record_crash(int number, const char *place) {
         record("fault", "the virtual GPU itself died of signal %d", number);
     } else {
         record_of(getpid(), "crash", text, program_invocation_short_name);
+        record_test();
         record_interrupted_load();
         finish_log();
         record_stack(place);
@@ -73,8 +74,13 @@ WRAPPER(void, abort, (void)) {
 /* A handler that the program sets later takes the place of this one. Most put the old one back
    before they raise the signal again, and the crash is then logged all the same. */
 __attribute__((constructor)) static void watch_for_crashes(void) {
+    static char
+        room[128 << 10]; /* For the handler, after the main thread's stack has overflowed. */
+    stack_t earlier, own = {.ss_sp = room, .ss_size = sizeof room};
+    if (!sigaltstack(NULL, &earlier) && earlier.ss_flags & SS_DISABLE) sigaltstack(&own, NULL);
     for (size_t i = 0; i < COUNT(crash_signals); i++) {
-        struct sigaction before, logging = {.sa_sigaction = on_crash, .sa_flags = SA_SIGINFO};
+        struct sigaction before,
+            logging = {.sa_sigaction = on_crash, .sa_flags = SA_SIGINFO | SA_ONSTACK};
         if (!sigaction(crash_signals[i], NULL, &before) && before.sa_handler == SIG_DFL)
             sigaction(crash_signals[i], &logging, NULL);
     }

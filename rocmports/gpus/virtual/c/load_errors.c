@@ -99,12 +99,13 @@ static void load_before_launch(const void *kernel) {
     current_load.address = NULL;
 }
 
-/* The runtime's log shows each launch that it refuses, but not of which kernel. */
+/* The runtime's log shows each launch that it refuses. But it names no kernel, and a program may
+   turn it off. */
 static void record_refusal(const void *kernel, int error) {
     const char *(*name_of_kernel)(const void *, void *) = ROCM(hipKernelNameRefByPtr);
     const char *(*name_of_error)(int) = ROCM(hipGetErrorName);
     if (!error || load_error_name(error) || !name_of_kernel || !name_of_error) return;
-    const char *name = (driver_opened ? name_of_kernel(kernel, NULL) : NULL) ?: "";
+    const char *name = (kernel ? name_of_kernel(kernel, NULL) : NULL) ?: "";
     const char *reason = name_of_error(error);
     record_fields("refused", (struct text[]){TEXT(name), TEXT(reason)}, 2);
 }
@@ -129,3 +130,13 @@ LAUNCH(hipLaunchCooperativeKernel, (LAUNCH_PARAMETERS), LAUNCH_ARGUMENTS)
 LAUNCH(hipLaunchCooperativeKernel_spt, (LAUNCH_PARAMETERS), LAUNCH_ARGUMENTS)
 LAUNCH(hipExtLaunchKernel, (LAUNCH_PARAMETERS, void *start, void *stop, int flags),
        LAUNCH_ARGUMENTS, start, stop, flags)
+
+WRAPPER(int, hipModuleLaunchKernel,
+        (void *function, unsigned x, unsigned y, unsigned z, unsigned width, unsigned height,
+         unsigned depth, unsigned shared_size, void *stream, void **arguments, void **extra)) {
+    if (!ROCM(hipModuleLaunchKernel)) return HIP_NOT_INITIALIZED;
+    int error = NEXT_IN_ROCM(hipModuleLaunchKernel)(function, x, y, z, width, height, depth,
+                                                    shared_size, stream, arguments, extra);
+    record_refusal(NULL, error);
+    return error;
+}

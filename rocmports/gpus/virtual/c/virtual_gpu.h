@@ -74,6 +74,7 @@ void record(const char *kind, const char *format, ...) __attribute__((format(pri
 void record_of(pid_t process, const char *kind, const char *first, const char *second);
 
 /* process.c */
+void record_test(void);
 void record_gpu_user(void);
 void record_launcher(void);
 void finish_log(void);

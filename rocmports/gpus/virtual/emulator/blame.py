@@ -48,7 +48,7 @@ def place(
     by_pytest = Counter(
         Placed(each.kind, each.message.strip(), Place(test=name))
         for each in incidents
-        if (name := _junit_name(each.pytest_test)) in names and not _spoils_a_fixture(each)
+        if (name := junit_name(each.pytest_test)) in names and not _spoils_a_fixture(each)
     )
     logged = Counter((each.kind, each.message.strip()) for each in incidents)
     printed = Counter(each for each in _printed(outputs) if (each.kind, each.message) in logged)
@@ -76,7 +76,7 @@ def _spoils_a_fixture(incident: Incident) -> bool:
     return incident.kind == "unsupported" and incident.pytest_test.endswith(" (setup)")
 
 
-def _junit_name(current_test: str) -> str:
+def junit_name(current_test: str) -> str:
     """Return the name that pytest's XML gives to `tests/test_a.py::Group::test_b[1] (call)`."""
     path, bracket, parameters = current_test.rpartition(" (")[0].partition("[")
     file, *inner = path.split("::")

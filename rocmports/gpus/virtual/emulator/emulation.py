@@ -1,14 +1,12 @@
 """Emulated GPUs: which targets there are, how to compile the emulator, and how to turn it on."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 from rocmports.gpus.virtual import driver
 from rocmports.gpus.virtual.driver import VirtualGpus, Word
-from rocmports.results.model import Verdict
 
 SOURCES = Path(__file__).parent / "c"
 TARGETS = (
@@ -55,8 +53,6 @@ class Emulation(VirtualGpus):
     """False for a command of the user's, which gets no verdict and needs no evidence."""
     summarised: bool = False
     """Whether its verdict lists what it loaded and launched, as a rehearsal's does."""
-    on_verdict: Callable[[Verdict], None] | None = None
-    """Is called with the command's final verdict, even if a test has failed."""
 
     def variables(self, log: Path) -> dict[str, Word]:
         return {

@@ -26,8 +26,8 @@ IN_GLIBC_2_17 = """
     dprintf environ fflush fileno free ftruncate ftrylockfile funlockfile getenv getpid madvise
     malloc memchr memcmp memcpy memmem memmove memset mprotect munmap on_exit
     program_invocation_short_name pthread_mutex_lock pthread_mutex_unlock raise sigaction sigaddset
-    sigdelset sigemptyset sigfillset signal sigprocmask snprintf stdout strcat strchr strcmp strcpy
-    strcspn strlen strncmp strrchr strstr syscall tdelete tfind tsearch vsnprintf
+    sigaltstack sigdelset sigemptyset sigfillset signal sigprocmask snprintf stdout strcat strchr
+    strcmp strcpy strcspn strlen strncmp strrchr strstr syscall tdelete tfind tsearch vsnprintf
 """
 
 
@@ -227,6 +227,11 @@ def test_a_call_of_a_null_pointer_has_its_callers_backtrace(machine):
     assert "ffi_call" in [function for _, function in dead.frames]
 
 
+def test_a_stack_that_overflows_is_a_crash(machine):
+    machine.run("bash", "-c", "ulimit -s 512; f() { f; }; f", status=-signal.SIGSEGV)
+    assert [process.has_crashed for process in machine.trace.processes.values()] == [True]
+
+
 def test_how_each_child_ends_is_logged(machine):
     machine.python("""
         import signal, sys, time
@@ -240,17 +245,19 @@ def test_how_each_child_ends_is_logged(machine):
             return process
         os.waitpid(child(lambda: sys.exit(3)), 0)
         os.waitpid(child(lambda: os._exit(4)), 0)
+        os.waitpid(child(lambda: libc.quick_exit(5)), 0)
         os.wait4(child(lambda: os.kill(os.getpid(), signal.SIGKILL)), 0)
         os.kill(server := child(lambda: time.sleep(60)), signal.SIGTERM)
         assert os.waitid(os.P_PID, server, os.WEXITED).si_status == signal.SIGTERM
     """)
     children = machine.trace.processes.values()
-    assert all(child.used_gpu and child.is_forked for child in children)
-    assert [(child.status, child.signal, child.is_stopped) for child in children] == [
-        (3, 0, False),
-        (4, 0, False),
-        (0, signal.SIGKILL, False),
-        (0, signal.SIGTERM, True),
+    assert all(child.used_gpu for child in children)
+    assert [(child.status, child.signal, child.stopped_by) for child in children] == [
+        (3, 0, 0),
+        (4, 0, 0),
+        (5, 0, 0),
+        (0, signal.SIGKILL, 0),
+        (0, signal.SIGTERM, signal.SIGTERM),
     ]
 
 

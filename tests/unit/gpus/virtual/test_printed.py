@@ -42,6 +42,17 @@ def test_only_an_exception_that_is_no_assertion_is_found(tmp_path, runner):
         assert done.returncode and expected in found and bool(found) == bool(expected), body
 
 
+def test_a_syntax_error_and_a_group_are_exceptions(tmp_path):
+    script = write(tmp_path / "a.py", "print(")
+    assert "SyntaxError" in printed.exception(subprocess.getoutput(f"{sys.executable} {script}"))
+    group = (
+        "  + Exception Group Traceback (most recent call last):\n"
+        '  |   File "a.py", line 1, in <module>\n'
+        "  | ExceptionGroup: tasks (1 sub-exception)\n"
+    )
+    assert printed.exception(group).startswith("ExceptionGroup: tasks")
+
+
 def test_a_traceback_behind_a_test_runners_prefix():
     lines = "Traceback (most recent call last):", '  File "a.py", line 1', "NameError: x"
     assert printed.exception("".join(f"12: {line}\n" for line in lines)) == "NameError: x"
