@@ -135,6 +135,8 @@ def _show_products(terminal: Terminal, record: Record) -> None:
             terminal.say(f"  Reason: {archive['withheld']}.\n  It is at {path}")
             if glibc := archive.get("glibc"):
                 terminal.say(f"  Needs glibc {glibc} or later.")
+            if glibc := archive.get("glibc_to_link"):
+                terminal.say(f"  A program that links its libraries needs glibc {glibc} or later.")
             continue
         terminal.say(f"Archive: {path}")
         for line in archive.get("summary", ()):

@@ -155,6 +155,7 @@ def _audit_part(
     held = {path: tree.loaded[path] for path in paths if path in tree.loaded}
     loaded, faults = fallback.set_apart(root, home, described, held)
     report.findings += faults
+    report.to_link = fallback.to_link(home, described, held)
     report.findings += (tree.damaged[path] for path in paths if path in tree.damaged)
     report.binaries = [item for item in loaded.values() if item]
     report.findings += files.impostors(root, loaded)

@@ -12,7 +12,6 @@ from rocmports.bundle.audit.findings import Finding
 from rocmports.bundle.contents import requirements
 from rocmports.bundle.contents.binary import Binary
 from rocmports.bundle.contents.manifest import KeptUsed
-from rocmports.bundle.contents.requirements import dotted, floor
 from rocmports.system.root import Root
 
 
@@ -40,6 +39,8 @@ class Report:
     kept_used: KeptUsed | None = None
     """What the manifest says of --keep-used."""
     traps: kernels.Traps = field(default_factory=dict)
+    to_link: list[Binary] = field(default_factory=list)
+    """The libraries of a bundle of programs, as users' own programs get them."""
 
     @staticmethod
     def joined(parts: Sequence["Report"]) -> "Report":
@@ -49,6 +50,7 @@ class Report:
             [item for part in parts for item in part.binaries],
             [finding for part in parts for finding in part.findings],
             kept_used=next((part.kept_used for part in parts if part.kept_used), None),
+            to_link=[item for part in parts for item in part.to_link],
         )
 
     @property
@@ -84,7 +86,7 @@ class Report:
             *checks.kernel_files(root, binaries, gpus, dropped),
             *checks.one_rocm(binaries),
             *checks.search_paths(binaries, closed),
-            *checks.glibc(binaries, demands.glibc),
+            *checks.glibc({x.path: x for x in (*binaries, *self.to_link)}.values(), demands.glibc),
             *machines.check(binaries),
         ]
 
@@ -103,8 +105,8 @@ class Report:
             "ok": self.ok,
             "gfx": self.processors,
             "failed_gfx": self.failed_gpus,
-            "glibc": dotted(floor(self.binaries)),
-            "libstdc++": dotted(floor(self.binaries, "GLIBCXX")),
+            **requirements.symbol_versions(self.binaries),
+            "to_link": requirements.symbol_versions(self.to_link) if self.to_link else None,
             "processor": requirements.processor(self.binaries),
             "rocm_major": requirements.rocm_major(self.binaries),
             "vc_redistributable": requirements.redistributable(self.binaries),
@@ -131,7 +133,9 @@ class Report:
             if item.data:
                 lines.append(f"  kernel data: {' '.join(item.data.targets) or 'none'}")
         lines += requirements.size_lines(self.largest, self.packed)
-        lines += filter(None, [requirements.sentence(self.binaries)])
+        lines += filter(
+            None, [requirements.sentence(self.binaries), requirements.to_link(self.to_link)]
+        )
         lines += map(str, sorted(self.findings, key=lambda finding: finding.fails))
         gpus = ", ".join(self.failed_gpus or self.processors)
         scope = f" for {gpus}." if gpus else ". Name a GPU with --gfx to check it."

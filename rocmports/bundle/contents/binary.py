@@ -3,7 +3,8 @@
 import os
 import re
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from copy import copy
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
@@ -51,6 +52,12 @@ class Binary:
 
     def __str__(self) -> str:
         return self.shown
+
+    def asking_for(self, versions: set[str]) -> "Binary":
+        """Return the same file with other symbol versions."""
+        twin = copy(self)  # It keeps what has been read of the file since it was loaded.
+        twin.elf = replace(self.elf, versions=versions)
+        return twin
 
     @property
     def stem(self) -> str:

@@ -7,8 +7,7 @@ import re
 import struct
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from copy import copy
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import PurePosixPath
 
@@ -54,7 +53,7 @@ class Fallback:
     def binaries(self) -> list[Binary]:
         return [*self.glibc.values(), *self.cxx.values()]
 
-    def relieved(self, item: Binary) -> Binary:
+    def without_carried_versions(self, item: Binary) -> Binary:
         """Return a file of the bundle with only the symbol versions that the machine must have."""
         versions = item.elf.versions
         if not self.cxx.keys().isdisjoint(item.elf.needed):
@@ -62,47 +61,49 @@ class Fallback:
             versions = {name for name in versions if not name.startswith(_CXX_VERSIONS)}
         if self.glibc and (late := set(filter(_is_late, versions))):
             versions = versions - late | {f"GLIBC_{dotted(OLDEST_GLIBC)}"}
-        twin = copy(item)  # It keeps what has been read of the file since it was loaded.
-        twin.elf = replace(item.elf, versions=versions)
-        return twin
+        return item.asking_for(versions)
 
-    def lacked(self, binaries: Iterable[Binary]) -> dict[str, Binary]:
+    def unmet_needs(self, binaries: Iterable[Binary]) -> dict[str, Binary]:
         """Return the libraries and symbol versions that it should have, each with a user."""
-        starts = ("GLIBC_",) * bool(self.glibc) + _CXX_VERSIONS * bool(self.cxx)
-        names = (*_OF_GLIBC,) * bool(self.glibc) + (*_OF_CXX,) * bool(self.cxx)
+        starts = list[str]()
+        if self.glibc:
+            starts += "GLIBC_", *_OF_GLIBC
+        if self.cxx:
+            starts += *_CXX_VERSIONS, *_OF_CXX
         held = {*self.glibc, *self.cxx, *_versions_in(self.root, self.binaries)}
         return {
             name: item
             for item in (*self.binaries, *binaries)
             for name in (*item.elf.needed, *sorted(item.elf.versions))
-            if (name in names or name.startswith(starts)) and name not in held
+            if name.startswith(tuple(starts)) and name not in held
         }
 
 
-def find(found: Gathered) -> Fallback:
-    """Return what the bundle must carry. One of libraries has no launcher, and carries nothing."""
-    if found.system != "linux" or not found.programs:
+def find(found: Gathered, served: Sequence[Binary]) -> Fallback:
+    """Return what to carry for `served`. A bundle with no launcher carries nothing."""
+    if not found.programs:
         return Fallback(found.root)
     try:
-        return _taken_from(found.root, found)
+        return _taken_from(found.root, found, served)
     except Failed:
         # A program of the host's may be newer than the image that gives it ROCm.
         with suppress(Failed):
-            return _taken_from(Root(), found)
+            return _taken_from(Root(), found, served)
         raise
 
 
-def _taken_from(root: Root, found: Gathered) -> Fallback:
+def _taken_from(root: Root, found: Gathered, served: Sequence[Binary]) -> Fallback:
     cxx: dict[str, Binary] = {}
     for name in _OF_CXX:  # The first needs the second.
-        users = [item for item in (*found.binaries, *cxx.values()) if name in item.elf.needed]
+        users = [item for item in (*served, *cxx.values()) if name in item.elf.needed]
         if users:
             cxx[name] = _cxx_library(root, found, name, users)
-    every = [*found.binaries, *cxx.values()]
+    every = [*served, *cxx.values()]
     late = [item for item in every if any(map(_is_late, item.elf.versions))]
     fallback = Fallback(root, _glibc(root, found, late[0]) if late else {}, cxx)
-    for name, user in fallback.lacked(found.binaries).items():
-        raise _not_here(name, user)
+    if unmet := fallback.unmet_needs(served):
+        name = next(iter(unmet))
+        raise _not_here(name, unmet[name])
     return fallback
 
 

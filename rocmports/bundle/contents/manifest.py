@@ -106,6 +106,7 @@ class Manifest(Label):
     libstdcxx: str = ""
     processor: str = ""
     carried: dict[str, Carried] = field(default_factory=dict)
+    to_link: dict[str, str] = field(default_factory=dict)
     no_licence_found: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     keep_used: KeptUsed | None = None
@@ -117,7 +118,8 @@ class Manifest(Label):
 
     def as_text(self) -> str:
         document = {"kind": KIND, "version": FORMAT, "made_by": self.made_by, **asdict(self)}
-        absent = [key for key in ("carried", "rehearsed", "emulated") if not document[key]]
+        optional = "carried", "to_link", "rehearsed", "emulated"
+        absent = [key for key in optional if not document[key]]
         if self.system != "windows":
             absent += ["system", "vc_redistributable", "signatures_removed"]
         present = {key: value for key, value in document.items() if key not in absent}

@@ -105,6 +105,17 @@ def sentence(binaries: Sequence[Binary]) -> str:
     return f"Needs {listed}." if needs else ""
 
 
+def symbol_versions(binaries: Sequence[Binary]) -> dict[str, str]:
+    """Return the oldest glibc and libstdc++ that will do for them."""
+    return {"glibc": dotted(floor(binaries)), "libstdc++": dotted(floor(binaries, "GLIBCXX"))}
+
+
+def to_link(libraries: Sequence[Binary]) -> str:
+    """Return what a user's own program needs, where the bundle's programs need less."""
+    needs = sentence(libraries).removeprefix("Needs ")
+    return needs and f"A program that links its libraries needs {needs}"
+
+
 def wheel_tags(name: str) -> dict[str, tuple[int, ...]]:
     """Return the glibc that each manylinux tag in a wheel's file name promises to run on."""
     found: dict[str, tuple[int, ...]] = {}

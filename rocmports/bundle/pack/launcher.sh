@@ -1,11 +1,12 @@
 #!/bin/sh
 # Starts a program of this bundle with the bundle's own libraries, on the GPUs it has code for.
-bundle=$(readlink -f -- "$0") || exit
-bundle=${bundle%/bin/*}
+# Setting a variable would change the caller's of that name, so all others are set in subshells.
+rocmports_bundle=$(readlink -f -- "$0") || exit
+rocmports_bundle=${rocmports_bundle%/bin/*}
 
-# One GPU that the bundle has no code for can break the others, so hide each such GPU.
+# One GPU that the bundle has no code for can break the others. Prints a mask, if one is needed.
 # GPUs count from 0 in the order of the driver's nodes, without those that cannot be opened.
-hide_other_gpus() {
+gpu_mask() (
     nodes=${ROCMPORTS_SYSFS:-/sys}/class/kfd/kfd/topology/nodes
     node=0 count=0 covered='' others=''
     while [ -d "$nodes/$node" ]; do
@@ -27,20 +28,24 @@ hide_other_gpus() {
         count=$((count + 1))
     done
     if [ -n "$covered" ]; then
-        [ -z "$others" ] || export ROCR_VISIBLE_DEVICES="$covered"
+        [ -z "$others" ] || echo "$covered"
     elif [ -n "$others" ]; then
         echo "${0##*/}: no covered GPU: this bundle is for @TARGETS@, and this machine has$others." >&2
-        export ROCR_VISIBLE_DEVICES=-1
+        echo -1
     elif [ ! -e /dev/dxg ]; then
         echo "${0##*/}: no covered GPU: this bundle is for @TARGETS@, and no AMD GPU can be opened." >&2
     fi
-}
-masks=${ROCR_VISIBLE_DEVICES+1}${HIP_VISIBLE_DEVICES+1}${CUDA_VISIBLE_DEVICES+1}${GPU_DEVICE_ORDINAL+1}
-[ -n "$masks${HSA_OVERRIDE_GFX_VERSION-}" ] || hide_other_gpus
+)
+if [ -z "${ROCR_VISIBLE_DEVICES+1}${HIP_VISIBLE_DEVICES+1}${CUDA_VISIBLE_DEVICES+1}" ] &&
+    [ -z "${GPU_DEVICE_ORDINAL+1}${HSA_OVERRIDE_GFX_VERSION-}" ]; then
+    ROCR_VISIBLE_DEVICES=$(gpu_mask)
+    export ROCR_VISIBLE_DEVICES
+    [ -n "$ROCR_VISIBLE_DEVICES" ] || unset ROCR_VISIBLE_DEVICES
+fi
 
 # The loader expands $ORIGIN itself, so the folder's name may hold a colon, and other programs
 # that this one starts keep their own libraries.
 export LD_LIBRARY_PATH="\$ORIGIN/../lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
 @VARIABLES@
 @FALLBACK@
-exec "$bundle"/libexec/@PROGRAM@ "$@"
+exec "$rocmports_bundle"/libexec/@PROGRAM@ "$@"

@@ -34,11 +34,20 @@ class Layout(ABC):
         self.homes: dict[Binary, str] = {}
         self.env: dict[str, str] = {}
         self.data_folders: set[PurePosixPath] = set()
+        self.data_files: dict[PurePosixPath, PurePosixPath] = {}
+        """Where each file of the user's data comes from, by its place."""
+        self.data_binaries: dict[PurePosixPath, Binary] = {}
+        """Those of them that Linux's loader loads."""
         self.holes: dict[str, int] = {}
-        self.fallback = fallback.find(found)
+        self.fallback = fallback.Fallback(found.root)
         self.warnings: list[str] = []
         self.unsigned: list[str] = []
         """The files that lose their signature."""
+
+    @property
+    def binaries(self) -> dict[PurePosixPath, Binary]:
+        """The programs and libraries that have been placed, by their places."""
+        return self.data_binaries | {PurePosixPath(home): item for item, home in self.homes.items()}
 
     @abstractmethod
     def members(self) -> dict[str, Member]:
@@ -76,7 +85,9 @@ class Layout(ABC):
         path = self.root.open(source)
         if path.is_file():
             into_folder = posixpath.basename(place) in ("", ".")
-            self.add(posixpath.join(place, source.name) if into_folder else place, File(path))
+            place = posixpath.join(place, source.name) if into_folder else place
+            self.add(place, File(path))
+            self.data_files[PurePosixPath(posixpath.normpath(place))] = source
         elif path.is_dir() and path not in above:
             for name in (name for name in self.root.names(source) if name != ".git"):
                 inner = posixpath.join(place, name)

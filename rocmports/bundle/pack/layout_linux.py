@@ -11,12 +11,14 @@ import posixpath
 import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path, PurePosixPath
 
 from rocmports.archive.writer import File, Link, Member, Text
+from rocmports.binary import elf
 from rocmports.binary.blob import Blob, Edit
-from rocmports.bundle.contents import fallback, policy
+from rocmports.bundle.contents import binary, fallback, policy, serving
 from rocmports.bundle.contents.binary import Binary
 from rocmports.bundle.contents.gather import Gathered
 from rocmports.bundle.pack.layout import Layout
@@ -35,7 +37,9 @@ def launcher(
     """`witnesses` are the places of the files that must load, or else the fallback is used."""
     lines = []
     for name, value in env.items():
-        word = '"$bundle"'.join(part and shlex.quote(part) for part in value.split("$BUNDLE"))
+        word = '"$rocmports_bundle"'.join(
+            part and shlex.quote(part) for part in value.split("$BUNDLE")
+        )
         lines.append(f'[ -n "${{{name}+1}}" ] || export {name}={word}\n')
     fields = {
         "@TARGETS@": " ".join(targets),
@@ -66,6 +70,7 @@ class LinuxLayout(Layout):
             self.binary(item, f"{folder}/{name}", f"lib/{name}")
         for source, place in found.contents.data:
             self.data(PurePosixPath(str(source)), place)
+        self.data_binaries = dict(self.linked_data())
         env = {**self.env, **dict(found.contents.env)}
         witnesses = self.carry()
         for name in found.programs:
@@ -73,8 +78,18 @@ class LinuxLayout(Layout):
             self.add(f"bin/{name}", Text(script, executable=True))
         return self.placed
 
+    def linked_data(self) -> Iterator[tuple[PurePosixPath, Binary]]:
+        """Yield the data that needs libraries. Any other, a damaged ELF file too, is mere data."""
+        for place, source in self.data_files.items():
+            with suppress(Failed):
+                item = binary.load(self.root, source)
+                if item and item.elf.machine == elf.X86_64 and item.elf.needed:
+                    yield place, item
+
     def carry(self) -> list[str]:
         """Store the fallback, and return the places of the files that tell whether it is needed."""
+        served = {x: place for place, x in self.binaries.items() if serving.is_served(place, x)}
+        self.fallback = fallback.find(self.found, list(served))
         glibc, cxx = self.fallback.glibc, self.fallback.cxx
         for folder, libraries in ((fallback.GLIBC_FOLDER, glibc), (fallback.CXX_FOLDER, cxx)):
             for name, item in libraries.items():
@@ -84,11 +99,14 @@ class LinuxLayout(Layout):
             beside = (place.split("/")[1] for place in self.placed if place.startswith("libexec/"))
             for name in dict.fromkeys(beside):
                 self.add(f"{fallback.FOLDER}/{name}", self.counterpart(name))
-        chosen = fallback.witnesses(self.found.binaries) if glibc or cxx else ()
-        return [self.homes[item] for item in chosen]
+        chosen = fallback.witnesses(list(served)) if glibc or cxx else ()
+        return [str(served[item]) for item in chosen]
 
     def counterpart(self, name: str) -> Member:
         """Return what stands for libexec/NAME where the programs use the carried glibc."""
+        helper = self.data_binaries.get(serving.LIBEXEC / name)
+        if helper and helper.elf.is_program:
+            return File(self.root.host(helper.path), partial(_with_loader, _CARRIED_LOADER))
         if not (item := self.found.programs.get(name)):
             return Link(f"../libexec/{name}")
         if self.homes[item] != f"libexec/{name}":
@@ -120,9 +138,12 @@ class LinuxLayout(Layout):
         edits = list(relocations(self.found, item, file, in_lib=place.startswith("lib/")))
         edits += self.thinned(item, file)
         self.holes[place] = sum(edit.size - len(edit.data) for edit in edits)
-        if (named := fallback.loader_named_in(file)) and len(loader) < named[0].size:
-            edits.append(Edit(named[0].start, named[0].size, loader))
-        return edits
+        return [*edits, *_with_loader(loader, file)]
+
+
+def _with_loader(loader: bytes, file: Blob) -> Iterator[Edit]:
+    if (named := fallback.loader_named_in(file)) and len(loader) < named[0].size:
+        yield Edit(named[0].start, named[0].size, loader)
 
 
 def relocations(found: Gathered, item: Binary, file: Blob, *, in_lib: bool) -> Iterator[Edit]:

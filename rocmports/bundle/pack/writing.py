@@ -10,7 +10,7 @@ from rocmports import text
 from rocmports.archive import writer
 from rocmports.archive.writer import File, Member, Text
 from rocmports.bundle.audit import checks, release
-from rocmports.bundle.contents import fallback, licences, manifest, policy, requirements
+from rocmports.bundle.contents import fallback, licences, manifest, policy, requirements, serving
 from rocmports.bundle.contents.binary import Binary
 from rocmports.bundle.contents.gather import Gathered
 from rocmports.bundle.contents.licences import Package
@@ -59,7 +59,8 @@ def pack(
 
     packages = _add_licences(members, layout, own_licences or {})
     kept_used = unused.describe(usage, dropped) if usage else None
-    described = _manifest(layout, packages, warnings, kept_used)
+    asking = list(serving.as_the_machine_sees(layout.binaries, layout.fallback).values())
+    described = _manifest(layout, asking, packages, warnings, kept_used)
     materials = manifest.bill_of_materials(label, packages)
     documents = {
         manifest.MANIFEST: described.as_text(),
@@ -78,8 +79,9 @@ def pack(
     parts = layout.breakdown(has_holes=path.suffix != ".zip")
     summary = [
         *requirements.size_lines(parts, size),
-        requirements.sentence(_relieved(layout)),
+        requirements.sentence(asking),
         _carries(described.carried),
+        requirements.to_link(_to_link(layout)),
         *layout.warnings,
         _NEEDS_UNZIP if path.suffix == ".zip" and found.system != "windows" else "",
         kept_used.warning if kept_used else "",
@@ -90,6 +92,7 @@ def pack(
         "size": size,
         "targets": list(label.targets),
         "glibc": described.glibc,
+        **({"glibc_to_link": described.to_link["glibc"]} if described.to_link else {}),
         "sizes": parts,
         "summary": list(filter(None, summary)),
         "manifest": f"{path}.{manifest.MANIFEST}",
@@ -135,9 +138,13 @@ def _add_licences(
 
 
 def _manifest(
-    layout: Layout, packages: list[Package], warnings: list[str], kept_used: KeptUsed | None
+    layout: Layout,
+    asking: list[Binary],
+    packages: list[Package],
+    warnings: list[str],
+    kept_used: KeptUsed | None,
 ) -> Manifest:
-    found, label = layout.found, layout.label
+    found, label, libraries = layout.found, layout.label, _to_link(layout)
     tested = "audit: GPU code, kernel data and libraries for each target", *label.tested
     return Manifest(
         **vars(replace(label, tested=tested)),
@@ -146,10 +153,11 @@ def _manifest(
         gpu_code=any(item.has_code for item in found.binaries),
         programs=tuple(found.programs),
         plugins=tuple(found.plugins),
-        glibc=dotted(floor(_relieved(layout))),
-        libstdcxx=dotted(floor(_relieved(layout), "GLIBCXX")),
-        processor=requirements.processor(found.binaries),
+        glibc=dotted(floor(asking)),
+        libstdcxx=dotted(floor(asking, "GLIBCXX")),
+        processor=requirements.processor(asking),
         carried=dict(_carried(layout)),
+        to_link=requirements.symbol_versions(libraries) if libraries else {},
         no_licence_found=tuple(sorted({item.name for item in packages if not item.is_licensed})),
         warnings=tuple(warnings),
         keep_used=kept_used,
@@ -159,8 +167,10 @@ def _manifest(
     )
 
 
-def _relieved(layout: Layout) -> list[Binary]:
-    return [layout.fallback.relieved(item) for item in layout.found.binaries]
+def _to_link(layout: Layout) -> list[Binary]:
+    """Return the libraries that it offers to users' programs, if they need more than its own."""
+    offered = layout.found.contents.libraries or serving.in_lib(layout.data_binaries)
+    return serving.in_lib(layout.binaries) if offered and layout.fallback.binaries else []
 
 
 def _carried(layout: Layout) -> Iterator[tuple[str, Carried]]:
@@ -169,7 +179,7 @@ def _carried(layout: Layout) -> Iterator[tuple[str, Carried]]:
         ("libstdc++", "GLIBCXX", fallback.CXX_FOLDER, layout.fallback.cxx),
     ):
         if libraries:
-            needed = dotted(floor(layout.found.binaries, start))
+            needed = dotted(floor(layout.binaries.values(), start))
             yield name, Carried(needed=needed, files=[f"{folder}/{each}" for each in libraries])
 
 

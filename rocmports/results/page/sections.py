@@ -90,6 +90,8 @@ class Bundle:
     targets: list[str]
     glibc: str
     """The oldest that it runs on, if that is known."""
+    glibc_to_link: str
+    """The oldest for its libraries, where its programs have one of their own."""
     withheld: str
     """Why it was not published, if it was not."""
     cells: list[str]
@@ -137,6 +139,7 @@ def bundles(cells: Sequence[CellResult]) -> list[Bundle]:
                 str(archive.get("sha256", "not recorded")),
                 _texts(archive.get("targets")),
                 str(archive.get("glibc") or ""),
+                str(archive.get("glibc_to_link") or ""),
                 str(archive.get("withheld", "")),
                 [],
             )

@@ -5,6 +5,7 @@ That one has this machine's glibc, but for a library or two with a symbol versio
 
 import json
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -71,9 +72,9 @@ def image(root, library="", version="", *, has_it=True, flags=()):
     return root
 
 
-def packed(root, *, programs=("/opt/app",), libraries=()):
+def packed(root, *, programs=("/opt/app",), libraries=(), data=()):
     """Return what packing says, and the bundle, in a folder with an awkward name."""
-    contents = Contents(programs=programs, libraries=libraries, plugins=("/opt/libgpu.so",))
+    contents = Contents(programs, libraries, ("/opt/libgpu.so",), data)
     label = Label(name="b", release="7.2", family="gfx942", targets=("gfx942",))
     made = pack(gather(Root(root), contents), label, root / "b.tar.zst", 1)
     extract(root / "b.tar.zst", folder := root / "a b:c;é $HOME")
@@ -194,3 +195,70 @@ def test_a_program_for_the_oldest_glibc_carries_none(tmp_path):
 def test_packing_fails_where_no_library_is_new_enough_to_carry(tmp_path, library, version):
     with pytest.raises(Failed, match=f"libgpu.so needs {version}, which is not where it is packed"):
         packed(image(tmp_path, library, version, has_it=False))
+
+
+def test_programs_and_libraries_in_one_bundle_each_state_what_they_need(tmp_path, newer):
+    root = image(tmp_path, "libanl.so.1", "GLIBC_2.99")
+    made, bundle = packed(root, libraries=("/opt/libgpu.so",))
+    assert (made["glibc"], made["glibc_to_link"]) == ("2.28", "2.99")
+    report = audit(bundle, Demands())
+    for described in (manifest(bundle), report.as_json()):
+        assert (described["glibc"], described["to_link"]["glibc"]) == ("2.28", "2.99")
+    line = "A program that links its libraries needs glibc 2.99 or later."
+    assert line in made["summary"] and line in report.as_text()
+    assert "glibc 2.99 is needed by lib/libgpu.so" in messages(bundle, glibc=(2, 28))[0]
+    assert "to_link" not in manifest(newer)
+
+
+def with_helper(root, place):
+    """Pack a program that runs on this machine, with a helper that does not as its data."""
+    image(root)
+    script = write(root / "versions", "GLIBC_2.99 { global: future; };")
+    flags = [f"-Wl,--version-script={script}"]
+    future = build(root / "usr/lib/libanl.so.1", "int future(void) { return 0; }", flags=flags)
+    build(root / "opt/tool", "int future(void); int main() { return future(); }", needs=[future])
+    return packed(root, data=(("/opt/tool", place),))
+
+
+def test_a_helper_beside_the_programs_starts_as_they_do(tmp_path):
+    made, bundle = with_helper(tmp_path, "libexec/")
+    run(bundle, "shell", '"$(dirname "$(readlink /proc/$PPID/exe)")/tool"')
+    assert made["glibc"] == audit(bundle, Demands()).as_json()["glibc"] == "2.28"
+    assert not failing_loads(bundle, tmp_path / "log")
+    (bundle / "fallback/tool").unlink()
+    (bundle / "fallback/tool").symlink_to("../libexec/tool")
+    assert "no copy of libexec/tool" in messages(bundle)[0]
+    assert failing_loads(bundle, tmp_path / "log") == {"libexec/tool"}
+
+
+@pytest.mark.parametrize("place", ["bin/tool", "lib/tool", "libexec/more/tool", "share/a b/tool"])
+def test_a_helper_elsewhere_raises_the_stated_glibc_and_fails_smoke(tmp_path, place):
+    made, bundle = with_helper(tmp_path, place)
+    assert made["glibc"] == audit(bundle, Demands()).as_json()["glibc"] == "2.99"
+    assert failing_loads(bundle, tmp_path / "log") == {place}
+
+
+def test_a_helper_elsewhere_needs_what_the_libraries_that_it_links_need(tmp_path):
+    root = image(tmp_path, "libanl.so.1", "GLIBC_2.99")
+    source = "int answer(void); int main() { return answer(); }"
+    flags = ["-Wl,--allow-shlib-undefined"]
+    build(root / "opt/tool", source, needs=[root / "opt/libgpu.so"], flags=flags)
+    made, _ = packed(root, libraries=("/opt/libgpu.so",), data=(("/opt/tool", "bin/"),))
+    assert made["glibc"] == "2.99"
+
+
+def test_the_program_gets_the_callers_variables_whatever_their_names(newer):
+    words = re.findall(r"\b[a-z_]+\b", (newer / "bin/app").read_text())
+    env = dict.fromkeys({*words} - {"rocmports_bundle", "_"}, "mine")
+    command = [newer / "bin/app", "shell", "env"]
+    done = subprocess.run(command, env=env | {"PATH": os.defpath}, capture_output=True, text=True)
+    assert {f"{name}=mine" for name in env} <= set(done.stdout.splitlines())
+    assert "rocmports_bundle" not in done.stdout
+
+
+def test_the_callers_descriptor_is_never_replaced(newer):
+    command = ["sh", "-c", '"$0" 8</dev/null', newer / "bin/app"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (126, "") and "descriptor 8 is open" in done.stderr
+    through_bin = '"$(dirname "$(readlink /proc/$PPID/exe)")/../bin/app"'
+    assert run(newer, "shell", through_bin)[-1] == "42"
