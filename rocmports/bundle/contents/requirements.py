@@ -90,11 +90,7 @@ def _lacked(binaries: Sequence[Binary]) -> set[str]:
 
 def sentence(binaries: Sequence[Binary]) -> str:
     """Return what the machine must have, or nothing if they ask for nothing."""
-    needs = []
-    if glibc := floor(binaries):
-        needs.append(f"glibc {dotted(glibc)} or later")
-    if glibcxx := floor(binaries, "GLIBCXX"):
-        needs.append(f"a libstdc++ with GLIBCXX_{dotted(glibcxx)}")
+    needs = list(_runtimes(binaries))
     if names := redistributable(binaries):
         needs.append(f"the Visual C++ redistributable ({', '.join(names)})")
     if major := rocm_major(binaries):
@@ -112,8 +108,15 @@ def symbol_versions(binaries: Sequence[Binary]) -> dict[str, str]:
 
 def to_link(libraries: Sequence[Binary]) -> str:
     """Return what a user's own program needs, where the bundle's programs need less."""
-    needs = sentence(libraries).removeprefix("Needs ")
-    return needs and f"A program that links its libraries needs {needs}"
+    needs = " and ".join(_runtimes(libraries))
+    return needs and f"A program that links its libraries needs {needs}."
+
+
+def _runtimes(binaries: Sequence[Binary]) -> Iterator[str]:
+    if glibc := floor(binaries):
+        yield f"glibc {dotted(glibc)} or later"
+    if glibcxx := floor(binaries, "GLIBCXX"):
+        yield f"a libstdc++ with GLIBCXX_{dotted(glibcxx)}"
 
 
 def wheel_tags(name: str) -> dict[str, tuple[int, ...]]:

@@ -305,6 +305,16 @@ def test_make_shows_where_the_size_goes_and_the_oldest_glibc(top, tmp_path):
         assert "needs glibc 2.28 or later" in next(tmp_path.glob(f"runs/*/{name}")).read_text()
 
 
+def test_a_bundle_of_programs_and_libraries_shows_the_glibc_for_each(top, tmp_path):
+    source = "#include <sys/stat.h>\nint f(struct stat *s) { return fstat(0, s); }"
+    library = build(tmp_path / "libmine.so", source)
+    done = make(top, tmp_path, "--gfx=gfx1100", f"--data={library}=lib/")
+    assert "links its libraries needs glibc 2.33 or later." in done.stdout, done.text
+    for name in ("summary.md", "report.html"):
+        shown = next(tmp_path.glob(f"runs/*/{name}")).read_text()
+        assert "needs glibc 2.28 or later, and 2.33 to link its libraries" in shown
+
+
 def test_a_tarball_that_a_port_publishes_states_its_glibc(top, tmp_path):
     source = "#include <sys/random.h>\nvoid f(void) { getrandom(0, 0, 0); }"
     build(tmp_path / "made/lib/libmine.so", source)

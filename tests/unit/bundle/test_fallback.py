@@ -201,7 +201,7 @@ def test_programs_and_libraries_in_one_bundle_each_state_what_they_need(tmp_path
     root = image(tmp_path, "libanl.so.1", "GLIBC_2.99")
     made, bundle = packed(root, libraries=("/opt/libgpu.so",))
     assert (made["glibc"], made["glibc_to_link"]) == ("2.28", "2.99")
-    report = audit(bundle, Demands())
+    report = audit(Path(made["path"]), Demands())
     for described in (manifest(bundle), report.as_json()):
         assert (described["glibc"], described["to_link"]["glibc"]) == ("2.28", "2.99")
     line = "A program that links its libraries needs glibc 2.99 or later."
