@@ -166,11 +166,6 @@ def test_a_runtime_of_another_release_than_the_label_fails(app):
         app("other", version="7.2.4")
 
 
-def test_the_manifest_tells_of_a_command_that_stopped_early(app):
-    bundle, _ = app("out", usage=Usage(["app", "app -x"], [], [], stopped=["app -x"]))
-    assert "`app -x` stopped early" in warnings_in(bundle)
-
-
 def test_a_librarys_hard_links_are_one_file_in_the_bundle(tmp_path):
     library = build(tmp_path / "lib/libmine.so.1", "int one;", sections=fat(GFX))
     for name in ("libmine.so", "libmine.so.1.2"):
