@@ -172,7 +172,9 @@ def _pack(job: Job) -> tuple[Step, Step, Whisper]:
     commands = [_transcribe(job, "transcribe", built)]
     if not job.rocm.on_windows:  # Its work depends on no result, and is too much to emulate.
         commands.append(replace(job, gfx=job.family_targets[0]).rehearse(_bench(job)))
-    packed = bundle.pack(job, built.contents, needs=built.steps, commands=commands)
+    packed = bundle.pack(
+        job, built.contents, needs=built.steps, commands=commands, always_finish=True
+    )
     unpacked = bundle.unpack(job, packed)
     return packed, unpacked, replace(built, steps=(unpacked,), bin=unpacked.outputs[0] / "bin")
 

@@ -1,4 +1,4 @@
-"""On the host and in a user's image, a bundle is tried beside an installed ROCm.
+"""On the host, in a user's image and under a wrapper, a bundle is tried beside an installed ROCm.
 
 The loader would make up there for whatever the bundle lacks, so the trial fails if it does.
 """
@@ -29,9 +29,9 @@ class Installation:
     cache: Path
 
     @staticmethod
-    def of(job: Job) -> "Installation | None":
+    def of(job: Job, *, in_its_image: bool = False) -> "Installation | None":
         """Return the ROCm that a trial of this job could reach, if there is one."""
-        if job.rocm.bare or job.rocm.on_windows:
+        if (job.rocm.bare and not in_its_image) or job.rocm.on_windows:
             return None
         return Installation(str(join(job.rocm.path)), job.settings.cache)
 
@@ -60,11 +60,11 @@ def _is_below(path: str, *folders: Path | str) -> bool:
     return any(real.is_relative_to(os.path.realpath(folder)) for folder in folders)
 
 
-def watched(job: Job, command: Command) -> Command:
+def watched(job: Job, command: Command, *, in_its_image: bool = False) -> Command:
     """Return a trial that fails if it loads a library of an installed ROCm."""
     if job.rocm.on_windows:
         return _off_the_path(command)
-    if not (installed := Installation.of(job)) or command.rehearsal:
+    if not (installed := Installation.of(job, in_its_image=in_its_image)) or command.rehearsal:
         return command
     env = {**command.env, "LD_DEBUG": "files", "LD_DEBUG_OUTPUT": OUT / _LOG}
     return replace(command, env=env, review=partial(_review, installed, command.review))

@@ -14,12 +14,12 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 
 from rocmports.bundle import flags, learning
-from rocmports.bundle.as_a_user import as_a_user
+from rocmports.bundle.as_a_user import as_a_user, without_rocm
+from rocmports.bundle.comparison import difference
 from rocmports.bundle.contents import manifest, policy, tensile
 from rocmports.bundle.learning import Runs
 from rocmports.bundle.pack.archive import PlannedArchive
 from rocmports.bundle.pack.unused import Usage
-from rocmports.bundle.trials import difference
 from rocmports.bundle.unpacking import from_archive, starts_a_program_of, unpack_step
 from rocmports.config.settings import Settings
 from rocmports.errors import BadInput, Failed, Unsupported
@@ -58,10 +58,13 @@ def steps(
     *,
     needs: Sequence[Step] = (),
     reusable: bool = True,
+    always_finish: bool = False,
+    left_out: Sequence[str] = (),
 ) -> tuple[list[Step], Call]:
     """Return the steps that lead up to the archive, and the one that makes it of the draft.
 
     With `reusable` False, it is packed in every run: the cache cannot watch a user's own files.
+    `bundle.pack` describes `always_finish` and `left_out`.
     """
     if not trials:
         raise Unsupported("this port names no command for --keep-used; give one with --keep-for")
@@ -70,10 +73,13 @@ def steps(
     contents = archive.inputs.contents
     built = [replace(command, needs=(*command.needs, *needs)) for command, _ in trials]
     every = [(gfx, number) for gfx in archive.label.targets for number in range(len(trials))]
-    before = [learning.runs(job, built[n], gfx, n + 1, trials[n][1]) for gfx, n in every]
+    before = [
+        learning.as_built(job, built[n], gfx, n + 1, trials[n][1], always_finishes=always_finish)
+        for gfx, n in every
+    ]
     usage = Call(
         name=f"{start}/sum up what is used",
-        function=partial(_sum_up, before, reusable),
+        function=partial(_sum_up, before, reusable, tuple(left_out)),
         needs=_steps_of(before),
     )
     draft = replace(archive, path=home / archive.path.name)
@@ -91,13 +97,13 @@ def steps(
 
     def bundled(command: Command) -> Command:
         if starts_a_program_of(command, contents):  # Any other may need the port's image.
-            command = job.without_rocm(command)
+            command = without_rocm(job, command)
         command = from_archive(command, contents, folder)
         return as_a_user(job, written, replace(command, needs=(*command.needs, unpacked)))
 
     after = [
-        learning.runs(job, bundled(built[n]), gfx, n + 1, trials[n][1], like)
-        for (gfx, n), like in zip(every, before, strict=True)
+        learning.from_archive(job, bundled(built[n]), n + 1, original)
+        for (_, n), original in zip(every, before, strict=True)
     ]
     programs = [PurePosixPath(str(join(path))).name for path in contents.programs]
     compared = Call(
@@ -133,13 +139,17 @@ def _how(runs: Runs, runtime: Runtime) -> str:
     return f"`{runs.shown}` ran on an emulated {runs.gfx}, which computes on the CPU"
 
 
-def _sum_up(runs: Sequence[Runs], reusable: bool, runtime: Runtime) -> Verdict:
+def _sum_up(
+    runs: Sequence[Runs], reusable: bool, left_out: Sequence[str], runtime: Runtime
+) -> Verdict:
     """The digest changes with what the commands load, and the draft is then written again."""
     learnt = asdict(_usage(runs, runtime)), [_how(each, runtime) for each in runs]
     verdict = Verdict(digest=files.digest(learnt) if reusable else uuid.uuid4().hex)
     unasked = (each for each in runs if each.not_emulated(runtime) not in ("", learning.ASKED))
-    if rehearsed := [_how(each, runtime) for each in unasked]:
-        verdict.warning = f"--keep-used may drop code that real data needs: {'; '.join(rehearsed)}."
+    doubts = [_how(each, runtime) for each in unasked]
+    doubts += (f"it learnt nothing from the GPU suite {name}" for name in left_out)
+    if doubts:
+        verdict.warning = f"--keep-used may drop code that real work needs: {'; '.join(doubts)}."
     return verdict
 
 
@@ -205,6 +215,8 @@ def _finish(
     with manifest.amending(path) as described:
         for gfx in described.targets:
             own = [each for each in runs if each.gfx == gfx]
+            if not all(each.not_emulated(runtime) for each in own):
+                continue  # What was emulated from the archive was not rehearsed from it.
             seen = [each.whole(runtime) for each in own]
             described.rehearsed[gfx] = manifest.RehearsalNote(
                 archive_sha256=draft["sha256"],

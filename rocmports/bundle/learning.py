@@ -13,15 +13,17 @@ from rocmports.errors import Failed, Infra
 from rocmports.gpus.virtual.driver import OnWrongResults
 from rocmports.gpus.virtual.emulator import emulation
 from rocmports.plan.job import Job
-from rocmports.plan.steps import Command, Runtime
+from rocmports.plan.steps import Command, Output, Runtime
 from rocmports.plan.virtual_gpus import WAITING_LIMIT, on_emulated_gpus, on_virtual_gpus
 from rocmports.results.model import Rehearsed, Verdict
 
 ASKED = "its port asks for that"
 _Run = Callable[[Command], Verdict]
-_NAMES = ("see what is used", "rehearse the command"), ("try what is left", "rehearse the draft")
-"""Of the first and the second run of a command: as built, and from the archive."""
 _OF_THE_ARCHIVE = "Add what it lacks to the bundle, or name that in the command."
+_STOPPED = (
+    "Use a target that can be emulated, or leave --keep-used out. If it does all of its work "
+    "whatever the results, name it with no check of them, as under the bundle's `commands`."
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,20 +59,44 @@ def _seen(step: Command | None, runtime: Runtime) -> Rehearsed:
     return runtime.verdict(step).rehearsal if step else Rehearsed()
 
 
-def runs(
+def as_built(
     job: Job,
     command: Command,
     gfx: str,
     number: int,
     on_wrong_results: OnWrongResults,
-    like: Runs | None = None,
+    *,
+    always_finishes: bool,
 ) -> Runs:
-    """Return the runs of `command` as built, or else from the archive, `like` those as built."""
-    shown = like.shown if like else published(command)
+    """With `always_finishes`, a rehearsal is whole even if the command's reader rejects it."""
+    names = f"see what is used ({number})", f"rehearse the command ({number})"
+    return _runs(job, command, gfx, names, on_wrong_results, not always_finishes, None)
+
+
+def from_archive(job: Job, command: Command, number: int, original: Runs) -> Runs:
+    """Return the same runs as `original`, for its `command` from the archive."""
+    names = f"try what is left ({number})", f"rehearse the draft ({number})"
+    gpus = original.rehearsed.rehearsal
+    assert gpus
+    return _runs(
+        job, command, original.gfx, names, gpus.on_wrong_results, gpus.needs_right_output, original
+    )
+
+
+def _runs(
+    job: Job,
+    command: Command,
+    gfx: str,
+    names: tuple[str, str],
+    on_wrong_results: OnWrongResults,
+    needs_right_output: bool,
+    original: Runs | None,
+) -> Runs:
+    shown = original.shown if original else published(command)
     obstacle, emulated = _obstacle(job, command, gfx), None
-    first, second = (f"{job.label}/{gfx}/{name} ({number})" for name in _NAMES[like is not None])
+    first, second = (f"{job.label}/{gfx}/{name}" for name in names)
     command = replace(command, name=first, virtual_gpus=None)
-    subject = f"`{shown}` from the archive" if like else f"`{shown}`"
+    subject = f"`{shown}` from the archive" if original else f"`{shown}`"
     if not obstacle:
         emulated = on_emulated_gpus(command, job.rocm, [gfx], compiler=job.rocm.image)
         assert emulated.emulation
@@ -79,7 +105,7 @@ def runs(
             virtual_gpus=replace(
                 emulated.emulation, judged=False, summarised=True, sanitize=False, optional=False
             ),
-            conduct=partial(_emulate, subject, like.emulated if like else None),
+            conduct=partial(_emulate, subject, original.emulated if original else None),
         )
     rehearsed = on_virtual_gpus(
         replace(
@@ -88,15 +114,19 @@ def runs(
             needs=(*command.needs, *filter(None, [emulated])),
             read=None,
             heavy=False,
-            conduct=partial(_rehearse, subject, emulated),
+            conduct=partial(_rehearse, subject, emulated, command.read),
         ),
         job.rocm,
         [gfx],
         compiler=job.rocm.image,
         on_wrong_results=on_wrong_results,
-        checks_runtime=not like,
+        checks_runtime=not original,
         reported=False,
     )
+    assert rehearsed.rehearsal
+    advice = _OF_THE_ARCHIVE if original else _STOPPED
+    gpus = replace(rehearsed.rehearsal, advice=advice, needs_right_output=needs_right_output)
+    rehearsed = replace(rehearsed, virtual_gpus=gpus)
     return Runs(shown=shown, gfx=gfx, emulated=emulated, rehearsed=rehearsed, obstacle=obstacle)
 
 
@@ -137,20 +167,26 @@ def _emulate(
 
 
 def _rehearse(
-    subject: str, emulated: Command | None, runtime: Runtime, command: Command, run: _Run
+    subject: str,
+    emulated: Command | None,
+    read: Callable[[Output], Verdict] | None,
+    runtime: Runtime,
+    command: Command,
+    run: _Run,
 ) -> Verdict:
+    assert command.rehearsal
     if not _seen(emulated, runtime):
-        verdict = run(command)
-        problem = _problem(verdict) or verdict.rehearsal["ending"]
-        if problem and command.alone:
+        verdict = run(
+            replace(command, read=read) if command.rehearsal.needs_right_output else command
+        )
+        if problem := _problem(verdict) or verdict.rehearsal["ending"]:
+            advice = command.rehearsal.advice
+            said = f"{problem}." if advice[:-1] in problem else f"{problem}. {advice}"
+            if command.alone:
+                raise Failed(f"{subject} failed on a virtual {command.gfx}: {said}")
             raise Failed(
-                f"{subject} failed on a virtual {command.gfx}: {problem}. {_OF_THE_ARCHIVE}"
-            )
-        if problem:
-            raise Failed(
-                f"--keep-used needs a whole run on the GPU, but {subject} stopped early on a "
-                f"virtual {command.gfx}, which computes nothing: {problem}. Leave --keep-used out, "
-                "or name a command that checks no result."
+                f"--keep-used needs a whole run on the GPU, but {subject} may have stopped early "
+                f"on a virtual {command.gfx}, which computes nothing: {said}"
             )
         return Verdict(rehearsal=verdict.rehearsal)
     if command.alone:

@@ -36,6 +36,8 @@ def pack(
     needs: Iterable[Step] = (),
     tested: tuple[str, ...] = (),
     commands: Sequence[Command | tuple[Command, OnWrongResults]] = (),
+    always_finish: bool = False,
+    left_out: Sequence[str] = (),
 ) -> Call:
     """Write the self-contained archive of this cell's family in the cache: the first output.
 
@@ -44,7 +46,9 @@ def pack(
     manifest, what `needs` have shown. `commands` run the programs as they were built, and are made
     with no GPU. Only --keep-used runs them, to learn what the archive must keep. It emulates them,
     but for one that `job.rehearse` has made. One that exits, aborts or waits on wrong results goes
-    in a pair, such as `(command, "aborts")`.
+    in a pair, such as `(command, "aborts")`. Where one can only be rehearsed, its reader must
+    accept its output, unless `always_finish` says that they do all of their work whatever the
+    results. `left_out` names the GPU suites that no command stands for, and --keep-used warns.
     """
     folder = folder or job.settings.output / "dist"
     archive = PlannedArchive.of(job, Inputs.of(job, contents), stem or job.port.id, folder)
@@ -55,7 +59,9 @@ def pack(
         trials: list[keep_used.Trial] = [
             each if isinstance(each, tuple) else (each, "ignores") for each in every
         ]
-        _, step = keep_used.steps(job, archive, trials, needs=tuple(needs))
+        _, step = keep_used.steps(
+            job, archive, trials, needs=tuple(needs), always_finish=always_finish, left_out=left_out
+        )
     else:
         step = job.call(
             f"{job.family}/pack",

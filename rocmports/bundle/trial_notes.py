@@ -1,5 +1,6 @@
 """Records in the manifest beside an archive what its trials have shown, and no more."""
 
+import json
 from pathlib import Path
 
 from rocmports.bundle.contents import manifest
@@ -18,16 +19,16 @@ _EMULATED = (
 )
 
 
-def _unfinished(archive: Path, gfx: str, runtime: Runtime) -> Path:
-    """Return the folder that has a file for each rehearsal that this run began and did not pass."""
-    return runtime.folder.with_name(f"unfinished-rehearsals-{files.digest(archive, gfx)}")
+def _rehearsals(archive: Path, gfx: str, runtime: Runtime) -> Path:
+    """Return the folder with a file for each rehearsal of this run, empty until it passes."""
+    return runtime.folder.with_name(f"rehearsals-{files.digest(archive, gfx)}")
 
 
 def begin_rehearsal(archive: Path, gfx: str, name: str, runtime: Runtime) -> None:
     """Withdraw what the manifest says, since a rehearsal that fails records nothing."""
     with manifest.amending(archive) as described:
         described.rehearsed.pop(gfx, None)
-        folder = _unfinished(archive, gfx, runtime)
+        folder = _rehearsals(archive, gfx, runtime)
         folder.mkdir(exist_ok=True)
         (folder / name).touch()
 
@@ -37,14 +38,15 @@ def pass_rehearsal(
 ) -> None:
     """Say that the archive was rehearsed, once each of its rehearsals in this run has passed."""
     with manifest.amending(archive) as described:
-        folder = _unfinished(archive, gfx, runtime)
-        files.remove(folder / name)
-        if not any(folder.glob("*")):
-            files.remove(folder)
+        folder = _rehearsals(archive, gfx, runtime)
+        files.write_json(folder / name, {"kernels": seen["kernels"], "launches": seen["launches"]})
+        written = [path.read_bytes() for path in folder.iterdir()]
+        if all(written):
+            every = [json.loads(each) for each in written]
             described.rehearsed[gfx] = RehearsalNote(
                 archive_sha256=sha256,
-                kernels=len(seen["kernels"]),
-                launches=seen["launches"],
+                kernels=len({kernel for each in every for kernel in each["kernels"]}),
+                launches=sum(each["launches"] for each in every),
                 shows=_REHEARSED,
             )
 

@@ -8,21 +8,25 @@ from pathlib import Path, PurePosixPath
 
 from rocmports.binary import matching
 from rocmports.bundle import beside_rocm, flags, trial_notes
-from rocmports.bundle.as_a_user import as_a_user
+from rocmports.bundle.as_a_user import as_a_user, without_rocm
 from rocmports.bundle.beside_rocm import Installation
+from rocmports.bundle.comparison import difference
 from rocmports.bundle.contents import binary
 from rocmports.gpus.virtual.driver import OnWrongResults
 from rocmports.plan import select
 from rocmports.plan.job import Job
 from rocmports.plan.steps import TEST_FAILURE, Call, Command, Runtime, Step
 from rocmports.plan.virtual_gpus import on_virtual_gpus
-from rocmports.results.model import REHEARSAL, Case, Rehearsed, Verdict
+from rocmports.results.model import REHEARSAL, Case, Verdict
 from rocmports.system import files
 from rocmports.system.root import Root
-from rocmports.text import counted
 
 _LIST = "list"
 _ONLY_BUNDLED = "it works as built, but not with only the archive and the files that it is given"
+_DECLARE = (
+    "If it checks its results, which a virtual GPU does not compute, declare on-wrong-results: {}."
+)
+_ADD = "Add what it lacks to the bundle, or name that in the command."
 _LOAD_EVERYTHING = {"HIP_ENABLE_DEFERRED_LOADING": "0"}
 """With this, the runtime loads all of a library's GPU code at once, and not as it is launched."""
 
@@ -36,80 +40,104 @@ def rehearse(
     bundled: Command,
     on_wrong_results: OnWrongResults = "ignores",
     by_default: bool = False,
+    name: str = "",
+    wrapped: bool = False,
 ) -> list[Step]:
     """Return the steps that try an archive on a virtual GPU of this cell's target.
 
     `original` runs the program as it was built, and `bundled` runs it from the folder that
     `unpacked` makes of `packed`. Make both with no GPU. The second runs as `trial` describes, and
     must end as the first does, with the same kernels. Then the archive's other GPU code must load.
-    `by_default` says that the port's own task, and not the user, has named this suite.
+    `by_default` says that the port's own task, and not the user, has named this suite. `name`
+    tells several rehearsals of one archive apart. For `wrapped`, see `trial`.
     """
-    folder = unpacked.outputs[0]
+    folder, trimmed = unpacked.outputs[0], job.settings[flags.KEEP_USED]
     optional = job.settings.gpu_policy != "virtual" and (by_default or not _is_named(job))
+    subject = f"{name}: " if name else ""
 
-    original, bundled = (  # Nothing is computed, so nothing is read.
-        replace(each, read=None, failure_statuses=TEST_FAILURE) for each in (original, bundled)
-    )
+    def titled(action: str) -> str:
+        return f"{job.gfx}/{action} ({name})" if name else f"{job.gfx}/{action}"
 
-    def rehearsed(command: Command, name: str, **flags: bool) -> Command:
-        return on_virtual_gpus(
-            replace(command, name=f"{job.label}/{job.gfx}/{name}", heavy=False),
+    def rehearsed(command: Command, action: str, *, reported: bool = False) -> Command:
+        is_bundled = command.alone is not None
+        start = f"{subject}{_ONLY_BUNDLED}: " if reported else subject
+        unread = replace(  # Nothing is computed, so nothing is read.
+            command,
+            name=f"{job.label}/{titled(action)}",
+            heavy=False,
+            read=None,
+            failure_statuses=TEST_FAILURE,
+            conduct=partial(_with_failures_starting, start),
+        )
+        step = on_virtual_gpus(
+            unread,
             job.rocm,
             [job.gfx],
             compiler=job.rocm.image,
             on_wrong_results=on_wrong_results,
             optional=optional,
-            **flags,
+            checks_runtime=not is_bundled,
+            reported=reported,
         )
+        assert step.rehearsal
+        # Only a program that may stop on wrong results can hide another reason for stopping.
+        may_stop, advice = on_wrong_results != "ignores", _ADD if is_bundled else _DECLARE
+        gpus = replace(step.rehearsal, advice=advice, logs_inputs=may_stop)
+        return replace(step, virtual_gpus=gpus)
 
-    original = rehearsed(original, "rehearse as built", reported=False)
-    # After --keep-used, loading everything would hit dropped code, and abort the program.
-    trimmed = job.settings[flags.KEEP_USED]
-    if not trimmed:
-        bundled = replace(bundled, env={**bundled.env, **_LOAD_EVERYTHING})
-    name = files.digest(original.key, bundled.key)
+    as_built = rehearsed(original, "rehearse as built")
+    key = files.digest(as_built.key, bundled.argv, bundled.env)
     begun = Call(
-        name=f"{job.label}/{job.gfx}/begin the rehearsal",
-        function=partial(trial_notes.begin_rehearsal, packed.outputs[0], job.gfx, name),
+        name=f"{job.label}/{titled('begin the rehearsal')}",
+        function=partial(trial_notes.begin_rehearsal, packed.outputs[0], job.gfx, key),
         needs=(packed,),
     )
-    bundled = replace(
-        bundled, needs=(*bundled.needs, unpacked, begun, original), conduct=_with_a_hint
+    prepared = replace(
+        bundled,
+        needs=(*bundled.needs, unpacked, begun, as_built),
+        # After --keep-used, loading everything would hit dropped code, and abort the program.
+        env={**bundled.env, **({} if trimmed else _LOAD_EVERYTHING)},
     )
-    bundled = as_a_user(job, packed, job.without_rocm(bundled))
-    bundled = rehearsed(bundled, "rehearse the bundle", checks_runtime=False)
-    assert bundled.rehearsal
+    tried = rehearsed(_alone(job, packed, prepared, wrapped), "rehearse the bundle", reported=True)
+    assert tried.rehearsal
 
-    listing = job.workspace / f"other-code-{files.digest(bundled.key)}"
+    listing = job.workspace / f"other-code-{files.digest(tried.key)}"
     listed = job.call(
-        f"{job.gfx}/list the bundle's other code",
-        partial(_list_unused_code, folder, job.gfx, bundled, listing, trimmed),
-        needs=[bundled],
+        titled("list the bundle's other code"),
+        partial(_list_unused_code, folder, job.gfx, tried, listing, trimmed),
+        needs=[tried],
         workspace=job.workspace,
     )
     runtime = folder / "lib/libamdhip64.so"
-    loader = job.command(
+    load = job.command(
         "load",
-        *(bundled.rehearsal.checker, runtime, bundled.rehearsal.test_kernel, listing / _LIST),
+        *(tried.rehearsal.checker, runtime, tried.rehearsal.test_kernel, listing / _LIST),
         env={**_LOAD_EVERYTHING, "LD_LIBRARY_PATH": folder / "lib"},
         needs=[listed],
     )
-    loader = as_a_user(job, packed, job.without_rocm(loader), listing)
-    loader = rehearsed(loader, "load the bundle's other code", checks_runtime=False, reported=False)
-    installed = Installation.of(job)
-    compared = job.call(
-        f"{job.gfx}/record the rehearsal",
-        partial(_compare_and_record, packed, name, original, bundled, loader, installed),
-        needs=[packed, original, bundled, loader],
+    loader = rehearsed(
+        as_a_user(job, packed, job.without_rocm(load), listing), "load the bundle's other code"
     )
-    return [packed, begun, original, bundled, loader, compared]
+    installed = Installation.of(job, in_its_image=wrapped)
+    compared = job.call(
+        titled("record the rehearsal"),
+        partial(_compare_and_record, packed, key, subject, as_built, tried, loader, installed),
+        needs=[packed, as_built, tried, loader],
+    )
+    return [packed, begun, as_built, tried, loader, compared]
 
 
-def _with_a_hint(runtime: Runtime, command: Command, run: Callable[[Command], Verdict]) -> Verdict:
+def _alone(job: Job, packed: Step, command: Command, wrapped: bool) -> Command:
+    return as_a_user(job, packed, without_rocm(job, command, wrapped=wrapped))
+
+
+def _with_failures_starting(
+    start: str, runtime: Runtime, command: Command, run: Callable[[Command], Verdict]
+) -> Verdict:
     verdict = run(command)
     for case in verdict.cases:
         if case.outcome == "failed":
-            case.message = f"{_ONLY_BUNDLED}: {case.message}"
+            case.message = start + case.message
     return verdict
 
 
@@ -123,7 +151,8 @@ def _list_unused_code(
 ) -> None:
     """Write the checker's list of the libraries and code objects that the program never loaded.
 
-    With `one_by_one`, each code object of each library is copied out and listed.
+    A program cannot be opened as a library is, so its code objects are copied out and listed.
+    With `one_by_one`, so are those of each library.
     """
     used = {
         PurePosixPath(name).name for name in runtime.verdict(bundled).rehearsal.get("files", ())
@@ -138,45 +167,22 @@ def _list_unused_code(
             xnack = {target for target in found.targets if "xnack+" in target}
             if not any(matching.serves(target, gfx) for target in {*found.targets} - xnack):
                 continue
-            if one_by_one and not found.is_code_object:
+            if not found.is_code_object and (one_by_one or ".so" not in relative.name):
                 for code in binary.code_objects(root, found, gfx, but={*xnack, matching.SPIRV}):
                     name = f"{relative.name}-{len(entries)}.co"
                     (scratch / name).write_bytes(code)
                     entries.append(f"C{runtime.inside(listing / name)}\0")
-            elif relative.name not in used and (found.is_code_object or ".so" in relative.name):
+            elif relative.name not in used:
                 kind = "C" if found.is_code_object else "L"
                 entries.append(f"{kind}{runtime.inside(folder / relative)}\0")
         (scratch / _LIST).write_bytes(os.fsencode("".join(entries)))
     runtime.say(f"{len(entries)} files of GPU code are left to load")
 
 
-def difference(before: Rehearsed, after: Rehearsed) -> str:
-    """Return how a bundle's run differs from the one as built, if it does.
-
-    How often a kernel is launched is not compared, since a program may run for a fixed time.
-    """
-    lost = [name for name in before["kernels"] if name not in after["kernels"]]
-    new = [name for name in after["kernels"] if name not in before["kernels"]]
-    if before["ending"] != after["ending"]:
-        ends = (each["ending"] or "it exited with status 0" for each in (after, before))
-        problem = "the bundle ends otherwise ({}) than the program as built ({})".format(*ends)
-    elif lost:
-        problem = f"the bundle does not launch {_some(lost)}, which the program does as built"
-    elif new:
-        problem = f"the bundle launches {_some(new)}, which the program does not as built"
-    else:
-        return ""
-    return f"{problem}. Check that it holds every plugin and file that the program opens by name."
-
-
-def _some(kernels: list[str]) -> str:
-    others = f" and {counted(len(kernels) - 1, 'other kernel')}" if kernels[1:] else ""
-    return kernels[0][:200] + others
-
-
 def _compare_and_record(
     packed: Step,
-    name: str,
+    key: str,
+    subject: str,
     original: Step,
     bundled: Command,
     loader: Step,
@@ -188,23 +194,32 @@ def _compare_and_record(
         return Verdict()  # The virtual GPU fell short, and the cell says so.
     borrowed = installed.complaint([*after["files"], *loaded["files"]]) if installed else ""
     if message := borrowed or difference(before, after):
-        return Verdict(cases=[Case(REHEARSAL, "failed", message=message)])
+        return Verdict(cases=[Case(REHEARSAL, "failed", message=subject + message)])
     (archive,) = runtime.verdict(packed).archives
     trial_notes.pass_rehearsal(
-        packed.outputs[0], archive["sha256"], bundled.gfx, name, after, runtime
+        packed.outputs[0], archive["sha256"], bundled.gfx, key, after, runtime
     )
     return Verdict()
 
 
-def trial(job: Job, packed: Step, command: Command, original: Command | None = None) -> Command:
+def trial(
+    job: Job,
+    packed: Step,
+    command: Command,
+    original: Command | None = None,
+    *,
+    wrapped: bool = False,
+) -> Command:
     """Return `command`, which runs a program of the archive `packed`, as a user would run it.
 
     It has no ROCm, an empty folder, and of the build only the files that its words and variables
     name. On the host or in a user's image, it fails if it loads a library of the installed ROCm.
     On an emulated GPU it must launch the kernels of `original`, the same test of the program as
     built. If it passes there, the manifest beside the archive says so under `emulated`.
+    `wrapped` says that a tool of the port's image, such as mpirun, starts the program. The command
+    then stays in that image, and fails if it loads a library of the ROCm there.
     """
-    command = beside_rocm.watched(job, as_a_user(job, packed, job.without_rocm(command)))
+    command = beside_rocm.watched(job, _alone(job, packed, command, wrapped), in_its_image=wrapped)
     if not command.emulation:
         return command
     if original and original.emulation:

@@ -6,7 +6,10 @@ from pathlib import Path
 
 SEPARATORS = re.compile(r"([\s=,:;@]+)")
 """What may stand between a file's name and the rest of its word."""
-SEARCH_PATHS = ("PATH", "LD_LIBRARY_PATH")
+SEARCH_PATHS = (
+    *("PATH", "LD_LIBRARY_PATH", "LIBRARY_PATH", "CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"),
+    *("PYTHONPATH", "PERL5LIB", "CLASSPATH", "QT_PLUGIN_PATH", "GST_PLUGIN_PATH"),
+)
 """These variables say where code is looked for, and name no input."""
 
 

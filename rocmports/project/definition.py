@@ -1,7 +1,7 @@
 """What a port that is written in YAML may say. The checks and the JSON schema both follow this."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -263,12 +263,21 @@ class BundleDefinition:
     def __post_init__(self) -> None:
         if not self.programs and not self.libraries:
             raise BadInput("a bundle needs programs or libraries. Name some: programs: [mine].")
-        for program, *_ in self.commands:
-            if not self.holds(program):
-                raise BadInput(f"the command {program} is none of the programs. Add it to them.")
+        for command in self.commands:
+            if self.place_in(command) is None:
+                raise BadInput(f"the command {command[0]} is none of the programs. Add it to them.")
 
-    def holds(self, program: str) -> bool:
-        return Path(program).name in (Path(own).name for own in self.programs)
+    def place_in(self, command: Sequence[str] | None) -> int | None:
+        """Return which word of a command is one of the programs. Those before it are a wrapper.
+
+        After a wrapper, only a path counts, since a bare name may be any argument.
+        """
+        names = {Path(own).name for own in self.programs}
+        for number, word in enumerate(command or ()):
+            is_path = word.startswith(("{build}/", "./")) or ("/" in word and word in self.programs)
+            if Path(word).name in names and (number == 0 or is_path):
+                return number
+        return None
 
     @property
     def words(self) -> list[str]:

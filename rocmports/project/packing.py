@@ -1,6 +1,6 @@
 """The audit, the bundle, its trials and the wheels of a port that is written in YAML."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -71,30 +71,57 @@ def keep_wheels(project: Project) -> Iterator[Step]:
     yield publish(job, wheels.build.step, pattern, folder / "*.whl", needs=checks)
 
 
-def _trials(project: Project) -> list[SuiteDefinition]:
+def _gpu_suites(project: Project) -> dict[str, SuiteDefinition]:
+    """Return the default GPU suites, each in its shortest form."""
+    return {
+        name: replace(suite, run=suite.evidence_run, expect="") if suite.evidence_run else suite
+        for name, suite in project.port.suites.items()
+        if suite.gpu and suite.default
+    }
+
+
+def _trials(project: Project) -> dict[str, SuiteDefinition]:
     """Return the suites to rehearse the bundle with, and to keep its code for."""
     defined = _defined(project)
-    shortened = (
-        replace(suite, run=suite.evidence_run, expect="") if suite.evidence_run else suite
-        for suite in project.port.suites.values()
-    )
-    suites = [s for s in shortened if s.gpu and s.default and s.run and defined.holds(s.run[0])]
+    suites = {n: s for n, s in _gpu_suites(project).items() if defined.place_in(s.run) is not None}
     if defined.commands or not suites:
-        suites = [
-            SuiteDefinition(run=command, on_wrong_results=defined.on_wrong_results)
-            for command in defined.commands or [(program,) for program in defined.programs[:1]]
-        ]
-    plain = [replace(s, gpu=False, emulate=False, metrics={}, evidence_run=()) for s in suites]
-    return [suite for number, suite in enumerate(plain) if suite not in plain[:number]]
+        commands = defined.commands or [(program,) for program in defined.programs[:1]]
+        suites = {
+            f"command {n}": SuiteDefinition(run=command, on_wrong_results=defined.on_wrong_results)
+            for n, command in enumerate(commands, 1)
+        }
+    distinct: dict[str, SuiteDefinition] = {}
+    for name, suite in suites.items():
+        plain = replace(suite, gpu=False, emulate=False, metrics={}, evidence_run=())
+        if plain not in distinct.values():
+            distinct[name] = plain
+    return distinct
+
+
+def _left_out(project: Project) -> list[str]:
+    """Return the default GPU suites whose command is that of no trial."""
+    tried = [suite.run for suite in _trials(project).values()]
+    return [name for name, suite in _gpu_suites(project).items() if suite.run not in tried]
+
+
+def _split(project: Project, suite: SuiteDefinition) -> tuple[Sequence[str], str, Sequence[str]]:
+    """Return a suite's wrapper, the name of the bundle's program, and its arguments."""
+    place = _defined(project).place_in(suite.run)
+    assert suite.run and place is not None
+    return suite.run[:place], Path(suite.run[place]).name, suite.run[place + 1 :]
+
+
+def _is_wrapped(project: Project, suite: SuiteDefinition) -> bool:
+    return bool(_defined(project).place_in(suite.run))
 
 
 def _command(project: Project, suite: SuiteDefinition, program: Arg, needs: list[Step]) -> Command:
-    """Return the whole command of a suite, with `program` in the place of its first word."""
-    assert suite.run
+    """Return the whole command of a suite, with `program` in the place of the bundle's."""
+    wrapper, _, arguments = _split(project, suite)
     own = testing.program(suite, project)
     return project.job.command(
         project.job.suite,
-        *(program, *project.words(suite.run[1:])),
+        *(*project.words(wrapper), program, *project.words(arguments)),
         needs=needs,
         env=own.env,
         cwd=own.cwd,
@@ -107,17 +134,16 @@ def _command(project: Project, suite: SuiteDefinition, program: Arg, needs: list
 
 
 def _as_built(project: Project, suite: SuiteDefinition) -> Command:
-    assert suite.run
     contents, needs = _contents(project)
-    name = Path(suite.run[0]).name
+    _, name, _ = _split(project, suite)
     named = dict(zip(_defined(project).programs, contents.programs, strict=True))
     program = next(place for text, place in named.items() if Path(text).name == name)
     return _command(project, suite, program, needs)
 
 
 def _bundled(project: Project, suite: SuiteDefinition, unpacked: Step) -> Command:
-    assert suite.run
-    launcher = unpacked.outputs[0] / "bin" / str(project.word(Path(suite.run[0]).name))
+    _, name, _ = _split(project, suite)
+    launcher = unpacked.outputs[0] / "bin" / str(project.word(name))
     return _command(project, suite, launcher, [unpacked])
 
 
@@ -128,8 +154,10 @@ def pack(project: Project) -> Step:
     contents, needs = _contents(project)
     # All cells of a family must describe the same step.
     shared = replace(project, job=replace(job, suite="run", gfx=job.family_targets[0]))
-    commands = [(_as_built(shared, suite), suite.on_wrong_results) for suite in _trials(project)]
-    return bundle.pack(job, contents, needs=needs, commands=commands)
+    commands = [
+        (_as_built(shared, suite), suite.on_wrong_results) for suite in _trials(project).values()
+    ]
+    return bundle.pack(job, contents, needs=needs, commands=commands, left_out=_left_out(project))
 
 
 def quick_suites(port: PortDefinition) -> dict[str, SuiteDefinition]:
@@ -138,7 +166,7 @@ def quick_suites(port: PortDefinition) -> dict[str, SuiteDefinition]:
         name: suite
         for name, suite in port.suites.items()
         if suite.emulate and suite.default and suite.run
-        if port.bundle and port.bundle.holds(suite.run[0])
+        if port.bundle and port.bundle.place_in(suite.run) is not None
     }
 
 
@@ -152,13 +180,15 @@ def try_on_gpu(project: Project) -> Iterator[Step]:
             test = replace(suite, metrics={}, evidence_run=())
             command = _bundled(named, test, unpacked)
             command = replace(command, name=f"{command.name} from the bundle")
-            yield bundle.trial(job, packed, command, _as_built(named, test))
+            yield bundle.trial(
+                job, packed, command, _as_built(named, test), wrapped=_is_wrapped(named, test)
+            )
 
 
 def rehearse(project: Project) -> Iterator[Step]:
     packed = pack(project)
     unpacked = bundle.unpack(project.job, packed)
-    for suite in _trials(project):
+    for name, suite in _trials(project).items():
         yield from bundle.rehearse(
             project.job,
             packed,
@@ -166,4 +196,6 @@ def rehearse(project: Project) -> Iterator[Step]:
             original=_as_built(project, suite),
             bundled=_bundled(project, suite, unpacked),
             on_wrong_results=suite.on_wrong_results,
+            name=name,
+            wrapped=_is_wrapped(project, suite),
         )

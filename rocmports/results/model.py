@@ -83,6 +83,12 @@ class Rehearsed(TypedDict, total=False):
     files: list[str]
     ending: str
     """How the program stopped, if it did not exit with status 0."""
+    read: list[str]
+    """The files that it read, if a trial of a bundle asked for that."""
+    absent: list[str]
+    """The files that it looked for in vain, likewise."""
+    absent_at_the_end: list[str]
+    """Those of them that it looked for after its last launch."""
     not_served: str
     """Why the virtual GPU could not run it, where that is no error."""
 

@@ -31,6 +31,8 @@ class NamedInputs:
     absolute: set[Path] = field(default_factory=set)
     relative: set[Path] = field(default_factory=set)
     """What it names below `origin`. Such a word may mean something else, so it stays as it is."""
+    crossed: set[Path] = field(default_factory=set)
+    """The folders that a name enters and leaves again, as `a/../b` does."""
 
     def moved(self, argv: Sequence[Arg]) -> list[Arg]:
         return [self.move(word) for word in argv]
@@ -41,6 +43,8 @@ class NamedInputs:
                 return word
             below = (normal(self.origin / name) for name in names_in(word))
             self.relative.update(path for path in below if self.origin in path.parents)
+            for name in names_in(word):
+                self._cross(self.origin / name)
             word = self._anchored(word, self.origin)
         pieces = parts(word)
         moved = [
@@ -49,11 +53,15 @@ class NamedInputs:
         ]
         return moved[0] if len(moved) == 1 else join(*moved)
 
+    def _cross(self, path: Path) -> None:
+        left = (each.parent for each in (path, *path.parents) if each.name == "..")
+        self.crossed.update(map(normal, left))
+
     def _anchored(self, word: str, origin: Path) -> Arg:
         """Return a word in which `.` and each `../NAME` have become the paths that they mean."""
 
         def path_of(name: str) -> Path | None:
-            if name.rstrip("/") not in (".", "..") and not name.startswith("../"):
+            if name.rstrip("/") != "." and normal(name).parts[:1] != ("..",):
                 return None
             path = normal(origin / name)
             is_there = path == origin or self.is_hidden(path) or not self.layout
@@ -65,18 +73,20 @@ class NamedInputs:
         if path := path_of(value):
             return join(flag + equals, path)
         pieces = SEPARATORS.split(word)
-        return join(*((piece.startswith("../") and path_of(piece)) or piece for piece in pieces))
+        return join(*(("../" in piece and path_of(piece)) or piece for piece in pieces))
 
     def _move(self, path: Path, following: str | Path) -> Path:
         """A name may go on in the next piece of its word, as in `{build}/model.bin`."""
-        named, workspace = [normal(path)], self.workspace
+        written, workspace = [path], self.workspace
         if isinstance(following, str) and following.startswith("/"):
             ends = following, SEPARATORS.split(following)[0]
-            named = [normal(f"{path}{end}") for end in ends]
+            written = [Path(f"{path}{end}") for end in ends]
+        named = [normal(each) for each in written]
         found = next((each for each in named if self._exists(each)), named[-1])
         if not (self.is_hidden(found) and is_in(path, [workspace])):
             return path
         self.absolute.add(found)
+        self._cross(written[named.index(found)])
         return self.inputs / path.relative_to(workspace)
 
     def _real(self, path: Path) -> Path:
@@ -96,9 +106,10 @@ class NamedInputs:
         """Copy what is named below `top` to `folder`. An output gets the folder that it lies in."""
         for path in outermost(filter(self._exists, named)):
             self._copy(path, folder / path.relative_to(top))
-        for path in named - {top}:
-            if self._exists(path.parent) and self._real(path.parent).is_dir():
-                (folder / path.parent.relative_to(top)).mkdir(parents=True, exist_ok=True)
+        crossed = (path for path in self.crossed if top in path.parents)
+        for path in (*(each.parent for each in named - {top}), *crossed):
+            if self._exists(path) and self._real(path).is_dir():
+                (folder / path.relative_to(top)).mkdir(parents=True, exist_ok=True)
 
     def _copy(self, path: Path, copy: Path, *, with_links: bool = True) -> None:
         real = self._real(path)

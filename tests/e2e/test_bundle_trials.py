@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from rocmports.gpus.virtual import trace
+from rocmports.scheduler.command import TRACE
 from tests.helpers.lone_bundle import EXPECTED, with_lone_port
 from tests.support import Cli, outcomes, write
 
@@ -28,10 +30,14 @@ PROGRAM = r"""
             first<<<1, 1>>>(p);
             (void)hipMemcpy(&result, p, 4, hipMemcpyDeviceToHost);
         } while (std::chrono::steady_clock::now() < end);
-        bool has_extra = fopen(BUILD "/extra.bin", "r");
+        bool has_extra = how != "starts" && how != "sound" && fopen(BUILD "/extra.bin", "r");
         if (how == "optional" && has_extra) second<<<1, 1>>>(p);
         if (how == "late" && has_extra && result == 42) second<<<1, 1>>>(p);
         (void)hipDeviceSynchronize();
+        if (how == "checks") return !has_extra || result != 42;
+        if (how == "starts") return system(BUILD "/tool") || result != 42;
+        if (how == "sound") return result != 42;
+        if (result == 42) puts("PASSED");
         return how == "needed" && !has_extra;
     }
 """
@@ -39,7 +45,7 @@ PORT = """
     ports:
       - id: app
         source: source
-        build: {run: [[hipcc, '-DBUILD="{build}"', app.hip, -o, app]]}
+        build: {run: [[hipcc, '-DBUILD="{build}"', app.hip, -o, app], [cp, /bin/true, tool]]}
         bundle: {programs: [app]}
         suites:
 """
@@ -55,12 +61,13 @@ def cli(tmp_path_factory):
     return cli
 
 
-def tried(cli, suite, *ways, more="emulate: true", status=0):
+def tried(cli, suite, *ways, more="emulate: true", status=0, wrapper=""):
     """Return the cell of `suite` and the manifest, with a GPU suite for each way to run."""
     lines = (
         f"{' ' * 10}{how}: {SUITE.replace('HOW', how).replace('MORE', more)}\n" for how in ways
     )
-    write(cli.cwd / "rocm-ports.yaml", PORT + "".join(lines))
+    suites = "".join(lines).replace("{run: [", "{run: [" + wrapper)
+    write(cli.cwd / "rocm-ports.yaml", PORT + suites)
     cell = cli.cells("app.test", *ROCM, f"--suite={suite}", status=status)[suite]
     return cell, json.loads(Path(cell["archives"][0]["manifest"]).read_text())
 
@@ -82,6 +89,73 @@ def test_a_bundle_must_end_as_the_program_does(cli, declared):
     )
     assert "status 1" in cell["reason"] and "as built" in cell["reason"]
     assert "rehearsed" not in described
+
+
+@pytest.mark.extended
+def test_a_lacking_file_does_not_pass_for_a_wrong_result(cli):
+    ways = "checks", "starts", "sound"
+    cell, _ = tried(cli, "rehearse", *ways, more="on-wrong-results: exits", status=1)
+    assert sorted(case["message"].partition(",")[0] for case in cell["cases"]) == [
+        "checks: the bundle looks in vain for extra.bin",
+        "starts: the bundle looks in vain for tool",
+    ]
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize(
+    ("how", "advice"), [("needed", "Add what it lacks"), ("sound", "declare on-wrong-results")]
+)
+def test_the_advice_is_one_that_mends_the_suite(cli, how, advice):
+    cell, _ = tried(cli, "rehearse", how, status=1)
+    assert cell["reason"].startswith(f"{how}: ") and advice in cell["reason"]
+    assert "emulate" not in cell["reason"]
+
+
+@pytest.mark.extended
+def test_a_wrapped_program_is_tried_and_the_manifest_counts_every_command(cli):
+    wrapper = "env, 'LD_LIBRARY_PATH={build}', timeout, '60', "
+    cell, described = tried(cli, "rehearse", "timed", "late", wrapper=wrapper)
+    assert described["rehearsed"]["gfx1100"]["launches"] == cell["rehearsal"]["launches"]
+    cell, _ = tried(cli, "bundle-gpu", "timed", "needed", wrapper=wrapper, status=1)
+    found = {case["name"]: case["outcome"] for case in cell["cases"]}
+    assert found == {"timed": "passed", "needed": "failed"}
+
+
+@pytest.mark.extended
+def test_named_files_of_the_ports_image_are_copied(cli):
+    suites = """
+          etc: {run: ['{build}/app', timed, /etc/python3/debian_config], gpu: true}
+          cwd: {run: ['{build}/app', timed, debian_defaults], cwd: /usr/share/python3, gpu: true}
+        env: {USE_GPU: '1'}
+    """
+    write(cli.cwd / "rocm-ports.yaml", PORT.rstrip() + suites)
+    assert outcomes(cli.cells("app.test", *ROCM, "--suite=rehearse")) == {"rehearse": "rehearsed"}
+
+
+@pytest.mark.extended
+def test_keep_used_needs_the_expected_output_of_a_rehearsal(cli):
+    flags = "app.bundle", *ROCM, "--suite=bundle", "--keep-used", "--gpu-policy=virtual"
+    suite = SUITE.replace("HOW", "timed").replace("MORE", "expect: PASSED")
+    port = f"{PORT}{' ' * 10}timed: {suite}\n"
+    write(cli.cwd / "rocm-ports.yaml", port)
+    cell = cli.cells(*flags, status=1)["bundle"]
+    assert "matches 'PASSED'" in cell["reason"] and not cell.get("archives")
+
+    command = "[env, USE_GPU=1, '{build}/app', timed, data/model.bin]"
+    write(cli.cwd / "rocm-ports.yaml", port.replace("[app]}", f"[app], commands: [{command}]}}"))
+    assert cli.cells(*flags, "--format=tar.zst")["bundle"]["archives"]
+    assert "learnt nothing from the GPU suite timed" in "".join(cli.record()["warnings"])
+
+
+@pytest.mark.extended
+def test_the_code_of_a_program_that_no_command_runs_is_loaded(cli):
+    build = "[hipcc, '-DBUILD=\"\"', app.hip, -o, tool]"
+    port = PORT.replace("[cp, /bin/true, tool]", build).replace("[app]}", "[app, tool]}")
+    suite = SUITE.replace("HOW", "timed").replace(", MORE", "")
+    write(cli.cwd / "rocm-ports.yaml", f"{port}{' ' * 10}timed: {suite}\n")
+    folder = cli.cwd / cli.json("app.test", *ROCM, "--suite=rehearse")["run_dir"]
+    (log,) = folder.glob(f"**/*load-the-bundle*/**/{TRACE}")
+    assert any("tool-" in name for name in trace.read(log).files)
 
 
 @pytest.mark.extended

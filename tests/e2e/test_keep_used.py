@@ -51,7 +51,7 @@ def test_it_launches_the_same_kernels_at_a_size_that_it_was_not_made_for(cli, ar
     assert before["rehearsal"]["kernels"] == after["rehearsal"]["kernels"]
     assert after["kernels"] == 2 and END in log and "amdgpu.ids" not in log
     described = json.loads(Path(archive["manifest"]).read_text())
-    assert described["rehearsed"]["gfx1100"]["archive_sha256"] == archive["sha256"]
+    assert "rehearsed" not in described and "ran on an emulated" in described["tested"][-1]
     assert described["keep_used"]["commands"] == ["sgemm 256 transposed"]
 
 

@@ -24,6 +24,7 @@ MAIN = r"""
         if (!strcmp(how, "compiled")) return lacks(BUILD, "/model.bin");
         if (!strcmp(how, "plugin")) return !dlopen(BUILD "/libplugin.so", RTLD_NOW);
         if (!strcmp(how, "search")) return !dlopen("libplugin.so", RTLD_NOW);
+        if (!strcmp(how, "start")) return system(words[2]) != 0;
         if (!strcmp(how, "variable")) return lacks("", getenv("MODEL"));
         if (!strcmp(how, "folder")) return lacks(words[2], "/model.bin");
         if (!strcmp(how, "write")) return !fopen(words[2], "w");
@@ -36,7 +37,8 @@ MAIN = r"""
 BUILD = """
     cc "-DBUILD=\\"$PWD\\"" main.c -o app -ldl
     cc -shared -xc /dev/null -o libplugin.so
-    mkdir data linked results
+    cp /bin/true tool
+    mkdir data data/inner linked results
     for name in model.bin data/model.bin 'my model.bin' ../beside.bin; do
         printf weights > "$name"
     done
@@ -78,6 +80,10 @@ NAMED = {
     "upwards": (["word", "../beside.bin"], {}),
     "list": (["list", "data/model.bin,../beside.bin"], {}),
     "variable": (["variable"], {"MODEL": "./data/model.bin"}),
+    "inner-dots": (["word", "data/inner/../model.bin"], {}),
+    "absolute-dots": (["word", "BUILD/data/inner/../model.bin"], {}),
+    "dots-upwards": (["word", "data/../../beside.bin"], {}),
+    "own-program": (["start", "app word model.bin"], {"PATH": "BUILD:/usr/bin:/bin"}),
     "link": (["word", "link.bin"], {}),
     "folder": (["folder", "linked"], {}),
     "dot": (["folder", "."], {}),
@@ -88,6 +94,7 @@ UNNAMED = {
     "implicit": (["here", ".", "data"], {}),
     "compiled-in": (["compiled", "BUILD"], {}),
     "plugin": (["plugin"], {}),
+    "other-program": (["start", "$TOOL"], {"PATH": "BUILD:/usr/bin:/bin", "TOOL": "tool"}),
     "search-path": (["search"], {"LD_LIBRARY_PATH": "/absent:BUILD"}),
 }
 EXPECTED = dict.fromkeys(NAMED, "passed") | dict.fromkeys(UNNAMED, "failed")

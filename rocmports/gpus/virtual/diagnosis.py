@@ -52,6 +52,7 @@ class Ending:
     on_wrong_results: OnWrongResults = "ignores"
     refused: str = ""
     """A launch that the runtime refused, and that no test accounts for."""
+    advice: str = EMULATE
 
     @property
     def trace(self) -> Trace:
@@ -121,7 +122,7 @@ class Ending:
         for process in self._crashed():
             has_given_up = process.has_launched and process.signal == signal.SIGABRT
             if not (has_given_up and may_abort):
-                remedy = absent or (EMULATE.format("aborts") if has_given_up else "")
+                remedy = absent or (self.advice.format("aborts") if has_given_up else "")
                 return self._describe_crash(process, remedy)
         return ""
 
@@ -148,7 +149,7 @@ class Ending:
             return ""
         return self._with_last_lines(
             f"it ran out of time after {len(self.trace.launches)} launches. Raise --timeout. "
-            + EMULATE.format("waits")
+            + self.advice.format("waits")
         )
 
     def _no_kernel(self) -> str:
@@ -187,7 +188,7 @@ class Ending:
         if not status or (idle and len(self.trace.processes) > 1):
             process = (idle or exited)[0]
             subject, status = process.name, process.status
-        remedy = "It had launched no kernel." if idle else absent or EMULATE.format("exits")
+        remedy = "It had launched no kernel." if idle else absent or self.advice.format("exits")
         cause = loading.meaning_of(printed.last_words(self.loading.printed))
         return self._with_last_lines(
             cause or f"{subject} exited with status {status}{self._said()}. {remedy}"

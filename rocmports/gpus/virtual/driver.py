@@ -84,9 +84,17 @@ class Rehearsal(VirtualGpus):
     """False if an earlier rehearsal has shown that the virtual GPU serves this runtime."""
     reported: bool = True
     """False to leave its kernels out of the cell's result."""
+    advice: str = ""
+    """What to do about an end that wrong results may explain, if not to emulate the program.
+    `{}` in it stands for the value of `on_wrong_results` that would allow that end."""
+    logs_inputs: bool = False
+    """Whether to tell which files it read, and which it looked for in vain."""
+    needs_right_output: bool = False
+    """Whether an output that the command's reader rejects counts as an early end."""
 
     def variables(self, log: Path) -> dict[str, Word]:
-        return {**super().variables(log), "VGPU_REHEARSAL": "1"}
+        inputs = {"VGPU_INPUTS": "1"} if self.logs_inputs else {}
+        return {**super().variables(log), "VGPU_REHEARSAL": "1", **inputs}
 
 
 def gpus_of(targets: Sequence[str]) -> list[Gpu]:

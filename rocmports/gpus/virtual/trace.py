@@ -95,6 +95,11 @@ class Trace:
     missed: list[str] = field(default_factory=list)
     """Such files that were looked for and absent, and the libraries that dlopen did not find.
     A search makes harmless misses too."""
+    read: list[str] = field(default_factory=list)
+    """With VGPU_INPUTS, every file that was read, and every program that was started."""
+    absent: dict[str, int] = field(default_factory=dict)
+    """What was last looked for in vain after how many launches. That is `missed`, and with
+    VGPU_INPUTS any other file."""
     load_errors: list[str] = field(default_factory=list)
     """Code that the runtime was asked for and could not load, as `FILE (REASON)`."""
     made: list[str] = field(default_factory=list)
@@ -132,7 +137,7 @@ class _Reader:
         self.texts = {
             "open": trace.files,
             "map": trace.files,
-            "miss": trace.missed,
+            "read": trace.read,
             "made": trace.made,
             "module": self.modules,
             "unanswered": trace.unanswered,
@@ -154,6 +159,10 @@ class _Reader:
                 self.sent_to_groups.add(number)
             case _, [id, first, second] if kind in _OF_A_PROCESS:
                 trace.processes.setdefault(id, Process()).note(kind, first, second)
+            case "miss" | "absent", [path]:
+                trace.absent[path] = len(trace.launches)
+                if kind == "miss":
+                    trace.missed.append(path)
             case _, [text] if kind in self.texts:
                 self.texts[kind].append(text)
             case _:
@@ -182,7 +191,7 @@ class _Reader:
         loaded = {_XNACK.sub("", path) for path in self.modules}
         lost = (each for each in self.failed_modules if _XNACK.sub("", each[0]) not in loaded)
         trace.load_errors += (f"{path} ({reason})" for path, reason in lost)
-        others = trace.code_objects, trace.load_errors, trace.shortfalls
+        others = trace.missed, trace.code_objects, trace.load_errors, trace.shortfalls
         for items in (*self.texts.values(), *others):
             items[:] = dict.fromkeys(items)
         return trace

@@ -59,7 +59,8 @@ AS_PYTHON = """
         (contents, step), unpacked = found(job), bundle.unpack(job, pack(job))
         original = run(job, *contents.programs, step)
         bundled = run(job, unpacked.outputs[0] / "bin/scale", unpacked)
-        return bundle.rehearse(job, pack(job), unpacked, original=original, bundled=bundled)
+        commands = {"original": original, "bundled": bundled}
+        return bundle.rehearse(job, pack(job), unpacked, **commands, name="triad")
 
     PORT = Port(
         id="mine",

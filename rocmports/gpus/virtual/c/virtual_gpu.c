@@ -4,6 +4,7 @@
    VGPU_ROOT          the made-up machine that topology.py wrote
    VGPU_LOG           the file that every process appends to; trace.py reads it
    VGPU_DEBUG         if set, each ioctl is logged too
+   VGPU_INPUTS        if not empty, so is each file that is read, or looked for in vain
    VGPU_EMULATOR_32   the emulator for waves of 32 lanes, and
    VGPU_EMULATOR_64   that for 64; with neither, kernels compute nothing
    VGPU_REHEARSAL     if not empty, the emulator runs only the runtime's own copies and fills

@@ -92,7 +92,7 @@ struct settings {
     char root[PATH_MAX], log[PATH_MAX];
     char emulators[2][PATH_MAX]; /* For waves of 32 and of 64 lanes. */
     bool emulates;               /* Whether they run the program's kernels too. */
-    bool debug, sanitize;
+    bool debug, sanitize, logs_inputs;
     int threads;
 };
 extern struct gpu gpus[MAX_GPUS];
@@ -118,6 +118,7 @@ extern PER_THREAD char last_code_file[1024];
 void redirect(struct path *path, int at, const char *given, bool follow_links);
 bool real_path(int at, const char *given, char room[PATH_MAX]);
 void record_file(const struct path *path, bool found, bool opening);
+void record_input(int at, const char *given, bool found);
 void record_made_file(const char *given);
 void separate_hip_log(struct path *path);
 
