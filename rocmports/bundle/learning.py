@@ -21,7 +21,7 @@ ASKED = "its port asks for that"
 _Run = Callable[[Command], Verdict]
 _OF_THE_ARCHIVE = "Add what it lacks to the bundle, or name that in the command."
 _STOPPED = (
-    "Use a target that can be emulated, or leave --keep-used out. If it does all of its work "
+    "Emulate it if the target allows, or leave --keep-used out. If it does all of its work "
     "whatever the results, name it with no check of them, as under the bundle's `commands`."
 )
 

@@ -46,6 +46,7 @@ def test_each_kind_of_line_is_kept_once(tmp_path):
         opened=True,
         files=["/lib/libamdhip64.so.6", "/data/a b.co"],
         missed=["/data/c.co"],
+        absent={"/data/c.co": 0},
         code_objects=["/my programs/saxpy#offset=8&size=9"],
         load_errors=["/bin/saxpy (hipErrorInvalidDeviceFunction)"],
         processes={"7": Process(name="saxpy", signal=11, has_crashed=True)},
