@@ -49,8 +49,7 @@ class Cell:
 
     @property
     def is_emulated(self) -> bool:
-        emulations = (step.emulation for step in walk(self.steps) if isinstance(step, Command))
-        return any(emulation and emulation.judged for emulation in emulations)
+        return any(isinstance(step, Command) and step.emulation for step in walk(self.steps))
 
     @property
     def reads_tests_from(self) -> bool:
