@@ -157,7 +157,7 @@ def sgemm(container: str, scratch: Path) -> Iterator[Row]:
     run("docker", "cp", f"{container}:/tmp/sgemm", scratch)
     old = copy_and_tar(container, "/tmp/sgemm")
     task = "bundle.make", scratch / "sgemm", "--rocm", NEW_RELEASE, "--out", scratch, "--gfx"
-    turns = [make(*task, gfx) for gfx in (FAMILIES, NEW_GFX) * 2]
+    turns = [make(*task, gfx) for gfx in (FAMILIES, NEW_GFX) * 3]
     three, one = (min((made for made, _ in turns[n::2]), key=lambda m: m.wall) for n in (0, 1))
     _, archive = turns[-1]
     kept, trimmed = make(*task, NEW_GFX, "--keep-used", "--name", "trimmed")

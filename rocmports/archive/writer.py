@@ -116,7 +116,9 @@ def write(
         with scratch.open("wb") as file:
             out = _Output(file, path.name, limit, say)
             if codec:
-                out.writelines(codec(_tar(members), cores, spool))
+                # A thread of its own hashes and writes, while this one reads on.
+                for _ in compress.in_order(out.write, codec(_tar(members), cores, spool), 1):
+                    pass
             else:
                 _write_zip(out, members)
         checksum.unlink(missing_ok=True)

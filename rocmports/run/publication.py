@@ -7,6 +7,7 @@ Otherwise it stays where it was made, and the record says why.
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -23,6 +24,7 @@ from rocmports.system import files, own_files, ownership
 KEPT = "out/.products"
 """In the folder of a matrix's part or of a shard's run, what the merge is to publish."""
 _SCRATCH = "products"
+_COPIERS = 4
 _CHECKSUM = "sha256"
 
 
@@ -177,29 +179,45 @@ def _replace(ready: Sequence[_Product], kept_in: Sequence[Path]) -> None:
     An archive's old side files go before it is replaced, and the new ones come after it. So a
     kill may leave it without some, but never with those of another.
     """
-    outdated: list[Path] = []
-    with ExitStack() as stack:  # It renames in reverse order. Every run locks in the same order.
-        for product in sorted(ready, key=lambda product: product.target):
-            target, archive = product.target, find(product.archives[-1], kept_in)
-            if target.is_dir():
-                raise Infra(f"{target} is a folder. Move it, or pass another --out.")
-            checksum = Path(f"{target}.{_CHECKSUM}")
-            beside = {checksum: f"{product.sha256}  {target.name}\n".encode()}
-            for key in sorted(SIDE_FILES.keys() & archive.keys()):
-                beside[Path(f"{target}.{SIDE_FILES[key]}")] = _source(archive, key).read_bytes()
-            for path in (target, *beside):
-                own_files.declare(path)
-            for path, content in beside.items():
-                stack.enter_context(files.replacing(path)).write_bytes(content)
-            if target.is_file() and files.sha256(target) == product.sha256:
-                continue
-            scratch = stack.enter_context(files.replacing(target))
-            shutil.copyfile(_source(archive, "path"), scratch)
-            if files.sha256(scratch) != product.sha256:
-                raise Infra(f"{archive['path']} has changed since it was checked. Run it again.")
-            outdated += beside
+    ready = sorted(ready, key=lambda product: product.target)  # Every run locks in this order.
+    archives = [find(product.archives[-1], kept_in) for product in ready]
+    with ExitStack() as stack, ThreadPoolExecutor(_COPIERS) as pool:  # It renames in reverse order.
+        beside = [_side_files(*each) for each in zip(ready, archives, strict=True)]
+        for path, content in (item for each in beside for item in each.items()):
+            stack.enter_context(files.replacing(path)).write_bytes(content)
+        outdated, copies = list[Path](), list[Future[None]]()
+        for number, is_there in enumerate(pool.map(_is_published, ready)):
+            if not is_there:
+                scratch = stack.enter_context(files.replacing(ready[number].target))
+                copies.append(pool.submit(_copy, archives[number], scratch))
+                outdated += beside[number]
+        for copy in copies:
+            copy.result()
         for path in outdated:
             path.unlink(missing_ok=True)
+
+
+def _side_files(product: _Product, archive: Archive) -> dict[Path, bytes]:
+    """Return what goes beside a product's target, having declared all as the run's own files."""
+    target = product.target
+    if target.is_dir():
+        raise Infra(f"{target} is a folder. Move it, or pass another --out.")
+    beside = {Path(f"{target}.{_CHECKSUM}"): f"{product.sha256}  {target.name}\n".encode()}
+    for key in sorted(SIDE_FILES.keys() & archive.keys()):
+        beside[Path(f"{target}.{SIDE_FILES[key]}")] = _source(archive, key).read_bytes()
+    for path in (target, *beside):
+        own_files.declare(path)
+    return beside
+
+
+def _is_published(product: _Product) -> bool:
+    return product.target.is_file() and files.sha256(product.target) == product.sha256
+
+
+def _copy(archive: Archive, scratch: Path) -> None:
+    shutil.copyfile(_source(archive, "path"), scratch)
+    if files.sha256(scratch) != archive["sha256"]:
+        raise Infra(f"{archive['path']} has changed since it was checked. Run it again.")
 
 
 def _source(archive: Archive, key: str) -> Path:

@@ -20,6 +20,8 @@ _FOR_EVERY_PROCESSOR = re.compile(
     "|".join([*map(re.escape, policy.SYSTEM | policy.ROCM), "libLLVM.*", "libclang-cpp.*"])
 )
 """These choose their code as they run, and are too large to be searched for that each time."""
+_NEEDS: dict[tuple[int, ...], x86.Need] = {}
+"""By the file's identity, since the audit and the archive of each family load the same files."""
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,9 @@ class Binary:
         if not self.file or not is_x86 or _FOR_EVERY_PROCESSOR.fullmatch(self.stem):
             return x86.Need()
         with opened(self.file, self) as file:
-            return x86.need(file, self.elf)
+            if (key := file.identity()) not in _NEEDS:
+                _NEEDS[key] = x86.need(file, self.elf)
+            return _NEEDS[key]
 
     @property
     def is_for_windows(self) -> bool:
