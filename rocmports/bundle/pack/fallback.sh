@@ -28,7 +28,8 @@ if ! libraries_load; then
             ;;
         esac
         export GCONV_PATH="${GCONV_PATH:-$(character_sets)}"
-        LD_LIBRARY_PATH="\$ORIGIN/carried-glibc:$LD_LIBRARY_PATH"
-        exec "$rocmports_bundle"/fallback/@PROGRAM@ "$@" 8<"$rocmports_bundle/fallback/carried-glibc/ld-linux-x86-64.so.2"
+        LD_LIBRARY_PATH="\$ORIGIN/../carried-glibc:\$ORIGIN/../carried-c++:$LD_LIBRARY_PATH"
+        rocmports_bundle=$rocmports_bundle/fallback # It stands for the whole bundle.
+        exec 8<"$rocmports_bundle/carried-glibc/ld-linux-x86-64.so.2"
     fi
 fi

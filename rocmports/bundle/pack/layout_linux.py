@@ -3,7 +3,8 @@
 bin/NAME        a launcher for each program
 libexec/        the programs, and their plugins, which they look for beside themselves
 lib/            the libraries, and their kernel data where each library looks for it
-fallback/       for older machines: a C library, a C++ runtime, and libexec/ again to use them
+fallback/       for older machines: a C library, a C++ runtime, libexec/ again to use them, and
+                links to all else, so that a path from a program leads where it would have
 """
 
 import os
@@ -78,6 +79,12 @@ class LinuxLayout(Layout):
             self.add(f"bin/{name}", Text(script, executable=True))
         return self.placed
 
+    def finished(self, members: dict[str, Member]) -> dict[str, Member]:
+        if not self.fallback.glibc:
+            return members
+        others = {place.partition("/")[0] for place in members} - {"libexec", fallback.FOLDER}
+        return {f"{fallback.FOLDER}/{name}": Link(f"../{name}") for name in others} | members
+
     def linked_data(self) -> Iterator[tuple[PurePosixPath, Binary]]:
         """Yield the data that needs libraries. Any other, a damaged ELF file too, is mere data."""
         for place, source in self.data_files.items():
@@ -98,7 +105,7 @@ class LinuxLayout(Layout):
         if glibc:
             beside = (place.split("/")[1] for place in self.placed if place.startswith("libexec/"))
             for name in dict.fromkeys(beside):
-                self.add(f"{fallback.FOLDER}/{name}", self.counterpart(name))
+                self.add(f"{fallback.LIBEXEC_FOLDER}/{name}", self.counterpart(name))
         chosen = fallback.witnesses(list(served)) if glibc or cxx else ()
         return [str(served[item]) for item in chosen]
 
@@ -108,10 +115,10 @@ class LinuxLayout(Layout):
         if helper and helper.elf.is_program:
             return File(self.root.host(helper.path), partial(_with_loader, _CARRIED_LOADER))
         if not (item := self.found.programs.get(name)):
-            return Link(f"../libexec/{name}")
+            return Link(f"../../libexec/{name}")
         if self.homes[item] != f"libexec/{name}":
             return Link(posixpath.basename(self.homes[item]))
-        place = f"{fallback.FOLDER}/{name}"
+        place = f"{fallback.LIBEXEC_FOLDER}/{name}"
         return File(self.root.host(item.path), partial(self.edits, item, place, _CARRIED_LOADER))
 
     def binary(self, item: Binary, home: str, name: str) -> None:

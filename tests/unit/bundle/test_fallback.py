@@ -72,9 +72,9 @@ def image(root, library="", version="", *, has_it=True, flags=()):
     return root
 
 
-def packed(root, *, programs=("/opt/app",), libraries=(), data=()):
+def packed(root, *, programs=("/opt/app",), libraries=(), data=(), env=()):
     """Return what packing says, and the bundle, in a folder with an awkward name."""
-    contents = Contents(programs, libraries, ("/opt/libgpu.so",), data)
+    contents = Contents(programs, libraries, ("/opt/libgpu.so",), data, env)
     label = Label(name="b", release="7.2", family="gfx942", targets=("gfx942",))
     made = pack(gather(Root(root), contents), label, root / "b.tar.zst", 1)
     extract(root / "b.tar.zst", folder := root / "a b:c;é $HOME")
@@ -96,7 +96,7 @@ def failing_loads(bundle, log):
     with log.open("w") as file:
         subprocess.run(["sh", smoke.SCRIPT], cwd=bundle, stdout=file, check=True)
     cases = smoke.read_loads(Output(0, log, log.parent)).cases
-    assert {"libexec/libgpu.so", "fallback/app"} <= {case.name for case in cases}
+    assert {"libexec/libgpu.so", "fallback/libexec/app"} <= {case.name for case in cases}
     return {case.name for case in cases if case.outcome != "passed"}
 
 
@@ -107,9 +107,9 @@ def newer(tmp_path_factory):
 
 def test_an_older_machine_gets_the_carried_glibc_and_the_program_still_knows_itself(newer):
     program, first_word, last_word, libc, answer = run(newer, "a 'b'")
-    assert program == first_word == f"{newer}/fallback/app"
+    assert program == first_word == f"{newer}/fallback/libexec/app"
     assert (last_word, answer) == ("a 'b'", "42")
-    assert libc == f"{newer}/fallback/carried-glibc/libc.so.6"
+    assert Path(libc).resolve() == newer / "fallback/carried-glibc/libc.so.6"
     assert run(newer, "again")[2:] == ["done", libc, "42"]
 
 
@@ -156,8 +156,9 @@ def test_the_manifest_the_audit_and_smoke_all_count_on_what_it_carries(newer, tm
         ("carried-glibc/libanl.so.1", Path.unlink, "libanl.so.1 is missing"),
         ("carried-glibc/libanl.so.1", build, "lacks GLIBC_2.99, which libexec/libgpu.so needs"),
         (f"carried-glibc/{LOADER.name}", lambda path: path.chmod(0o644), "is not executable"),
-        ("app", Path.unlink, "fallback/app is missing"),
-        ("libgpu.so", Path.unlink, "fallback/libgpu.so is missing"),
+        ("libexec/app", Path.unlink, "fallback/libexec/app is missing"),
+        ("libexec/libgpu.so", Path.unlink, "fallback/libexec/libgpu.so is missing"),
+        ("lib", Path.unlink, "fallback/lib is not a link to lib"),
     ],
 )
 def test_the_audit_fails_a_fallback_that_would_not_work(newer, tmp_path, place, damage, said):
@@ -217,16 +218,18 @@ def with_helper(root, place):
     flags = [f"-Wl,--version-script={script}"]
     future = build(root / "usr/lib/libanl.so.1", "int future(void) { return 0; }", flags=flags)
     build(root / "opt/tool", "int future(void); int main() { return future(); }", needs=[future])
-    return packed(root, data=(("/opt/tool", place),))
+    return packed(root, data=(("/opt/tool", place),), env=(("TOOL", "$BUNDLE/libexec/tool"),))
 
 
 def test_a_helper_beside_the_programs_starts_as_they_do(tmp_path):
     made, bundle = with_helper(tmp_path, "libexec/")
-    run(bundle, "shell", '"$(dirname "$(readlink /proc/$PPID/exe)")/tool"')
+    home = '"$(dirname "$(readlink /proc/$PPID/exe)")"'
+    run(bundle, "shell", f'{home}/tool && {home}/../libexec/tool && "$TOOL"')
+    assert run(bundle, "shell", f"cat {home}/../manifest.json")[0] == "{"
     assert made["glibc"] == audit(bundle, Demands()).as_json()["glibc"] == "2.28"
     assert not failing_loads(bundle, tmp_path / "log")
-    (bundle / "fallback/tool").unlink()
-    (bundle / "fallback/tool").symlink_to("../libexec/tool")
+    (bundle / "fallback/libexec/tool").unlink()
+    (bundle / "fallback/libexec/tool").symlink_to("../../libexec/tool")
     assert "no copy of libexec/tool" in messages(bundle)[0]
     assert failing_loads(bundle, tmp_path / "log") == {"libexec/tool"}
 
