@@ -1,15 +1,15 @@
-"""Finds the kernels of a code object that cannot end but in a trap.
+"""Finds the kernels of a code object that trap instead of working.
 
 A failed assertion, abort() and __builtin_trap() all come to `s_trap 2`, in the kernel or in what
-it calls. Only the instructions that steer are read. Whatever is not understood counts as a way out,
-so a working kernel is never named.
+it calls. Such a kernel may return instead, as after a bounds check, but only on a path that does
+no work. Only the instructions that steer are read. Whatever is not understood counts as work.
 """
 
 import re
 import struct
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from rocmports.binary import elf
@@ -27,6 +27,8 @@ class _Opcodes:
     trap_number: int
     get_pc: int
     """`s_setpc_b64` and `s_swappc_b64` follow it."""
+    memory: frozenset[int] = frozenset([*range(0xC4, 0xC8), *range(0xD8, 0xF4)])
+    """The high bytes of the instructions by which lanes load and store."""
 
     @property
     def trap(self) -> bytes:
@@ -49,19 +51,20 @@ class _Opcodes:
 _GFX9 = _Opcodes(0x81, 0x82, range(0x84, 0x8A), 0x92, 0x1C)
 _GFX10 = _Opcodes(0x81, 0x82, range(0x84, 0x8A), 0x92, 0x1F)
 _GFX11 = _Opcodes(0xB0, 0xA0, range(0xA1, 0xA7), 0x90, 0x47)
-_BY_GENERATION = {"8": _GFX9, "9": _GFX9, "10": _GFX10, "11": _GFX11, "12": _GFX11}
+_GFX12 = replace(_GFX11, memory=_GFX11.memory | {*range(0xD0, 0xD4)})
+_BY_GENERATION = {"8": _GFX9, "9": _GFX9, "10": _GFX10, "11": _GFX11, "12": _GFX12}
 _RINGS_THE_DOORBELL = re.compile(rb"\x80\x4c.\xbe", re.DOTALL)
 """What follows a trap on gfx11, which the compiler puts behind an `s_cbranch_execnz`."""
 
 
 def trapping(code: bytes, gfx: str) -> set[str]:
-    """Return the names of the kernels that always trap, in a code object for that processor."""
+    """Return the names of the kernels that only trap, in a code object for that processor."""
     opcodes = _BY_GENERATION.get(gfx[3:-2])
     if opcodes and code.startswith(elf.MAGIC) and opcodes.trap in code:
         with suppress(struct.error, IndexError, ValueError):  # Then it names no kernel.
             functions = list(_functions(code))
             flow = _Flow(code, opcodes, {start: end for _, start, end in functions})
-            return {name for name, start, _ in functions if flow.always_traps(start)}
+            return {name for name, start, _ in functions if flow.paths(start).is_stub}
     return set()
 
 
@@ -79,47 +82,81 @@ def _functions(code: bytes) -> Iterator[tuple[str, int, int]]:
                 yield code[name : code.index(0, name)].decode("latin-1"), start, start + length
 
 
+@dataclass
+class _Paths:
+    """The paths through a function, whose blocks are known by where they start."""
+
+    can_trap: bool = False
+    exits: set[int] = field(default_factory=set)
+    """The blocks that leave it in another way."""
+    working: set[int] = field(default_factory=set)
+    before: dict[int, list[int]] = field(default_factory=dict)
+    """The blocks that lead to each block."""
+
+    @property
+    def always_traps(self) -> bool:
+        return self.can_trap and not self.exits
+
+    @property
+    def is_stub(self) -> bool:
+        todo, returning = list(self.exits), set[int]()
+        while todo:
+            if (block := todo.pop()) not in returning:
+                returning.add(block)
+                todo += self.before.get(block, ())
+        return self.can_trap and returning.isdisjoint(self.working)
+
+
 class _Flow:
     def __init__(self, code: bytes, opcodes: _Opcodes, ends: dict[int, int]) -> None:
         self.code, self.opcodes, self.ends = code, opcodes, ends
-        self._known: dict[int, bool] = {}
+        self._known: dict[int, _Paths] = {}
 
-    def always_traps(self, start: int, depth: int = 0) -> bool:
+    def paths(self, start: int, depth: int = 0) -> _Paths:
         if start not in self._known:
-            self._known[start] = False  # For a function that calls itself.
+            self._known[start] = _Paths()  # For a function that calls itself.
             if (end := self.ends.get(start)) and depth < _MAX_DEPTH:
                 signs = self.opcodes.trap, self.opcodes.call
-                may_trap = any(self.code.find(sign, start, end) >= 0 for sign in signs)
-                self._known[start] = may_trap and self._walk(start, end, depth)
+                if any(self.code.find(sign, start, end) >= 0 for sign in signs):
+                    self._known[start] = self._walk(start, end, depth)
         return self._known[start]
 
-    def _walk(self, start: int, end: int, depth: int) -> bool:
-        """Follow every path, until one of them leaves the function."""
+    def _walk(self, start: int, end: int, depth: int) -> _Paths:
+        """Follow every path. Return none once it is plain that the function is no stub."""
         code, opcodes = self.code, self.opcodes
-        todo, seen, has_trapped = [start], set(), False
+        todo, seen, paths = [start], set(), _Paths()
         while todo:
             if (block := todo.pop()) in seen:
                 continue
             seen.add(block)
             if not start <= block < end or (at := self._next_steering(block, end)) is None:
-                return False
+                return _Paths()
+            if not opcodes.memory.isdisjoint(code[block + 3 : at : 4]):
+                paths.working.add(block)
             distance, opcode, kind = struct.unpack_from("<hBB", code, at)
-            following, target = at + 4, at + 4 + 4 * distance
+            following, target, then = at + 4, at + 4 + 4 * distance, []
             if code.startswith(opcodes.call, at + 1):
-                # Nothing follows a call that the compiler knows not to return.
+                paths.working.add(block)
                 callee = self._callee(block, at)
-                ends_here = self.always_traps(callee, depth + 1) if callee else following == end
-                has_trapped |= ends_here
-                todo += [] if ends_here else [following]
-            elif kind == 0xBE or opcode == opcodes.end:
-                return False
+                # Nothing follows a call that the compiler knows not to return.
+                if self.paths(callee, depth + 1).always_traps if callee else following == end:
+                    paths.can_trap = True
+                else:
+                    then = [following]
+            elif kind == 0xBE or (opcode == opcodes.end and block in paths.working):
+                return _Paths()
+            elif opcode == opcodes.end:
+                paths.exits.add(block)
             elif code.startswith(opcodes.trap, at) or self._leads_to_a_trap(opcode, target):
-                has_trapped = True
+                paths.can_trap = True
             elif opcode == opcodes.trap_number:  # A debugger's breakpoint.
-                todo.append(following)
+                then = [following]
             else:
-                todo += [target] if opcode == opcodes.branch else [following, target]
-        return has_trapped
+                then = [target] if opcode == opcodes.branch else [following, target]
+            for later in then:
+                paths.before.setdefault(later, []).append(block)
+            todo += then
+        return paths
 
     def _next_steering(self, at: int, end: int) -> int | None:
         ends = (found.end() for found in self.opcodes.steering.finditer(self.code, at, end))

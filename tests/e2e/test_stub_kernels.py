@@ -27,4 +27,4 @@ def test_stubs_are_named_and_sound_kernels_are_not(warm_cli, row, targets):
     for cell in cells:
         assert [name for name, end in cases(cell).items() if end == "failed"] == ["kernel ^stub_"]
         log = (warm_cli.record()["folder"] / cell["log"]).read_text()
-        assert re.findall(r"(?m)^  (s\w+)$", log) == STUBS * 2
+        assert re.findall(r"(?m)^  (s\w+)$", log) == [*STUBS, "stub_within_bounds", *STUBS]

@@ -36,8 +36,8 @@ def check(
             if trapping:
                 found.setdefault(item, {})[gpu] = trapping
                 count = counted(len(trapping), "kernel")
-                message = f"{item} has {count} that can only trap on {gpu}: {some(trapping)}."
-                findings.append(Finding(CODE, message, fails=False))
+                message = f"{item} has {count} that can only trap or do nothing on {gpu}"
+                findings.append(Finding(CODE, f"{message}: {some(trapping)}.", fails=False))
         for pattern, stubs in unmatched.items():
             message = f"no kernel for {gpu} matches {pattern!r}."
             if stubs:

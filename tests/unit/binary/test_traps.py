@@ -9,7 +9,7 @@ from tests.helpers.bundle_samples import gpu_functions
 
 NOP, END, TRAP, RETURN = 0xBF800000, 0xBF810000, 0xBF920002, 0xBE801D1E
 BRANCH, IF_SCC, IF_NO_LANE = 0xBF820000, 0xBF850000, 0xBF880000
-CALL = 0xBE9E1E04
+CALL, STORE = 0xBE9E1E04, [0xDC708000, 0x007F0200]
 
 
 def call(words_ahead):
@@ -27,8 +27,12 @@ def call(words_ahead):
         ([*call(7), END], [NOP, TRAP, RETURN], True),
         ([NOP, CALL], [TRAP], True),
         ([END], [TRAP], False),
-        ([IF_SCC + 1, END, TRAP], [RETURN], False),
-        ([IF_NO_LANE + 1, TRAP, END], [RETURN], False),
+        ([IF_SCC + 1, END, TRAP], [RETURN], True),
+        ([IF_NO_LANE + 3, *STORE, TRAP, END], [RETURN], True),
+        ([IF_SCC + 3, *STORE, END, TRAP], [RETURN], False),
+        ([*STORE, IF_NO_LANE + 1, TRAP, END], [RETURN], False),
+        ([IF_SCC + 4, *STORE, BRANCH, END, TRAP], [RETURN], False),
+        ([IF_SCC + 2, CALL, END, TRAP], [RETURN], False),
         ([BRANCH + 1, TRAP, END], [RETURN], False),
         ([*call(7), END], [IF_SCC + 1, RETURN, TRAP], False),
         ([CALL, END], [TRAP], False),
@@ -37,7 +41,7 @@ def call(words_ahead):
         ([TRAP + 1, END], [TRAP], False),
     ],
 )
-def test_a_kernel_is_named_if_every_path_ends_in_a_trap(kernel, helper, is_named):
+def test_a_kernel_is_named_if_it_can_trap_and_no_path_returns_after_work(kernel, helper, is_named):
     code = gpu_functions(kernel=kernel, helper=helper)
     assert ("kernel" in traps.trapping(code, "gfx90a")) == is_named
 
@@ -45,7 +49,7 @@ def test_a_kernel_is_named_if_every_path_ends_in_a_trap(kernel, helper, is_named
 def test_gfx11_hides_its_traps_behind_a_branch_that_is_always_taken():
     if_any_lane, end, trap, doorbell = 0xBFA60000, 0xBFB00000, 0xBF900002, 0xBE804C80
     stub = [if_any_lane + 1, end, trap, doorbell]
-    code = gpu_functions(stub=stub, checks=[if_any_lane + 1, end, *stub])
+    code = gpu_functions(stub=stub, checks=[if_any_lane + 3, *STORE, end, *stub])
     assert traps.trapping(code, "gfx1100") == {"stub"}
 
 

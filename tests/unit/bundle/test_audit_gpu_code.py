@@ -90,7 +90,7 @@ def test_a_kernel_that_only_traps_is_named_and_matches_no_pattern(tmp_path):
     }
     path = build(tmp_path / "liba.so", sections={".hip_fatbin": samples.plain(code)})
     assert messages(path, "gfx942", kernels=("attention",)) == ("", "")
-    named = f"{path} has 1 kernel that can only trap on gfx90a: attention."
+    named = f"{path} has 1 kernel that can only trap or do nothing on gfx90a: attention."
     assert messages(path, "gfx90a", kernels=("^a",)) == ("", named)
     assert "only traps or asserts: attention" in messages(path, "gfx90a", kernels=("att",))[0]
     (file,) = audit(path, Demands(gpus=(*code,))).as_json()["files"]

@@ -1,4 +1,4 @@
-// Each stub_ kernel always traps, and each sound_ kernel may work.
+// Each stub_ kernel traps instead of working, and each sound_ kernel may work.
 #include <hip/hip_runtime.h>
 
 #include <cassert>
@@ -21,6 +21,12 @@ KERNEL stub_explains() {
   if (threadIdx.x == 0) printf("not here\n");
   __builtin_trap();
 }
+#ifdef __OPTIMIZE__  // Otherwise its variables are in memory, and that looks like work.
+KERNEL stub_within_bounds(float *x, int n) {
+  if (blockIdx.x * blockDim.x + threadIdx.x >= n) return;
+  __builtin_trap();
+}
+#endif
 
 KERNEL sound_empty() {}
 KERNEL sound_prints(int n) { printf("%d\n", n); }
