@@ -10,11 +10,10 @@ from rocmports.gpus.virtual import driver
 from rocmports.gpus.virtual.driver import OnWrongResults, Rehearsal, VirtualGpus
 from rocmports.gpus.virtual.emulator import emulation
 from rocmports.gpus.virtual.emulator.emulation import SLOWDOWN, Emulation, why_unsupported
-from rocmports.plan import environment
+from rocmports.plan import environment, modes
 from rocmports.plan.environment import Rocm
 from rocmports.plan.steps import DOCKER, Arg, Call, Command, Image, Layer, Runtime, Step, content
 from rocmports.rocm import versions
-from rocmports.rocm.targets import with_modes
 from rocmports.system import files
 
 WAITING_LIMIT = 60.0
@@ -49,7 +48,7 @@ def on_virtual_gpus(
     return replace(
         command,
         needs=(*command.needs, *needs),
-        env={**_mode(rocm, targets[0]), **command.env},
+        env={**modes.variables(rocm, targets[:1]), **command.env},
         virtual_gpus=Rehearsal(
             **vars(replace(gpus, optional=optional)),
             on_wrong_results=on_wrong_results,
@@ -63,12 +62,6 @@ def on_virtual_gpus(
         outputs=(),
         timeout=timeout,
     )
-
-
-def _mode(rocm: Rocm, gfx: str) -> dict[str, str]:
-    """Return the variable that turns xnack on, if --gfx names the target only in that mode."""
-    asked = with_modes(gfx, rocm.settings.texts.get("gfx", ()))
-    return {"HSA_XNACK": "1"} if all("xnack+" in each for each in asked) else {}
 
 
 def _lanes_for_copies(rocm: Rocm, targets: Sequence[str]) -> set[int]:
@@ -103,7 +96,7 @@ def on_emulated_gpus(
     return replace(
         command,
         needs=(*command.needs, *needs),
-        env={**_mode(rocm, targets[0]), **command.env},
+        env={**modes.variables(rocm, targets[:1]), **command.env},
         virtual_gpus=emulated,
         gpus=0,
         gfx=targets[0],

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from pathlib import PurePosixPath
 
 from rocmports.errors import Infra
 from rocmports.system.root import Root
@@ -30,6 +31,20 @@ _DISTRIBUTION_PLACES = (
 def is_distribution(prefix: str) -> bool:
     """Return whether the ROCm in `prefix` is a distribution's, and not AMD's."""
     return prefix == DISTRIBUTION_PREFIX
+
+
+def is_among_libraries(root: Root, prefix: str, path: PurePosixPath, soname: str = "") -> bool:
+    """Tell whether a file lies with the libraries of the ROCm in `prefix`, or is linked from there.
+
+    A wheel that is installed there has copies of its own.
+    """
+    real = root.real(path)
+    for folder in (root.real(f"{prefix}/{name}") for name in ("lib", "lib64", "bin")):
+        if real.is_relative_to(folder):
+            return "-packages/" not in str(real.relative_to(folder))
+        if real in (root.real(folder / name) for name in (soname or path.name, real.name)):
+            return True
+    return False
 
 
 def snapshot_in(root: Root) -> str:

@@ -19,10 +19,10 @@ from rocmports.gpus.virtual.loading import Loading
 from rocmports.gpus.virtual.trace import Trace
 from rocmports.plan.steps import OUT, Command, join
 from rocmports.results.model import Rehearsed, Verdict
+from rocmports.rocm import installed
 from rocmports.scheduler import port_code
 from rocmports.scheduler.command import TRACE, CommandRun
 from rocmports.system.activity import Activity, TimedOut
-from rocmports.system.root import Root
 from rocmports.text import tail
 
 _CHECK_LIMIT = 120.0
@@ -71,11 +71,11 @@ class VirtualRun(CommandRun):
                 if found and found.targets and not _is_optional(found, ending.trace):
                     targets[path] = found.targets
         contained = self.step.image is not None
-        prefix = root.real(self.executors.layout.resolve(gpus.rocm, OUT, contained=contained))
+        prefix = self.executors.layout.resolve(gpus.rocm, OUT, contained=contained)
 
         def is_the_releases(path: str) -> bool:
             is_rocms = policy.is_rocm_library(PurePosixPath(path).name) or "Tensile" in path
-            return is_rocms and _is_below(root, prefix, path)
+            return is_rocms and installed.is_among_libraries(root, prefix, PurePosixPath(path))
 
         known = replace(ending.loading, targets=targets, is_the_releases=is_the_releases)
         return replace(ending, loading=known)
@@ -141,12 +141,6 @@ def _is_optional(library: binary.Binary, seen: Trace) -> bool:
     """Tell whether it may lack the target, since another library has its own kernels."""
     has_failed = any(error.startswith(f"{library.path} (") for error in seen.load_errors)
     return library.stem in policy.OPTIONAL_FOR and not has_failed
-
-
-def _is_below(root: Root, prefix: PurePosixPath, path: str) -> bool:
-    """A wheel in ROCm's prefix has copies of its own."""
-    real = root.real(path)
-    return real.is_relative_to(prefix) and "-packages/" not in str(real.relative_to(prefix))
 
 
 def summary(seen: Trace, ending: str) -> Rehearsed:

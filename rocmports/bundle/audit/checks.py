@@ -16,8 +16,8 @@ from rocmports.bundle.audit.findings import (
     SEARCH_PATHS,
     Finding,
     has,
+    some,
 )
-from rocmports.bundle.audit.findings import some as some
 from rocmports.bundle.contents import policy, tensile
 from rocmports.bundle.contents.binary import Binary
 from rocmports.bundle.contents.gather import Gathered

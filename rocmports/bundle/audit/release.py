@@ -52,10 +52,7 @@ def excuse(found: Gathered, findings: Sequence[Finding]) -> None:
 
 def _is_the_releases(found: Gathered, item: Binary) -> bool:
     """A distribution keeps ROCm among all its other libraries, so there the name must tell."""
-    folders = [found.root.real(f"{found.prefix}/{name}") for name in ("lib", "lib64", "bin")]
-    names = item.path.name, item.elf.soname or item.path.name
-    links = (found.root.real(folder / name) for folder in folders for name in names)
-    if not any(map(item.path.is_relative_to, folders)) and item.path not in links:
+    if not installed.is_among_libraries(found.root, found.prefix, item.path, item.elf.soname):
         return False
     if item.stem in policy.ROCM:
         return True

@@ -6,7 +6,6 @@ from functools import partial
 from itertools import chain
 from pathlib import Path, PurePosixPath
 
-from rocmports.binary import matching
 from rocmports.bundle.audit import builds, checks, gpu_code, machines, paths, release
 from rocmports.bundle.audit import kernels as kernel_checks
 from rocmports.bundle.audit.builds import CheckedIn
@@ -26,10 +25,10 @@ from rocmports.bundle.contents import binary, requirements
 from rocmports.bundle.contents.binary import Binary
 from rocmports.bundle.contents.gather import Contents, Inputs
 from rocmports.errors import BadInput, Failed
+from rocmports.plan import modes
 from rocmports.plan.job import Job
 from rocmports.plan.steps import Command, Copy, Runtime, Step, own_folder, walk
 from rocmports.results.model import Case, Verdict
-from rocmports.rocm import targets as gpu_targets
 from rocmports.system.root import Root
 
 _OF_LONE_FILES = (CODE, ONE_ROCM, STACK, PROCESSOR)
@@ -58,7 +57,7 @@ class _Cell:
         folders = [step.build for step in steps if step.build]
         words = (w for s in steps if s.build for w in chain(*s.commands, s.env.values()))
         return _Cell(
-            gpus=as_asked(job, job.gfx),
+            gpus=modes.as_asked(job.rocm, job.gfx),
             kernels=kernels,
             check=job.check,
             copies=tuple(pair for folder in folders for pair in folder.copies.items()),
@@ -73,13 +72,6 @@ class _Cell:
     def of_the_build(self, binaries: Sequence[Binary], runtime: Runtime) -> Iterator[Finding]:
         yield from release.runtime(binaries, runtime.verdict(self.check).rocm_version)
         yield from builds.native_flags(self.folders, self.flags)
-
-
-def as_asked(job: Job, gfx: str) -> tuple[str, ...]:
-    """Return a target in the modes that --gfx states, or that --env HSA_XNACK=1 implies."""
-    gpus = gpu_targets.with_modes(gfx, job.settings.texts.get("gfx", ()))
-    is_on = dict(job.settings.env).get("HSA_XNACK") == "1"
-    return tuple(map(matching.with_xnack, gpus)) if is_on else gpus
 
 
 def audit(

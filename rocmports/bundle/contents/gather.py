@@ -12,9 +12,9 @@ from rocmports.bundle.contents import binary, closure, policy
 from rocmports.bundle.contents.binary import Binary
 from rocmports.bundle.contents.closure import Search
 from rocmports.errors import Failed
+from rocmports.plan import modes
 from rocmports.plan.job import Job
 from rocmports.plan.steps import Arg, Runtime
-from rocmports.rocm import targets
 from rocmports.system.root import Root, rooted
 
 
@@ -92,10 +92,8 @@ class Inputs:
             path = {name.upper(): text for name, text in job.settings.env}.get("PATH", "")
             return Inputs(contents, job.rocm.path, path, system="windows")
         env = {**job.rocm.env, **dict(job.settings.env)}
-        typed = job.settings.texts.get("gfx", ())
-        asked = [gpu for gfx in job.family_targets for gpu in targets.with_modes(gfx, typed)]
-        if env.get("HSA_XNACK") == "1" or (asked and all("xnack+" in gpu for gpu in asked)):
-            contents = replace(contents, env=(*contents.env, ("HSA_XNACK", "1")))
+        mode = modes.variables(job.rocm, job.family_targets)
+        contents = replace(contents, env=(*contents.env, *mode.items()))
         return Inputs(contents, job.rocm.path, env.get("LD_LIBRARY_PATH", ""))
 
     def gather(self, runtime: Runtime, follow: bool = True) -> Gathered:

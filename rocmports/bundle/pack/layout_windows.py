@@ -11,7 +11,7 @@ from pathlib import PurePosixPath
 from rocmports.archive.writer import File, Member, fits_windows
 from rocmports.binary import pe
 from rocmports.binary.blob import Blob, Edit
-from rocmports.bundle.audit import checks
+from rocmports.bundle.audit.findings import some
 from rocmports.bundle.contents import policy
 from rocmports.bundle.contents.binary import Binary
 from rocmports.bundle.pack.layout import Layout
@@ -38,7 +38,7 @@ class WindowsLayout(Layout):
         self.unsigned = sorted(PurePosixPath(self.homes[item]).name for item in voided)
         if self.unsigned:
             self.warnings.append(
-                f"thinning voids the signature of {checks.some(self.unsigned)}, so it is removed. "
+                f"thinning voids the signature of {some(self.unsigned)}, so it is removed. "
                 "Sign the unpacked files, or keep it with --no-thin."
             )
         return self.placed

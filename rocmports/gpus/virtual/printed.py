@@ -6,7 +6,7 @@ from itertools import islice
 from pathlib import Path
 
 from rocmports.system import streams
-from rocmports.text import MIB
+from rocmports.text import MIB, plain
 
 _END = 4 * MIB
 _LAST_LINES = 5
@@ -20,7 +20,6 @@ NVIDIAS = r"lib(?:cuda|cudart|nvidia-ml|nvrtc)\.so"
 _COMPLAINT = re.compile(
     r"(?i)\b(?:\w*error|fatal|failed|cannot|could not|no such file|not found)\b"
 )
-_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _EXCEPTION = re.compile(r"(?:[\w<>]+\.)*(?P<type>[A-Za-z_]\w*)(?:: .*|:)?")
 _PYTEST_SUMMARY = re.compile(r"(?:FAILED|ERROR) \S.*? - (?P<said>\w[\w.]*(?:Error|Exception)\b.*)")
 _CHAINED = ("During handling of the above exception", "The above exception was the direct cause")
@@ -44,7 +43,7 @@ def excerpt(log: Path, start: int, complaints: Iterable[str]) -> str:
 
 
 def _lines(printed: str) -> Iterator[str]:
-    return (_COLOUR.sub("", line[:1000]).rstrip() for line in printed.splitlines())
+    return (line[:1000].rstrip() for line in "".join(plain([printed])).splitlines())
 
 
 def last_lines(printed: str) -> list[str]:
