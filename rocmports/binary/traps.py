@@ -27,6 +27,10 @@ class _Opcodes:
     trap_number: int
     get_pc: int
     """`s_setpc_b64` and `s_swappc_b64` follow it."""
+    scalar_load: range
+    """The high bytes of those instructions."""
+    wait: bytes
+    """The high bytes of the instruction that waits for them."""
     memory: frozenset[int] = frozenset([*range(0xC4, 0xC8), *range(0xD8, 0xF4)])
     """The high bytes of the instructions by which lanes load and store."""
 
@@ -40,6 +44,10 @@ class _Opcodes:
         return bytes([self.get_pc + 2, 0x9E, 0xBE])
 
     @cached_property
+    def getting_pc(self) -> re.Pattern[bytes]:
+        return re.compile(rb"\0%b[\x80-\xff]\xbe" % re.escape(bytes([self.get_pc])))
+
+    @cached_property
     def steering(self) -> re.Pattern[bytes]:
         """Matches the last byte of such an instruction, which is the quickest to search for."""
         program = re.escape(bytes([self.end, self.branch, self.trap_number, *self.conditional]))
@@ -48,10 +56,10 @@ class _Opcodes:
         return re.compile(pattern)
 
 
-_GFX9 = _Opcodes(0x81, 0x82, range(0x84, 0x8A), 0x92, 0x1C)
-_GFX10 = _Opcodes(0x81, 0x82, range(0x84, 0x8A), 0x92, 0x1F)
-_GFX11 = _Opcodes(0xB0, 0xA0, range(0xA1, 0xA7), 0x90, 0x47)
-_GFX12 = replace(_GFX11, memory=_GFX11.memory | {*range(0xD0, 0xD4)})
+_GFX9 = _Opcodes(0x81, 0x82, range(0x84, 0x8A), 0x92, 0x1C, range(0xC0, 0xC4), b"\x8c\xbf")
+_GFX10 = _Opcodes(0x81, 0x82, range(0x84, 0x8A), 0x92, 0x1F, range(0xF4, 0xF8), b"\x8c\xbf")
+_GFX11 = _Opcodes(0xB0, 0xA0, range(0xA1, 0xA7), 0x90, 0x47, range(0xF4, 0xF8), b"\x89\xbf")
+_GFX12 = replace(_GFX11, wait=b"\xc7\xbf", memory=_GFX11.memory | {*range(0xD0, 0xD4)})
 _BY_GENERATION = {"8": _GFX9, "9": _GFX9, "10": _GFX10, "11": _GFX11, "12": _GFX12}
 _RINGS_THE_DOORBELL = re.compile(rb"\x80\x4c.\xbe", re.DOTALL)
 """What follows a trap on gfx11, which the compiler puts behind an `s_cbranch_execnz`."""
@@ -88,7 +96,7 @@ class _Paths:
 
     can_trap: bool = False
     exits: set[int] = field(default_factory=set)
-    """The blocks that leave it in another way."""
+    """The blocks that end in `s_endpgm`."""
     working: set[int] = field(default_factory=set)
     before: dict[int, list[int]] = field(default_factory=dict)
     """The blocks that lead to each block."""
@@ -131,7 +139,7 @@ class _Flow:
             seen.add(block)
             if not start <= block < end or (at := self._next_steering(block, end)) is None:
                 return _Paths()
-            if not opcodes.memory.isdisjoint(code[block + 3 : at : 4]):
+            if self._uses_memory(start, block, at):
                 paths.working.add(block)
             distance, opcode, kind = struct.unpack_from("<hBB", code, at)
             following, target, then = at + 4, at + 4 + 4 * distance, []
@@ -157,6 +165,21 @@ class _Flow:
                 paths.before.setdefault(later, []).append(block)
             todo += then
         return paths
+
+    def _uses_memory(self, start: int, block: int, end: int) -> bool:
+        """Tell whether a block loads or stores, other than to get its kernel's arguments.
+
+        Those are the only addresses that a kernel has before it has waited for a load, or has
+        asked where its own code lies.
+        """
+        code, opcodes = self.code, self.opcodes
+        words = range(start, end, 4)
+        late = max(block, next((at for at in words if code.startswith(opcodes.wait, at + 2)), end))
+        return (
+            not opcodes.memory.isdisjoint(code[block + 3 : end : 4])
+            or any(byte in opcodes.scalar_load for byte in code[late + 3 : end : 4])
+            or bool(opcodes.getting_pc.search(code, block, end))
+        )
 
     def _next_steering(self, at: int, end: int) -> int | None:
         ends = (found.end() for found in self.opcodes.steering.finditer(self.code, at, end))

@@ -9,6 +9,7 @@ from tests.helpers.bundle_samples import gpu_functions
 
 NOP, END, TRAP, RETURN = 0xBF800000, 0xBF810000, 0xBF920002, 0xBE801D1E
 BRANCH, IF_SCC, IF_NO_LANE = 0xBF820000, 0xBF850000, 0xBF880000
+LOAD, WAIT = [0xC0020000, 0], 0xBF8CC07F
 CALL, STORE = 0xBE9E1E04, [0xDC708000, 0x007F0200]
 
 
@@ -29,6 +30,8 @@ def call(words_ahead):
         ([END], [TRAP], False),
         ([IF_SCC + 1, END, TRAP], [RETURN], True),
         ([IF_NO_LANE + 3, *STORE, TRAP, END], [RETURN], True),
+        ([*LOAD, WAIT, IF_SCC + 1, END, TRAP], [RETURN], True),
+        ([*LOAD, WAIT, *LOAD, WAIT, IF_SCC + 1, END, TRAP], [RETURN], False),
         ([IF_SCC + 3, *STORE, END, TRAP], [RETURN], False),
         ([*STORE, IF_NO_LANE + 1, TRAP, END], [RETURN], False),
         ([IF_SCC + 4, *STORE, BRANCH, END, TRAP], [RETURN], False),

@@ -31,6 +31,14 @@ KERNEL stub_within_bounds(float *x, int n) {
 KERNEL sound_empty() {}
 KERNEL sound_prints(int n) { printf("%d\n", n); }
 KERNEL sound_only_checks(float *x) { assert(x[threadIdx.x] > 0); }
+KERNEL sound_checks_a_flag(const int *flag) { assert(*flag == 0); }
+__device__ int count;
+KERNEL sound_checks_a_variable() { assert(count == 0); }
+KERNEL sound_checks_a_sum(const float *x, int n) {
+  float sum = 0;
+  for (int i = 0; i < n; i++) sum += x[i];
+  assert(sum < 1);
+}
 KERNEL sound_checks_lanes(float *x) {
   if (x[threadIdx.x] > 2) __builtin_trap();
   x[threadIdx.x] = 1;
