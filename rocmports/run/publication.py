@@ -180,17 +180,21 @@ def _replace(ready: Sequence[_Product], kept_in: Sequence[Path]) -> None:
     kill may leave it without some, but never with those of another.
     """
     ready = sorted(ready, key=lambda product: product.target)  # Every run locks in this order.
-    archives = [find(product.archives[-1], kept_in) for product in ready]
-    with ExitStack() as stack, ThreadPoolExecutor(_COPIERS) as pool:  # It renames in reverse order.
-        beside = [_side_files(*each) for each in zip(ready, archives, strict=True)]
-        for path, content in (item for each in beside for item in each.items()):
-            stack.enter_context(files.replacing(path)).write_bytes(content)
-        outdated, copies = list[Path](), list[Future[None]]()
-        for number, is_there in enumerate(pool.map(_is_published, ready)):
-            if not is_there:
-                scratch = stack.enter_context(files.replacing(ready[number].target))
-                copies.append(pool.submit(_copy, archives[number], scratch))
-                outdated += beside[number]
+    outdated, copies = list[Path](), list[Future[None]]()
+    # On the way out, the pool waits for its copies, and then the stack renames in reverse order.
+    with ExitStack() as stack, ThreadPoolExecutor(_COPIERS) as pool:
+        locked = []
+        for product in ready:
+            archive = find(product.archives[-1], kept_in)
+            beside = _side_files(product, archive)
+            for path, content in beside.items():
+                stack.enter_context(files.replacing(path)).write_bytes(content)
+            locked.append((product.target, archive, beside, pool.submit(_is_published, product)))
+        for target, archive, beside, is_published in locked:
+            if not is_published.result():
+                scratch = stack.enter_context(files.replacing(target))
+                copies.append(pool.submit(_copy, archive, scratch))
+                outdated += beside
         for copy in copies:
             copy.result()
         for path in outdated:
