@@ -28,6 +28,8 @@ from tests.helpers.bundle_tasks import messages
 from tests.support import write
 
 LOADER = Path(fallback.LOADER).resolve()
+HOME = '"$(dirname "$(readlink /proc/$PPID/exe)")"'
+"""The program's folder, for a shell that it has started."""
 PROGRAM = r"""
 #define _GNU_SOURCE
 #include <dlfcn.h>
@@ -211,27 +213,48 @@ def test_programs_and_libraries_in_one_bundle_each_state_what_they_need(tmp_path
     assert "to_link" not in manifest(newer)
 
 
-def with_helper(root, place):
+def with_helper(root, place, *more):
     """Pack a program that runs on this machine, with a helper that does not as its data."""
     image(root)
     script = write(root / "versions", "GLIBC_2.99 { global: future; };")
     flags = [f"-Wl,--version-script={script}"]
     future = build(root / "usr/lib/libanl.so.1", "int future(void) { return 0; }", flags=flags)
     build(root / "opt/tool", "int future(void); int main() { return future(); }", needs=[future])
-    return packed(root, data=(("/opt/tool", place),), env=(("TOOL", "$BUNDLE/libexec/tool"),))
+    return packed(root, data=(("/opt/tool", place), *more), env=(("TOOL", "$BUNDLE/libexec/tool"),))
 
 
 def test_a_helper_beside_the_programs_starts_as_they_do(tmp_path):
     made, bundle = with_helper(tmp_path, "libexec/")
-    home = '"$(dirname "$(readlink /proc/$PPID/exe)")"'
-    run(bundle, "shell", f'{home}/tool && {home}/../libexec/tool && "$TOOL"')
-    assert run(bundle, "shell", f"cat {home}/../manifest.json")[0] == "{"
+    run(bundle, "shell", f'{HOME}/tool && {HOME}/../libexec/tool && "$TOOL"')
+    assert run(bundle, "shell", f"cat {HOME}/../manifest.json")[0] == "{"
     assert made["glibc"] == audit(bundle, Demands()).as_json()["glibc"] == "2.28"
     assert not failing_loads(bundle, tmp_path / "log")
     (bundle / "fallback/libexec/tool").unlink()
     (bundle / "fallback/libexec/tool").symlink_to("../../libexec/tool")
     assert "no copy of libexec/tool" in messages(bundle)[0]
     assert failing_loads(bundle, tmp_path / "log") == {"libexec/tool"}
+
+
+@pytest.mark.parametrize(
+    ("place", "folder"),
+    [("a/b/go", '$(dirname "$0")/../../libexec'), ("libexec/go", '$(dirname "$(realpath "$0")")')],
+)
+def test_a_script_that_the_program_starts_reaches_the_helper(tmp_path, place, folder):
+    write(tmp_path / "opt/go", f'#!/bin/sh\n"{folder}/tool" && cat "{folder}/../a/note"\n').chmod(
+        0o755
+    )
+    write(tmp_path / "opt/note", "found")
+    _, bundle = with_helper(tmp_path, "libexec/", ("/opt/go", place), ("/opt/note", "a/"))
+    assert run(bundle, "shell", f"{HOME}/../{place}") == ["found"]
+    assert audit(bundle, Demands(glibc=(2, 28))).ok
+
+
+def test_files_that_are_put_into_the_bundle_later_are_found_from_the_program(newer, tmp_path):
+    shutil.copytree(newer, copy := tmp_path / "copy", symlinks=True)
+    write(copy / "-my models/small", "a model\n")
+    write(copy / "libexec/app.ini", "a setting\n")
+    read = f'cat {HOME}/"../-my models/small" {HOME}/app.ini'
+    assert run(copy, "shell", read) == ["a model", "a setting"]
 
 
 @pytest.mark.parametrize("place", ["bin/tool", "lib/tool", "libexec/more/tool", "share/a b/tool"])
