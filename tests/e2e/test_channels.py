@@ -1,6 +1,6 @@
 """The Dockerfiles of AMD's channels, against loopback mirrors in AMD's layouts.
 
-The mirrors hold Debian's ROCm 6.4, moved under /opt/rocm and numbered as AMD's releases are.
+The mirrors hold Debian's ROCm 7.2, moved under /opt/rocm and numbered as AMD's releases are.
 """
 
 import json
@@ -54,7 +54,7 @@ RELOCATE = r"""
 @pytest.fixture(scope="module")
 def tree(tmp_path_factory):
     folder = tmp_path_factory.mktemp("rocm")
-    flags = "--rocm=6.4-debian", f"--mount={folder}:/tree", "--source=."
+    flags = "--rocm=7.2-debian", f"--mount={folder}:/tree", "--source=."
     Cli(tmp_path_factory.mktemp("work"))("whisper.exec", *flags, "--", "sh", "-ec", RELOCATE)
     yield folder
     shutil.rmtree(folder)
