@@ -11,6 +11,9 @@ from rocmports.system.root import Root
 DISTRIBUTION_PREFIX = "/usr"
 """Where a distribution installs its ROCm. AMD never installs there."""
 USUAL_PREFIXES = ("/opt/rocm", DISTRIBUTION_PREFIX)
+DEBIANS_PROGRAMS = "libexec/rocm"
+"""Where Debian keeps ROCm's own tests and benchmarks, from the prefix."""
+_FOLDERS = ("lib", "lib64", "bin", DEBIANS_PROGRAMS)
 _NUMBER = r"(\d+\.\d+(?:\.\d+)?)"
 _PLACES = (
     ("{}/.info/version", _NUMBER),
@@ -39,7 +42,7 @@ def is_among_libraries(root: Root, prefix: str, path: PurePosixPath, soname: str
     A wheel that is installed there has copies of its own.
     """
     real = root.real(path)
-    for folder in (root.real(f"{prefix}/{name}") for name in ("lib", "lib64", "bin")):
+    for folder in (root.real(f"{prefix}/{name}") for name in _FOLDERS):
         if real.is_relative_to(folder):
             return "-packages/" not in str(real.relative_to(folder))
         if real in (root.real(folder / name) for name in (soname or path.name, real.name)):

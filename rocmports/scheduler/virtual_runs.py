@@ -74,8 +74,8 @@ class VirtualRun(CommandRun):
         prefix = self.executors.layout.resolve(gpus.rocm, OUT, contained=contained)
 
         def is_the_releases(path: str) -> bool:
-            is_rocms = policy.is_rocm_library(PurePosixPath(path).name) or "Tensile" in path
-            return is_rocms and installed.is_among_libraries(root, prefix, PurePosixPath(path))
+            is_there = installed.is_among_libraries(root, prefix, PurePosixPath(path))
+            return is_there and _is_named_as_rocms(PurePosixPath(path))
 
         known = replace(ending.loading, targets=targets, is_the_releases=is_the_releases)
         return replace(ending, loading=known)
@@ -130,6 +130,13 @@ class VirtualRun(CommandRun):
 
 def _stem(path: str) -> str:
     return policy.stem(PurePosixPath(path).name)
+
+
+def _is_named_as_rocms(path: PurePosixPath) -> bool:
+    """Tell by its name a library of ROCm's, its kernel data, or a program such as rocblas-bench."""
+    library = re.sub(r"(.+)-(?:bench|test)$", r"lib\1", path.name)
+    marks = "Tensile", f"/{installed.DEBIANS_PROGRAMS}/"
+    return policy.is_rocm_library(library) or any(mark in str(path) for mark in marks)
 
 
 def _lacks_part_of_the_runtime(seen: Trace) -> bool:
