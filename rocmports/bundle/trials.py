@@ -13,7 +13,7 @@ from rocmports.bundle.beside_rocm import Installation
 from rocmports.bundle.comparison import difference
 from rocmports.bundle.contents import binary
 from rocmports.gpus.virtual.driver import OnWrongResults
-from rocmports.plan import select
+from rocmports.plan import modes, select
 from rocmports.plan.job import Job
 from rocmports.plan.steps import TEST_FAILURE, Call, Command, Runtime, Step
 from rocmports.plan.virtual_gpus import on_virtual_gpus
@@ -102,9 +102,10 @@ def rehearse(
     assert tried.rehearsal
 
     listing = job.workspace / f"other-code-{files.digest(tried.key)}"
+    gpu = matching.with_xnack(job.gfx) if modes.variables(job.rocm, [job.gfx]) else job.gfx
     listed = job.call(
         titled("list the bundle's other code"),
-        partial(_list_unused_code, folder, job.gfx, tried, listing, trimmed),
+        partial(_list_unused_code, folder, gpu, tried, listing, trimmed),
         needs=[tried],
         workspace=job.workspace,
     )
@@ -147,7 +148,7 @@ def _is_named(job: Job) -> bool:
 
 
 def _list_unused_code(
-    folder: Path, gfx: str, bundled: Step, listing: Path, one_by_one: bool, runtime: Runtime
+    folder: Path, gpu: str, bundled: Step, listing: Path, one_by_one: bool, runtime: Runtime
 ) -> None:
     """Write the checker's list of the libraries and code objects that the program never loaded.
 
@@ -163,12 +164,12 @@ def _list_unused_code(
         for relative in root.walk("/"):
             if (folder / relative).is_symlink() or not (found := binary.load(root, "/" / relative)):
                 continue
-            # The virtual GPU runs with xnack off, as real ones do by default.
-            xnack = {target for target in found.targets if "xnack+" in target}
-            if not any(matching.serves(target, gfx) for target in {*found.targets} - xnack):
+            others = {target for target in found.targets if not matching.runs(target, gpu)}
+            if others == {*found.targets}:
                 continue
             if not found.is_code_object and (one_by_one or ".so" not in relative.name):
-                for code in binary.code_objects(root, found, gfx, but={*xnack, matching.SPIRV}):
+                gfx = matching.processor(gpu)
+                for code in binary.code_objects(root, found, gfx, but={*others, matching.SPIRV}):
                     name = f"{relative.name}-{len(entries)}.co"
                     (scratch / name).write_bytes(code)
                     entries.append(f"C{runtime.inside(listing / name)}\0")

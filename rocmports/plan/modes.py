@@ -3,20 +3,24 @@
 from collections.abc import Iterable
 
 from rocmports.binary import matching
+from rocmports.errors import BadInput
 from rocmports.plan.environment import Rocm
 from rocmports.rocm.targets import with_modes
 
 XNACK = "HSA_XNACK"
+_RULED_OUT: dict[object, str] = {"0": "xnack+", "1": "xnack-"}
 
 
 def as_asked(rocm: Rocm, gfx: str) -> tuple[str, ...]:
     """Return a target in the modes that --gfx states, or that HSA_XNACK=1 implies."""
     gpus = with_modes(gfx, rocm.settings.texts.get("gfx", ()))
-    is_on = {**rocm.env, **dict(rocm.settings.env)}.get(XNACK) == "1"
-    return tuple(map(matching.with_xnack, gpus)) if is_on else gpus
+    switch = {**rocm.env, **dict(rocm.settings.env)}.get(XNACK)
+    if switch in _RULED_OUT and all(_RULED_OUT[switch] in gpu for gpu in gpus):
+        raise BadInput(f"--gfx {gpus[0]} contradicts {XNACK}={switch}. Leave one out.")
+    return tuple(map(matching.with_xnack, gpus)) if switch == "1" else gpus
 
 
 def variables(rocm: Rocm, targets: Iterable[str]) -> dict[str, str]:
     """Return the variable that turns xnack on, if the targets are asked for only in that mode."""
-    asked = [gpu for gfx in targets for gpu in as_asked(rocm, gfx)]
+    asked = [gpu for gfx in filter(matching.has_xnack, targets) for gpu in as_asked(rocm, gfx)]
     return {XNACK: "1"} if asked and all("xnack+" in gpu for gpu in asked) else {}

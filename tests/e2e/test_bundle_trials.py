@@ -173,3 +173,14 @@ def test_an_emulated_trial_must_launch_the_kernels_of_the_program(cli):
 def test_a_container_has_only_the_archive_and_the_named_inputs(warm_cli):
     cells = with_lone_port(warm_cli, "gfx1100").cells("app.test", *ROCM, status=1)
     assert outcomes(cells) == EXPECTED
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize("mode", ["xnack+", "xnack-"])
+def test_only_the_code_for_the_gpus_mode_is_loaded(cli, mode):
+    both = "hipcc, '--offload-arch=gfx90a:xnack+,gfx90a:xnack-',"
+    suite = SUITE.replace("HOW", "timed").replace("MORE", "")
+    port = f"{PORT.replace('hipcc,', both)}{' ' * 10}timed: {suite}\n"
+    write(cli.cwd / "rocm-ports.yaml", port)
+    cells = cli.cells("app.test", ROCM[0], f"--gfx=gfx90a:{mode}", "--suite=rehearse")
+    assert outcomes(cells) == {"rehearse": "rehearsed"}

@@ -72,6 +72,9 @@ def test_a_port_is_audited_in_the_mode_that_was_asked_for(cli):
     assert "gfx90a with xnack off" in audited(cli, status=1)["reason"]
     assert audited(cli, "--gfx=gfx90a:xnack+")["outcome"] == "passed"
     assert audited(cli, GFX, "--env=HSA_XNACK=1")["outcome"] == "passed"
+    for mode, switch in (("+", 0), ("-", 1)):
+        flags = f"--gfx=gfx90a:xnack{mode}", f"--env=HSA_XNACK={switch}"
+        assert f"contradicts HSA_XNACK={switch}" in cli("mine.test", *flags, status=2).text
 
 
 def test_a_build_for_this_processor_is_a_warning_of_the_run(cli):

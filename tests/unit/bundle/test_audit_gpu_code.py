@@ -2,6 +2,7 @@
 
 import pytest
 
+from rocmports.binary import matching
 from rocmports.bundle.audit.paths import audit
 from rocmports.bundle.audit.report import Demands
 from rocmports.rocm import targets
@@ -47,6 +48,7 @@ def test_the_modes_that_were_typed_are_kept_for_each_target():
     assert targets.with_modes("gfx90a", typed) == ("gfx90a:xnack+", "gfx90a")
     assert targets.with_modes("gfx950", typed) == ("gfx950:sramecc+:xnack-",)
     assert targets.with_modes("gfx908", typed) == ("gfx908",)
+    assert [*map(matching.with_xnack, ("gfx908", "gfx1100"))] == ["gfx908:xnack+", "gfx1100"]
 
 
 @pytest.mark.parametrize(
