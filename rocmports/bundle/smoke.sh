@@ -14,16 +14,15 @@ is_too_old() {
 # A program gets the carried glibc only through its copy in fallback/.
 is_served() {
     case $file in
-    ./fallback/libexec/*) ;;
     ./*/*/*) return 1 ;;
-    ./lib/*.so* | ./libexec/*.so*) ;;
+    ./fallback/* | ./lib/*.so* | ./libexec/*.so*) ;;
     ./libexec/*) [ ! -d $glibc ] || ! "$own" --verify "$file" || has_copy ;;
     ./lib/*) ! "$own" --verify "$file" ;;
     *) return 1 ;;
     esac
 }
 has_copy() {
-    [ -f "./fallback/$file" ] && [ ! -L "./fallback/$file" ]
+    [ -f "./fallback/${file##*/}" ] && [ ! -L "./fallback/${file##*/}" ]
 }
 load() {
     echo "== ${file#./}"
@@ -35,7 +34,7 @@ load() {
         path=$cxx:$path
         list
     fi
-    if [ -d $glibc ] && { is_too_old || [ "${file%/*}" = ./fallback/libexec ]; }; then
+    if [ -d $glibc ] && { is_too_old || [ "${file%/*}" = ./fallback ]; }; then
         loader=$glibc/${own##*/} path=$glibc:$cxx:./lib:.
         list
     fi
@@ -61,7 +60,7 @@ is_dynamic() {
     "$own" --verify "$file" || [ $? = 2 ] # The status for a library.
 }
 
-for file in ./bin/* ./libexec/* ./lib/* ./* ./fallback/libexec/*; do
+for file in ./bin/* ./libexec/* ./lib/* ./* ./fallback/*; do
     if [ -L "$file" ] || [ ! -f "$file" ]; then continue; fi
     [ "$(head -c 4 "$file" | tail -c 3 | tr -d '\0')" = ELF ] || continue
     load

@@ -102,7 +102,7 @@ def rehearse(
     assert tried.rehearsal
 
     listing = job.workspace / f"other-code-{files.digest(tried.key)}"
-    gpu = matching.with_xnack(job.gfx) if modes.variables(job.rocm, [job.gfx]) else job.gfx
+    gpu = modes.of_virtual_gpu(job.rocm, job.gfx)
     listed = job.call(
         titled("list the bundle's other code"),
         partial(_list_unused_code, folder, gpu, tried, listing, trimmed),

@@ -51,7 +51,7 @@ def test_the_main_job(warm_cli, tmp_path):
     printed, seen = debian_12.emulate(steps, tmp_path)
     assert "a rule prevents you" in printed and len(seen.launches) > 100
     for backend in ("ROCm", "CPU"):
-        assert re.search(rf"loaded {backend} backend from \S+/fallback/libexec/libggml-", printed)
+        assert re.search(rf"loaded {backend} backend from \S+/fallback/libggml-", printed)
     assert any(name.endswith("/carried-glibc/libc.so.6") for name in seen.files)
 
     # Emulating the transcripts takes most of the job, and they are the same offline.

@@ -53,7 +53,7 @@ def _by_place(home: PurePosixPath, loaded: Loaded) -> serving.Placed:
 
 def _without_copy(root: Root, home: PurePosixPath, served: serving.Placed) -> Iterator[str]:
     for place, item in served.items():
-        copy = root.real(home / fallback.FOLDER / place)
+        copy = root.real(home / fallback.FOLDER / place.name)
         has_copy = copy != item.path and root.host(copy).is_file()
         if item.elf.is_program and item.elf.versions and not has_copy:
             yield f"it has no copy of {place}"
@@ -63,17 +63,8 @@ def _unusable(
     root: Root, home: PurePosixPath, described: Manifest, carried: Fallback, loaded: Loaded
 ) -> Iterator[str]:
     libraries = [place for each in described.carried.values() for place in each.files]
-    programs, plugins = (
-        [f"{fallback.LIBEXEC_FOLDER}/{name}" for name in names if carried.glibc]
-        for names in (described.programs, described.plugins)
-    )
-    lib = root.real(home / "lib")
-    if (
-        carried.glibc
-        and root.host(lib).is_dir()
-        and root.real(home / fallback.FOLDER / "lib") != lib
-    ):
-        yield f"{fallback.FOLDER}/lib is not a link to lib"
+    programs = [f"{fallback.FOLDER}/{name}" for name in described.programs if carried.glibc]
+    plugins = [f"{fallback.FOLDER}/{name}" for name in described.plugins if carried.glibc]
     for place in (*libraries, *programs, *plugins):
         is_run = place in programs or place.endswith(fallback.LOADER.name)
         if not loaded.get(path := root.real(home / place)):

@@ -26,8 +26,6 @@ LOADER = PurePosixPath("/lib64/ld-linux-x86-64.so.2")
 FOLDER = "fallback"
 GLIBC_FOLDER, CXX_FOLDER = f"{FOLDER}/carried-glibc", f"{FOLDER}/carried-c++"
 """They are searched from $ORIGIN, in other programs too, so no one else may have such a folder."""
-LIBEXEC_FOLDER = f"{FOLDER}/libexec"
-"""It has the copies of the programs that use the carried glibc."""
 
 ESSENTIAL = LOADER.name, "libc.so.6"
 _OF_GLIBC = (

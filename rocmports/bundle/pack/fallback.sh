@@ -14,17 +14,6 @@ character_sets() (
         [ ! -d "$folder" ] || { echo "$folder" && return; }
     done
 )
-# A file that was put into the bundle after it was packed has no link in fallback/ yet.
-link_added_files() (
-    cd "$rocmports_bundle" || exit
-    for file in * libexec/*; do
-        [ "$file" != fallback ] && [ -e "$file" ] && [ ! -e "fallback/$file" ] || continue
-        case $file in */*) up=../.. ;; *) up=.. ;; esac
-        ln -sn "$up/$file" "fallback/$file" 2>/dev/null || [ -e "fallback/$file" ] ||
-            echo "${0##*/}: with this older glibc, the program may not find $file. Link it:" \
-                "ln -s '$up/$file' '$PWD/fallback/$file'" >&2
-    done
-)
 if ! libraries_load; then
     LD_LIBRARY_PATH="\$ORIGIN/../fallback/carried-c++:$LD_LIBRARY_PATH"
     if [ -d "$rocmports_bundle/fallback/carried-glibc" ] && ! libraries_load; then
@@ -39,9 +28,7 @@ if ! libraries_load; then
             ;;
         esac
         export GCONV_PATH="${GCONV_PATH:-$(character_sets)}"
-        LD_LIBRARY_PATH="\$ORIGIN/../carried-glibc:\$ORIGIN/../carried-c++:$LD_LIBRARY_PATH"
-        link_added_files
-        rocmports_bundle=$rocmports_bundle/fallback # It stands for the whole bundle.
-        exec 8<"$rocmports_bundle/carried-glibc/ld-linux-x86-64.so.2"
+        LD_LIBRARY_PATH="\$ORIGIN/carried-glibc:$LD_LIBRARY_PATH"
+        exec "$rocmports_bundle"/fallback/@PROGRAM@ "$@" 8<"$rocmports_bundle/fallback/carried-glibc/ld-linux-x86-64.so.2"
     fi
 fi

@@ -46,6 +46,6 @@ fi
 # The loader expands $ORIGIN itself, so the folder's name may hold a colon, and other programs
 # that this one starts keep their own libraries.
 export LD_LIBRARY_PATH="\$ORIGIN/../lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
-@FALLBACK@
 @VARIABLES@
+@FALLBACK@
 exec "$rocmports_bundle"/libexec/@PROGRAM@ "$@"

@@ -3,8 +3,7 @@
 bin/NAME        a launcher for each program
 libexec/        the programs, and their plugins, which they look for beside themselves
 lib/            the libraries, and their kernel data where each library looks for it
-fallback/       for older machines: a C library, a C++ runtime, libexec/ again to use them, and
-                links to all else, so that a path from a program leads where it would have
+fallback/       for older machines: a C library, a C++ runtime, and libexec/ again to use them
 """
 
 import os
@@ -13,7 +12,6 @@ import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from pathlib import Path, PurePosixPath
 
@@ -80,19 +78,6 @@ class LinuxLayout(Layout):
             self.add(f"bin/{name}", Text(script, executable=True))
         return self.placed
 
-    def finished(self, members: dict[str, Member]) -> dict[str, Member]:
-        """Link all that has no copy in the fallback, by the highest folder that has none in it."""
-        if not self.fallback.glibc:
-            return members
-        places = [PurePosixPath(place) for place in members]
-        folders = {folder for place in places for folder in place.parents}
-        links = {}
-        for place in (place for place in places if place.parts[0] != fallback.FOLDER):
-            downwards = *reversed(place.parents), place
-            top = next(each for each in downwards if fallback.FOLDER / each not in folders)
-            links[f"{fallback.FOLDER}/{top}"] = Link(f"{'../' * len(top.parts)}{top}")
-        return links | members
-
     def linked_data(self) -> Iterator[tuple[PurePosixPath, Binary]]:
         """Yield the data that needs libraries. Any other, a damaged ELF file too, is mere data."""
         for place, source in self.data_files.items():
@@ -111,29 +96,23 @@ class LinuxLayout(Layout):
                 path, is_run = self.fallback.root.host(item.path), name == fallback.LOADER.name
                 self.add(f"{folder}/{name}", File(path, executable=is_run))
         if glibc:
-            for place, copy in list(self.copies()):
-                self.add(f"{fallback.FOLDER}/{place}", copy)
+            beside = (place.split("/")[1] for place in self.placed if place.startswith("libexec/"))
+            for name in dict.fromkeys(beside):
+                self.add(f"{fallback.FOLDER}/{name}", self.counterpart(name))
         chosen = fallback.witnesses(list(served)) if glibc or cxx else ()
         return [str(served[item]) for item in chosen]
 
-    def copies(self) -> Iterator[tuple[str, Member]]:
-        """Yield what the fallback holds again, by its place in the bundle.
-
-        Programs name the carried loader there. A script finds them from its own path.
-        """
-        for name, item in self.found.programs.items():
-            place = f"libexec/{name}"
-            if self.homes[item] != place:
-                yield place, Link(posixpath.basename(self.homes[item]))
-            else:
-                edits = partial(self.edits, item, f"{fallback.FOLDER}/{place}", _CARRIED_LOADER)
-                yield place, File(self.root.host(item.path), edits)
-        for where, source in self.data_files.items():
-            file, helper = File(self.root.open(source)), self.data_binaries.get(where)
-            if helper and helper.elf.is_program and where.parent == serving.LIBEXEC:
-                yield str(where), replace(file, edits=partial(_with_loader, _CARRIED_LOADER))
-            elif _is_script(file.path):
-                yield str(where), file
+    def counterpart(self, name: str) -> Member:
+        """Return what stands for libexec/NAME where the programs use the carried glibc."""
+        helper = self.data_binaries.get(serving.LIBEXEC / name)
+        if helper and helper.elf.is_program:
+            return File(self.root.host(helper.path), partial(_with_loader, _CARRIED_LOADER))
+        if not (item := self.found.programs.get(name)):
+            return Link(f"../libexec/{name}")
+        if self.homes[item] != f"libexec/{name}":
+            return Link(posixpath.basename(self.homes[item]))
+        place = f"{fallback.FOLDER}/{name}"
+        return File(self.root.host(item.path), partial(self.edits, item, place, _CARRIED_LOADER))
 
     def binary(self, item: Binary, home: str, name: str) -> None:
         """Store a binary at `home`, unless it has one, and make `name` lead to it."""
@@ -160,11 +139,6 @@ class LinuxLayout(Layout):
         edits += self.thinned(item, file)
         self.holes[place] = sum(edit.size - len(edit.data) for edit in edits)
         return [*edits, *_with_loader(loader, file)]
-
-
-def _is_script(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(2) == b"#!"
 
 
 def _with_loader(loader: bytes, file: Blob) -> Iterator[Edit]:

@@ -244,12 +244,7 @@ def test_smoke_fails_where_a_library_is_missing_or_comes_from_outside(bundle, tm
         subprocess.run(["sh", smoke.SCRIPT], cwd=copy, stdout=log, check=True)
     cases = smoke.read_loads(Output(0, tmp_path / "log", tmp_path)).cases
     failed = {case.name: case.message for case in cases if case.outcome == "failed"}
-    assert set(failed) == {
-        "libexec/app",
-        "fallback/libexec/app",
-        "lib/libanswer.so.1",
-        "lib/libextra.so",
-    }
+    assert set(failed) == {"libexec/app", "fallback/app", "lib/libanswer.so.1", "lib/libextra.so"}
     assert "libMIOpen.so.1 => not found" in failed["libexec/app"]
 
 

@@ -28,8 +28,6 @@ from tests.helpers.bundle_tasks import messages
 from tests.support import write
 
 LOADER = Path(fallback.LOADER).resolve()
-HOME = '"$(dirname "$(readlink /proc/$PPID/exe)")"'
-"""The program's folder, for a shell that it has started."""
 PROGRAM = r"""
 #define _GNU_SOURCE
 #include <dlfcn.h>
@@ -74,9 +72,9 @@ def image(root, library="", version="", *, has_it=True, flags=()):
     return root
 
 
-def packed(root, *, programs=("/opt/app",), libraries=(), data=(), env=()):
+def packed(root, *, programs=("/opt/app",), libraries=(), data=()):
     """Return what packing says, and the bundle, in a folder with an awkward name."""
-    contents = Contents(programs, libraries, ("/opt/libgpu.so",), data, env)
+    contents = Contents(programs, libraries, ("/opt/libgpu.so",), data)
     label = Label(name="b", release="7.2", family="gfx942", targets=("gfx942",))
     made = pack(gather(Root(root), contents), label, root / "b.tar.zst", 1)
     extract(root / "b.tar.zst", folder := root / "a b:c;é $HOME")
@@ -98,7 +96,7 @@ def failing_loads(bundle, log):
     with log.open("w") as file:
         subprocess.run(["sh", smoke.SCRIPT], cwd=bundle, stdout=file, check=True)
     cases = smoke.read_loads(Output(0, log, log.parent)).cases
-    assert {"libexec/libgpu.so", "fallback/libexec/app"} <= {case.name for case in cases}
+    assert {"libexec/libgpu.so", "fallback/app"} <= {case.name for case in cases}
     return {case.name for case in cases if case.outcome != "passed"}
 
 
@@ -109,9 +107,9 @@ def newer(tmp_path_factory):
 
 def test_an_older_machine_gets_the_carried_glibc_and_the_program_still_knows_itself(newer):
     program, first_word, last_word, libc, answer = run(newer, "a 'b'")
-    assert program == first_word == f"{newer}/fallback/libexec/app"
+    assert program == first_word == f"{newer}/fallback/app"
     assert (last_word, answer) == ("a 'b'", "42")
-    assert Path(libc).resolve() == newer / "fallback/carried-glibc/libc.so.6"
+    assert libc == f"{newer}/fallback/carried-glibc/libc.so.6"
     assert run(newer, "again")[2:] == ["done", libc, "42"]
 
 
@@ -158,9 +156,8 @@ def test_the_manifest_the_audit_and_smoke_all_count_on_what_it_carries(newer, tm
         ("carried-glibc/libanl.so.1", Path.unlink, "libanl.so.1 is missing"),
         ("carried-glibc/libanl.so.1", build, "lacks GLIBC_2.99, which libexec/libgpu.so needs"),
         (f"carried-glibc/{LOADER.name}", lambda path: path.chmod(0o644), "is not executable"),
-        ("libexec/app", Path.unlink, "fallback/libexec/app is missing"),
-        ("libexec/libgpu.so", Path.unlink, "fallback/libexec/libgpu.so is missing"),
-        ("lib", Path.unlink, "fallback/lib is not a link to lib"),
+        ("app", Path.unlink, "fallback/app is missing"),
+        ("libgpu.so", Path.unlink, "fallback/libgpu.so is missing"),
     ],
 )
 def test_the_audit_fails_a_fallback_that_would_not_work(newer, tmp_path, place, damage, said):
@@ -213,48 +210,25 @@ def test_programs_and_libraries_in_one_bundle_each_state_what_they_need(tmp_path
     assert "to_link" not in manifest(newer)
 
 
-def with_helper(root, place, *more):
+def with_helper(root, place):
     """Pack a program that runs on this machine, with a helper that does not as its data."""
     image(root)
     script = write(root / "versions", "GLIBC_2.99 { global: future; };")
     flags = [f"-Wl,--version-script={script}"]
     future = build(root / "usr/lib/libanl.so.1", "int future(void) { return 0; }", flags=flags)
     build(root / "opt/tool", "int future(void); int main() { return future(); }", needs=[future])
-    return packed(root, data=(("/opt/tool", place), *more), env=(("TOOL", "$BUNDLE/libexec/tool"),))
+    return packed(root, data=(("/opt/tool", place),))
 
 
 def test_a_helper_beside_the_programs_starts_as_they_do(tmp_path):
     made, bundle = with_helper(tmp_path, "libexec/")
-    run(bundle, "shell", f'{HOME}/tool && {HOME}/../libexec/tool && "$TOOL"')
-    assert run(bundle, "shell", f"cat {HOME}/../manifest.json")[0] == "{"
+    run(bundle, "shell", '"$(dirname "$(readlink /proc/$PPID/exe)")/tool"')
     assert made["glibc"] == audit(bundle, Demands()).as_json()["glibc"] == "2.28"
     assert not failing_loads(bundle, tmp_path / "log")
-    (bundle / "fallback/libexec/tool").unlink()
-    (bundle / "fallback/libexec/tool").symlink_to("../../libexec/tool")
+    (bundle / "fallback/tool").unlink()
+    (bundle / "fallback/tool").symlink_to("../libexec/tool")
     assert "no copy of libexec/tool" in messages(bundle)[0]
     assert failing_loads(bundle, tmp_path / "log") == {"libexec/tool"}
-
-
-@pytest.mark.parametrize(
-    ("place", "folder"),
-    [("a/b/go", '$(dirname "$0")/../../libexec'), ("libexec/go", '$(dirname "$(realpath "$0")")')],
-)
-def test_a_script_that_the_program_starts_reaches_the_helper(tmp_path, place, folder):
-    write(tmp_path / "opt/go", f'#!/bin/sh\n"{folder}/tool" && cat "{folder}/../a/note"\n').chmod(
-        0o755
-    )
-    write(tmp_path / "opt/note", "found")
-    _, bundle = with_helper(tmp_path, "libexec/", ("/opt/go", place), ("/opt/note", "a/"))
-    assert run(bundle, "shell", f"{HOME}/../{place}") == ["found"]
-    assert audit(bundle, Demands(glibc=(2, 28))).ok
-
-
-def test_files_that_are_put_into_the_bundle_later_are_found_from_the_program(newer, tmp_path):
-    shutil.copytree(newer, copy := tmp_path / "copy", symlinks=True)
-    write(copy / "-my models/small", "a model\n")
-    write(copy / "libexec/app.ini", "a setting\n")
-    read = f'cat {HOME}/"../-my models/small" {HOME}/app.ini'
-    assert run(copy, "shell", read) == ["a model", "a setting"]
 
 
 @pytest.mark.parametrize("place", ["bin/tool", "lib/tool", "libexec/more/tool", "share/a b/tool"])
