@@ -167,10 +167,9 @@ class _Flow:
         return paths
 
     def _uses_memory(self, start: int, block: int, end: int) -> bool:
-        """Tell whether a block loads or stores, other than to get its kernel's arguments.
+        """Tell whether a block may load or store anything but its kernel's arguments.
 
-        Those are the only addresses that a kernel has before it has waited for a load, or has
-        asked where its own code lies.
+        A kernel knows no other address until it has waited for a load, or asked where its code is.
         """
         code, opcodes = self.code, self.opcodes
         words = range(start, end, 4)
