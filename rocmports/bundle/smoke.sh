@@ -11,18 +11,18 @@ is_too_old() {
     esac
 }
 # Whether a launcher brings in the carried libraries for the file, as in contents/serving.py.
-# A program gets the carried glibc only through its copy in fallback/.
+# A program gets the carried glibc only through its copy in fallback/, which a launcher starts.
 is_served() {
     case $file in
     ./*/*/*) return 1 ;;
     ./fallback/* | ./lib/*.so* | ./libexec/*.so*) ;;
-    ./libexec/*) [ ! -d $glibc ] || ! "$own" --verify "$file" || has_copy ;;
+    ./libexec/*) [ ! -d $glibc ] || ! "$own" --verify "$file" || is_launched ;;
     ./lib/*) ! "$own" --verify "$file" ;;
     *) return 1 ;;
     esac
 }
-has_copy() {
-    [ -f "./fallback/${file##*/}" ] && [ ! -L "./fallback/${file##*/}" ]
+is_launched() {
+    [ -f "./bin/${file##*/}" ] && [ -f "./fallback/${file##*/}" ] && [ ! -L "./fallback/${file##*/}" ]
 }
 load() {
     echo "== ${file#./}"

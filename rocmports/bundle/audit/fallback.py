@@ -38,7 +38,7 @@ def set_apart(
     if faults:
         message = f"{root.show(folder)}/ cannot serve older machines: {some(faults)}"
         return others, [Finding(GLIBC, f"{message}. Make or fetch the bundle again.")]
-    seen = serving.as_the_machine_sees(placed, carried)
+    seen = serving.as_the_machine_sees(placed, carried, {*described.programs, *described.plugins})
     return others | {home / place: item for place, item in seen.items()}, []
 
 

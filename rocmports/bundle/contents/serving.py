@@ -3,7 +3,7 @@
 Files are given by their places in the bundle, so packing and the audit come to the same answer.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import PurePosixPath
 
 from rocmports.bundle.contents.binary import Binary
@@ -18,18 +18,31 @@ def is_served(place: PurePosixPath, item: Binary) -> bool:
     return place.parent == LIBEXEC or (place.parent == LIB and not item.elf.is_program)
 
 
+def is_helper(place: PurePosixPath, item: Binary, named: Collection[str]) -> bool:
+    """Tell whether a file in libexec/ is a program with no launcher.
+
+    Only its copy beside the programs' is served, and nothing shows by which path it is started.
+    """
+    return place.parent == LIBEXEC and item.elf.is_program and place.name not in named
+
+
 def in_lib(placed: Placed) -> list[Binary]:
     """Return what a user's own program may load. It has no launcher, so nothing serves it."""
     return [item for place, item in placed.items() if place.parent == LIB]
 
 
-def as_the_machine_sees(placed: Placed, carried: Fallback) -> dict[PurePosixPath, Binary]:
-    """Return the files, each asking only for the symbol versions that the machine must have."""
+def as_the_machine_sees(
+    placed: Placed, carried: Fallback, named: Collection[str]
+) -> dict[PurePosixPath, Binary]:
+    """Return the files, each asking only for the symbol versions that the machine must have.
+
+    `named` are the names of the bundle's programs and plugins.
+    """
     libraries = in_lib(placed)
     names = {item.elf.soname or item.path.name for item in libraries}
     seen = {}
     for place, item in placed.items():
-        if is_served(place, item):
+        if is_served(place, item) and not is_helper(place, item, named):
             seen[place] = carried.without_carried_versions(item)
             continue
         # It runs on the machine's glibc, and so does what it loads from the bundle.

@@ -59,7 +59,8 @@ def pack(
 
     packages = _add_licences(members, layout, own_licences or {})
     kept_used = unused.describe(usage, dropped) if usage else None
-    asking = list(serving.as_the_machine_sees(layout.binaries, layout.fallback).values())
+    named = {*found.programs, *found.plugins}
+    asking = list(serving.as_the_machine_sees(layout.binaries, layout.fallback, named).values())
     described = _manifest(layout, asking, packages, warnings, kept_used)
     materials = manifest.bill_of_materials(label, packages)
     documents = {

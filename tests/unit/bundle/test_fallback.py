@@ -221,18 +221,25 @@ def with_helper(root, place):
 
 
 def test_a_helper_beside_the_programs_starts_as_they_do(tmp_path):
-    made, bundle = with_helper(tmp_path, "libexec/")
+    _, bundle = with_helper(tmp_path, "libexec/")
     run(bundle, "shell", '"$(dirname "$(readlink /proc/$PPID/exe)")/tool"')
-    assert made["glibc"] == audit(bundle, Demands()).as_json()["glibc"] == "2.28"
-    assert not failing_loads(bundle, tmp_path / "log")
     (bundle / "fallback/tool").unlink()
     (bundle / "fallback/tool").symlink_to("../libexec/tool")
     assert "no copy of libexec/tool" in messages(bundle)[0]
-    assert failing_loads(bundle, tmp_path / "log") == {"libexec/tool"}
 
 
-@pytest.mark.parametrize("place", ["bin/tool", "lib/tool", "libexec/more/tool", "share/a b/tool"])
-def test_a_helper_elsewhere_raises_the_stated_glibc_and_fails_smoke(tmp_path, place):
+def test_a_path_upwards_from_the_program_reaches_the_bundles_own_files(newer, tmp_path):
+    shutil.copytree(newer, copy := tmp_path / "copy", symlinks=True)
+    write(copy / "models/added", "a model")
+    top = '"$(dirname "$(readlink /proc/$PPID/exe)")/.."'
+    run(copy, "shell", f"cp {top}/models/added {top}/written")
+    assert (copy / "written").read_text() == "a model"
+
+
+@pytest.mark.parametrize(
+    "place", ["libexec/tool", "bin/tool", "lib/tool", "libexec/more/tool", "share/a b/tool"]
+)
+def test_a_helper_raises_the_stated_glibc_and_fails_smoke(tmp_path, place):
     made, bundle = with_helper(tmp_path, place)
     assert made["glibc"] == audit(bundle, Demands()).as_json()["glibc"] == "2.99"
     assert failing_loads(bundle, tmp_path / "log") == {place}
