@@ -94,7 +94,7 @@ class _Finder:
     """Tells the host's files from the image's, and collects the folders that the former need."""
 
     on_host: bool
-    folders: set[Path] = field(default_factory=set)
+    folders: set[str] = field(default_factory=set)
 
     def find(self, text: str) -> str:
         """An absolute path in a system folder, or a bare name, is the image's."""
@@ -104,7 +104,7 @@ class _Finder:
             return str(path)
         if path.exists():
             depth = 3 if system else 2
-            self.folders.update(Path(*found.parts[:depth]) for found in (path, path.resolve()))
+            self.folders.update(str(Path(*each.parts[:depth])) for each in (path, path.resolve()))
             return str(path)
         if "/" in text and (self.on_host or not text.startswith("/")):
             raise BadInput(_ABSENT.format(text))

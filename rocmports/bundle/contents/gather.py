@@ -82,8 +82,11 @@ class Inputs:
     contents: Contents
     prefix: Arg
     library_path: Arg
-    host_folders: tuple[Path, ...] = ()
-    """Folders of the host that appear in the image, at the same place."""
+    host_folders: tuple[str, ...] = ()
+    """Folders of the host that appear in the image, at the same place.
+
+    They are as large as /home, and the cache would search all of a `Path` for changes.
+    """
     system: str = "linux"
 
     @staticmethod
@@ -108,7 +111,7 @@ class Inputs:
             first = [name for name in listed.split(":") if name]
         contents, prefix = self.contents.named(inside), inside(self.prefix)
         root = runtime.root()
-        root = Root(root.path, {**root.mounts, **{str(path): path for path in self.host_folders}})
+        root = Root(root.path, {**root.mounts, **{name: Path(name) for name in self.host_folders}})
         return gather(root, contents, prefix, first, follow=follow, system=self.system)
 
 

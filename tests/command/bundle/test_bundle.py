@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -295,6 +296,16 @@ def test_data_goes_into_a_folder_and_is_never_dropped_for_a_clash(top, tmp_path)
     for place, clash in (("lib", "lib"), ("bin/app/x", "bin/app"), ("manifest.json",) * 2):
         done = make(top, tmp_path, "--gfx=gfx1100", f"--data={notes}={place}")
         assert done.returncode == 1 and f"already has {clash}." in done.text
+
+
+def test_make_does_not_search_the_folders_around_the_program(top, tmp_path, tmp_path_factory):
+    tmp_path_factory.mktemp("unrelated")
+    traced = "strace", "-f", "--trace=openat", f"--output={tmp_path}/opened", sys.executable
+    task = "bundle.make", top / "build/app", "--rocm-path", top / "rocm", "--gfx=gfx1100"
+    flags = "--cache-dir", tmp_path / "cache"
+    subprocess.run([*traced, "-m", "rocmports", *task, *flags], cwd=tmp_path, check=True)
+    opened = (tmp_path / "opened").read_text()
+    assert f"{top}/build/app" in opened and "/unrelated" not in opened
 
 
 def test_make_shows_where_the_size_goes_and_the_oldest_glibc(top, tmp_path):
