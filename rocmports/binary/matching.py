@@ -43,14 +43,14 @@ def processor(target: str) -> str:
     return target.partition(":")[0]
 
 
-def has_xnack(gpu: str) -> bool:
-    """Tell whether a processor has that mode at all. From RDNA 2 on, none does."""
+def can_switch_xnack(gpu: str) -> bool:
+    """From RDNA 2 on, the mode is fixed: off, except on gfx1250."""
     return gpu.startswith(("gfx8", "gfx9", "gfx101"))
 
 
 def with_xnack(gpu: str) -> str:
     """Return the GPU as HSA_XNACK=1 leaves it, unless its mode is stated."""
-    return f"{gpu}:xnack+" if has_xnack(gpu) and "xnack" not in gpu else gpu
+    return f"{gpu}:xnack+" if can_switch_xnack(gpu) and "xnack" not in gpu else gpu
 
 
 def kept(target: str, gpus: Iterable[str]) -> bool:

@@ -28,11 +28,11 @@ class _Opcodes:
     get_pc: int
     """`s_setpc_b64` and `s_swappc_b64` follow it."""
     scalar_load: range
-    """The high bytes of those instructions."""
+    """The values that the highest byte of a scalar load can have."""
     wait: bytes
-    """The high bytes of the instruction that waits for them."""
+    """The upper half of the instruction that waits for scalar loads."""
     memory: frozenset[int] = frozenset([*range(0xC4, 0xC8), *range(0xD8, 0xF4)])
-    """The high bytes of the instructions by which lanes load and store."""
+    """The values of the highest byte in the instructions by which lanes load and store."""
 
     @property
     def trap(self) -> bytes:

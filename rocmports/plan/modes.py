@@ -30,5 +30,7 @@ def of_virtual_gpu(rocm: Rocm, gfx: str) -> str:
 
 def variables(rocm: Rocm, targets: Iterable[str]) -> dict[str, str]:
     """Return the variable that turns xnack on, if the targets are asked for only in that mode."""
-    asked = [gpu for gfx in filter(matching.has_xnack, targets) for gpu in as_asked(rocm, gfx)]
+    asked = [
+        gpu for gfx in filter(matching.can_switch_xnack, targets) for gpu in as_asked(rocm, gfx)
+    ]
     return {XNACK: "1"} if asked and all("xnack+" in gpu for gpu in asked) else {}

@@ -48,7 +48,8 @@ def test_the_modes_that_were_typed_are_kept_for_each_target():
     assert targets.with_modes("gfx90a", typed) == ("gfx90a:xnack+", "gfx90a")
     assert targets.with_modes("gfx950", typed) == ("gfx950:sramecc+:xnack-",)
     assert targets.with_modes("gfx908", typed) == ("gfx908",)
-    assert [*map(matching.with_xnack, ("gfx908", "gfx1100"))] == ["gfx908:xnack+", "gfx1100"]
+    turned_on = [*map(matching.with_xnack, ("gfx908", "gfx1100", "gfx1250"))]
+    assert turned_on == ["gfx908:xnack+", "gfx1100", "gfx1250"]
 
 
 @pytest.mark.parametrize(
