@@ -133,13 +133,15 @@ class _Flow:
         """Follow every path. Return none once it is plain that the function is no stub."""
         code, opcodes = self.code, self.opcodes
         todo, seen, paths = [start], set(), _Paths()
+        waits = (at for at in range(start, end, 4) if code.startswith(opcodes.wait, at + 2))
+        first_wait = next(waits, end)
         while todo:
             if (block := todo.pop()) in seen:
                 continue
             seen.add(block)
             if not start <= block < end or (at := self._next_steering(block, end)) is None:
                 return _Paths()
-            if self._uses_memory(start, block, at):
+            if self._uses_memory(block, at, first_wait):
                 paths.working.add(block)
             distance, opcode, kind = struct.unpack_from("<hBB", code, at)
             following, target, then = at + 4, at + 4 + 4 * distance, []
@@ -166,14 +168,13 @@ class _Flow:
             todo += then
         return paths
 
-    def _uses_memory(self, start: int, block: int, end: int) -> bool:
+    def _uses_memory(self, block: int, end: int, first_wait: int) -> bool:
         """Tell whether a block may load or store anything but its kernel's arguments.
 
         A kernel knows no other address until it has waited for a load, or asked where its code is.
         """
         code, opcodes = self.code, self.opcodes
-        words = range(start, end, 4)
-        late = max(block, next((at for at in words if code.startswith(opcodes.wait, at + 2)), end))
+        late = max(block, first_wait)
         return (
             not opcodes.memory.isdisjoint(code[block + 3 : end : 4])
             or any(byte in opcodes.scalar_load for byte in code[late + 3 : end : 4])

@@ -164,12 +164,10 @@ def _list_unused_code(
         for relative in root.walk("/"):
             if (folder / relative).is_symlink() or not (found := binary.load(root, "/" / relative)):
                 continue
-            others = {target for target in found.targets if not matching.runs(target, gpu)}
-            if others == {*found.targets}:
+            if not any(matching.runs(target, gpu) for target in found.targets):
                 continue
             if not found.is_code_object and (one_by_one or ".so" not in relative.name):
-                gfx = matching.processor(gpu)
-                for code in binary.code_objects(root, found, gfx, but={*others, matching.SPIRV}):
+                for code in binary.code_objects(root, found, gpu, but={matching.SPIRV}):
                     name = f"{relative.name}-{len(entries)}.co"
                     (scratch / name).write_bytes(code)
                     entries.append(f"C{runtime.inside(listing / name)}\0")

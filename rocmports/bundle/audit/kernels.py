@@ -53,8 +53,7 @@ def _kernels(root: Root, item: Binary, gpu: str) -> tuple[set[str], list[str]]:
     """Return the names of a file's kernels for a GPU: those that may work, and those that trap."""
     gfx = matching.processor(gpu)
     working, trapping, uncompiled = set[str](), set[str](), set[str]()
-    others = [target for target in item.targets if not matching.runs(target, gpu)]
-    for code in code_objects(root, item, gfx, but=others):
+    for code in code_objects(root, item, gpu):
         found = kernel_names(code)
         stubs = found & traps.trapping(code, gfx)
         trapping |= stubs

@@ -142,10 +142,10 @@ def load(root: Root, path: PurePosixPath) -> Binary | None:
 
 
 def code_objects(
-    root: Root, binary: Binary, gfx: str, but: Collection[str] = ()
+    root: Root, binary: Binary, gpu: str, but: Collection[str] = ()
 ) -> Iterator[bytes]:
-    """Yield the binary's code that can run on `gfx`, except that for the targets in `but`."""
-    targets = {target for target in binary.targets if matching.serves(target, gfx)} - set(but)
+    """Yield the binary's code that loads on `gpu` in its mode, except that for `but`."""
+    targets = {target for target in binary.targets if matching.runs(target, gpu)} - set(but)
     if not targets:
         return
     if binary.packs is not None:

@@ -9,7 +9,8 @@ import pytest
 
 from rocmports.archive.compress import Spool
 from rocmports.archive.extract import extract
-from rocmports.binary import fatbin
+from rocmports.binary import fatbin, matching
+from rocmports.binary.blob import opened
 from rocmports.bundle import keep_used, unpacking
 from rocmports.bundle.audit.kernels import kernel_names
 from rocmports.bundle.contents import binary, tensile
@@ -43,8 +44,11 @@ def unpacked(made):
 
 
 def kernels(folder, name):
-    root = Root(folder)
-    code = binary.code_objects(root, binary.load(root, root.real(name)), GFX)
+    """Return the kernels for GFX in every mode, in the order stored."""
+    item = binary.load(Root(folder), Root(folder).real(name))
+    with opened(item.file, name) as file:
+        units = fatbin.bundles(item.elf.section(file, binary.FATBIN))
+        code = [each for unit in units for _, each in unit.code(lambda t: matching.serves(t, GFX))]
     return [kernel for each in code for kernel in kernel_names(each)]
 
 
