@@ -26,7 +26,7 @@ values:
   K/N: [shard]
   N: [shards, jobs, repeat, retries, rechecks, tests-per-gpu, gpus-per-job]
   NAME: [test, name, image, image-tag, engine, gpu-policy, stage, format, metric, ci, compiler, os]
-  NAME=VALUE: [env, cmake-option]
+  NAME=VALUE: [env, cmake-option, set]
   PERCENT: [threshold]
   REF: [ref, good-ref, bad-ref, sb-rccl-tests]
   RELEASE: [good, bad]
@@ -39,7 +39,7 @@ values:
 # By task, with PORT for any port's id. `shown` adds to the common flags.
 tasks:
   init:
-    examples: ["", --ci github --rocm 7.2]
+    examples: ["", src --set MODEL=hip, --ci github --rocm 7.2]
   schema:
     examples: ["> rocm-ports.schema.json"]
   run:

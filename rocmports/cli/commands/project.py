@@ -3,22 +3,27 @@
 import shlex
 
 from rocmports.cli.task import Invocation, print_json, task
+from rocmports.config import file
 from rocmports.config import options as o
 from rocmports.config.settings import Settings
 from rocmports.rocm.versions import release_name
 
 CI = o.flag_only(o.value("ci", "Also write a workflow for github.", o.choice("github"), ""))
 RELEASE = o.flag_only(o.value("rocm", "The release to use (7.2-debian).", release_name, ""))
+FOLDER = o.positional("folder", "The folder of the project's build file (this one).", o.existing)
+FOLDER.required = False
+SET = o.flag_only(o.repeated("set", "Give a CMake option or make variable a value.", o.assignment))
 S = Settings
 
 
 @task(
     "init",
-    *(CI, RELEASE, S.engine, S.engine_arg, S.rocm_path, S.pull),
+    *(FOLDER, SET, CI, RELEASE, S.engine, S.engine_arg, S.rocm_path, S.pull),
     *(S.mirror, S.ca_bundle, S.offline, S.cache_dir, S.json),
 )
 def init(invocation: Invocation) -> int:
     """Write a port for the project in this folder. Nothing is overwritten."""
+    from rocmports.cli.questions import Asker
     from rocmports.project.init import writing
     from rocmports.run import command_lines
 
@@ -27,12 +32,23 @@ def init(invocation: Invocation) -> int:
         *(entry.id for entry in invocation.ports),
         *(each.name for each in invocation.catalog.tasks),
     ]
-    written = writing.init(settings, settings[CI], taken, invocation.progress)
+    request = writing.Request(
+        folder=settings[FOLDER] or file.here(),
+        answers=dict(settings[SET]),
+        release=settings[RELEASE],
+        ci=settings[CI],
+        taken=taken,
+        ask=Asker(invocation.terminal, invocation.words),
+    )
+    written = writing.init(request, settings, invocation.progress)
+    problem = written.draft.problem if written.draft else ""
     command = [command_lines.for_shell(), f"{written.port}.test" if written.port else "run"]
-    if written.port:
-        say(f"This is a {written.kind} project, and its port is called {written.port}.")
-    if written.problem:
-        say(f"It could not be configured, so its port is a plain template: {written.problem}")
+    if written.draft:
+        say(f"This is a {written.draft.kind} project, and its port is called {written.port}.")
+        for note in written.draft.notes:
+            say(note)
+    if problem:
+        say(f"It could not be configured, so its port is a plain template: {problem}")
         say("Fill in the template, or remove the cause and the file, and run init again.")
     for path in written.files:
         say(f"Wrote {path}")
@@ -41,7 +57,7 @@ def init(invocation: Invocation) -> int:
     say("Next, run this. If there is no image with ROCm yet, it takes some minutes to make one.")
     say(f"\n    {shlex.join(command)}", "bold")
     if settings.json:
-        about = {"files": written.files, "port": written.port, "problem": written.problem}
+        about = {"files": written.files, "port": written.port, "problem": problem}
         print_json({**about, "next": command})
     return 0
 
