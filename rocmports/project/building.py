@@ -27,7 +27,8 @@ class Project:
 
     def _before_the_build(self, text: str, **values: Arg) -> Arg:
         job = self.job
-        known = {"rocm": job.rocm.path, "gfx": job.gfx, "targets": ",".join(job.targets)}
+        targets = {"gfx": job.gfx, "GFX": job.gfx.upper(), "targets": ",".join(job.targets)}
+        known = {"rocm": job.rocm.path, **targets}
         return shapes.expand(text, {**known, "source": self._source.path, "out": OUT, **values})
 
     def word(self, text: str) -> Arg:
@@ -45,7 +46,7 @@ class Project:
     @cached_property
     def is_built_for_each_target(self) -> bool:
         words = [*self.port.build.words, *self.port.env.values()] if self.port.build else []
-        return "gfx" in shapes.placeholders_in(*words)
+        return not shapes.placeholders_in(*words).isdisjoint(("gfx", "GFX"))
 
     @property
     def _name(self) -> str:
@@ -92,7 +93,10 @@ class Project:
             )
         built = cmake_build(
             self.job,
-            options={name: self._option(text) for name, text in (defined.cmake or {}).items()},
+            options={
+                str(self._before_the_build(name)): self._option(text)
+                for name, text in (defined.cmake or {}).items()
+            },
             source=self._source.path / defined.folder,
             needs=[self._source.step],
             target=defined.target or "all",

@@ -24,7 +24,7 @@ from rocmports.project.shapes import (
 from rocmports.rocm.releases import CHANNEL_NAMES
 
 BUILT_IN_SUITES = ("image", "build", "audit", "wheel", "bundle", "rehearse")
-_CMAKE_OPTION = r"\w[\w.+-]*(:[A-Z]+)?"
+_CMAKE_OPTION = r"(\w|\{gfx\}|\{GFX\})([\w.+-]|\{gfx\}|\{GFX\})*(:[A-Z]+)?"
 
 
 def _matching(pattern: str, what: str) -> Shape:
@@ -58,7 +58,7 @@ def _cmake_option(text: str) -> str:
     if text.startswith("-"):
         raise BadInput(f"{text!r} is a flag. Write -DNAME=VALUE as NAME: VALUE.")
     if not re.fullmatch(_CMAKE_OPTION, text):
-        raise BadInput(f"{text!r} is not an option's name.")
+        raise BadInput(f"{text!r} is not an option's name, which may hold {{gfx}} or {{GFX}}.")
     return str(text)
 
 
@@ -168,7 +168,8 @@ class BuildDefinition:
     @property
     def words(self) -> list[str]:
         commands = (word for command in self.run or () for word in command)
-        return [*(self.cmake or {}).values(), *commands, *(self.pip or ())]
+        cmake = self.cmake or {}
+        return [*cmake, *cmake.values(), *commands, *(self.pip or ())]
 
 
 @dataclass(frozen=True, kw_only=True)

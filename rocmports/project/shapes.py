@@ -15,7 +15,7 @@ from rocmports.errors import BadInput, unknown
 from rocmports.yamlfile import Scalar, located
 
 _SCALAR = {"type": ["string", "number", "boolean"]}
-BEFORE_THE_BUILD = ("source", "rocm", "gfx", "targets")
+BEFORE_THE_BUILD = ("source", "rocm", "gfx", "GFX", "targets")
 PLACEHOLDERS = (*BEFORE_THE_BUILD, "build", "out")
 _PLACEHOLDER = re.compile(r"\{(\{[A-Za-z_]+\})\}|(?<!\$)\{([A-Za-z_]+)\}")
 """Matches {{name}}, which is the text {name}, and {name} unless it is a shell's ${name}."""

@@ -47,22 +47,28 @@ class Build:
     """The copy of the source that it was built from, with what the build wrote there."""
 
 
-def build_variables(job: Job) -> dict[str, Arg]:
-    """Return the variables in which build tools look for ROCm, its targets and a compiler cache."""
+def build_variables(job: Job, env: Mapping[str, Arg]) -> dict[str, Arg]:
+    """Return `env` over the variables in which build tools look for ROCm, its targets and ccache.
+
+    The user's CMAKE_ARGS follow ours, so that they add options and win where they repeat one.
+    """
     targets, jobs = ";".join(job.targets), str(job.jobs(gib_each=2))
-    options = (f"-D{name}={targets}" for name in TARGET_OPTIONS)
+    options: Arg = " ".join(f"-D{name}={targets}" for name in TARGET_OPTIONS)
+    if more := {**dict(job.settings.env), **env}.get("CMAKE_ARGS"):
+        options = join(options, " ", more)
     variables: dict[str, Arg] = {
         **dict.fromkeys(("GPU_TARGETS", "AMDGPU_TARGETS", "GPU_ARCHS"), targets),
         "PYTORCH_ROCM_ARCH": targets,
         "HCC_AMDGPU_TARGET": ",".join(job.targets),  # For a hipcc that is given no target.
-        "CMAKE_ARGS": " ".join(options),
         "ROCM_HOME": job.rocm.path,
         **dict.fromkeys(("MAX_JOBS", "CMAKE_BUILD_PARALLEL_LEVEL"), jobs),
         **pip_cache(job),
         **job.ccache,
         **cmake_launchers(job),
     }
-    return job.defaults(variables | ({"HIP_CLANG_LAUNCHER": "ccache"} if job.has_ccache else {}))
+    if job.has_ccache:
+        variables["HIP_CLANG_LAUNCHER"] = "ccache"
+    return {**job.defaults(variables), **env, "CMAKE_ARGS": options}
 
 
 def pip_cache(job: Job) -> dict[str, Arg]:
@@ -194,7 +200,7 @@ def command_build(
         last,
         cwd=places[BUILD],
         needs=[source.step, *needs],
-        env={**build_variables(job), **env},
+        env=build_variables(job, env),
         timeout=timeout,
     )
     return Build(places[BUILD], step, folder.in_its_source(source.path))

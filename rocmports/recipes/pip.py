@@ -100,7 +100,7 @@ class Pip:
         asked = purpose, requires, [*arguments, *dependencies], sorted(self.env.items())
         store = folder_for(job, "downloads", own.outputs[0], asked)
         launchers = cmake_launchers(job)  # They work only in a build's folder.
-        env = {name: word for name, word in build_variables(job).items() if name not in launchers}
+        env = build_variables(job, {**self.cache, **self.env})
         step = self._command(
             f"download requirements to {purpose}",
             # The whole folder is named, since the script starts others in it.
@@ -108,7 +108,7 @@ class Pip:
             *("offline" if job.settings.offline else "online", purpose),
             *(*requires, "--", *arguments, *map(Mirrors(job.settings.mirror).apply, dependencies)),
             needs=[own, *needs],
-            env={**env, **self.cache, **self.env},
+            env={name: word for name, word in env.items() if name not in launchers},
             cwd=cwd,
             writable=[store],
             read=_read_download,

@@ -254,3 +254,29 @@ def test_the_jax_example_is_emulated_over_the_shared_maths_libraries(cli):
     assert "rocm-7.2-debian-maths-image" in steps["jax/7.2-debian/image"]["needs"]
     tests = steps["jax/7.2-debian/gfx1100/numerics"]
     assert (tests["emulated_gpus"], tests["env"]["JAX_PLATFORMS"]) == (["gfx1100"], "rocm")
+
+
+def test_an_options_name_may_hold_the_target_in_either_case(cli):
+    port = """
+        build: {cmake: {"ARCH_{GFX}": ON, "{gfx}_tuned:BOOL": ON}}
+        suites: {shows: {run: [cat, chosen], expect: "^ON,,ON,$"}}
+    """
+    lists = """
+        project(a NONE)
+        file(WRITE ${CMAKE_BINARY_DIR}/chosen
+          "${ARCH_GFX90A},${ARCH_GFX942},${gfx90a_tuned},${gfx942_tuned}")
+    """
+    with_port(cli, port, **{"CMakeLists.txt": lists})
+    run = cli.json("mine.test", "--suite=shows", "--gfx=gfx90a:xnack+,gfx942", status=1)
+    assert [cell["outcome"] for cell in run["cells"]] == ["passed", "failed"]
+
+
+@pytest.mark.parametrize("from_the_port", [True, False])
+def test_the_users_cmake_args_follow_ours(cli, from_the_port):
+    port = """
+        build: {run: [[sh, -c, 'echo "$CMAKE_ARGS" >given']]}
+        suites: {shows: {run: [cat, given], expect: "^-DGPU_TARGETS=gfx942 .* -DBACKEND=hip$"}}
+    """
+    with_port(cli, port + "    env: {CMAKE_ARGS: -DBACKEND=hip}" * from_the_port)
+    flags = [] if from_the_port else ["--env=CMAKE_ARGS=-DBACKEND=hip"]
+    assert outcomes(cli.cells("mine.test", "--suite=shows", *flags)) == {"shows": "passed"}
