@@ -1,0 +1,1 @@
+register_flag_optional(OFFLOAD "OFF, or a vendor and its GPU" OFF)

@@ -1,0 +1,8 @@
+cmake_minimum_required(VERSION 3.21.3 FATAL_ERROR)
+project(ROCm-SDK-Examples LANGUAGES CXX VERSION 6.3.0)
+include(CTest)
+include("${CMAKE_CURRENT_LIST_DIR}/Common/HipPlatform.cmake")
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release)
+endif()
+add_subdirectory(HIP-Basic)

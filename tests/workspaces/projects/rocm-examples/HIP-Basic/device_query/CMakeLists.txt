@@ -1,0 +1,15 @@
+set(example_name hip_device_query)
+cmake_minimum_required(VERSION 3.21 FATAL_ERROR)
+project(${example_name} LANGUAGES CXX)
+
+include("${CMAKE_CURRENT_LIST_DIR}/../../Common/HipPlatform.cmake")
+select_gpu_language()
+enable_language(${ROCM_EXAMPLES_GPU_LANGUAGE})
+set(ROCM_PATH "/opt/rocm" CACHE PATH "Where ROCm is")
+list(APPEND CMAKE_PREFIX_PATH "${ROCM_PATH}")
+
+set_source_files_properties(main.hip PROPERTIES LANGUAGE ${ROCM_EXAMPLES_GPU_LANGUAGE})
+add_executable(${example_name} main.hip)
+target_include_directories(${example_name} PRIVATE ../../Common)
+add_test(NAME ${example_name} COMMAND ${example_name})
+install(TARGETS ${example_name})
