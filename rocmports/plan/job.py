@@ -336,9 +336,11 @@ class Job(Keyed):
     ) -> Image | None:
         """Return the port's layer over ROCm's image. `packages` become the argument PACKAGES.
 
-        With `maths`, it lies over `rocm.with_maths`.
+        One of ROCm's libraries, such as rocfft, stands for the release's packages of it. If the
+        release has none, the cell is unsupported. With `maths`, it lies over `rocm.with_maths`.
         """
-        names, parent = " ".join(packages), self.rocm.with_maths if maths else self.rocm.image
+        names = " ".join(sorted(self.release.apt_packages(packages)))
+        parent = self.rocm.with_maths if maths else self.rocm.image
         if parent is None or not (names or args or context):
             return parent
         return Layer(

@@ -1,15 +1,16 @@
 """The release table, and the release that a name or version stands for."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 from rocmports import yamlfile
-from rocmports.errors import BadInput, unknown
-from rocmports.rocm import installed, targets, versions
+from rocmports.errors import BadInput, Unsupported, unknown
+from rocmports.rocm import installed, libraries, targets, versions
+from rocmports.rocm.libraries import Library
 from rocmports.text import words
 
 T = TypeVar("T")
@@ -17,8 +18,6 @@ DEFAULT = "7.2"
 DEFAULT_ON_WINDOWS = "10.0"
 GFX_ON_WINDOWS = "gfx1100"
 """The target on a machine with no GPU, where a release's own has no ROCm for Windows."""
-LIBRARIES = ("hipblaslt", "miopen", "rccl")
-"""The libraries of ROCm that some releases lack."""
 CHANNEL_NAMES = ("amd-apt", "therock", "pip", "debian", "image", "installed")
 FIRST_THEROCK = "7.9"
 _HIP_NUMBERED_APART = "7.15"
@@ -51,7 +50,7 @@ class Release:
     snapshot: str = ""
     """A moment at which Debian's archive held this version, such as 20261030T120000Z."""
     lacks: tuple[str, ...] = ()
-    """Those of `LIBRARIES` that cannot be installed beside this ROCm."""
+    """The libraries that it lacks, beside those that `provides` knows of already."""
     clang: str = ""
     """The compiler for CMake's HIP language, if `hipconfig` does not lead CMake to it."""
     targets: tuple[str, ...] = field(default=(), repr=False)
@@ -82,10 +81,59 @@ class Release:
         return not self.distribution and not versions.at_least(self.version, FIRST_THEROCK)
 
     def provides(self, library: str) -> bool:
-        """Return whether hipblaslt, miopen or rccl can be had with this ROCm."""
-        if library.lower() not in LIBRARIES:
-            raise unknown("ROCm library", library, LIBRARIES)
-        return library.lower() not in self.lacks
+        """Return whether one of ROCm's libraries, such as miopen, can be had with this ROCm."""
+        row = libraries.named(library)
+        return row.name not in self.lacks and self.choose(row.packages) != ()
+
+    def packages_of(self, library: Library) -> tuple[str, ...] | None:
+        """Return the packages that install a library, or None if the release has no such library.
+
+        Tarballs, wheels and the host bring their own, and need no package. So does a user's image,
+        unless its distribution has one.
+        """
+        if library.name in self.lacks:
+            return None
+        if not self.provides(library.name) and not self.supplied_by_user:
+            return None
+        return () if self.channel == "installed" else self.choose(library.packages) or ()
+
+    def holds(self, library: Library) -> bool:
+        """Return whether the release's image is known to have a library without being asked."""
+        if self.supplied_by_user:
+            return False
+        packages = self.packages_of(library)
+        is_in_row = bool(packages) and set(packages or ()) <= set(self.packages)
+        return is_in_row or library.title in self.collect(libraries.in_every_image())
+
+    def lack_of(self, absent: Sequence[Library]) -> str:
+        """Return the sentence, with no full stop, that names releases which have these."""
+        others = [
+            row.name
+            for row in _shipped().values()
+            if row.name != self.name and all(row.provides(each.name) for each in absent)
+        ]
+        debians = [name for name in others if name.endswith("-debian")]
+        instead = " or ".join([*debians[-1:], *([DEFAULT] if DEFAULT in others else [])])
+        titles = " and no ".join(each.title for each in absent)
+        return f"ROCm {self.name} has no {titles}; use {instead or 'another release'}"
+
+    def apt_packages(self, names: Iterable[str]) -> list[str]:
+        """Return `names` with each of ROCm's libraries replaced by its packages, and each once.
+
+        Raise `Unsupported` if the release has no such library.
+        """
+        packages: list[str] = []
+        absent: list[Library] = []
+        for name in names:
+            if not (library := libraries.by_name(name)):
+                packages.append(name)
+            elif (found := self.packages_of(library)) is not None:
+                packages += found
+            elif library not in absent:
+                absent.append(library)
+        if absent:
+            raise Unsupported(self.lack_of(absent))
+        return list(dict.fromkeys(packages))
 
     def _data_keys(self) -> tuple[str, ...]:
         """Return the keys of a port's data that apply, from the most general to the most exact."""
@@ -150,9 +198,7 @@ def _row(name: str, row: Any) -> Release:
             raise unknown("channel", row.get("channel", ""), CHANNEL_NAMES)
         if row["channel"] in ("debian", "image") and "base" not in row:
             raise BadInput(f"release {name} needs 'base', the image to start from.")
-        for library in lacks:
-            if library not in LIBRARIES:
-                raise unknown("ROCm library", library, LIBRARIES)
+        lacks = tuple(libraries.named(library).name for library in lacks)
         row = {"version": name.partition("-")[0], "gfx": Release.gfx} | row
         if row["channel"] == "debian":
             row.setdefault("prefix", installed.DISTRIBUTION_PREFIX)
@@ -179,14 +225,10 @@ def _shipped() -> dict[str, Release]:
     return _rows(yamlfile.load(Path(__file__).with_name("releases.yaml")))
 
 
-@cache
-def _maths() -> dict[str, list[str]]:
-    return dict(yamlfile.load(Path(__file__).with_name("maths.yaml")))
-
-
 def maths_packages(release: Release) -> list[str]:
     """Return the packages of the maths libraries that the release's own image leaves out."""
-    return release.collect(_maths())
+    names = release.collect(libraries.maths())
+    return sorted(release.apt_packages(n for n in names if n.lower() not in release.lacks))
 
 
 def table(sections: Mapping[str, Any]) -> dict[str, Release]:

@@ -16,7 +16,6 @@
   gfx: gfx90a
   targets: [gfx803, gfx900, gfx906, gfx908, gfx90a, gfx1010, gfx1030, gfx1100, gfx1101, gfx1102]
   snapshot: 20261121T120000Z
-  lacks: [hipblaslt, miopen]
   clang: clang++-17
   packages: [hipcc, libamdhip64-dev]
 6.4-debian:
@@ -26,7 +25,6 @@
   gfx: gfx1100
   targets: [gfx803, gfx900, gfx906, gfx908, gfx90a, gfx1010, gfx1030, gfx1100, gfx1101, gfx1102]
   snapshot: 20261030T120000Z
-  lacks: [hipblaslt, miopen, rccl]
   packages: [hipcc, libamdhip64-dev, libhipblas-dev, librocblas-dev]
 7.2-debian:
   channel: debian
