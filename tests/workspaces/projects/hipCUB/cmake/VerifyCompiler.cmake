@@ -1,0 +1,7 @@
+find_package(hip REQUIRED CONFIG PATHS "${ROCM_ROOT}/lib/cmake/hip")
+if(NOT HIP_COMPILER STREQUAL "clang")
+  message(FATAL_ERROR "HIP_COMPILER must be `clang`")
+endif()
+if(NOT USE_HIPCXX AND NOT CMAKE_CXX_COMPILER MATCHES "hipcc$|clang\\+\\+")
+  message(FATAL_ERROR "On ROCm, the C++ compiler must be 'hipcc' or a Clang that knows HIP.")
+endif()

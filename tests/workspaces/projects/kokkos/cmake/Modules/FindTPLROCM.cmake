@@ -1,0 +1,2 @@
+find_package(hip REQUIRED PATHS ${ROCM_PATH} $ENV{ROCM_PATH})
+list(APPEND KOKKOS_LIBRARIES hip::device)

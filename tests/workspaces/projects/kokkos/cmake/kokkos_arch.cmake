@@ -1,0 +1,27 @@
+foreach(host NATIVE AMDAVX ZEN3)
+  kokkos_option(ARCH_${host} OFF "Optimize for ${host} (HOST)")
+endforeach()
+if(NOT KOKKOS_ENABLE_HIP)
+  return()
+endif()
+
+if(NOT CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+  message(FATAL_ERROR "Compiler not supported by Kokkos. HIP needs hipcc or Clang.")
+endif()
+
+set(archs AMD_GFX942 AMD_GFX942_APU VEGA90A AMD_GFX90A AMD_GFX908 AMD_GFX1100 NAVI1030 AMD_GFX1030)
+set(flags gfx942 gfx942 gfx90a gfx90a gfx908 gfx1100 gfx1030 gfx1030)
+foreach(arch flag IN ZIP_LISTS archs flags)
+  kokkos_option(ARCH_${arch} OFF "Optimize for AMD GPU ${flag} (GPU)")
+  if(KOKKOS_ARCH_${arch})
+    if(KOKKOS_AMDGPU_OPTIONS)
+      message(FATAL_ERROR "Multiple GPU architectures given! ${arch} is the second.")
+    endif()
+    set(KOKKOS_AMDGPU_OPTIONS -fno-gpu-rdc -xhip --offload-arch=${flag})
+  endif()
+endforeach()
+
+if(NOT KOKKOS_AMDGPU_OPTIONS)
+  message(SEND_ERROR "HIP is on, but no AMD GPU architecture was detected. "
+                     "Name one with -DKokkos_ARCH_{..}=ON'.")
+endif()

@@ -1,0 +1,10 @@
+macro(kokkos_tpl name default)
+  kokkos_enable_option(${name} ${default} "Whether to enable the ${name} library")
+  if(KOKKOS_ENABLE_${name})
+    find_package(TPL${name} REQUIRED MODULE)
+  endif()
+endmacro()
+
+kokkos_tpl(HWLOC OFF)
+kokkos_tpl(ROCM ${KOKKOS_ENABLE_HIP})
+kokkos_tpl(ROCTHRUST ${KOKKOS_ENABLE_HIP})

@@ -1,0 +1,3 @@
+#pragma once
+
+float ggml_scale(float value, float factor);

@@ -1,0 +1,16 @@
+add_library(ggml ggml.cpp)
+target_include_directories(ggml PUBLIC ../include)
+install(TARGETS ggml LIBRARY)
+
+function(ggml_add_backend backend)
+    string(TOUPPER "GGML_${backend}" switch)
+    string(TOLOWER "ggml-${backend}" folder)
+    if (${switch})
+        add_subdirectory(${folder})
+        target_link_libraries(ggml PUBLIC ${folder})
+    endif()
+endfunction()
+
+ggml_add_backend(CUDA)
+ggml_add_backend(HIP)
+ggml_add_backend(Vulkan)

@@ -1,0 +1,3 @@
+#include <cstring>
+
+int main() { return std::strlen("\u00e9") != 2; }
