@@ -1,6 +1,5 @@
-import einops
-
 import bitsandbytes
+import einops
 
 
 def test_quantize():
