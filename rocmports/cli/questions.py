@@ -32,10 +32,20 @@ class Asker:
                 raise self._unanswered(question) from None
         return answer if answer in question.choices else numbered.get(answer, answer)
 
+    def _without(self, name: str) -> list[str]:
+        """Return the command line without an earlier answer for an option."""
+        kept: list[str] = []
+        for word in self._words:
+            if not (name and word.removeprefix("--set=").startswith(f"{name}=")):
+                kept.append(word)
+            elif kept[-1] == "--set":
+                kept.pop()
+        return kept
+
     def _unanswered(self, question: Question) -> BadInput:
         example = next(iter(question.choices), "VALUE")
         flag = ["--set", f"{question.name}={example}"] if question.name else [example]
-        command = shlex.join([command_lines.for_shell(), *self._words, *flag])
+        command = shlex.join([command_lines.for_shell(), *self._without(question.name), *flag])
         choices = f"\nThe choices are: {', '.join(question.choices)}" if question.choices else ""
         return BadInput(
             f"{question.text}{choices}\nNothing was written. Give your answer like this:\n\n"

@@ -3,14 +3,15 @@
 import shlex
 
 from rocmports.cli.task import Invocation, print_json, task
-from rocmports.config import file
 from rocmports.config import options as o
 from rocmports.config.settings import Settings
 from rocmports.rocm.versions import release_name
 
 CI = o.flag_only(o.value("ci", "Also write a workflow for github.", o.choice("github"), ""))
 RELEASE = o.flag_only(o.value("rocm", "The release to use (7.2-debian).", release_name, ""))
-FOLDER = o.positional("folder", "The folder of the project's build file (this one).", o.existing)
+FOLDER = o.positional(
+    "folder", "The folder of the project's build file, if there are several.", o.existing
+)
 FOLDER.required = False
 SET = o.flag_only(o.repeated("set", "Give a CMake option or make variable a value.", o.assignment))
 S = Settings
@@ -22,7 +23,7 @@ S = Settings
     *(S.mirror, S.ca_bundle, S.offline, S.cache_dir, S.json),
 )
 def init(invocation: Invocation) -> int:
-    """Write a port for the project in this folder. Nothing is overwritten."""
+    """Write a port for the project in or around this folder. Nothing is overwritten."""
     from rocmports.cli.questions import Asker
     from rocmports.project.init import writing
     from rocmports.run import command_lines
@@ -33,7 +34,7 @@ def init(invocation: Invocation) -> int:
         *(each.name for each in invocation.catalog.tasks),
     ]
     request = writing.Request(
-        folder=settings[FOLDER] or file.here(),
+        folder=settings[FOLDER],
         answers=dict(settings[SET]),
         release=settings[RELEASE],
         ci=settings[CI],

@@ -6,8 +6,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from rocmports.config.settings import Settings
 from rocmports.errors import BadInput
+from rocmports.rocm import releases
 
+RELEASE = "7.2-debian"
+"""The newest release that needs no server but Debian's."""
 NO_BUNDLE = "# bundle: {programs: [PROGRAM]}  # A tarball that needs no ROCm."
 _SUITES = "suites:  # With no GPU here, those that say emulate run on an emulated one."
 _NO_SUITES = '# suites: {smoke: {run: ["{build}/PROGRAM"], gpu: true, emulate: true}}'
@@ -36,6 +40,11 @@ class Place:
         return next(filter(is_telling, reversed(names)), self.top.name)
 
 
+def release_of(settings: Settings) -> releases.Release:
+    """Return the release that the settings file will name."""
+    return releases.lookup(next(iter(settings.rocm), RELEASE), releases.table({}))
+
+
 def is_telling(name: str) -> bool:
     general = "src|sources?|code|build|make|cmake|cpp|python|gpu|hip|rocm|amd|project|main"
     return not re.fullmatch(general, name, re.I)
@@ -52,6 +61,8 @@ class Draft:
     packages: Sequence[str] = ()
     notes: Sequence[str] = ()
     """Sentences for the user, on what was chosen for them."""
+    gfx: str = ""
+    """The target for the settings, if the usual one will not do."""
 
 
 class Question(BadInput):
@@ -78,8 +89,13 @@ def quoted(word: str) -> str:
     return scalar(literal(word))
 
 
-def listed(words: Iterable[str]) -> str:
-    return f"[{', '.join(map(quoted, words))}]"
+def listed(texts: Iterable[str]) -> str:
+    return words(map(literal, texts))
+
+
+def words(texts: Iterable[str]) -> str:
+    """Return a list of words whose placeholders stay placeholders."""
+    return f"[{', '.join(map(scalar, texts))}]"
 
 
 def gpu_suite(name: str, kind: str, value: str, more: str = "") -> str:
@@ -93,10 +109,13 @@ def suites(lines: Sequence[str]) -> list[str]:
 
 
 def bundle(names: Sequence[str], arguments: Sequence[str], may_abort: bool) -> Iterator[str]:
-    """A suite must run the same command with real results, since its rehearsal may fail unseen."""
+    """A suite must run the same command with real results, since its rehearsal may fail unseen.
+
+    `names` and `arguments` may have placeholders.
+    """
     reaction = "aborts" if may_abort else "exits"
     yield "bundle:  # A tarball in dist/ that needs no ROCm."
-    yield f"  programs: {listed(names)}"
-    command = listed([names[0], *arguments])
+    yield f"  programs: {words(names)}"
+    command = words([names[0], *arguments])
     yield f"  commands: [{command}]  # Rehearsed, so it must launch a kernel."
     yield f"  on-wrong-results: {reaction}  # Only in rehearsals, which compute nothing."

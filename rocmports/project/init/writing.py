@@ -10,21 +10,19 @@ from pathlib import Path
 from rocmports.config import file
 from rocmports.config.settings import Settings
 from rocmports.errors import BadInput
+from rocmports.project import shapes
 from rocmports.project.init import finding, workflow
-from rocmports.project.init.draft import Answers, Draft, Place, Question, listed, scalar
+from rocmports.project.init.draft import RELEASE, Answers, Draft, Place, Question, listed, scalar
 from rocmports.project.loading import RESERVED
 from rocmports.rocm import releases
 from rocmports.scheduler.runner import Observer
 from rocmports.system import files
 
-RELEASE = "7.2-debian"
-"""The newest release that needs no server but Debian's."""
-
 
 @dataclass(frozen=True)
 class Request:
-    folder: Path
-    """Where to look for the project."""
+    folder: Path | None
+    """That of the project, if the user named one."""
     answers: Answers
     release: str
     """That of an explicit --rocm, or empty."""
@@ -44,6 +42,7 @@ class Written:
 
 def init(request: Request, settings: Settings, observer: Observer) -> Written:
     """Write the settings file in the current folder, unless there is one, and any workflow."""
+    _check(request.answers)
     existing = file.find()
     if existing and not request.ci:
         raise BadInput(f"{existing} exists, and is left as it is. Add a port to it by hand.")
@@ -70,6 +69,13 @@ def init(request: Request, settings: Settings, observer: Observer) -> Written:
     return Written(list(texts), port, draft)
 
 
+def _check(answers: Answers) -> None:
+    for name, value in answers.items():
+        if not re.fullmatch(r"(?:\w|\{gfx\}|\{GFX\})(?:[\w.+-]|\{gfx\}|\{GFX\})*(:[A-Z]+)?", name):
+            raise BadInput(f"--set: {name!r} is not an option's name. Write one such as MODEL=hip.")
+        shapes.with_known_placeholders(value, shapes.BEFORE_THE_BUILD)
+
+
 def _refuse_existing(paths: Iterable[Path], remedy: str) -> None:
     for path in filter(os.path.lexists, paths):
         raise BadInput(f"{path} exists, and is left as it is. {remedy}")
@@ -84,6 +90,7 @@ def _draft(request: Request, settings: Settings, observer: Observer) -> tuple[Pl
         except Question as question:
             if question.name:
                 answers[question.name] = request.ask(question)
+                _check(answers)
             else:
                 folder = Path(request.ask(question)).resolve()
 
@@ -98,9 +105,10 @@ def _settings(port: str, release: str, place: Place, draft: Draft) -> str:
     return (
         "# Settings for rocm-ports. `rocm-ports schema` describes every key.\n"
         f'rocm: "{release}"  # `rocm-ports rocm.list` shows the other releases.\n'
-        "ports:\n"
+        + (f"gfx: {draft.gfx}\n" if draft.gfx else "")
+        + "ports:\n"
         f"  - id: {port}\n"
         f"    source: {source if re.fullmatch('[./]+', source) else scalar(source)}\n"
         f"    packages: {listed(draft.packages)}"
-        "  # What the build needs from apt, such as libnuma-dev.\n"
+        "  # What the build needs, such as rocfft or libnuma-dev.\n"
     ) + "".join(f"    {line}\n" for line in draft.lines)

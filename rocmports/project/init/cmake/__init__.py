@@ -1,0 +1,1 @@
+"""Learns how to build and test a CMake project, by configuring it."""

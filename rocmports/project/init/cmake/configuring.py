@@ -1,0 +1,124 @@
+"""Configures a CMake project once, as its port would, and gathers what that shows."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from rocmports.config.settings import Settings
+from rocmports.errors import Unsupported
+from rocmports.plan import planner
+from rocmports.plan.job import Job
+from rocmports.plan.port import Suite
+from rocmports.plan.steps import Command, join
+from rocmports.project import assembly
+from rocmports.project.building import Project
+from rocmports.project.definition import BuildDefinition, PortDefinition
+from rocmports.project.init.cmake import model, trace
+from rocmports.project.init.cmake.model import NOTES, Folders, Model
+from rocmports.project.init.cmake.trace import Trace
+from rocmports.project.init.draft import Place
+from rocmports.rocm.releases import Release
+from rocmports.run import unrecorded
+from rocmports.run.selection import Selection
+from rocmports.scheduler.runner import Observer
+from rocmports.system import files
+from rocmports.text import read_text
+
+_SCRIPT = Path(__file__).with_name("configure.cmake")
+_ERROR = re.compile(r"(?m)^CMake Error.*(?:\n+ .*)*")
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What a port says about its build."""
+
+    options: Mapping[str, str] = field(default_factory=dict)
+    """With their placeholders."""
+    packages: tuple[str, ...] = ()
+    gfx: str = ""
+    """The target, if the project cannot be built for the usual one."""
+    network: bool = False
+    """Without one, a project fails at once where it would download what a package can give."""
+
+    def with_options(self, options: Mapping[str, str]) -> "Choices":
+        return replace(self, options={**self.options, **options})
+
+    def with_packages(self, *packages: str) -> "Choices":
+        return replace(self, packages=tuple(dict.fromkeys([*self.packages, *packages])))
+
+
+@dataclass(frozen=True)
+class Attempt:
+    choices: Choices
+    release: Release
+    gfx: str
+    output: str
+    trace: Trace
+    model: Model | None
+    """None if the configure failed."""
+
+    @property
+    def error(self) -> str:
+        """CMake's first error. Later ones mostly follow from it."""
+        return "" if self.model else next(iter(self.errors), self.output[-2000:].strip())
+
+    @property
+    def errors(self) -> list[str]:
+        return _ERROR.findall(self.output)
+
+
+def configure(place: Place, choices: Choices, settings: Settings, observer: Observer) -> Attempt:
+    """Configure a copy of the project. Only a fault of the machine or its packages is raised."""
+    options = {**choices.options, "CMAKE_GENERATOR": "Ninja"}
+    defined = PortDefinition(
+        id="init",
+        source=place.top,
+        packages={"all": choices.packages},
+        build=BuildDefinition(cmake=options, folder=place.subfolder),
+    )
+    suite = Suite(lambda job: [_step(defined, job, choices)], origins=("source",))
+    port = replace(assembly.port_of(defined), suites={"configure": suite})
+    settings = settings.but(gpu_policy="off", **({"gfx": choices.gfx} if choices.gfx else {}))
+    request = Selection(ports=[port], settings=settings).request()
+    plan = planner.plan(request)
+    if not (job := plan.cells[0].job):
+        raise Unsupported(plan.cells[0].unsupported)
+    step = _step(defined, job, choices)
+    assert step.build
+    with unrecorded.scratch_runner(request, plan, observer) as runner:
+        unrecorded.complete(runner, plan.cells[0].steps)
+        try:
+            return _read(Path(step.cwd), place, choices, job)
+        finally:
+            files.remove(step.build.path)  # It holds a copy of the source, and a long trace.
+
+
+def _step(defined: PortDefinition, job: Job, choices: Choices) -> Command:
+    """Return the port's own build step, cut down to its configure."""
+    build = Project(defined, job).build
+    assert build and build.step.build
+    folders = join("-DSOURCE=", build.source), join("-DFOLDER=", build.folder)
+    tried = [*(f"{name}={value}" for name, value in choices.options.items()), *choices.packages]
+    return replace(
+        build.step,
+        name=f"{job.label}/configure" + (f" with {', '.join(tried)}" if tried else ""),
+        argv=["cmake", *folders, "-P", _SCRIPT, "--", *build.step.build.commands[0]],
+        build=replace(build.step.build, commands=()),
+        network=choices.network,
+        tool_checks=[("cmake", "--version"), ("ninja", "--version")],
+    )
+
+
+def _read(build: Path, place: Place, choices: Choices, job: Job) -> Attempt:
+    source, folder = read_text(build / NOTES / "folders.txt").splitlines()
+    folders = Folders(place, source, folder)
+    is_whole = (build / NOTES / "tests.json").exists()
+    return Attempt(
+        choices=choices,
+        release=job.release,
+        gfx=job.gfx,
+        output=read_text(build / NOTES / "output.txt").replace(source, str(place.top)),
+        trace=trace.read(build, folders, is_whole=is_whole),
+        model=model.read(build, folders) if is_whole else None,
+    )

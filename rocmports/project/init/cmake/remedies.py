@@ -1,0 +1,102 @@
+"""What to change after a configure, so that the next one gets further, or the build can work."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from rocmports.project.init import packages, sources
+from rocmports.project.init.cmake import programs, questions, switches
+from rocmports.project.init.cmake.configuring import Attempt, Choices
+from rocmports.project.init.cmake.trace import Search
+
+COMPILER = "CMAKE_CXX_COMPILER"
+_HIPCC = "{rocm}/bin/hipcc"
+_REQUIRED = r"[ \t]*find_package\w*\s*\(\s*([\w-]+)[^)]*\bREQUIRED\b[^)]*\)\s*"
+
+
+def improved(attempt: Attempt) -> Choices:
+    """Return the attempt's choices with all that it showed. No option gets a second value."""
+    old = attempt.choices
+    new = old.with_options({n: v for n, v in _options(attempt) if n not in old.options})
+    new = replace(new.with_packages(*filter(None, _packages(attempt))), gfx=_gfx(attempt))
+    if attempt.model or new != old:
+        return new
+    if _may_want_hipcc(attempt) and re.search("(?i)hipcc|clang|compiler", attempt.error):
+        return old.with_options({COMPILER: _HIPCC})
+    return replace(old, network=old.network or attempt.trace.downloads)
+
+
+def _options(attempt: Attempt) -> Iterator[tuple[str, str]]:
+    trace, model = attempt.trace, attempt.model
+    if "CMAKE_POLICY_VERSION_MINIMUM" in attempt.error:  # CMake 4 refuses older projects.
+        yield "CMAKE_POLICY_VERSION_MINIMUM", "3.5"
+    if re.search("(?i)cuda|nvcc", attempt.error) and not switches.for_hip(trace):
+        yield from ((name, "OFF") for name in switches.for_cuda(trace))
+    if name := switches.for_each_gpu(trace)[0]:
+        yield name, "ON"
+    for name in [*switches.with_fixed_targets(trace), questions.unset_option(attempt)]:
+        if switches.names_targets(name):
+            yield name, switches.targets_for(name)
+    if model and _may_want_hipcc(attempt):
+        as_cxx = any(t.has_hip_flags and "HIP" not in t.languages for t in model.targets.values())
+        if as_cxx or ("HIP" not in trace.languages and programs.has_kernels(model)):
+            yield COMPILER, _HIPCC
+
+
+def _may_want_hipcc(attempt: Attempt) -> bool:
+    """A build leaves the compiler alone if any file might enable CMake's HIP language."""
+    chosen = attempt.trace.cache.get(COMPILER)
+    is_hips = chosen and re.search("hipcc|clang", chosen.value)
+    return bool(chosen) and not is_hips and COMPILER not in attempt.choices.options
+
+
+def _gfx(attempt: Attempt) -> str:
+    """Return a target that the project has a switch for, if it has none for the usual one."""
+    known = switches.for_each_gpu(attempt.trace)[1]
+    usable = [gfx for gfx in known if gfx in (attempt.release.targets or known)]
+    if attempt.choices.gfx or attempt.gfx in known or not usable:
+        return attempt.choices.gfx
+    return next((gfx for gfx in ("gfx942", "gfx90a") if gfx in usable), usable[-1])
+
+
+def missing(attempt: Attempt) -> list[Search]:
+    return [each for each in attempt.trace.searches if not attempt.trace.has_found(each.package)]
+
+
+def _packages(attempt: Attempt) -> Iterator[str]:
+    release, trace, errors = attempt.release, attempt.trace, " ".join(attempt.errors)
+    named = set(re.findall(r"[\w-]+", errors.lower()))
+    for search in missing(attempt):
+        name = search.package.lower()
+        is_vital = "REQUIRED" in search.arguments or name in named
+        if (errors and is_vital) or search.then_downloads or name in packages.FOR_TESTS:
+            for each in (
+                search.package,
+                *search.in_one_loop,
+                *_required_beside(search.package, attempt),
+            ):
+                yield "" if trace.has_found(each) else packages.for_cmake_package(each, release)
+            yield from _parts_of_boost(search)
+    for variable, names in trace.wanted_files.items():
+        if variable.lower() in named and (entry := trace.cache.get(variable)) and entry.is_missing:
+            yield from packages.for_files(names, release)
+    if "CMAKE_Fortran_COMPILER" in errors:
+        yield "gfortran"
+    for target in attempt.model.targets.values() if attempt.model else ():
+        headers = sources.outside_headers(target.sources, target.include_folders)
+        linked = re.findall(r"(?<!\S)-l(\w+)", target.flags)
+        yield from packages.for_files([*headers, *linked], release)
+
+
+def _required_beside(package: str, attempt: Attempt) -> list[str]:
+    """Return what the lines around one that requires `package` require. Each would stop CMake."""
+    runs = (found[0] for found in re.finditer(f"(?im)(?:^{_REQUIRED})+", attempt.trace.text))
+    lists = [names for run in runs if package in (names := re.findall(f"(?i){_REQUIRED}", run))]
+    return lists[0] if len(lists) == 1 else []
+
+
+def _parts_of_boost(search: Search) -> Iterator[str]:
+    for word in search.arguments if search.package == "Boost" else ():
+        if re.fullmatch("[a-z_]+", word) and word not in ("headers", "boost", "system"):
+            part = "test" if word == "unit_test_framework" else word.replace("_", "-")
+            yield f"libboost-{part}-dev"
