@@ -57,9 +57,9 @@ tasks:
     examples: ["--rocm 7.2 --gfx gfx110X,gfx1151", --format tar.zst --keep-used]
     shown: [format, keep-used]
   PORT.shell:
-    examples: [--rocm 7.2 --source ../checkout, --gpu-policy emulated --gfx gfx1151]
+    examples: [--rocm 7.2 --source ../checkout, --suite build --debug --gpu-policy emulated]
   PORT.exec:
-    examples: [-- hipcc --version, --mount ./data:/data -- ls /data]
+    examples: ["-- ls '{build}'", --mount ./data:/data -- ls /data]
   matrix.export:
     examples: ["--rocm 7.0,7.2 --github-output", --ci gitlab --runner gfx942=mi300x]
     shown: [shards]

@@ -10,6 +10,7 @@ from rich.text import Text
 from rocmports import text
 from rocmports.cli.task import Invocation, print_json
 from rocmports.cli.terminal import Terminal, styled_outcome
+from rocmports.results import breaks
 from rocmports.results import record as records
 from rocmports.results.diff import Comparison, was_sanitized
 from rocmports.results.model import NEEDS_GPU, CellResult, Record, split_id
@@ -106,14 +107,18 @@ def _table_of_cells(record: Record) -> Table:
 def _show_failures(terminal: Terminal, folder: Path, record: Record) -> None:
     say = terminal.say
     shown: set[str] = set()
-    for cell in [cell for cell in record.cells if cell.status][:MAX_DETAILED]:
+    for cell, *others in breaks.grouped(cell for cell in record.cells if cell.status)[
+        :MAX_DETAILED
+    ]:
         say(f"\n{cell.id} {cell.outcome}: {cell.reason}", "bold red")
         lines = _own_output(cell)
         if lines is None and cell.log and cell.log not in shown:
-            lines = text.tail(folder / cell.log, _OUTPUT_LINES).splitlines()
+            lines = (cell.excerpt or text.tail(folder / cell.log, _OUTPUT_LINES)).splitlines()
             shown.add(cell.log)
         for line in lines or ():
             say(f"  | {line}", "dim")
+        if others:
+            say(f"  it also stops: {text.abridged([other.id for other in others])}")
         for case in [case for case in cell.cases if case.outcome == "failed"][1:10]:
             say(f"  also failed: {case.name}")
         for case in [case for case in cell.cases if case.outcome == "infra"][:10]:
@@ -123,7 +128,9 @@ def _show_failures(terminal: Terminal, folder: Path, record: Record) -> None:
         if cell.log:
             say(f"  log:    {folder / cell.log}")
         if cell.repeat:
-            say(f"  repeat: {shlex.join(cell.repeat)}")
+            say(f"  repeat: {shell(cell.repeat_failed)}")
+        if cell.shell:
+            say(f"  shell:  {shell(cell.shell)}")
     if any(cell.status and cell.repeat for cell in record.cells):
         say(f"\n{_where_to_repeat(record)}", "dim")
 
@@ -150,6 +157,8 @@ def _show_products(terminal: Terminal, record: Record) -> None:
 def _where_to_repeat(record: Record) -> str:
     """Return what a repeat command leaves unsaid, so that it suits any checkout and machine."""
     sentence = record.where_to_repeat
+    if any(cell.repeat_failed != cell.repeat for cell in record.cells):
+        sentence += " Without --test, it runs the whole suite."
     if (program := command_lines.for_shell()) != command_lines.PROGRAM:
         sentence += f" Here, {command_lines.PROGRAM} is {program}."
     has_it = any(word.startswith("--cache-dir") for cell in record.cells for word in cell.repeat)
@@ -164,15 +173,19 @@ def show_comparison(terminal: Terminal, comparison: Comparison, run: Record | No
     for kind, changes in comparison.changes.items():
         shown = _SHOWN * (10 if kind == "regressed" else 1)
         for change in changes[:shown]:
-            name = " ".join(filter(None, [change.cell, change.test])).replace("\n", "\\n")
+            name = change.build or " ".join(filter(None, [change.cell, change.test]))
             shift = (
                 f" ({change.message})" if kind in ("slowed", "faster") and change.message else ""
             )
             terminal.say_pieces(
                 (f"  {kind:10}", _COLOURS.get(kind, "yellow")),
-                (name, ""),
+                (name.replace("\n", "\\n"), ""),
                 (f"  {change.old} -> {change.new}{shift}", "dim"),
             )
+            if change.build:
+                lines = [*change.message.splitlines()[:1], f"suites: {text.abridged(change.cells)}"]
+                for line in lines:
+                    terminal.say(f"{'':12}{line}")
             if kind in ("regressed", "off-gpu") and change.command:
                 terminal.say(f"{'':12}{shell(change.command)}", "cyan")
         if len(changes) > shown:

@@ -5,10 +5,12 @@ import statistics
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 
 from packaging.version import Version
 
+from rocmports.results import breaks
 from rocmports.results.division import Listed
 from rocmports.results.model import (
     IN_FIRST_SHARD,
@@ -50,6 +52,8 @@ _WITHOUT_A_CARD = {
     "emulated": "ran it on an emulated GPU",
 }
 """How a note describes each kind of GPU that is not hardware. The keys are also policies."""
+_Pair = tuple[CellResult | None, CellResult | None]
+"""An old cell and its new one."""
 
 
 @dataclass(slots=True)
@@ -64,6 +68,10 @@ class Change:
     message: str = ""
     command: Sequence[str] = ()
     """The command that reproduces it."""
+    build: str = ""
+    """The name of a build that broke or was mended, if that is the change."""
+    cells: Sequence[str] = ()
+    """All the cells that need that build. `cell` is the first."""
 
 
 @dataclass
@@ -76,7 +84,9 @@ class Comparison:
     """Another run's metrics by cell, to plot beside this run's."""
 
     def status(self, fail_on: Collection[str]) -> int:
-        return int(any(self.changes.get(kind) for kind in fail_on or FAIL_ON))
+        hides_tests = any(change.build for change in self.changes["regressed"])
+        has_vanished = hides_tests and "vanished" in fail_on
+        return int(has_vanished or any(self.changes.get(kind) for kind in fail_on or FAIL_ON))
 
     @property
     def summary(self) -> str:
@@ -85,7 +95,11 @@ class Comparison:
 
     def plain(self) -> dict[str, object]:
         """Return the comparison as JSON data, with a list for each kind."""
-        return {"old": self.old, "new": self.new, **plain(self.changes), "notes": self.notes}
+        changes = plain(self.changes)
+        for change in chain(*changes.values()):
+            if not change["build"]:
+                del change["build"], change["cells"]
+        return {"old": self.old, "new": self.new, **changes, "notes": self.notes}
 
 
 def save(folder: Path, comparison: Comparison | None) -> None:
@@ -140,18 +154,21 @@ def compare(
     comparison.old_metrics = {cell.id: [*measured(cell).values()] for cell in old.cells}
     before, after = grouped(old.every_cell), grouped(new.every_cell)
     policies_apart = _policies_apart(old, new)
+    compared: list[_Pair] = []
     for name in {**after, **before}:
         olds, news = before.get(name, []), after.get(name, [])
-        pairs: list[tuple[CellResult | None, CellResult | None]]
+        pairs: list[_Pair]
         pairs = [(_counterpart(cell, olds), cell) for cell in news] or [(olds[-1], None)]
         for pair in pairs:
             _compare_cells(comparison, *pair, threshold, policies_apart)
+        compared += pairs
         used = {cell.id for cell, _ in pairs if cell}
         comparison.notes += [
             f"{cell.id} of {names[0]} was not compared: it has no counterpart."
             for cell in olds
             if cell.id not in used
         ]
+    _join_builds(comparison, compared)
     if was_sanitized(*old.cells) != was_sanitized(*new.cells):
         comparison.notes.append("Only one run had --sanitize, whose findings fail tests.")
     was, now = ({gfx for _, gfx, _ in side} for side in (before, after))
@@ -174,11 +191,53 @@ def across(record: Record, threshold: float = THRESHOLD) -> Comparison | None:
     cells = sorted((cell for group in groups for cell in group), key=age)
     first, *later = dict.fromkeys(split_id(cell.id)[1] for cell in cells)
     comparison = Comparison(f"ROCm {first}", f"ROCm {', then '.join(later)}")
+    compared: list[_Pair] = []
     for old, *news in groups:
         for new in news:
             _compare_cells(comparison, old, new, threshold, policies_apart=set())
+            compared.append((old, new))
             old = new if _has_result(new) or not _has_result(old) else old
+    _join_builds(comparison, compared)
     return comparison
+
+
+def _join_builds(comparison: Comparison, pairs: Sequence[_Pair]) -> None:
+    """Make one change of a build that broke or was mended, whatever needs it."""
+    changes = comparison.changes
+    broken = {new.id: breaks.build_of(new) for _, new in pairs if new}
+    mended = {
+        new.id: breaks.build_of(old)
+        for old, new in pairs
+        if old and new and not broken[new.id] and new.outcome != "infra"
+    }
+    for kind, builds in (("regressed", broken), ("fixed", mended)):
+        firsts: dict[str, Change] = {}
+        for change in changes[kind]:
+            if not change.test and (build := builds.get(change.cell)):
+                firsts.setdefault(build, change)
+        for build, first in firsts.items():
+            first.build = build
+            first.cells = list(
+                dict.fromkeys([first.cell, *(c for c in builds if builds[c] == build)])
+            )
+            first.old, first.new = (
+                ("passed", "failed") if kind == "regressed" else ("failed", "passed")
+            )
+        for found in changes.values():
+            found[:] = [
+                change
+                for change in found
+                if change.build or builds.get(change.cell) not in firsts or _is_news(change, kind)
+            ]
+
+
+def _is_news(change: Change, kind_of_build: str) -> bool:
+    """Tell whether a change says more than that a build broke or was mended."""
+    if not change.test:
+        return False
+    if kind_of_build == "regressed":
+        return change.new in RAN
+    return change.old in RAN or change.new in RAN - {"passed"}
 
 
 def _has_result(cell: CellResult) -> bool:

@@ -42,6 +42,7 @@ def _cases(cell: CellResult) -> list[Case]:
     if cell.cases and cell.has_verdicts and (told or not cell.status):
         return cell.cases
     message = f"{cell.outcome}: {cell.reason}" if cell.reason else ""
+    message = f"{message}\n{cell.excerpt}".strip()
     return [*cell.cases, Case(PLACEHOLDER, outcome, cell.seconds, message)]
 
 

@@ -43,6 +43,7 @@ STAND_IN = {"gpu_described_by": "a stand-in"}
 SANITIZED = {"sanitizer": "on"}
 """The note of a cell whose emulated GPUs had --sanitize."""
 STAND_INS_WARNING = "The GPUs of this run are stand-ins."
+_MOST_REPEATED = 10
 
 
 def split_id(cell_id: str) -> tuple[str, str, str, str]:
@@ -172,6 +173,12 @@ class CellResult(Verdict):
     seconds: float = 0.0
     log: str = ""
     """The log that explains the outcome, relative to the run folder."""
+    excerpt: str = ""
+    """The lines of that log which show why it failed, with the paths of the user's checkout."""
+    failed_build: str = ""
+    """The name of the build, or of another step that is no test, whose failure stopped it."""
+    shell: list[str] = field(default_factory=list)
+    """The command that opens a shell where it failed."""
     repeat: list[str] = field(default_factory=list)
     """The command that runs this cell again. `--test NAME` after it narrows it to one test."""
     divisions: list[Division] = field(default_factory=list)
@@ -227,9 +234,24 @@ class CellResult(Verdict):
 
     def command(self, test: str = "") -> list[str]:
         """Return the command that runs this cell again, or one test of it."""
-        if not test or not self.repeat:
+        return [*self.repeat, *_naming(test)] if test and self.repeat else self.repeat
+
+    @property
+    def repeat_failed(self) -> list[str]:
+        """The command that runs just the tests that failed, if they can run alone, or `repeat`."""
+        failed = [case for case in self.cases if case.outcome in ("failed", "unexpected-pass")]
+        names = list(dict.fromkeys(case.name for case in failed))
+        are_tests = {WHOLE_STEP, REHEARSAL, split_id(self.id)[3]}.isdisjoint(names)
+        # Even once they are mended, they would fail for want of evidence.
+        lack_gpu = self.needs_gpu and all(case.used_gpu == "no" for case in failed)
+        takes_names = self.repeat[1:2] == ["run"] and not any("***" in name for name in names)
+        if not (are_tests and takes_names) or lack_gpu or len(names) > _MOST_REPEATED:
             return self.repeat
-        return [*self.repeat, *([f"--test={test}"] if test.startswith("-") else ["--test", test])]
+        return [*self.repeat, *(word for name in names for word in _naming(name))]
+
+
+def _naming(test: str) -> list[str]:
+    return [f"--test={test}"] if test.startswith("-") else ["--test", test]
 
 
 @dataclass(kw_only=True)

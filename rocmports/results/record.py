@@ -42,8 +42,9 @@ def plain(value: object) -> dict[str, Any]:
         for cell, data in zip(cells, document.get("cells", [document]), strict=True):
             for key in ("digest", "warning", "source", "division"):  # Only steps have these.
                 del data[key]
-            if not data["divisions"]:
-                del data["divisions"]
+            for key in ("divisions", "excerpt", "failed_build", "shell"):
+                if not data[key]:
+                    del data[key]
             if isinstance(cell, CellResult) and (counts := cell.gpu_use):
                 data["gpu_use"] = counts
     return document

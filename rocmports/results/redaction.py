@@ -38,6 +38,7 @@ class Redactor:
     def cell(self, cell: CellResult) -> CellResult:
         """Change, in place, every text of the cell that a test or a port's reader wrote."""
         cell.reason, cell.origin = self.text(cell.reason), self.name(cell.origin)
+        cell.excerpt, cell.failed_build = self.text(cell.excerpt), self.name(cell.failed_build)
         for division in cell.divisions:
             for names in (division.listed, division.own, division.exempt):
                 names[:] = map(self.name, names)

@@ -9,7 +9,7 @@ from pathlib import Path
 from rocmports.config import file, hidden_values
 from rocmports.plan.port import Entry, Port
 from rocmports.results.model import split_id
-from rocmports.run.flags import run_options
+from rocmports.run.flags import run_options, shell_options
 from rocmports.run.selection import Selection
 from rocmports.system.operating import native
 
@@ -34,6 +34,23 @@ def repeater(
         # --select only narrows `rocm` and `suite`, which the settings file may set to others.
         own = [f"--rocm={release}", *([f"--suite={suite}"] if "suite" in stored else [])]
         return [*selection.repeat] or [PROGRAM, "run", "--select", cell_id, *own, *common]
+
+    return command
+
+
+def shell_opener(
+    selection: Selection, stored: Mapping[str, Sequence[str]]
+) -> Callable[[str], list[str]]:
+    """Return a function that gives the command to open a shell in a cell, from the cell's id."""
+
+    def command(cell_id: str) -> list[str]:
+        name, release, _, _ = split_id(cell_id)
+        ports = [port for port in selection.known if port.id == name]
+        if selection.repeat or not ports:  # The port was made for this run, and has no tasks.
+            return []
+        taken = {option.name for option in shell_options(ports)}
+        own = flags(ports, {key: texts for key, texts in stored.items() if key in taken})
+        return [PROGRAM, f"{name}.shell", "--select", cell_id, f"--rocm={release}", *own]
 
     return command
 

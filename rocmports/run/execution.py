@@ -20,7 +20,14 @@ from rocmports.plan.steps import Clone, Copy, Image
 from rocmports.results import expected, outcomes
 from rocmports.results import record as records
 from rocmports.results.model import STAND_INS_WARNING, Record, StepRecord
-from rocmports.run import baseline, command_lines, publication, resume_state, run_folder
+from rocmports.run import (
+    baseline,
+    command_lines,
+    publication,
+    resume_state,
+    run_folder,
+    shell_place,
+)
 from rocmports.run.publication import Shelf
 from rocmports.run.run_folder import Run
 from rocmports.run.selection import Selection
@@ -126,12 +133,14 @@ def execute(
         return earlier.folder if earlier else run_folder.new_folder(settings)
 
     repeat = command_lines.repeater(selection, share.repeated(stored))
+    shell = command_lines.shell_opener(selection, share.repeated(stored))
     expectations = expected.load(settings.expected_failures)
     with (
         open_runner(request, share.own(plan), folder, observer) as runner,
         run_folder.sole_use(runner.folder),
     ):
         run, runner.commits = Run(runner.folder, record), selection.commits
+        runner.snapshots = selection.snapshots
         if not earlier:
             resume_state.save(run.folder, replace(selection, settings=settings), record.planned)
         records.save(run.folder, record)
@@ -148,7 +157,7 @@ def execute(
                 if statement := disk_needs.statement(share.own(plan).steps, settings):
                     observer.note(statement)
                 cells = share.cells_to_record(run, runner, plan)
-                Recorder(run, runner, Plan(cells), repeat, expectations).run()
+                Recorder(run, runner, Plan(cells), repeat, shell, expectations).run()
                 share.after_recording(run, runner, plan)
             if share.is_whole_run:
                 outcomes.require_named_tests(record)
@@ -200,10 +209,11 @@ class Recorder:
         runner: Runner,
         plan: Plan,
         repeat: Callable[[str], list[str]],
+        shell: Callable[[str], list[str]],
         expectations: expected.Expected,
     ) -> None:
         self.folder, self.record, self.runner = run.folder, run.record, runner
-        self.plan, self.repeat, self.expectations = plan, repeat, expectations
+        self.plan, self.repeat, self.shell, self.expectations = plan, repeat, shell, expectations
         self.waiting: dict[str, list[Cell]] = {}
         self.saver = records.Saver(run.folder, run.record)
         self.users_images = {c.release.base for c in plan.cells if c.release.channel == "image"}
@@ -256,4 +266,8 @@ class Recorder:
             return
         found = cell_result.judge(cell, results, self.folder, self.expectations.apply)
         found.repeat = self.repeat(cell.id)
+        if found.status == 1 and (shell := self.shell(cell.id)):
+            failed = cell_result.failed_step(cell, results)
+            flags = shell_place.flags_for(cell, failed) if failed else None
+            found.shell = [] if flags is None else [*shell, *flags]
         self.record.cells.append(self.runner.redactor.cell(found))

@@ -8,7 +8,7 @@ from typing import Any, get_args
 from rocmports.bundle.flags import OPTIONS as BUNDLE
 from rocmports.config import options as o
 from rocmports.config.options import Option
-from rocmports.config.settings import SHARED
+from rocmports.config.settings import SHARED, Settings
 from rocmports.errors import BadInput
 from rocmports.plan.port import Entry, Port, Stage
 
@@ -46,10 +46,13 @@ VERBOSE = o.switch("verbose", "Show every step, and in a dry run its whole comma
 
 MOUNT = o.repeated("mount", "HOST[:INSIDE[:ro]]: also mount this.", str)
 WORKDIR = o.value("workdir", "The folder to start in, inside.", str, None)
-DEBUG = o.switch("debug", "Allow ptrace, for debuggers and profilers.")
+DEBUG = o.switch("debug", "Add gdb, and allow ptrace.")
 DOCKERFILE = o.value("dockerfile", "Use this image; BASE is the port's.", o.existing, None)
 TAG = o.value("image-tag", "Also give the image this name.", _tag, None)
-SHELL = (MOUNT, WORKDIR, DEBUG, DOCKERFILE, TAG)
+STEP = o.flag_only(
+    o.value("step", "Open in this step of the suite; in a build, as it was left.", str, None)
+)
+SHELL = (STEP, MOUNT, WORKDIR, DEBUG, DOCKERFILE, TAG)
 
 PORT = o.listed("port", "Only these ports.", str.lower)
 STAGE: Option[Stage] = o.value(
@@ -83,3 +86,13 @@ def run_options(ports: Sequence[Entry | Port]) -> list[Option[Any]]:
     for option in (*SHARED, *own, *BUNDLE, *COMPARISON, VERBOSE):
         by_name.setdefault(option.name, option)
     return list(by_name.values())
+
+
+def shell_options(ports: Sequence[Entry | Port]) -> list[Option[Any]]:
+    """Return the options of `shell` and `exec`, which judge no test and pack no bundle."""
+    unused = (
+        *(Settings.skip, Settings.test, Settings.shard, Settings.baseline, *COMPARISON, *BUNDLE),
+        *(Settings.expected_failures, Settings.out, Settings.timeout),
+    )
+    every: list[Option[Any]] = [*SHELL, *run_options(ports)]
+    return [option for option in every if option not in unused]

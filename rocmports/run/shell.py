@@ -1,164 +1,174 @@
 """Runs the user's own command where a port's steps run."""
 
 import os
-import re
 import subprocess
-from collections.abc import Sequence
+import sys
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from rocmports.config import options
-from rocmports.engines.base import Access, Launch, Mount
-from rocmports.errors import BadInput, Infra, Unsupported
+from rocmports.cache import entries
+from rocmports.engines.base import Access, Launch
+from rocmports.errors import BadInput, Infra
 from rocmports.gpus import kinds
+from rocmports.gpus.detection import Gpu
 from rocmports.gpus.leases import Leases
 from rocmports.gpus.virtual import trace
+from rocmports.gpus.virtual.driver import gpus_of
 from rocmports.gpus.virtual.emulator import blame
-from rocmports.plan import planner
-from rocmports.plan.job import Job
-from rocmports.plan.planner import Cell, Plan, Request
-from rocmports.plan.steps import Command, Layer
-from rocmports.plan.virtual_gpus import on_emulated_gpus, on_virtual_gpus
-from rocmports.run import preview, unrecorded
-from rocmports.run.flags import DEBUG, DOCKERFILE, MOUNT, TAG, WORKDIR
-from rocmports.run.selection import Selection
+from rocmports.plan.planner import Plan
+from rocmports.plan.steps import DOCKER, OUT, Arg, Command, Image, Layer
+from rocmports.results.report import shell
+from rocmports.run import execution, unrecorded
+from rocmports.run.flags import DEBUG, STEP, TAG, WORKDIR
+from rocmports.run.user_command import UserCommand
 from rocmports.scheduler import preflight
-from rocmports.scheduler.command import TRACE, resolved
-from rocmports.scheduler.runner import Observer
+from rocmports.scheduler.command import TRACE, inputs_of, resolved
+from rocmports.scheduler.isolation import is_test
+from rocmports.scheduler.runner import Observer, Runner
 from rocmports.scheduler.virtual_runs import preloadable
 from rocmports.system import process
 from rocmports.system.activity import Activity
 from rocmports.system.operating import native
-from rocmports.text import read_text, slug, tail
+from rocmports.text import tail
 
-SOURCE = "/source"
-
-
-def _mount(text: str) -> Mount:
-    """HOST[:INSIDE[:ro]]. INSIDE is absolute, so HOST may hold colons."""
-    match = re.fullmatch(r"(.+?)(?::(/[^:]*))?(:ro)?", text, re.S)
-    assert match
-    host = options.existing(options.part_of(text, match[1]))
-    return Mount(host, match[2] or str(host), writable=not match[3])
-
-
-def _layer(job: Job, dockerfile: Path) -> Layer:
-    """Return the user's image, whose context is what it copies from its own folder."""
-    text = read_text(dockerfile).replace("\\\n", " ")
-    context: dict[str, Path] = {}
-    for line in re.findall(r"(?im)^\s*(?:COPY|ADD)\s+(?!.*--from=)(.*)", text):
-        for word in re.findall(r'(?<=")[^",]+(?=")' if "[" in line else r"\S+", line)[:-1]:
-            if "://" not in word and not word.startswith("--"):
-                top = next((part for part in word.split("/") if part.strip(".")), "*")
-                context |= {path.name: path for path in sorted(dockerfile.parent.glob(top))}
-    return Layer(
-        name=f"{job.label}/{dockerfile.name}",
-        repository=f"own-{slug(dockerfile.name)}",
-        dockerfile=dockerfile,
-        parent=job.image if re.search(r"(?im)^\s*FROM\s+\$\{?BASE\b", text) else None,
-        context=context,
-    )
-
-
-def _command(job: Job, argv: Sequence[str]) -> tuple[Command, list[Mount]]:
-    settings = job.settings
-    mounts, source = list(map(_mount, settings[MOUNT])), job.location
-    if job.image is None:
-        moved = any(mount.inside != str(mount.host) for mount in mounts)
-        if moved or settings[DOCKERFILE] or settings[TAG]:
-            raise BadInput(
-                "--mount, --dockerfile and --image-tag need a container, and this runs on the "
-                "host. Leave them out, or --engine host and --rocm-path."
-            )
-        cwd = str(source if isinstance(source, Path) else Path.cwd())
-    elif isinstance(source, Path):
-        mounts, cwd = [Mount(source, SOURCE, True), *mounts], SOURCE
-    else:
-        cwd = "/cache/home"
-    command = job.command("command", *argv, cwd=settings[WORKDIR] or cwd)
-    if dockerfile := settings[DOCKERFILE]:
-        layer = _layer(job, dockerfile)
-        command = replace(command, image=layer, needs=command.needs if layer.parent else ())
-    if settings.gpu_policy == "virtual":
-        command = on_virtual_gpus(command, job.rocm, job.targets, compiler=job.rocm.image)
-    elif job.emulated:
-        command = on_emulated_gpus(command, job.rocm, job.targets, compiler=job.rocm.image)
-        assert command.emulation
-        command = replace(command, virtual_gpus=replace(command.emulation, judged=False))
-    return command, mounts
-
-
-@dataclass(frozen=True)
-class UserCommand:
-    """The user's command as the one step of a plan."""
-
-    request: Request
-    job: Job
-    step: Command
-    mounts: Sequence[Mount]
-
-    @property
-    def plan(self) -> Plan:
-        job = self.job
-        return Plan([Cell(id=job.id, release=job.release, gpu=False, job=job, steps=(self.step,))])
-
-    def preview(self) -> preview.Preview:
-        return preview.of_plan(self.plan, self.request.settings)
-
-
-def prepare(selection: Selection, argv: Sequence[str]) -> UserCommand:
-    request = replace(selection.but(suite="image", select=None), stage="image").request()
-    cells = planner.plan(request).cells
-    if len({cell.release for cell in cells}) > 1:
-        raise BadInput("a command runs on one release. Give --rocm one value.")
-    if (job := cells[0].job) is None:
-        raise Unsupported(f"{cells[0].id}: {cells[0].unsupported}")
-    prepared = UserCommand(request, job, *_command(job, argv))
-    preflight.sanitizer(prepared.plan, request.settings)
-    return prepared
+_ACTIVATED = ("sh", "-c", 'export VIRTUAL_ENV="$0" PATH="$0/bin:$PATH"; exec "$@"')
 
 
 def run(prepared: UserCommand, observer: Observer) -> int:
     """Run the command on this process's own standard streams, and return its exit status."""
-    request, job, command = prepared.request, prepared.job, prepared.step
-    settings = request.settings
+    request, settings, mounts = prepared.request, prepared.request.settings, prepared.mounts
     preflight.system(prepared.plan, settings)
     preflight.processor(prepared.plan)
-    gpus = list(dict.fromkeys(gpu for gfx in job.targets for gpu in request.machine.matching(gfx)))
-    if settings.gpu_policy == "required" and not gpus:
-        raise Infra(f"{request.machine.lack(job.gfx, 1)}. {preflight.GPU_REMEDY}")
+    gpus = _real_gpus(prepared, observer)
     with (
         unrecorded.scratch_runner(request, prepared.plan, observer) as runner,
         ExitStack() as stack,
     ):
-        unrecorded.complete(runner, command.prerequisites)
-        layout, engine = runner.executors.layout, runner.executors.engine
+        if prepared.place:
+            prepared = _after_cloning(prepared, runner)
+            stack.enter_context(entries.using(settings.cache, prepared.plan.steps))
+        _run_what_it_needs(prepared, runner)
+        command, layout, engine = prepared.step, runner.executors.layout, runner.executors.engine
         activity = stack.enter_context(Activity("command", runner.folder / "start.log"))
+        if engine and command.image and (tag := settings[TAG]):
+            problem = f"{engine.name} could not name the image {tag}. Choose another name."
+            process.check([engine.name, "tag", command.image.tag, tag], activity, problem)
+        image = _with_debugger(command.image, runner) if settings[DEBUG] else command.image
+        ours = [replace(mount, writable=True) for mount in layout.fixed]
+        if prepared.place:
+            command, copies = stack.enter_context(runner.visit(command, runner.folder, activity))
+            ours = [ours[0], *copies]
         once = cache(lambda: observer.warn("Waiting for busy GPUs; --devices takes fewer."))
         if command.rehearsal:
             observer.warn("these GPUs are virtual: they launch kernels, and compute nothing.")
         elif command.emulation:
             observer.warn("these GPUs are emulated: they compute on the CPU, and slowly.")
         else:
-            stack.enter_context(Leases(settings.gpu_wait).take(gpus, len(gpus), once))
-        command = stack.enter_context(preloadable(command))
-        grant = kinds.grant(gpus, contained=command.image is not None)
-        if engine and command.image and (tag := settings[TAG]):
-            problem = f"{engine.name} could not name the image {tag}. Choose another name."
-            process.check([engine.name, "tag", command.image.tag, tag], activity, problem)
-        ours = (replace(mount, writable=True) for mount in layout.fixed)
-        every = [*ours, *layout.inputs(command.paths), *prepared.mounts]
-        access = Access(every, grant, debug=settings[DEBUG])
+            count = min(command.gpus, len(gpus)) if prepared.has_its_own_gpus else len(gpus)
+            gpus = stack.enter_context(Leases(settings.gpu_wait).take(gpus, count, once))
+        command = stack.enter_context(preloadable(replace(command, gpus=0)))
+        grant = kinds.grant(gpus, contained=image is not None)
+        every = [*ours, *inputs_of(command, layout), *mounts]
+        access = Access(every, grant, command.network, debug=settings[DEBUG])
         try:
-            opened = runner.executors.open(command.image, access, activity)
+            opened = runner.executors.open(image, access, activity)
         except Infra as error:  # Its log is about to go, and may blame an --engine-arg.
             activity.flush()
             raise Infra(f"{error}\n{tail(activity.log, 5)}".strip()) from None
         executor = stack.enter_context(opened)
-        status = _call(executor.launch(*resolved(command, layout, runner.folder), interactive=True))
+        status = _call(executor.launch(*_start(prepared, command, runner), interactive=True))
         return _as_emulated(status, runner.folder / TRACE) if command.emulation else status
+
+
+def _real_gpus(prepared: UserCommand, observer: Observer) -> list[Gpu]:
+    """Return the GPUs from which the command takes its own. Virtual ones are among them."""
+    job, step, machine = prepared.job, prepared.step, prepared.request.machine
+    if step.virtual_gpus:
+        return gpus_of(step.virtual_gpus.targets)
+    if prepared.has_its_own_gpus and not step.gpus:
+        return []
+    targets = [step.gfx] if prepared.has_its_own_gpus else job.targets
+    gpus = list(dict.fromkeys(gpu for gfx in targets for gpu in machine.matching(gfx)))
+    if not gpus and job.settings.gpu_policy == "required":
+        raise Infra(f"{machine.lack(job.gfx, 1)}. {preflight.GPU_REMEDY}")
+    if not gpus and step.gpus:
+        observer.warn(f"{machine.lack(job.gfx, 1)}. For one, add --gpu-policy emulated.")
+    return gpus
+
+
+def _after_cloning(prepared: UserCommand, runner: Runner) -> UserCommand:
+    plan = Plan([prepared.cell])
+    plan = execution.plan_after_cloning(runner, prepared.request, plan, execution.Share())
+    return replace(prepared, cell=plan.cells[0])
+
+
+def _run_what_it_needs(prepared: UserCommand, runner: Runner) -> None:
+    """A build whose own place this is may fail, unless the command wants what it makes."""
+    place, needs = prepared.place, prepared.step.prerequisites
+    runner.keeps_copies = True
+    if not place or is_test(place.step):
+        unrecorded.complete(runner, needs)
+        return
+    others = [need for need in needs if need is not place.step]
+    unrecorded.complete(runner, [*others, *place.step.prerequisites])
+    if place.is_as_left or not place.step.outputs:
+        return
+    if prepared.argv and not prepared.job.settings[STEP]:
+        unrecorded.complete(runner, [place.step])
+    runner.run([place.step])
+
+
+def _with_debugger(image: Image | None, runner: Runner) -> Image | None:
+    """Return the image with gdb in a layer of its own, or as it is if that cannot be made."""
+    if not image:
+        return None
+    layer = Layer(
+        name="debugger's image",
+        repository="gdb",
+        dockerfile=DOCKER / "packages.Dockerfile",
+        parent=image,
+        args={"PACKAGES": "gdb"},
+    )
+    runner.run([layer])
+    if (result := runner.results[layer.key]).ok:
+        return layer
+    runner.observer.warn(f"gdb could not be added to the image (log: {result.log}).")
+    return image
+
+
+def _start(
+    prepared: UserCommand, command: Command, runner: Runner
+) -> tuple[list[str], dict[str, str], str]:
+    """Return the arguments, variables and folder of the command. Tell a shell where it is."""
+    layout, place, workdir = runner.executors.layout, prepared.place, prepared.job.settings[WORKDIR]
+
+    def inside(word: Arg) -> str:
+        return layout.resolve(word, runner.folder, contained=command.image is not None)
+
+    own, env, cwd = resolved(command, layout, runner.folder)
+    argv = list(map(inside, prepared.words))
+    if isinstance(command.cwd, Path) and command.cwd.is_relative_to(OUT):
+        (runner.folder / command.cwd.relative_to(OUT)).mkdir(parents=True, exist_ok=True)
+    if workdir and (given := inside(prepared.word(workdir))):
+        cwd = str(Path(cwd, given)) if place else given
+    if not place:
+        if not prepared.argv and sys.stdin.isatty():
+            runner.observer.note("To open in the build, or where a suite runs, add --suite NAME.")
+        return argv, env, cwd
+    if not command.image:  # The cache may lie in the user's repository, which git would find.
+        env.setdefault("GIT_CEILING_DIRECTORIES", str(layout.cache))
+    if environment := next(place.python_environments(), None):
+        argv = [*_ACTIVATED, inside(environment), *argv]
+    if not prepared.argv:
+        names = ", ".join(f"${name}" for name in env if name.startswith("PORT_"))
+        runner.observer.note(
+            f"This is a copy of where {place.step.name} runs. Changes to it are thrown away.\n"
+            f"  its command: {runner.redactor.text(shell(own))}\n"
+            f"  its folders: {names or cwd}"
+        )
+    return argv, env, cwd
 
 
 def _as_emulated(status: int, log: Path) -> int:

@@ -44,7 +44,8 @@ def complete(runner: Runner, steps: Iterable[Step]) -> None:
     """Run `steps`, and raise what went wrong with any."""
     runner.run(steps)
     if wrong := [r for r in runner.results.values() if r.status and not r.cause]:
-        error = Error("\n".join(f"{r.step.name}: {r.reason} (log: {r.log})" for r in wrong))
+        told = (f"{r.step.name}: {r.reason} (log: {r.log})\n{r.excerpt}".strip() for r in wrong)
+        error = Error("\n".join(told))
         error.status = worst(result.status for result in wrong)
         raise error
 

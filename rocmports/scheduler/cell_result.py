@@ -60,9 +60,26 @@ def judge(
     _excuse_optional_gpus(found, cell, started)
     if job.tests:
         outcomes.narrow(found, job.tests)
-    if explains and (log := (explains.cause or explains).log):
-        found.log = log.relative_to(folder).as_posix()
+    if explains:
+        _explain(found, explains.cause or explains, folder)
     return found
+
+
+def failed_step(cell: Cell, results: Mapping[str, StepResult]) -> Step | None:
+    """Return the first of a cell's steps that failed, or else the one that blocked them."""
+    own = [results[step.key] for step in cell.steps]
+    causes = (result.cause for result in own if result.cause)
+    return next((each.step for each in (*own, *causes) if each.outcome == "failed"), None)
+
+
+def _explain(found: CellResult, result: StepResult, folder: Path) -> None:
+    """Add what is known of the step that decided the cell's outcome."""
+    step = result.step
+    found.log = result.log.relative_to(folder).as_posix() if result.log else ""
+    if found.status and result.status:
+        found.excerpt = result.excerpt
+    if found.status == 1 and result.status == 1 and step.outputs:
+        found.failed_build = step.name
 
 
 def _rocm_version(cell: Cell, job: Job, results: Mapping[str, StepResult]) -> str:
@@ -214,7 +231,9 @@ def _cases(result: StepResult) -> list[Case]:
     """Return copies of the step's tests, and one for a failure that none explains."""
     cases = [copy(case) for case in result.product.verdict.cases]
     if result.outcome == "failed" and not result.product.failed:
-        cases.append(Case(WHOLE_STEP, "failed", result.seconds, result.reason))
+        excerpt = result.excerpt if result.step.outputs else ""
+        message = f"{result.reason}\n{excerpt}".strip()
+        cases.append(Case(WHOLE_STEP, "failed", result.seconds, message))
     for case in cases:
         if case.outcome not in _CASE_OUTCOMES:
             case.outcome, case.message = "failed", f"unknown outcome {case.outcome!r}"

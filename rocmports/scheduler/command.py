@@ -18,6 +18,7 @@ from rocmports.gpus.leases import Leases
 from rocmports.plan.steps import OUT, Arg, Command, Output, join, own_folder, walk
 from rocmports.results.model import WHOLE_STEP, Case, Division, Verdict
 from rocmports.scheduler import gpu_logs, port_code, probe
+from rocmports.scheduler.explanation import Exited
 from rocmports.scheduler.faults import Faults
 from rocmports.system import process
 from rocmports.system.activity import Activity, TimedOut
@@ -46,6 +47,17 @@ def resolved(step: Command, layout: Layout, folder: Path) -> tuple[list[str], di
     return [*map(word, step.argv)], {name: word(arg) for name, arg in env.items()}, word(step.cwd)
 
 
+def inputs_of(step: Command, layout: Layout) -> set[Mount]:
+    """Return the mounts for what a command names outside the cache and the run folder."""
+    for folder in step.writable:
+        folder.mkdir(parents=True, exist_ok=True)
+    inputs = layout.inputs(step.paths, step.writable) if step.image else set()
+    if missing := [mount.host for mount in inputs if not mount.host.exists()]:
+        raise BadInput(f"{missing[0]} does not exist. Check the path.")
+    of_builds = layout.inputs(_named_by_its_builds(step))
+    return inputs | {m for m in of_builds if m.host not in step.writable and m.host.exists()}
+
+
 @dataclass
 class CommandRun:
     step: Command
@@ -61,6 +73,8 @@ class CommandRun:
     faults: Faults
     tracer: Tracer | None = None
     division: Division | None = None
+    latest: Output | None = None
+    """What the last of the step's own commands left."""
 
     def perform(self) -> Verdict:
         step, activity = self.step, self.activity
@@ -84,14 +98,7 @@ class CommandRun:
     def _executor(self, gpus: Sequence[Gpu]) -> Iterator[Executor]:
         """Yield the place where the step runs, with its files and with `gpus`."""
         step, layout, activity = self.step, self.executors.layout, self.activity
-        for folder in step.writable:
-            folder.mkdir(parents=True, exist_ok=True)
-        inputs = layout.inputs(step.paths, step.writable) if step.image else set()
-        if missing := [mount.host for mount in inputs if not mount.host.exists()]:
-            raise BadInput(f"{missing[0]} does not exist. Check the path.")
-        of_builds = layout.inputs(_named_by_its_builds(step))
-        inputs |= {m for m in of_builds if m.host not in step.writable and m.host.exists()}
-        results = [self.folder]
+        inputs, results = inputs_of(step, layout), [self.folder]
         if step.gpus and step.evidence_run:
             self._evidence_folder.mkdir(exist_ok=True)
             results.append(self._evidence_folder)
@@ -128,7 +135,7 @@ class CommandRun:
                 if self._has_no_share:
                     return replace(output, status=0)
             elif output.status:
-                raise Failed(self._exited(earlier, output.status))
+                raise Exited(self._exited(earlier, output.status))
         return self._run(executor, step, self.folder, self.activity, raw)
 
     def _divide(self, output: Output) -> None:
@@ -178,7 +185,10 @@ class CommandRun:
         if status and (fault := executor.trouble() or self._lacking_tool(executor, step)):
             self.faults.found = fault
         to_host = partial(layout.to_host, mounts=self.mounts) if step.image else Path
-        return Output(status, raw, folder, to_host, start, timed_out)
+        output = Output(status, raw, folder, to_host, start, timed_out)
+        if folder == self.folder:
+            self.latest = output
+        return output
 
     def _lacking_tool(self, executor: Executor, step: Command) -> str:
         """Return which of the tools that a recipe relies on does not work, if any."""
@@ -225,7 +235,7 @@ class CommandRun:
         a_test_failed = any(case.outcome == "failed" for case in verdict.cases)
         if status and not (a_test_failed and status in step.failure_statuses):
             if not verdict.cases:
-                raise Failed(problem)
+                raise Exited(problem)
             verdict.cases.append(Case(WHOLE_STEP, "failed", message=problem))
         return verdict
 

@@ -38,14 +38,13 @@ class Faults:
 
         If either has no room, the program goes on, so that its result files can still be read.
         """
-        is_read = self.step.read or self.step.review or self.step.virtual_gpus
         folder, looked_at = raw.resolve().parent, 0
 
         def write(data: bytes) -> None:
             nonlocal looked_at
             with self._noting_a_full_disk(activity.log.parent):
                 activity.write(data)
-            if self._lost_output or not is_read:
+            if self._lost_output:
                 return
             with self._noting_a_full_disk(folder):
                 files.write_all(file, data)

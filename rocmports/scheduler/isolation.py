@@ -37,6 +37,11 @@ def is_projects(step: Step) -> bool:
     return isinstance(step, Copy) or (isinstance(step, Command) and step.blame == "failed")
 
 
+def is_test(step: Command) -> bool:
+    """Tell whether a command makes nothing that a later run or step depends on."""
+    return not (step.outputs or step.pure or step.fetches or step.resolves)
+
+
 def _work_folders(step: Step) -> Sequence[Path]:
     """Return what a step made in which a project's tools and tests may write."""
     return [path for path in products_of(step) if path.is_dir()] if is_projects(step) else ()
@@ -50,11 +55,6 @@ class Isolation:
     _OWN: ClassVar[tuple[Path, ...]] = (HOME,)
     """Its folders that start empty, by their place in a container's cache."""
 
-    @property
-    def is_test(self) -> bool:
-        step = self.step
-        return not (step.outputs or step.pure or step.fetches or step.resolves)
-
     @cached_property
     def _worked_in(self) -> list[Path]:
         """The folders of other steps in which the command may write."""
@@ -62,7 +62,7 @@ class Isolation:
         earlier, named = list(walk(step.prerequisites)), step.paths
         made = (path for need in earlier for path in _work_folders(need))
         found = {path for path in made if workspaces in path.parents and _holds_any(path, named)}
-        if self.is_test:
+        if is_test(step):
             # A program knows paths that its command does not name.
             found.update(build.path for build in builds_among(step.needs))
             # Of what our own steps made, it may write only in a folder that it is told to work in.

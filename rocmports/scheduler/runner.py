@@ -8,10 +8,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 
 from rocmports.cache.claims import Claims
 from rocmports.config.settings import Settings
+from rocmports.engines.base import Mount
 from rocmports.engines.executors import Executors
 from rocmports.errors import Error, Unsupported
 from rocmports.gpus.detection import Machine
@@ -22,11 +23,14 @@ from rocmports.plan.steps import Call, Clone, Command, Download, Image, Step, wa
 from rocmports.results.redaction import Redactor
 from rocmports.scheduler import disk_needs
 from rocmports.scheduler.graph import Graph
+from rocmports.scheduler.visit import Visit
 from rocmports.scheduler.worker import SCRATCH, Product, Worker
 from rocmports.system import ownership
 from rocmports.system.activity import Activity, Cancelled, TimedOut
 from rocmports.system.operating import native
 from rocmports.text import slug
+
+W = TypeVar("W", bound=Worker)
 
 
 @dataclass(kw_only=True)
@@ -35,6 +39,8 @@ class StepResult:
     outcome: Literal["passed", "reused", "failed", "infra", "not-run", "blocked"]
     product: Product = field(default_factory=lambda: Product(""))
     reason: str = ""
+    excerpt: str = ""
+    """The lines of a failed command's output that show why."""
     status: int = 0
     seconds: float = 0.0
     log: Path | None = None
@@ -103,6 +109,10 @@ class Runner:
         """Seconds to wait for an interrupt before a failed step is believed."""
         self.commits: Mapping[str, str] = {}
         """The commit that a clone is held at, by the name of its step."""
+        self.snapshots: Mapping[str, Path] = {}
+        """The folders that are read in place of sources, by each source's path or URL."""
+        self.keeps_copies = False
+        """Whether the folders in which tests have worked are kept, for a `visit`."""
         self.folder = executors.layout.run
         self.results: dict[str, StepResult] = {}
         self._names = Names(log.stem for log in self.folder.glob("logs/*.log"))
@@ -143,6 +153,18 @@ class Runner:
             for chosen in (clones, wanted):
                 if any(step.key not in self.results for step in chosen):
                     self._round(chosen, then)
+
+    @contextmanager
+    def visit(
+        self, step: Command, folder: Path, activity: Activity
+    ) -> Iterator[tuple[Command, Sequence[Mount]]]:
+        """Prepare the place of a test whose needs have run, with `folder` as its OUT."""
+        self._claims.expect(list(walk([step])), [step])
+        self._claims.enter(self._waiting)
+        visit = self._worker(Visit, step, activity, folder, keep_until=None)
+        visit.settings = self.settings.but(incremental=None)  # Or it would get no copies.
+        with visit.opened() as place:
+            yield place
 
     def close(self) -> None:
         self._kept.close()
@@ -283,26 +305,39 @@ class Runner:
     def _is_continued(self, step: Step) -> bool:
         """Tell whether later steps need a test, as in a suite of several commands."""
         is_test = isinstance(step, Command) and not (step.outputs or step.pure or step.resolves)
-        return is_test and bool(self._graph.users[step.key])
+        return is_test and (self.keeps_copies or bool(self._graph.users[step.key]))
 
-    def _attempt(self, result: StepResult) -> None:
-        step, began = result.step, time.monotonic()
-        result.log = self.folder / "logs" / f"{self._names(step)}.log"
-        activity = Activity(step.name, result.log, self._cancel, self._secrets)
-        worker = Worker(
+    def _worker(
+        self,
+        kind: type[W],
+        step: Step,
+        activity: Activity,
+        folder: Path,
+        keep_until: ExitStack | None,
+    ) -> W:
+        return kind(
             step=step,
             needs=self._products,
             is_remembered=step.key in self._remembered,
-            keep_until=self._kept if self._is_continued(step) else None,
+            keep_until=keep_until,
             activity=activity,
-            folder=self.folder / "steps" / self._names(step),
+            folder=folder,
             settings=self.settings,
             machine=self.machine,
             executors=self.executors,
             leases=self._leases,
             claims=self._claims,
             commit=self.commits.get(step.name, ""),
+            snapshots=self.snapshots,
         )
+
+    def _attempt(self, result: StepResult) -> None:
+        step, began = result.step, time.monotonic()
+        result.log = self.folder / "logs" / f"{self._names(step)}.log"
+        activity = Activity(step.name, result.log, self._cancel, self._secrets)
+        keep_until = self._kept if self._is_continued(step) else None
+        folder = self.folder / "steps" / self._names(step)
+        worker = self._worker(Worker, step, activity, folder, keep_until)
         try:
             with activity:
                 self.observer.started(activity)
@@ -312,6 +347,7 @@ class Runner:
                     activity.say("Reused: nothing that it depends on has changed.")
         finally:
             result.seconds = time.monotonic() - began - activity.waited
+            result.excerpt = worker.excerpt
             self._mask(worker.folder, Path(f"{worker.folder}.evidence"))
             with suppress(OSError):
                 worker.folder.rmdir()

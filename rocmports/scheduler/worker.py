@@ -38,10 +38,12 @@ from rocmports.plan.steps import (
 from rocmports.results.model import Verdict
 from rocmports.scheduler import port_code, working_folder
 from rocmports.scheduler.alone import AloneIsolation
+from rocmports.scheduler.checkout_paths import CheckoutPaths
 from rocmports.scheduler.command import CommandRun
 from rocmports.scheduler.emulation_run import EmulationRun
+from rocmports.scheduler.explanation import Explanation
 from rocmports.scheduler.faults import Faults
-from rocmports.scheduler.isolation import HOME, Isolation, put_back
+from rocmports.scheduler.isolation import HOME, Isolation, is_test, put_back
 from rocmports.scheduler.rehearsal_run import RehearsalRun
 from rocmports.system import disk, files, locks, ownership
 from rocmports.system.activity import Activity, TimedOut
@@ -88,6 +90,9 @@ class Worker:
     claims: Claims
     commit: str
     """For a clone, the commit that it is held at, if any."""
+    snapshots: Mapping[str, Path]
+    excerpt: str = ""
+    """Once a command has failed, the lines of its output that show why."""
     _stack: ExitStack = field(default_factory=ExitStack)
     _is_locked: bool = False
     _root: Root | None = None
@@ -254,8 +259,7 @@ class Worker:
             call = partial(step.function, self)
             verdict = port_code.call(lambda: port_code.checked(call() or Verdict()), self.activity)
             return Product(fingerprint, False, verdict)
-        for name, text in (step.given_files or {}).items():
-            (self.folder / name).write_text(text, encoding="utf-8")
+        self._give_files(step)
         if step.build:
             self._fill(step.build)
         scratch = (self.keep_until or self._stack).enter_context(self._scratch())
@@ -263,6 +267,10 @@ class Worker:
             run = partial(self._command, scratch=scratch, copies=copies, tracer=tracer)
             verdict = step.conduct(self, ready, run) if step.conduct else run(ready)
         return Product(fingerprint, False, verdict, copies if self.keep_until else {})
+
+    def _give_files(self, step: Command) -> None:
+        for name, text in (step.given_files or {}).items():
+            (self.folder / name).write_text(text, encoding="utf-8")
 
     def _fill(self, build: BuildFolder) -> None:
         """Give a build its copies of the source."""
@@ -290,7 +298,7 @@ class Worker:
             step = replace(step, read=partial(self._read, step.read))
         if step.review:
             step = replace(step, review=partial(self._read, step.review))
-        if self._isolation.is_test and not step.image:
+        if is_test(step) and not step.image:
             step = replace(step, env={**native.home_variables(copies[HOME]), **step.env})
         mounts = list(self._isolation.mounts(copies, self.executors.layout)) if step.image else []
         warning = working_folder.make(step, self.executors.layout, mounts)
@@ -309,8 +317,22 @@ class Worker:
                 faults=faults,
                 tracer=tracer,
             )
-            verdict = faults.judge(run.perform)
+            verdict = self._explained(run)
         verdict.warning = verdict.warning or warning
+        return verdict
+
+    def _explained(self, run: CommandRun) -> Verdict:
+        """Return a command's verdict, or raise its failure, in the terms of the user's checkout."""
+        paths = CheckoutPaths(run.step, self.executors.layout, self.snapshots)
+        explanation = Explanation(paths, self.activity.secrets)
+        try:
+            verdict = run.faults.judge(run.perform)
+        except Failed as error:
+            if not run.latest:
+                raise
+            reason, self.excerpt = explanation.of_error(error, run.latest)
+            raise Failed(reason) from None
+        self.excerpt = explanation.of_verdict(verdict, run.latest) if run.latest else ""
         return verdict
 
     def _written_by(self, step: Command) -> list[Path]:

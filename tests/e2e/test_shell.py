@@ -90,3 +90,60 @@ def test_ci_build_with_a_dockerfile(small, tmp_path, kind, start):
     done = small(*argv, program=[REPOSITORY / "ci/ci_build.sh"], status=9)
     assert done.stdout == f"copied mounted * 2 {'0' if kind == 'cpu' else '1 /usr/bin/hipcc'}\n"
     subprocess.run(["docker", "rmi", f"rocmports-test/ci.{kind.lower()}"], check=True)
+
+
+def test_from_a_failed_build_to_a_backtrace(small):
+    cmake = """
+        cmake_minimum_required(VERSION 3.21)
+        project(app C)
+        enable_testing()
+        add_executable(app src/main.c)
+        add_test(NAME app COMMAND app)
+    """
+    check = "#include <assert.h>\n__attribute__((noinline)) void check(int n) { assert(%s); }\n"
+    main = write(small.cwd / "src/main.c", check % "wrong" + "int main(int n) { check(n); }")
+    write(small.cwd / "CMakeLists.txt", cmake)
+    port = "{id: app, source: ., build: {cmake: {}}, suites: {unit: {ctest: {}}}}"
+    write(small.cwd / "rocm-ports.yaml", f"ports: [{port}]")
+    cell = small.cells("app.test", "--suite=unit", status=1)["unit"]
+    assert f"{main}:2:" in cell["reason"] and "/cache" not in cell["excerpt"]
+
+    mend = "sed -i s/wrong/n/ $PORT_SOURCE/src/main.c && make && ctest && ! touch /source/x"
+    with write(small.cwd.parent / "typed", mend).open() as keys:
+        assert "100% tests passed" in small(*cell["shell"][1:], stdin=keys).stdout
+
+    main.write_text(main.read_text().replace("wrong", "!n"))
+    cell = small.cells("app.test", "--suite=unit", status=1)["unit"]
+    assert f"{main}:2: " in cell["cases"][0]["message"]
+    gdb = "gdb", "-batch", "-ex", "run", "-ex", "backtrace", "{build}/app"
+    printed = small("app.exec", "--suite=unit", "--debug", "--", *gdb).stdout
+    assert "SIGABRT" in printed and " in check (" in printed
+
+
+@pytest.mark.extended
+def test_a_pip_ports_errors_and_environment(small):
+    setup = "from setuptools import Extension, setup\n"
+    setup += 'setup(name="app", packages=["app"], ext_modules=[Extension("app.c", ["app/c.c"])])'
+    write(small.cwd / "setup.py", f"import absent\n{setup}")
+    write(small.cwd / "app/__init__.py", "def f():\n    raise ValueError\n")
+    write(small.cwd / "tests/test_f.py", "import app\ndef test_f():\n    app.f()\n")
+    extension = write(small.cwd / "app/c.c", "int x = wrong;")
+    port = "{id: app, source: ., build: {pip: ['{source}']}, suites: {unit: {pytest: [tests]}}}"
+    write(small.cwd / "rocm-ports.yaml", f"ports: [{port}]")
+
+    def failure():
+        return small.cells("app.test", "--suite=unit", status=1)["unit"]
+
+    cell = failure()
+    assert "No module named 'absent'" in cell["reason"]
+    assert "line 1, in <module>" in cell["excerpt"]
+    small(*cell["shell"][1:])
+    write(small.cwd / "setup.py", setup)
+    assert f"{extension}:1:9: error" in failure()["reason"]
+    write(extension, "int x;")
+    cell = failure()
+    assert f"{small.cwd}/app/__init__.py:2" in cell["cases"][0]["message"]
+    keys = "python -c 'import app; print(app.__file__)' && pytest tests"
+    with write(small.cwd.parent / "typed", keys).open() as file:
+        printed = small(*cell["shell"][1:], stdin=file, status=1).stdout
+    assert "/site-packages/app/__init__.py\n" in printed and "1 failed" in printed

@@ -4,13 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from rocmports.bundle.flags import OPTIONS as BUNDLE
 from rocmports.cli.commands.run import OF_RESULTS, OF_TESTS, run_and_print
 from rocmports.cli.task import Action, Invocation, Task, print_json, without
 from rocmports.config.settings import REFRESH, Settings
 from rocmports.errors import BadInput
 from rocmports.plan.port import Entry, QueryTask, RunTask, Stage
-from rocmports.run.flags import SHELL, STAGE, TAG, run_options
+from rocmports.run.flags import STAGE, TAG, run_options, shell_options
 from rocmports.text import printable
 
 __all__ = ["build", "bundle", "execute", "image", "own", "shell", "test"]
@@ -78,13 +77,8 @@ def every_task(port: Entry) -> Iterator[Task]:
 
 
 def _in_the_image(port: Entry, name: str, purpose: str, action: Action) -> Task:
-    summary = f"{purpose} with the image, user, devices and mounts of a run."
-    options = without(
-        [*SHELL, *run_options([port])],
-        *(*_CHOOSING_SUITES, *OF_RESULTS, *BUNDLE),
-        *(Settings.expected_failures, Settings.out, Settings.timeout, Settings.incremental),
-    )
-    return Task(f"{port.id}.{name}", summary, options, action, port)
+    summary = f"{purpose} in the port's image, or where a --suite runs."
+    return Task(f"{port.id}.{name}", summary, shell_options([port]), action, port)
 
 
 def _image(port: Entry, invocation: Invocation) -> int:
@@ -118,7 +112,7 @@ def _query(task: QueryTask, invocation: Invocation) -> int:
 
 
 def _shell(port: Entry, invocation: Invocation) -> int:
-    return _enter(port, invocation, ["cmd" if invocation.settings.system == "windows" else "bash"])
+    return _enter(port, invocation, ())
 
 
 def _exec(port: Entry, invocation: Invocation) -> int:
@@ -129,10 +123,13 @@ def _exec(port: Entry, invocation: Invocation) -> int:
 
 def _enter(port: Entry, invocation: Invocation, argv: Sequence[str]) -> int:
     from rocmports.cli.plan_output import show_plan
-    from rocmports.run.shell import prepare, run
+    from rocmports.cli.terminal import Progress, Terminal
+    from rocmports.run.shell import run
+    from rocmports.run.user_command import prepare
 
     command = prepare(invocation.select([port]), argv)
     if invocation.settings.dry_run:
         show_plan(invocation, command.preview())
         return 0
-    return run(command, invocation.progress)
+    # Standard output is the command's own.
+    return run(command, Progress(Terminal(json=True, verbose=invocation.terminal.verbose)))

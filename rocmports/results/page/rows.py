@@ -107,5 +107,8 @@ class Rows:
 
 def describe(kind: str, change: Change) -> str:
     """Say what a result was and is, and for a metric by how much it moved."""
+    if change.build:
+        needing = text.counted(len(change.cells), "suite")
+        return f"{change.build}, for {needing}: {change.old} → {change.new}"
     amount = f", {change.message}" if change.message and kind in ("slowed", "faster") else ""
     return f"{change.old} → {change.new}{amount}"

@@ -8,7 +8,7 @@ from pathlib import Path
 from rocmports import text
 from rocmports.binary.symbols import function_name
 from rocmports.errors import BadInput
-from rocmports.results import diff, record
+from rocmports.results import breaks, diff, record
 from rocmports.results.model import Case, CellResult, split_id
 
 _TROUBLE = ("failed", "unexpected-pass", "infra", "flaky")
@@ -53,6 +53,11 @@ class Card:
     @property
     def emulated(self) -> bool:
         return self.cell.gpu_kind == "emulated"
+
+    @property
+    def error(self) -> str:
+        """The first error of the build that stopped the cell, if one did."""
+        return text.shown(self.cell.excerpt) if breaks.build_of(self.cell) else ""
 
     @property
     def kernels(self) -> list[str]:
