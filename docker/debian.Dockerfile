@@ -1,4 +1,4 @@
-# The debian channel: ROCm from the distribution's own packages, under /usr.
+# The debian channel: ROCm from the distribution's own packages, under /usr and linked from /opt/rocm.
 ARG BASE
 FROM $BASE
 COPY host/ /
@@ -19,3 +19,8 @@ RUN printf "ROCM_VERSION='%s'\nSNAPSHOT='%s'\n" "$ROCM_VERSION" "$SNAPSHOT" \
     fi
 ARG PACKAGES
 RUN apt-install $PACKAGES
+# What projects take for granted, since AMD's ROCm has it.
+ARG TOOLS
+COPY opt-rocm.sh /etc/rocmports/
+RUN apt-install $TOOLS && sh /etc/rocmports/opt-rocm.sh
+ENV ROCM_PATH=/opt/rocm PATH=$PATH:/opt/rocm/bin

@@ -32,11 +32,12 @@ from rocmports.rocm.targets import TARGETS, check_served, members
 from rocmports.system import files
 from rocmports.text import slug
 
-_APT_PACKAGES = ("rocm-dev", "hipblas-dev", "rocblas-dev")
+_APT_PACKAGES = ("rocm-dev", "hipblas-dev", "rocblas-dev", "rocm-cmake")
 _SYSTEM_LIBRARIES = "lib/rocm_sysdeps/lib"
 """Where a tarball keeps its own copies of libraries such as libdrm and libnuma."""
 _TARBALL_LIBRARIES = ("lib", _SYSTEM_LIBRARIES, "lib/llvm/lib")
 _DEVICE_LIBRARIES = "lib/llvm/amdgcn/bitcode"
+_OPT_ROCM = {"opt-rocm.sh": DOCKER / "debian/opt-rocm.sh"}
 _INSTALL_WHEELS = Path(__file__).with_name("install_wheels.py")
 
 
@@ -254,6 +255,7 @@ class Debian(Channel):
 
     def layer(self, release: Release, targets: Sequence[str], settings: Settings) -> LayerInputs:
         snapshot = f"{locations.DEBIAN_SNAPSHOTS}/{release.snapshot}" if release.snapshot else ""
+        tools = release.apt_packages(filter(release.provides, ("hip", "rocm-cmake")))
         return LayerInputs(
             args={
                 "PACKAGES": " ".join(release.packages),
@@ -261,8 +263,9 @@ class Debian(Channel):
                 "ROCM_SUITE": release.suite,
                 "ROCM_VERSION": release.version,
                 "SNAPSHOT": snapshot,
+                "TOOLS": " ".join(tools),
             },
-            context={"keep-rocm-version.sh": DOCKER / "debian/keep-rocm-version.sh"},
+            context={"keep-rocm-version.sh": DOCKER / "debian/keep-rocm-version.sh", **_OPT_ROCM},
             urls=(locations.DEBIAN,),
         )
 
@@ -276,7 +279,8 @@ class UserImage(Channel):
         return release.base
 
     def layer(self, release: Release, targets: Sequence[str], settings: Settings) -> LayerInputs:
-        return LayerInputs(args={"PACKAGES": " ".join(release.packages), "PREFIX": release.prefix})
+        args = {"PACKAGES": " ".join(release.packages), "PREFIX": release.prefix}
+        return LayerInputs(args=args, context=_OPT_ROCM)
 
 
 class Installed(Channel):

@@ -175,7 +175,8 @@ class Rocm:
             env["HIPCXX"] = self.release.clang
         if "gfx1250" in self.targets:  # Or some runtimes load only gfx1250-strict on revision 0.
             env["HSA_DISABLE_GFX12_STRICT"] = "1"
-        if self.release.distribution:  # Given a ROCM_PATH, its clang finds no device libraries.
+        # With ROCM_PATH=/usr its clang finds no device libraries. Our images name /opt/rocm there.
+        if self.release.distribution:
             return env
         env |= {"ROCM_PATH": self.path, **self._channel.variables(self.path)}
         if self.on_windows:

@@ -9,7 +9,7 @@ from rocmports.config.settings import Settings
 from rocmports.errors import BadInput, Unsupported
 from rocmports.plan import channels, environment
 from rocmports.rocm import versions
-from rocmports.rocm.installed import DISTRIBUTION_PREFIX, is_distribution, version_in
+from rocmports.rocm.installed import DISTRIBUTION_PREFIX, is_distribution, own_prefix, version_in
 from rocmports.rocm.releases import (
     DEFAULT,
     DEFAULT_ON_WINDOWS,
@@ -33,7 +33,8 @@ def choose_release(name: str | None, settings: Settings, rows: Mapping[str, Rele
         raise BadInput("--image needs a container, but the host was asked for. Leave one out.")
     if settings.rocm_path and settings.engine not in ("auto", "host"):
         raise BadInput(f"--rocm-path is the host's ROCm. Leave out --engine {settings.engine}.")
-    path = settings.rocm_path or os.environ.get("ROCM_PATH")
+    if path := settings.rocm_path or os.environ.get("ROCM_PATH"):
+        path = own_prefix(Root(), str(path))
     if name is None and (settings.rocm_path or settings.engine == "host"):
         return found_in(Root(), str(path or Release.prefix))
     if name and name not in rows and name.endswith("-debian"):  # A distribution that has no row.
@@ -49,7 +50,7 @@ def choose_release(name: str | None, settings: Settings, rows: Mapping[str, Rele
     if settings.rocm_path or (
         settings.engine == "host" and not channels.of(release).unpacks_on_host
     ):
-        path = settings.rocm_path or (release.prefix if release.distribution else path)
+        path = release.prefix if release.distribution and not settings.rocm_path else path
         return replace(
             release, channel="installed", version=stated, prefix=str(path or release.prefix)
         )
@@ -82,6 +83,7 @@ def _on_windows(name: str | None, settings: Settings, rows: Mapping[str, Release
 
 def found_in(root: Root, prefix: str) -> Release:
     """Return the release that is installed in `prefix`."""
+    prefix = own_prefix(root, prefix)
     version = version_in(root, prefix)
     name = f"{versions.series(version)}-debian" if is_distribution(prefix) else version
     return Release(name=name, channel="installed", version=version, prefix=prefix)

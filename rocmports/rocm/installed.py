@@ -65,7 +65,19 @@ def find(root: Root, prefixes: Iterable[str]) -> str:
     return ""
 
 
+def own_prefix(root: Root, prefix: str) -> str:
+    """Return `prefix`, or the distribution's if this one only links to the ROCm there."""
+    headers = root.real(f"{prefix}/include/hip")
+    is_linked = headers == PurePosixPath(DISTRIBUTION_PREFIX, "include/hip")
+    return DISTRIBUTION_PREFIX if is_linked else prefix
+
+
 def version_in(root: Root, prefix: str) -> str:
+    if own_prefix(root, prefix) != prefix:
+        raise Infra(
+            f"{prefix} only links to the distribution's ROCm in {DISTRIBUTION_PREFIX}. "
+            "Name that as a release such as 7.2-debian."
+        )
     places = [*(_DISTRIBUTION_PLACES if is_distribution(prefix) else _PLACES)]
     if root.open(f"{prefix}/bin/clang.exe").is_file():  # The HIP SDK for Windows is named by HIP.
         places.append(_HIP_HEADER)

@@ -10,7 +10,12 @@ libraries:
   HIP:
     cmake: [hip, hip-lang]
     sonames: [libamdhip64]
-    packages: {amd-apt: [hip-dev], debian: [libamdhip64-dev]}
+    packages:
+      amd-apt: [hip-dev]
+      debian: [libamdhip64-dev]
+      # FindHIP.cmake links with a script that these keep apart.
+      6.4-debian: [libamdhip64-dev, hip-utils]
+      7.2-debian: [libamdhip64-dev, hip-utils]
   hipRTC:
     cmake: [hiprtc]
     sonames: [libhiprtc, libhiprtc-builtins]
@@ -203,8 +208,8 @@ libraries:
 
 # What a release's image holds beside its row's packages, by the keys of Release.collect.
 in_every_image:
-  all: [HIP, hipRTC, comgr, ROCr]
-  amd: [rocBLAS, hipBLAS, rocm-cmake, rocm-core]
+  all: [HIP, hipRTC, comgr, ROCr, rocm-cmake]
+  amd: [rocBLAS, hipBLAS, rocm-core]
 
 # What `maths` adds to a release's image, by the keys of Release.collect.
 maths:

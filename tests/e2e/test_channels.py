@@ -142,13 +142,13 @@ def gpg(tmp_path_factory):
 
 
 def publish_repository(mirror, gpg, folder, key="right"):
-    """rocm-dev holds `folder`. hipblas-dev and rocblas-dev are empty."""
+    """rocm-dev holds `folder`. The other packages are empty."""
 
     def fill(root):
         shutil.copytree(folder, root / "opt/rocm-7.2.0", symlinks=True)
         (root / "opt/rocm").symlink_to("/opt/rocm-7.2.0")
 
-    packages = [package(name, "7.2.0") for name in ("hipblas-dev", "rocblas-dev")]
+    packages = [package(name, "7.2.0") for name in ("hipblas-dev", "rocblas-dev", "rocm-cmake")]
     packages.append(package("rocm-dev", "7.2.0", fill))
     header = "Origin: repo.radeon.com\nCodename: forky\n"
     publish(mirror, gpg, "/rocm/apt/7.2", "forky", packages, header)

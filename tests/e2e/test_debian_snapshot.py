@@ -73,6 +73,7 @@ class Debian:
             package(name, "1")
             for name in ("g++", "make", "cmake", "ninja-build", "ccache", "git", "python3")
         ]
+        tools += [package("rocm-cmake", "1"), package("hip-utils", "1")]
         packages = [*tools, package("libbase", base), *rocm(forky, base)]
         testing = f"{header}Suite: testing\nCodename: forky\n"
         publish(self.server, self.gpg, path, "forky", packages, testing)

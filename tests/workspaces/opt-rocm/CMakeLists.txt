@@ -1,0 +1,15 @@
+cmake_minimum_required(VERSION 3.21)
+project(assumptions LANGUAGES CXX HIP)
+
+foreach(package hip ROCM ROCmCMakeBuildTools rocthrust)
+  find_package(${package} REQUIRED CONFIG PATHS /opt/rocm NO_DEFAULT_PATH)
+endforeach()
+include(ROCMSetupVersion)
+find_library(runtime amdhip64 REQUIRED PATHS /opt/rocm/lib NO_DEFAULT_PATH)
+find_path(thrust thrust/sort.h REQUIRED PATHS /opt/rocm/include NO_DEFAULT_PATH)
+
+set_source_files_properties(kernel.cpp PROPERTIES LANGUAGE HIP)
+add_executable(kernel kernel.cpp)
+add_executable(host host.cpp)
+target_include_directories(host SYSTEM PRIVATE /opt/rocm/include)
+target_link_libraries(host PRIVATE hip::host roc::rocprim)
