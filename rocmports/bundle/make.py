@@ -66,6 +66,7 @@ def packing_port(
 
     def pack(job: Job) -> list[Step]:
         inputs = replace(Inputs.of(job, contents), host_folders=(*sorted(finder.folders),))
+        inputs = replace(inputs, how_to_add="Bundle it from a port that has {} in its `packages`.")
         if on_host and not inputs.library_path:
             inputs = replace(inputs, library_path=os.environ.get("LD_LIBRARY_PATH", ""))
         archive = PlannedArchive.of(job, inputs, policy.stem(name), settings.output / "dist")

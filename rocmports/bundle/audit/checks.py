@@ -158,11 +158,12 @@ def of_gathered(found: Gathered, gpus: Sequence[str]) -> Iterator[Finding]:
         for name, _ in found.contents.env:
             message = f"a Windows bundle has no launcher, so its users must set {name}."
             yield Finding(FILES, message, fails=False)
-    yield from missing(found.closure.missing, remedy)
+    for name, users in found.closure.missing.items():
+        yield from missing({name: users}, found.remedy(name) or remedy)
     for name in found.contents.optional:
         if name not in found.libraries:
             message = f"{name} is not installed, so whatever opens it will fail."
-            yield Finding(LIBRARIES, message, fails=False)
+            yield Finding(LIBRARIES, f"{message} {found.remedy(name)}".strip(), fails=False)
     yield from one_rocm(found.binaries)
     with suppress(Infra):  # A ROCm from wheels states no version.
         yield from release.runtime(found.binaries, installed.version_in(found.root, found.prefix))

@@ -15,6 +15,8 @@ from rocmports.errors import Failed
 from rocmports.plan import modes
 from rocmports.plan.job import Job
 from rocmports.plan.steps import Arg, Runtime
+from rocmports.rocm import missing
+from rocmports.rocm.releases import Release
 from rocmports.system.root import Root, rooted
 
 
@@ -58,6 +60,13 @@ class Gathered:
     closure: closure.Closure
     system: str = "linux"
     search: Search = field(default_factory=Search)
+    release: Release | None = None
+    how_to_add: str = missing.IN_A_PORT
+    """The sentence that tells where to name one of ROCm's libraries."""
+
+    def remedy(self, soname: str) -> str:
+        """Return what to do if this missing file is one of ROCm's libraries, or nothing."""
+        return missing.for_sonames([soname], self.release, self.how_to_add) if self.release else ""
 
     @property
     def own(self) -> list[Binary]:
@@ -88,6 +97,8 @@ class Inputs:
     They are as large as /home, and the cache would search all of a `Path` for changes.
     """
     system: str = "linux"
+    release: Release | None = None
+    how_to_add: str = missing.IN_A_PORT
 
     @staticmethod
     def of(job: Job, contents: Contents) -> "Inputs":
@@ -97,7 +108,7 @@ class Inputs:
         env = {**job.rocm.env, **dict(job.settings.env)}
         mode = modes.variables(job.rocm, job.family_targets)
         contents = replace(contents, env=(*contents.env, *mode.items()))
-        return Inputs(contents, job.rocm.path, env.get("LD_LIBRARY_PATH", ""))
+        return Inputs(contents, job.rocm.path, env.get("LD_LIBRARY_PATH", ""), release=job.release)
 
     def gather(self, runtime: Runtime, follow: bool = True) -> Gathered:
         def inside(path: Arg) -> str:
@@ -112,7 +123,8 @@ class Inputs:
         contents, prefix = self.contents.named(inside), inside(self.prefix)
         root = runtime.root()
         root = Root(root.path, {**root.mounts, **{name: Path(name) for name in self.host_folders}})
-        return gather(root, contents, prefix, first, follow=follow, system=self.system)
+        found = gather(root, contents, prefix, first, follow=follow, system=self.system)
+        return replace(found, release=self.release, how_to_add=self.how_to_add)
 
 
 def gather(

@@ -3,6 +3,7 @@
 import json
 import shutil
 from pathlib import Path
+from textwrap import dedent
 
 import pytest
 
@@ -124,3 +125,17 @@ def test_a_hip_runtime_of_another_major_version_fails(cli, top, tmp_path):
 
     link = f"[cc, -shared, k.c, '-Wl,--no-as-needed', {rocm}/lib/libamdhip64.so.6, -o, libk.so]"
     assert said in audited(with_kernel(cli, f"build: {{run: [{link}]}}"), status=1)["reason"]
+
+
+def test_a_missing_library_of_rocms_is_named_by_the_audit_and_the_bundle(cli):
+    port = """
+        build:
+          run:
+            - [cc, -shared, main.c, "-Wl,-soname,librocfft.so.0", -o, fft.so]
+            - [cc, k.c, main.c, "-Wl,--no-as-needed", ./fft.so, -o, app]
+        audit: {files: [app]}
+        bundle: {programs: [app]}
+    """
+    remedy = f"Install rocFFT in {with_kernel(cli, dedent(port)).env['ROCMPORTS_ROCM_PATH']}."
+    assert remedy in str(audited(cli, status=1)["cases"])
+    assert remedy in cli.cells("mine.bundle", GFX, status=1)["bundle"]["reason"]
