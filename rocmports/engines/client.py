@@ -28,6 +28,7 @@ class ImageInfo:
     tags: list[str]
     labels: dict[str, str]
     layers: list[str]
+    size: int
 
     @classmethod
     def parse(cls, printed: str) -> "list[ImageInfo]":
@@ -38,6 +39,7 @@ class ImageInfo:
                 tags=image.get("RepoTags") or [],
                 labels=(image.get("Config") or {}).get("Labels") or {},
                 layers=image.get("RootFS", {}).get("Layers", []),
+                size=image.get("Size", 0),
             )
             for image in json.loads(printed)
         ]

@@ -10,8 +10,9 @@ from functools import partial
 from pathlib import Path
 
 from rocmports.config.settings import REFRESH, Settings
+from rocmports.engines import build_failures, head_start
 from rocmports.engines.client import KEY_LABEL, KIND_LABEL, Client
-from rocmports.errors import BadInput, Infra
+from rocmports.errors import BadInput, Error, Infra
 from rocmports.fetch.network import Network, is_loopback
 from rocmports.plan import channels
 from rocmports.plan.steps import DOCKER, Copy, Download, Image, Layer, Step, product_of
@@ -25,26 +26,6 @@ from rocmports.text import hide_credentials, read_log
 
 CA_BUNDLE = "/etc/rocmports/ca.pem"
 _APT_SETTINGS = ("Acquire::Check-Valid-Until", "Acquire::Check-Date")
-_CAUSES = {
-    r"NO_PUBKEY|is not signed|Missing key|EXPKEYSIG|BADSIG": (
-        "a repository is not signed by the expected key. Check the key's address and --mirror."
-    ),
-    r"No space left on device": "the engine's disk is full. Run `rocm-ports runner.clean`.",
-    r"Certificate verification failed|CERTIFICATE_VERIFY_FAILED": (
-        "a certificate is not trusted. Name its authority with --ca-bundle."
-    ),
-    r"Unable to locate package|has no installation candidate": (
-        "the release's repositories lack a package. Check the release row's packages."
-    ),
-    r"(?s)Using \S+/archive/debian/.*Failed to fetch": (
-        "Debian's archive no longer has this ROCm, and its snapshot could not be read. "
-        "Try again later, or pass --mirror snapshot.debian.org=URL."
-    ),
-    r"Failed to fetch|Could not resolve|does not have a Release file": (
-        "a repository could not be read. Check the version, the network and --mirror."
-    ),
-}
-"""What a failed build's log may hold, and what to tell the user then."""
 
 
 def base_of(image: Image) -> Image:
@@ -79,7 +60,7 @@ def provide(engine: Client, image: Image, key: str, activity: Activity) -> tuple
         Network(engine.settings).need(f"the image {image.tag}")
         if isinstance(image, Layer):
             previous = engine.image_id(image.tag)
-            _build(engine, image, key, folder, activity)
+            _make(engine, image, key, folder, activity)
             # The engine refuses to remove an image that is in use, but not one that has a name.
             if previous and (outdated := engine.inspect(previous)) and not outdated.tags:
                 engine.remove_image(previous)
@@ -90,7 +71,27 @@ def provide(engine: Client, image: Image, key: str, activity: Activity) -> tuple
     return present(), False
 
 
-def _build(engine: Client, layer: Layer, key: str, folder: Path, activity: Activity) -> None:
+def _make(engine: Client, layer: Layer, key: str, folder: Path, activity: Activity) -> None:
+    """Build a layer, from an image that has some of its packages if there is one."""
+    packages = head_start.packages_of(layer)
+    labels = {KIND_LABEL: "image", KEY_LABEL: key, head_start.PACKAGES_LABEL: " ".join(packages)}
+    if start := head_start.find(engine, layer, key):
+        has = head_start.asked_of(start)
+        activity.say(f"Starting from {start.tags[0]}, which has {', '.join(has)}.")
+        if set(has) == set(packages) and engine.ask("tag", start.id, layer.tag) is not None:
+            return
+        if _build(engine, head_start.over(start, layer), layer.tag, labels, folder, activity):
+            return
+        if error := _known_cause(layer, activity):
+            raise error
+        activity.say("That did not give the same image, so all packages are installed afresh.")
+    if not _build(engine, layer, layer.tag, labels, folder, activity):
+        raise _failure(layer, activity)
+
+
+def _build(
+    engine: Client, layer: Layer, tag: str, labels: dict[str, str], folder: Path, activity: Activity
+) -> bool:
     network = Network(engine.settings).following_host_apt(channels.debian_suites_of(layer))
     for url in layer.urls:
         _without_credentials(network.mirrored(url))
@@ -105,7 +106,7 @@ def _build(engine: Client, layer: Layer, key: str, folder: Path, activity: Activ
     _write_host_files(folder / "host", network)
     shutil.copy(layer.dockerfile, folder / "Dockerfile")
     args = {"BASE": layer.parent.tag, **layer.args} if layer.parent else layer.args
-    argv = engine.build_command(layer.tag, {KIND_LABEL: "image", KEY_LABEL: key})
+    argv = engine.build_command(tag, labels)
     on_loopback = any(is_loopback(mirror) for _, mirror in network.mirrors)
     argv += ["--network=host"] if on_loopback else engine.network
     if engine.settings[REFRESH]:
@@ -116,7 +117,8 @@ def _build(engine: Client, layer: Layer, key: str, folder: Path, activity: Activ
     try:
         process.check([*argv, "."], activity, "", cwd=folder)
     except Infra:
-        raise Infra(_failure(layer.tag, activity)) from None
+        return False
+    return True
 
 
 def _bootstrap(engine: Client, tag: str, folder: Path, activity: Activity) -> None:
@@ -140,7 +142,7 @@ def _bootstrap(engine: Client, tag: str, folder: Path, activity: Activity) -> No
     else:
         label = f"--change=LABEL {KIND_LABEL}=image"
         argv = [engine.name, "import", label, str(tarball), tag]
-        process.check(argv, activity, _failure(tag, activity))
+        process.check(argv, activity, f"could not import {tag}. Check the free space.")
 
 
 def _pull(engine: Client, tag: str, activity: Activity) -> None:
@@ -155,10 +157,13 @@ def _pull(engine: Client, tag: str, activity: Activity) -> None:
     process.check([engine.name, "tag", source, tag], activity, problem)
 
 
-def _failure(tag: str, activity: Activity) -> str:
-    log = read_log(activity.log, 1 << 16)
-    causes = (cause for pattern, cause in _CAUSES.items() if re.search(pattern, log))
-    return f"could not build {tag}: {next(causes, 'see the log.')}"
+def _known_cause(image: Image, activity: Activity) -> Error | None:
+    log, is_ports = read_log(activity.log, 1 << 16), not image.name.startswith(("rocm/", "base/"))
+    return build_failures.known_cause(image.tag, log, is_ports=is_ports)
+
+
+def _failure(image: Image, activity: Activity) -> Error:
+    return _known_cause(image, activity) or Infra(f"could not build {image.tag}: see the log.")
 
 
 def _apt_settings() -> list[str]:

@@ -1,11 +1,13 @@
 """The table of ROCm's libraries, and what is said of a missing one."""
 
+import re
 from dataclasses import replace
 
 import pytest
 
 from rocmports.errors import Unsupported
 from rocmports.rocm import libraries, missing, releases
+from tests.support import REPOSITORY
 
 ROWS = releases.table({})
 OLD, NEW = ROWS["5.7-debian"], ROWS["7.2-debian"]
@@ -118,3 +120,18 @@ def test_nobody_is_told_to_add_what_the_image_holds():
     sonames = ["libamdhip64.so.6", "librocblas.so.4"]
     assert missing.for_sonames(sonames, NEW) == missing.for_sonames(sonames, ROWS["7.2"]) == ""
     assert missing.for_sonames(sonames, OLD) == "Add `rocblas` to the port's `packages`."
+
+
+def test_the_manual_says_which_releases_lack_each_library():
+    text = (REPOSITORY / "docs/releases.md").read_text()
+    rows = text.partition("| Names | Absent from |\n| --- | --- |\n")[2].partition("\n\n")[0]
+    debians = [name for name, row in ROWS.items() if row.distribution]
+    stated = {
+        name: debians if "All" in absent else re.findall(r"`(.+?)`", absent)
+        for _, names, absent, _ in (row.split("|") for row in rows.splitlines())
+        for name in re.findall(r"`(.+?)`", names)
+    }
+    assert stated == {
+        each.name: [name for name, row in ROWS.items() if not row.provides(each.name)]
+        for each in libraries.table()
+    }

@@ -1,11 +1,17 @@
 #!/bin/sh
 # Needs rocThrust, which stands for the libraries of a later layer.
-here=$(dirname "$0") out=$(mktemp -d)
+here=$(dirname "$0") out=$(mktemp -d) status=0
 
 try() {
   name=$1
   shift
-  if "$@" >"$out/log" 2>&1; then echo "case $name passed"; else cat "$out/log" && echo "case $name failed"; fi
+  if "$@" >"$out/log" 2>&1; then
+    echo "$name: passed"
+  else
+    cat "$out/log"
+    echo "$name: failed"
+    status=1
+  fi
 }
 compile() { "$@" --offload-arch=gfx90a -x hip "$here/kernel.cpp" -o "$out/kernel" && "$out/kernel"; }
 find_tools() { (cd /opt/rocm && for tool; do "$tool" --version || exit; done); }
@@ -27,3 +33,4 @@ try version grep "^$(hipconfig --version | cut -d. -f1,2)\.[0-9]" /opt/rocm/.inf
 try host link_on_host
 try packages build "$here"
 try module build "$here/module"
+exit $status
