@@ -3,33 +3,11 @@
 import resource
 
 import pytest
-import yaml
 
-from tests.support import stand_in_rocm, write
+from tests.support import write
 
 KERNEL = "/* __global__ void k() {} */"
 EMULATED = {"gpu": True, "emulate": True}
-START = "cmake_minimum_required(VERSION 3.21)\nset(CMAKE_C_COMPILER_FORCED ON)\n"
-
-
-@pytest.fixture
-def port_for(cli, tmp_path):
-    """Runs init on some files, and returns the port. What it printed is in `cli.said`."""
-    cli.env["ROCMPORTS_ROCM_PATH"] = stand_in_rocm(tmp_path / "rocm")
-
-    def run(files):
-        for name, text in files.items():
-            write(cli.cwd / name, START + text if name == "CMakeLists.txt" else text)
-        before = {*cli.cwd.rglob("*")}
-        cli.said = cli("init").text
-        assert {*cli.cwd.rglob("*")} - before == {cli.cwd / "rocm-ports.yaml"}
-        port = yaml.safe_load((cli.cwd / "rocm-ports.yaml").read_text())["ports"][0]
-        cli(f"{port['id']}.build", "--dry-run")
-        for suite in port.get("suites", {}).values():  # Nothing may excuse a test that fails.
-            assert suite.get("gpu") == suite.get("emulate") and "on-wrong-results" not in suite
-        return port
-
-    return run
 
 
 def test_a_cmake_project_with_folders_options_and_a_library(port_for):

@@ -44,6 +44,13 @@ class Choices:
     def with_options(self, options: Mapping[str, str]) -> "Choices":
         return replace(self, options={**self.options, **options})
 
+    def beyond(self, other: "Choices") -> list[str]:
+        """Describe what it has and the other lacks."""
+        options = (f"{n}={value}" for n, value in self.options.items() if n not in other.options)
+        packages = (name for name in self.packages if name not in other.packages)
+        network = ["the network"] if self.network and not other.network else []
+        return [*options, *packages, *network]
+
     def with_packages(self, *packages: str) -> "Choices":
         return replace(self, packages=tuple(dict.fromkeys([*self.packages, *packages])))
 
@@ -68,7 +75,9 @@ class Attempt:
         return _ERROR.findall(self.output)
 
 
-def configure(place: Place, choices: Choices, settings: Settings, observer: Observer) -> Attempt:
+def configure(
+    place: Place, choices: Choices, name: str, settings: Settings, observer: Observer
+) -> Attempt:
     """Configure a copy of the project. Only a fault of the machine or its packages is raised."""
     options = {**choices.options, "CMAKE_GENERATOR": "Ninja"}
     defined = PortDefinition(
@@ -77,14 +86,14 @@ def configure(place: Place, choices: Choices, settings: Settings, observer: Obse
         packages={"all": choices.packages},
         build=BuildDefinition(cmake=options, folder=place.subfolder),
     )
-    suite = Suite(lambda job: [_step(defined, job, choices)], origins=("source",))
+    suite = Suite(lambda job: [_step(defined, job, name, choices)], origins=("source",))
     port = replace(assembly.port_of(defined), suites={"configure": suite})
     settings = settings.but(gpu_policy="off", **({"gfx": choices.gfx} if choices.gfx else {}))
     request = Selection(ports=[port], settings=settings).request()
     plan = planner.plan(request)
     if not (job := plan.cells[0].job):
         raise Unsupported(plan.cells[0].unsupported)
-    step = _step(defined, job, choices)
+    step = _step(defined, job, name, choices)
     assert step.build
     with unrecorded.scratch_runner(request, plan, observer) as runner:
         unrecorded.complete(runner, plan.cells[0].steps)
@@ -94,15 +103,14 @@ def configure(place: Place, choices: Choices, settings: Settings, observer: Obse
             files.remove(step.build.path)  # It holds a copy of the source, and a long trace.
 
 
-def _step(defined: PortDefinition, job: Job, choices: Choices) -> Command:
+def _step(defined: PortDefinition, job: Job, name: str, choices: Choices) -> Command:
     """Return the port's own build step, cut down to its configure."""
     build = Project(defined, job).build
     assert build and build.step.build
     folders = join("-DSOURCE=", build.source), join("-DFOLDER=", build.folder)
-    tried = [*(f"{name}={value}" for name, value in choices.options.items()), *choices.packages]
     return replace(
         build.step,
-        name=f"{job.label}/configure" + (f" with {', '.join(tried)}" if tried else ""),
+        name=f"{job.label}/{name}",
         argv=["cmake", *folders, "-P", _SCRIPT, "--", *build.step.build.commands[0]],
         build=replace(build.step.build, commands=()),
         network=choices.network,

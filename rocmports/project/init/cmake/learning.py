@@ -46,6 +46,7 @@ class Learner:
 
     def learn(self, start: Choices, *, with_tests: bool) -> Learned:
         """Raise `Question` if the project wants a value that only the user can choose."""
+        self._latest = start
         try:
             attempt = self._with_hip(self._configure(start.with_options(self._answers)))
             if attempt.model and with_tests:
@@ -67,8 +68,9 @@ class Learner:
         return None if attempt.model else questions.question_of(attempt, self._answers)
 
     def _configure(self, choices: Choices) -> Attempt:
-        self._latest = choices
-        return configuring.configure(self._place, choices, self._settings, self._observer)
+        news, self._latest = ", ".join(choices.beyond(self._latest)), choices
+        name = f"configure with {news}" if news else "configure"
+        return configuring.configure(self._place, choices, name, self._settings, self._observer)
 
     def _next(self, attempt: Attempt) -> Attempt | None:
         """Configure with what an attempt showed, or return None if it showed nothing new."""
@@ -109,7 +111,8 @@ class Learner:
     def _with_tests(self, start: Attempt) -> Attempt:
         """Return the attempt with the switch that brings more tests, if one does."""
         assert start.model
-        for switch in self._untried(switches.for_tests(start.trace)):
+        found = switches.for_tests(start.trace)[:_MOST_TRIED]
+        for switch in (switch for switch in found if switch.name not in self._refused):
             try:
                 attempt = self._tried(start, switch)
             except Error as error:

@@ -24,6 +24,8 @@ from rocmports.project.init.draft import (
 from rocmports.scheduler.runner import Observer
 from rocmports.text import abridged
 
+_MANY_TESTS = 20
+
 
 @dataclass
 class _Parts:
@@ -66,6 +68,11 @@ def _add_tests(model: Model, parts: _Parts) -> None:
         )
     elif not model.tests:
         parts.notes.append("CTest finds no tests in it.")
+    elif len(model.tests) > _MANY_TESTS:
+        parts.notes.append(
+            f"It has {len(model.tests)} tests, which may take hours on an emulated GPU. "
+            "Add --test NAME to run one, or --gpu-policy off to only build them."
+        )
     parts.suites += _ctest_suites(model)
     if not programs.uses_hip(model):
         parts.notes.append(

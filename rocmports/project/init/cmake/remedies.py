@@ -11,7 +11,7 @@ from rocmports.project.init.cmake.trace import Search
 
 COMPILER = "CMAKE_CXX_COMPILER"
 _HIPCC = "{rocm}/bin/hipcc"
-_REQUIRED = r"[ \t]*find_package\w*\s*\(\s*([\w-]+)[^)]*\bREQUIRED\b[^)]*\)\s*"
+_REQUIRED = r"[ \t]*find_package\w*\s*\(\s*([\w-]+)[^)]*\bREQUIRED\b[^)]*\).*\n*"
 
 
 def improved(attempt: Attempt) -> Choices:
@@ -68,7 +68,9 @@ def _packages(attempt: Attempt) -> Iterator[str]:
     named = set(re.findall(r"[\w-]+", errors.lower()))
     for search in missing(attempt):
         name = search.package.lower()
-        is_vital = "REQUIRED" in search.arguments or name in named
+        is_vital = name in named or (
+            "REQUIRED" in search.arguments and search is trace.searches[-1]
+        )
         if (errors and is_vital) or search.then_downloads or name in packages.FOR_TESTS:
             for each in (
                 search.package,
@@ -80,6 +82,8 @@ def _packages(attempt: Attempt) -> Iterator[str]:
     for variable, names in trace.wanted_files.items():
         if variable.lower() in named and (entry := trace.cache.get(variable)) and entry.is_missing:
             yield from packages.for_files(names, release)
+    if "gmock" in named:
+        yield packages.FOR_TESTS["gmock"]
     if "CMAKE_Fortran_COMPILER" in errors:
         yield "gfortran"
     for target in attempt.model.targets.values() if attempt.model else ():

@@ -11,6 +11,7 @@ from rocmports.recipes.builds import TARGET_OPTIONS
 
 _FILLERS = {"USE", "ENABLE", "ENABLED", "WITH", "BUILD", "SUPPORT", "BACKEND"}
 _AGAINST = {"NO", "DISABLE", "SKIP", "WITHOUT", "CUDA", "NVIDIA", "INSTALL", "DOWNLOAD", "FETCH"}
+_AGAINST |= {"DEBUG", "VERBOSE", "SYSTEM", "STATIC"}
 _FOR_HIP = ("HIP", "ROCM", "AMDGPU", "AMD", "HIPBLAS", "GPU")
 """The best sign first. The first two are sure ones."""
 _FOR_TESTS = {"TEST", "TESTS", "TESTING", "UNITTEST", "UNITTESTS"}
@@ -26,22 +27,30 @@ class Switch:
     """Whether its name leaves no doubt about its purpose."""
 
 
+def _words(name: str) -> list[str]:
+    return re.findall("[A-Z0-9]+", name.upper())
+
+
 def _purpose(name: str, trace: Trace) -> set[str]:
     """Return what is left of an option's name without its prefix and words such as ENABLE."""
-    words = re.findall("[A-Z0-9]+", name.upper())
-    own = {word for project in trace.projects for word in re.findall("[A-Z0-9]+", project.upper())}
-    meaningful = {*_FOR_HIP, *_FOR_TESTS, *_AGAINST}
-    return {
-        word
-        for place, word in enumerate(words)
-        if word in meaningful or not (place == 0 or word in own or word in _FILLERS)
-    }
+    words = _words(name)
+    for own in map(_words, trace.projects):
+        if words[: len(own)] == own and words != own:
+            return {*words[len(own) :]} - _FILLERS
+    first, *rest = words or [""]
+    is_prefix = first not in {*_FOR_HIP, *_FOR_TESTS, *_AGAINST} and (
+        bool(_FILLERS.intersection(rest[:1]))
+        or any(first in project.upper() for project in trace.projects)
+        or sum(other.upper().startswith(f"{first}_") for other in trace.declared) > 1
+    )
+    return {*(rest if is_prefix else words)} - _FILLERS
 
 
 def _switches(trace: Trace) -> dict[str, bool]:
-    """Tell of each switch whether it is on. A project may test one that it never declares."""
-    unset = (n for n in trace.tested if n not in trace.values and _FILLERS & {*n.split("_")})
-    return {name: False for name in unset if name not in trace.cache} | {
+    """Tell of each switch whether it is on. A project may test one that it never sets."""
+    is_set = {*re.findall(r"(?i)\bset\s*\(\s*(\w+)", trace.text), *trace.values, *trace.cache}
+    unset = (name for name in trace.tested if name not in is_set and _FILLERS & {*name.split("_")})
+    return dict.fromkeys(unset, False) | {
         name: entry.is_on
         for name, entry in trace.cache.items()
         if entry.type in ("BOOL", "UNINITIALIZED")
@@ -69,7 +78,10 @@ def for_hip(trace: Trace) -> list[Switch]:
     found: list[tuple[int, Switch]] = []
     for name, is_on in _switches(trace).items():
         purpose = _purpose(name, trace)
-        if purpose and purpose <= {*_FOR_HIP}:
+        if not purpose <= {*_FOR_HIP} and name.upper().endswith("_HIP"):
+            if not is_on and not purpose & {*_AGAINST, *_FOR_TESTS}:
+                found.append((len(_FOR_HIP), Switch(name)))
+        elif purpose and purpose <= {*_FOR_HIP}:
             rank = min(map(_FOR_HIP.index, purpose))
             if is_on and rank == 0:
                 return []
@@ -84,7 +96,7 @@ def for_hip(trace: Trace) -> list[Switch]:
             for value in filter(means_hip, others):
                 rank = _FOR_HIP.index(value.upper())
                 found.append((rank, Switch(name, value, is_sure and rank < 2)))
-    found.sort(key=lambda each: (_is_vendored(each[1].name, trace), each[0], len(each[1].name)))
+    found.sort(key=lambda each: (not each[1].is_sure, each[0], len(each[1].name)))
     return [switch for _, switch in found]
 
 
@@ -114,7 +126,8 @@ def _is_vendored(name: str, trace: Trace) -> bool:
 def for_each_gpu(trace: Trace) -> tuple[str, list[str]]:
     """Return one name, with a placeholder, for switches that each choose a GPU, and the GPUs."""
     off = {name: not is_on for name, is_on in _switches(trace).items()}
-    every = list(filter(None, map(_ONE_GPU.fullmatch, off)))
+    wanted = (name for name in off if _AGAINST.isdisjoint(_words(name)))
+    every = list(filter(None, map(_ONE_GPU.fullmatch, wanted)))
     names = [f"{match[1]}{{{match[2]}}}" for match in every]
     if len(every) < 2 or not all(off[match[0]] for match in every):
         return "", []

@@ -130,9 +130,10 @@ def read(build: Path, folders: Folders, *, is_whole: bool) -> Trace:
             trace.files[original] = None
             trace.note(command, words, file.removeprefix(folders.source))
         # A package's own files look for those that it depends on.
-        if command == "find_package" and (original or "REQUIRED" in words):
+        before_a_download = file.endswith("/FetchContent.cmake")
+        if command == "find_package" and (original or before_a_download or "REQUIRED" in words):
             loop = trace.last_loop if words[0] in trace.last_loop and "REQUIRED" in words else []
-            trace.searches.append(Search(words[0], words[1:], loop))
+            trace.searches.append(Search(words[0], words[1:], loop, before_a_download))
     if not is_whole:
         trace.add_unreached_options()
     return trace
