@@ -5,6 +5,8 @@ has no hook for another parser, so `extend_parser` wraps the method that takes e
 `pyproject.toml` bounds invoke's version.
 """
 
+from collections.abc import Iterable, Sequence
+from itertools import takewhile
 from typing import Any
 
 import invoke
@@ -24,7 +26,8 @@ class Argument(invoke.Argument):
         single = bool if option.shape == "switch" else str
         kind = list if option.repeats else single
         optional = option.shape == "optional"
-        super().__init__(option.name, kind=kind, help=option.help, optional=optional)
+        names = [option.name, *option.python_flag]
+        super().__init__(names=names, kind=kind, help=option.help, optional=optional)
         self.option = option
         self.raw_value = None  # Otherwise invoke would accept a repeated flag with no value.
 
@@ -48,7 +51,11 @@ def _handle(machine: ParseMachine, word: str) -> None:
         return
     if word in _HELP:
         machine.complete_flag()  # Or it would become the value of the flag before it.
-    ours = (argument for argument in context.args.values() if isinstance(argument, Argument))
+    ours = [argument for argument in context.args.values() if isinstance(argument, Argument)]
+    is_passing_on = any(argument.option.python_flag and argument.value for argument in ours)
+    is_ours = word.startswith("--") and (word in context.flags or word in _HELP)
+    if is_passing_on and not (is_ours or machine.waiting_for_flag_value):
+        return  # `passed_on` finds it, as it was before invoke split it.
     positional = next((argument for argument in ours if argument.takes_a_bare_word), None)
     if word in context.flags or word in core.flags or machine.waiting_for_flag_value:
         _invokes_handle(machine, word)
@@ -64,6 +71,24 @@ def _handle(machine: ParseMachine, word: str) -> None:
         )
     else:
         machine.error(unknown_task(word, list(machine.contexts)))
+
+
+def passed_on(words: Sequence[str], flag: Option[Any], options: Iterable[Option[Any]]) -> list[str]:
+    """Return the words after `flag` and its value, less the task's own `options` with theirs."""
+    shapes = {f"--{option.name}": option.shape for option in options}
+    found: list[str] = []
+    has_begun, rest = False, iter(takewhile(lambda word: word != "--", words))
+    for word in rest:
+        name, equals, _ = word.partition("=")
+        if not has_begun and word.startswith(f"-{flag.python_flag}"):
+            has_begun = bool(word[2:] or next(rest, ""))
+        elif name in shapes:
+            has_begun |= name == f"--{flag.name}"
+            if shapes[name] != "switch" and not equals:
+                next(rest, "")
+        elif has_begun:
+            found.append(word)
+    return found
 
 
 def unknown_task(word: str, names: list[str]) -> str:

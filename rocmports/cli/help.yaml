@@ -16,7 +16,9 @@ common: [port, stage, rocm, gfx, suite, test, source, ref, gpu-policy, engine, d
 
 values:
   A,B: [rocm, gfx, suite, select, skip, port, rerun, fail-on, devices, among, tags, target, part,
-        harmless-env]
+        harmless-env, packages]
+  MODULE: [module]
+  WHAT: [with]
   DIR: [cache-dir, out, rocm-path, folder, workdir, report, disk-cache]
   DIR|REF: [tests-from]
   DIR|URL: [source, push, pull]
@@ -92,10 +94,10 @@ tasks:
   bundle.smoke:
     examples: [dist/program.tar.gz, dist/program.tar.gz -- program --quick]
   emulate:
-    examples: ["./program --gfx gfx942,gfx1151 -- --quick", dist/program.tar.gz --sanitize]
+    examples: ["./program --gfx gfx942,gfx1151 -- --quick", -m pytest tests --with app.whl]
     shown: [sanitize, image, timeout]
   rehearse:
-    examples: ["./program --gfx gfx942,gfx1151 -- --quick", dist/program.tar.gz]
+    examples: ["./program --gfx gfx942,gfx1151 -- --quick", script.py --with cupy-rocm-7-0]
     shown: [image, timeout]
   report.show:
     examples: ["", runs/last-night --markdown]

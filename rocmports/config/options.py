@@ -51,6 +51,8 @@ class Option(Generic[T]):
         """Whether a variable or the settings file may give it."""
         self.repeats = shape == "repeated"
         self.required = False
+        self.python_flag = ""
+        """A letter, as in Python's -m: after it, words that we do not know are passed on."""
 
     @overload
     def __get__(self, settings: None, owner: type) -> "Option[T]": ...

@@ -1,15 +1,19 @@
 """The tasks that work on anyone's ROCm program or archive: bundle.*, emulate and rehearse."""
 
 import re
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from rocmports.bundle.flags import OPTIONS
+from rocmports.cli.arguments import passed_on
 from rocmports.cli.commands.run import print_plan, run_and_print
 from rocmports.cli.task import Invocation, print_json, task, without
 from rocmports.config import options as o
 from rocmports.config.settings import SHARED, Settings
 from rocmports.errors import BadInput
 from rocmports.rocm import targets
+from rocmports.run.any_program.flags import MODULE, PACKAGES, TO_RUN, WITH
 from rocmports.run.flags import VERBOSE
 from rocmports.text import printable
 
@@ -49,7 +53,7 @@ _OF_PORTS = (
 )
 ONE_PROGRAM = [option for option in (*SHARED, VERBOSE) if option.name not in _OF_PORTS.split()]
 _PACKING = without(ONE_PROGRAM, Settings.sanitize, Settings.gpu_wait)
-TO_RUN = o.positional("program", "A program, or an archive. Its arguments follow --.", str)
+_SUBJECT = TO_RUN, MODULE, WITH, PACKAGES
 _OF_GPUS = (Settings.gpu_policy, Settings.sanitize, Settings.devices, Settings.gpu_wait)
 _WITHOUT_GPUS = without(ONE_PROGRAM, *_OF_GPUS)
 
@@ -108,33 +112,32 @@ def smoke(invocation: Invocation) -> int:
     return run_and_print(invocation, invocation.select_own(port, settings))
 
 
-@task("emulate", TO_RUN, Settings.sanitize, *_WITHOUT_GPUS)
+@task("emulate", *_SUBJECT, Settings.sanitize, *_WITHOUT_GPUS)
 def emulate(invocation: Invocation) -> int:
     """Run a program on emulated GPUs, which compute. It must exit with status 0."""
-    return _run(invocation, "emulated")
+    return _run(invocation, emulate.options, "emulated")
 
 
-@task("rehearse", TO_RUN, ON_WRONG_RESULTS, *_WITHOUT_GPUS)
+@task("rehearse", *_SUBJECT, ON_WRONG_RESULTS, *_WITHOUT_GPUS)
 def rehearse(invocation: Invocation) -> int:
     """See whether a program loads and launches its kernels on GPUs that you do not have."""
-    return _run(invocation, "virtual")
+    return _run(invocation, rehearse.options, "virtual")
 
 
-def _run(invocation: Invocation, gpu_policy: str) -> int:
-    from rocmports.cli.run_output import conclude, show_emulations, show_rehearsals
-    from rocmports.run import any_program
-    from rocmports.run.execution import run_selection
+def _run(invocation: Invocation, options: Sequence[o.Option[Any]], gpu_policy: str) -> int:
+    from rocmports.cli.program_output import show
+    from rocmports.cli.run_output import conclude
+    from rocmports.run.any_program import subjects
+    from rocmports.run.any_program.port import Trial
 
-    settings = invocation.settings.but(gpu_policy=gpu_policy)
-    progress = invocation.progress
-    port, settings = any_program.port(
-        settings, settings[TO_RUN], invocation.remainder, progress, settings[ON_WRONG_RESULTS]
-    )
-    selection = invocation.select_own(port, settings)
+    settings, progress = invocation.settings.but(gpu_policy=gpu_policy), invocation.progress
+    words = [*passed_on(invocation.words, MODULE, options), *invocation.remainder]
+    subject, settings = subjects.find(settings, words, progress)
+    trial = Trial.of(subject, settings, settings[ON_WRONG_RESULTS])
+    selection = invocation.select_own(trial.port, settings)
     if settings.dry_run:
         return print_plan(invocation, selection)
-    show = show_emulations if gpu_policy == "emulated" else show_rehearsals
-    return conclude(invocation, run_selection(selection, progress), show)
+    return conclude(invocation, trial.run(selection, progress), partial(show, trial))
 
 
 TASKS = [emulate, rehearse, audit, make, smoke]

@@ -9,11 +9,12 @@ from rocmports.binary import matching
 from rocmports.gpus.virtual import code_object
 from rocmports.gpus.virtual.printed import NVIDIAS
 from rocmports.gpus.virtual.trace import Trace
+from rocmports.rocm import libraries
 
 _INSTALL = "Add it to the installation or the bundle."
 _KEPT_USED = "If --keep-used dropped it, name this command with --keep-for."
 _OTHER_RELEASE = "Use another release; `rocm-ports rocm.list` shows the targets that are known."
-_MISSING = "the library {0} is missing. " + _INSTALL
+_MISSING = "the library {0} is missing. {remedy}"
 _NO_SYMBOL = (
     "{0} needs the symbol {1}, which no library has. Use the libraries that it was built with."
 )
@@ -58,8 +59,21 @@ def meaning_of(last_words: str) -> str:
     """Return the cause and the remedy, if a program stopped with a complaint of the loader's."""
     for pattern, meaning in _OF_OPTIONAL_LIBRARIES.items():
         if found := re.search(pattern, last_words):
-            return meaning.format(*found.groups())
+            return meaning.format(*found.groups(), remedy=_remedy([found[1]]))
     return ""
+
+
+def _remedy(sonames: Sequence[str]) -> str:
+    """Return what brings these libraries, and which releases have none."""
+    if not (known := list(dict.fromkeys(filter(None, map(libraries.by_soname, sonames))))):
+        return _INSTALL
+    names = ", ".join(library.name for library in known)
+    sentences = [f"Add {names} to the port's `packages`, to --packages, or to the bundle."]
+    for library in known:
+        if keys := [key for key, packages in library.packages.items() if not packages]:
+            releases = ", ".join("Debian's releases" if key == "debian" else key for key in keys)
+            sentences.append(f"There is no {library.title} in {releases}.")
+    return " ".join(sentences)
 
 
 def foreign_code(trace: Trace) -> str:
@@ -128,10 +142,7 @@ class Loading:
         absent = [name for stem, name in by_stem(self.trace.missed).items() if stem not in loaded]
         if not absent:
             return ""
-        return (
-            f"It looked in vain for {', '.join(absent)}. Add what is missing to the installation "
-            "or the bundle; a name that ends in .so may need the development package."
-        )
+        return f"It looked in vain for {', '.join(absent)}. {_remedy(absent)}"
 
     def _failed_files(self) -> list[str]:
         failed = {error.rpartition(" (")[0] for error in self.trace.load_errors}
@@ -176,7 +187,10 @@ class Loading:
             if found := re.search(pattern, self.printed, re.M):
                 error = _COMPILER_ERROR.search(self.printed)
                 said = f" ({error[1]})" if error else ""
-                return meaning.format(*found.groups(), gfx=self.gfx, compiler_said=said)
+                parts = found.groups()
+                return meaning.format(
+                    *parts, gfx=self.gfx, compiler_said=said, remedy=_remedy(parts)
+                )
         return ""
 
     def _absent_file(self) -> str:

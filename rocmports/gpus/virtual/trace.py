@@ -115,6 +115,8 @@ class Trace:
     unanswered: list[str] = field(default_factory=list)
     """The requests that the driver does not know, and refused. The runtime can do without many."""
     incidents: list[Incident] = field(default_factory=list)
+    stand_in_calls: dict[str, str] = field(default_factory=dict)
+    """The libraries whose empty stand-in was called, by the value of PYTEST_CURRENT_TEST."""
 
     def first_unanswered(self, harmless: Collection[str] = ()) -> str:
         """Return a shortfall to blame if the program has failed, or nothing."""
@@ -177,6 +179,8 @@ class _Reader:
                 trace.load_errors.append(f"{path} ({reason})")
             case "module-failed", [path, reason]:
                 self.failed_modules.append((path, reason))
+            case "stand-in", [soname, test]:
+                trace.stand_in_calls[test] = soname
             case "unemulated" | "fault", [text]:
                 trace.shortfalls.append(f"{kind}: {text}")
             case "kernel-unsupported" | "kernel-fault" | "kernel-finding", [message, _, test]:
