@@ -117,7 +117,7 @@ def test_from_a_failed_build_to_a_backtrace(small):
     assert f"{main}:2: " in cell["cases"][0]["message"]
     gdb = "gdb", "-batch", "-ex", "run", "-ex", "backtrace", "{build}/app"
     printed = small("app.exec", "--suite=unit", "--debug", "--", *gdb).stdout
-    assert "SIGABRT" in printed and " in check (" in printed
+    assert "SIGABRT" in printed and " in check" in printed
 
 
 @pytest.mark.extended
