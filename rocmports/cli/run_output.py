@@ -98,7 +98,10 @@ def _table_of_cells(record: Record) -> Table:
         table.add_column(heading, no_wrap=True, justify="right" if heading == "time" else "left")
     table.add_column("", overflow="fold")
     for name, cell in _rows(record):
-        detail = Text(text.printable(_detail(cell)[:300]))
+        said = _detail(cell)  # A remedy comes last.
+        detail = Text(
+            text.printable(said if len(said) <= 400 else f"{said[:280]} ... {said[-115:]}")
+        )
         outcome = styled_outcome(cell.outcome)
         table.add_row(Text(name), outcome, cell.rocm_version, _time(cell), detail)
     return table

@@ -7,28 +7,37 @@ something has failed.
 """
 
 import re
+import textwrap
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import takewhile
+from itertools import dropwhile, takewhile
 
 _WINDOW = 400
 """How many lines are kept on each side of an error."""
 _WIDTH = 4000
 _NOTES = 40
 """The most lines of a compiler's error."""
+_CMAKE_SAYS = 170
+"""How many characters of CMake's message are in a headline."""
 _NEAR = 25
 """How many lines before the end of a build a doubtful error may be."""
 
 _FILE = r"""(?:[A-Za-z]:)?[^\s:|"'][^:|"]*"""
 _PLACE = rf"{_FILE}(?::\d+){{1,2}}|{_FILE}\(\d+(?:,\d+)?\) ?"
 _TOOL = r"""(?:[A-Za-z]:)?[^\s:|"']+"""
+_BUILD_TOOL = (
+    r"(?:\S*[/\\-])?(?:\w*(?:cc|[cg]\+\+|clang|flang|fortran)|cc1\w*|l?ld|lto1|llvm|ninja)"
+    r"(?:[-+.][-+.\w]*)?"
+)
 _MAKE = r"\S*make(?:\.exe)?(?:\[\d+\])?"
-_MAY_MATTER = re.compile(r"rror|ERROR|FAILED|\*\*\*|ld\b|reference|definition|CMake|make|ninja")
+_MAY_MATTER = re.compile(
+    r"rror|ERROR|FAILED|\*\*\*|ld\b|reference|definition|CMake|make|ninja|extension"
+)
 _CERTAIN = re.compile(
     rf"(?:{_PLACE}): (?:fatal error|error|Error|ERROR|internal compiler error)(?: \w+)?:"
-    rf"|(?:{_TOOL}|<command[ -]line>): (?:fatal )?error:"
-    r"|CMake Error\b"
+    rf"|(?:{_BUILD_TOOL}|<command[ -]line>): (?:fatal )?error:"
+    r"|CMake Error(?::| at | in | \(dev\))"
     rf"|(?:{_MAKE}|{_PLACE}): \*\*\* .*(?:Stop\.|No rule to make target.*)$"
     rf"|ERROR: (?:{_PLACE}): "
     rf"|(?!.*warning:)(?:{_TOOL}: ?)*(?:{_FILE}:)?(?:\d+|\(\S+\)):(?:\(\S+\):)? "
@@ -42,7 +51,8 @@ _GIVES_UP = re.compile(
     rf"{_MAKE}: \*\*\* \[|ninja: build stopped|ERROR: Build did NOT complete"
     rf"|{_TOOL}: error: (?:ld returned|\S+ command failed)"
 )
-_IGNORED = re.compile(rf"{_MAKE}: \[.*\(ignored\)$")
+_GOES_ON = re.compile(rf"{_MAKE}: \[.*\(ignored\)$|building '.*' extension$")
+"""Errors before this were those of a trial, as when setup.py tries a compiler's flag."""
 _FOLDER = re.compile(rf"(?:{_MAKE}|ninja): (Entering|Leaving) directory [`'](.*)'$")
 _CMAKE_REMARK = re.compile(r"CMake (?:\w+ )?Warning\b")
 
@@ -50,6 +60,7 @@ _NOT_FOUND = re.compile(
     rf"{_TOOL}: .*: (?:(?:command )?not found|No such file or directory|Permission denied)$"
 )
 _DOUBTFUL = re.compile(
+    rf"(?!warning:|note:){_TOOL}: error: |"
     r"(?i:(?:fatal )?error|fatal)(?:\[\w+\])?(?::| in \w+:) |[\w.]*(?:Error|Exception): "
     rf"|{_NOT_FOUND.pattern}"
 )
@@ -107,7 +118,7 @@ class _Search:
             return False
         self.remark = None
         text = line.lstrip() if _MAY_MATTER.search(line) else ""
-        starts_anew = text and (_IGNORED.match(text) or _OPENS.match(text))
+        starts_anew = text and (_GOES_ON.match(text) or _OPENS.match(text))
         if starts_anew and not (self.opening or self._is_quoting(line)):
             self.before.clear()  # All of that was harmless.
             self.certain.clear()
@@ -153,7 +164,9 @@ class _Search:
             found = _of_compiler(before, self.certain)
         else:
             lines = [*before, *filter(None, [self.ending])]
-            found = _doubtful(lines)
+            found = (_of_bazel(lines) if "ERROR: Build" in self.ending else None) or _doubtful(
+                lines
+            )
             if not found and (headline := self.opening or self.ending.strip()):
                 found = FirstError(headline, _dedented(_own(lines)[-_NEAR:]))
         if found and self.opening and self.opening not in found.lines:
@@ -188,7 +201,9 @@ def _of_cmake(lines: Sequence[str]) -> FirstError:
 
     whole = _dedented([first, *takewhile(belongs, rest)])
     said = takewhile(lambda line: not line.startswith("Call Stack"), whole)
-    return FirstError(" ".join(" ".join(said).split()), whole)
+    width = len(whole[0]) + _CMAKE_SAYS
+    headline = textwrap.shorten(" ".join(said), width, placeholder=" ...", break_on_hyphens=False)
+    return FirstError(headline, whole)
 
 
 def _of_compiler(before: Sequence[str], lines: Sequence[str]) -> FirstError:
@@ -217,6 +232,13 @@ def _notes(lines: Sequence[str]) -> Iterator[str]:
             yield line
         elif any(each.match(text) for each in (_CERTAIN, _NEXT_MESSAGE, _GIVES_UP, _OPENS)):
             return
+
+
+def _of_bazel(lines: Sequence[str]) -> FirstError | None:
+    """Return Bazel's first error, from which the others follow, unless it is a command's."""
+    errors = list(dropwhile(lambda line: not line.startswith("ERROR: "), _dedented(_own(lines))))
+    is_own = errors and not _OPENS.match(errors[0])
+    return FirstError(errors[0], errors[:_NEAR]) if is_own else None
 
 
 def _doubtful(lines: Sequence[str]) -> FirstError | None:

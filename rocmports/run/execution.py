@@ -26,8 +26,8 @@ from rocmports.run import (
     publication,
     resume_state,
     run_folder,
-    shell_place,
 )
+from rocmports.run.advice import Advice
 from rocmports.run.publication import Shelf
 from rocmports.run.run_folder import Run
 from rocmports.run.selection import Selection
@@ -132,8 +132,7 @@ def execute(
     def folder() -> Path:
         return earlier.folder if earlier else run_folder.new_folder(settings)
 
-    repeat = command_lines.repeater(selection, share.repeated(stored))
-    shell = command_lines.shell_opener(selection, share.repeated(stored))
+    advice = Advice(selection, share.repeated(stored))
     expectations = expected.load(settings.expected_failures)
     with (
         open_runner(request, share.own(plan), folder, observer) as runner,
@@ -157,7 +156,7 @@ def execute(
                 if statement := disk_needs.statement(share.own(plan).steps, settings):
                     observer.note(statement)
                 cells = share.cells_to_record(run, runner, plan)
-                Recorder(run, runner, Plan(cells), repeat, shell, expectations).run()
+                Recorder(run, runner, Plan(cells), advice, expectations).run()
                 share.after_recording(run, runner, plan)
             if share.is_whole_run:
                 outcomes.require_named_tests(record)
@@ -208,12 +207,11 @@ class Recorder:
         run: Run,
         runner: Runner,
         plan: Plan,
-        repeat: Callable[[str], list[str]],
-        shell: Callable[[str], list[str]],
+        advice: Advice,
         expectations: expected.Expected,
     ) -> None:
         self.folder, self.record, self.runner = run.folder, run.record, runner
-        self.plan, self.repeat, self.shell, self.expectations = plan, repeat, shell, expectations
+        self.plan, self.advice, self.expectations = plan, advice, expectations
         self.waiting: dict[str, list[Cell]] = {}
         self.saver = records.Saver(run.folder, run.record)
         self.users_images = {c.release.base for c in plan.cells if c.release.channel == "image"}
@@ -265,9 +263,5 @@ class Recorder:
             self.waiting.setdefault(pending.key, []).append(cell)
             return
         found = cell_result.judge(cell, results, self.folder, self.expectations.apply)
-        found.repeat = self.repeat(cell.id)
-        if found.status == 1 and (shell := self.shell(cell.id)):
-            failed = cell_result.failed_step(cell, results)
-            flags = shell_place.flags_for(cell, failed) if failed else None
-            found.shell = [] if flags is None else [*shell, *flags]
+        self.advice.add(found, cell, results)
         self.record.cells.append(self.runner.redactor.cell(found))

@@ -59,7 +59,8 @@ class Place:
         if not (job := cell.job):
             raise Unsupported(f"{cell.id}: {cell.unsupported}")
         if not (commands := _commands(cell)):
-            raise BadInput(f"{cell.id} runs no command of the project's. Choose another --suite.")
+            remedy = "Choose another --suite, or pass --source to build one."
+            raise BadInput(f"{cell.id} runs no command of the project's. {remedy}")
         if not name:
             return Place(job, commands[-1], is_as_left=False)
         for step in commands:

@@ -65,13 +65,6 @@ def judge(
     return found
 
 
-def failed_step(cell: Cell, results: Mapping[str, StepResult]) -> Step | None:
-    """Return the first of a cell's steps that failed, or else the one that blocked them."""
-    own = [results[step.key] for step in cell.steps]
-    causes = (result.cause for result in own if result.cause)
-    return next((each.step for each in (*own, *causes) if each.outcome == "failed"), None)
-
-
 def _explain(found: CellResult, result: StepResult, folder: Path) -> None:
     """Add what is known of the step that decided the cell's outcome."""
     step = result.step

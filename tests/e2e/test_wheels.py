@@ -217,7 +217,7 @@ def test_requirements_are_resolved_on_each_run_and_only_an_outage_is_infrastruct
     server.requests.clear()
     assert "Reused" in build("--offline") and not server.requests
     offer(server, "asked", 2, "raise ImportError('the new version is broken')")
-    assert "exited with status 1" in build(status=1)
+    assert "the new version is broken" in build(status=1)
 
 
 @pytest.mark.extended

@@ -109,6 +109,23 @@ def test_a_build_with_no_known_error_shows_its_end(app):
     assert (cell["reason"], cell["excerpt"]) == ("sh exited with status 4", "no luck")
 
 
+def test_a_missing_library_of_rocms_gets_its_remedy(app):
+    loader = "echo 'app: librocfft.so.0: cannot open shared object file'; exit 127"
+    app.port(own=loader)
+    assert "Install rocFFT in " in app.cli.cells("app.test", status=1)["own"]["reason"]
+    app.cmake("find_package(rocthrust REQUIRED)")
+    assert "Install rocThrust in " in app.cli.cells("app.test", status=1)["unit"]["reason"]
+
+
+def test_qualify_names_the_checkout_and_not_its_snapshot(app):
+    app.put("status.h", "#define STATUS 0")
+    app.cmake()
+    baseline = app.cli.json("app.test", "--suite=unit")["run_dir"]
+    app.put("status.h", "#define STATUS wrong")
+    found = app.cli.json("qualify", "app", "--suite=unit", "--baseline", baseline, status=1)
+    assert f"{app.source}/status.h:1:" in found["regressed"][0]["message"]
+
+
 def test_failed_tests_name_the_checkout(app):
     app.put("main.c", "#include <assert.h>\nint main(void) { assert(0); }")
     app.put("tests/test_a.py", "def test_a():\n    assert 0\n")

@@ -274,3 +274,20 @@ def test_bisection_names_every_release_that_could_be_the_first_bad(count, data):
 )
 def test_what_a_cell_tells_a_bisection(tmp_path, result, test, answer):
     assert bisect.judge(result, test, tmp_path).answer == answer
+
+
+def test_a_broken_build_is_one_change_for_each_release_and_hides_no_other():
+    def cells(release, outcome=None, **tests):
+        made = [cell(release, outcome, suite=suite, **tests) for suite in "ab"]
+        for each in made if outcome else ():
+            each.reason = f"tf/{release}/build: a.c:1:1: error: no"
+        return made
+
+    good, later = cells("7.0", t="passed"), cells("7.14", t="passed")
+    later[1].cases.append(Case("new", "failed"))
+    found = diff.across(run(*good, *cells("7.1", "blocked"), *cells("7.2", "blocked"), *later))
+    builds = [(change.build, len(change.cells)) for change in found.changes["regressed"]]
+    assert builds == [("tf/7.1/build", 2), ("tf/7.2/build", 2)]
+    assert named(found) == {"regressed": ["", ""], "added": ["new"]}
+    mended = diff.compare(run(*cells("7.2", "blocked")), run(*later))
+    assert named(mended) == {"fixed": [""], "added": ["new"]}

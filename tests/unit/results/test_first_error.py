@@ -80,6 +80,13 @@ OTHERS = {
        -make: [Makefile:2: probe] Error 1 (ignored)
        !a.c:1:1: error: unknown type name 'y'
     """,
+    "a trial of setup.py's": """
+       -gcc: error: unrecognized command-line option '-std=c++29'
+       -building 'app.c' extension
+       !a.c:1:1: error: unknown type name 'y'
+    """,
+    "a script's arguments": "!gen.py: error: the following arguments are required: out",
+    "a compiler's flag": "!x86_64-linux-gnu-g++-14: error: unrecognized command-line option '-x'",
     "ninja's rule": "!ninja: error: 'a.c', needed by 'a.o', missing and no known rule to make it",
     "ninja": """
        -probe.c:1:1: error: this command went on to pass
@@ -102,6 +109,12 @@ OTHERS = {
        -ERROR: Build did NOT complete successfully
     """,
     "Bazel's files": "!ERROR: /s/BUILD:3:1: name 'cc_binry' is not defined",
+    "Bazel's targets": """
+       !ERROR: Skipping '//a:b': no such target '//a:b'
+        WARNING: Target pattern parsing failed.
+        ERROR: command succeeded, but there were errors parsing the target pattern
+        ERROR: Build did NOT complete successfully
+    """,
     "meson": "!../meson.build:4:0: ERROR: Dependency hip not found",
     "Python": """
        -Traceback (most recent call last):
@@ -136,6 +149,9 @@ HARMLESS = [
     "/usr/bin/ld: warning: a.o: undefined reference to `weak' is ignored",
     "/usr/bin/ld: NOTE: This behaviour is deprecated",
     "/usr/bin/ld: skipping incompatible /usr/lib/libm.so when searching for -lm",
+    "CMake Error handling is on",
+    "checks: error: none",
+    "error: this is only a banner",
     "copying pkg/errors.py -> build/lib/pkg",
     "fatal: not a git repository (or any of the parent directories): .git",
     "/bin/sh: 1: git: not found",

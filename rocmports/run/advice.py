@@ -1,0 +1,57 @@
+"""Adds to a cell's result what the user can do next: repeat it, open a shell, add a package."""
+
+from collections.abc import Mapping, Sequence
+
+from rocmports.plan.planner import Cell
+from rocmports.plan.steps import Step
+from rocmports.results.model import CellResult
+from rocmports.results.outcomes import NO_EVIDENCE
+from rocmports.rocm import missing
+from rocmports.run import command_lines, shell_place
+from rocmports.run.selection import Selection
+from rocmports.scheduler.runner import StepResult
+
+_MESSAGES = 20
+"""Those of so many failed tests are searched for a missing library."""
+
+
+class Advice:
+    def __init__(self, selection: Selection, stored: Mapping[str, Sequence[str]]) -> None:
+        """`stored` are the settings that the commands are to have."""
+        self._repeat = command_lines.repeater(selection, stored)
+        self._shell = command_lines.shell_opener(selection, stored)
+        self._is_of_a_port = not selection.repeat
+
+    def add(self, found: CellResult, cell: Cell, results: Mapping[str, StepResult]) -> None:
+        found.repeat = self._repeat(cell.id)
+        if found.status != 1 or not self._is_of_a_port:
+            return
+        _add_remedy(found, cell)
+        failed = _failed_step(cell, results)
+        flags = shell_place.flags_for(cell, failed) if failed else None
+        if flags is not None and (shell := self._shell(cell.id)):
+            found.shell = [*shell, *flags]
+
+
+def _failed_step(cell: Cell, results: Mapping[str, StepResult]) -> Step | None:
+    """Return the first of a cell's steps that failed, or else the one that blocked them."""
+    own = [results[step.key] for step in cell.steps]
+    causes = (result.cause for result in own if result.cause)
+    return next((each.step for each in (*own, *causes) if each.outcome == "failed"), None)
+
+
+def _add_remedy(found: CellResult, cell: Cell) -> None:
+    """If the failure names one of ROCm's libraries as missing, say how to get it."""
+    failed = [c for c in found.cases if c.outcome == "failed" and c.message != NO_EVIDENCE]
+    said = "\n".join([found.excerpt, *(case.message for case in failed[:_MESSAGES])])
+    remedy = missing.explain(said, cell.release)
+    if not remedy or remedy in found.reason:
+        return
+
+    def with_remedy(text: str) -> str:
+        first, newline, rest = text.partition("\n")
+        return f"{first.rstrip('.')}. {remedy}{newline}{rest}"
+
+    found.reason = with_remedy(found.reason)
+    if failed:
+        failed[0].message = with_remedy(failed[0].message.strip())
