@@ -21,7 +21,7 @@ system_libraries: {therock: lib/rocm_sysdeps}
 # Beside ROCm's maths libraries, by the keys of Release.collect.
 packages:
   all: [libdrm-dev, libgtest-dev, pkg-config, python3-dev]
-  7.2-debian: [libamd-comgr-dev, librocm-smi-dev]
+  7.2-debian: [comgr, rocm-smi]
 # By their names on PyPI and, after python3-, in the distribution. Upstream's last pins
 # (hypothesis 3.44.6, attrs 18.1.0, networkx 2.0) predate these Pythons, and are not applied [U].
 python:

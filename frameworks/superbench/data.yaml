@@ -14,15 +14,15 @@ prebuilt:
 
 # The packages of a source build's layer, beside ROCm's maths libraries, by the keys of `Release.collect`.
 packages:
-  all: [libnuma-dev, numactl, python3-dev, python3-venv, unzip]
+  # On a machine with an AMD GPU, SuperBench's monitor imports the module in amdsmi.
+  all: [amdsmi, hipify, libnuma-dev, numactl, python3-dev, python3-venv, unzip]
   # Ubuntu 24.04's Open MPI is the 4.1 that upstream builds.
   amd: [libopenmpi-dev, openmpi-bin]
   amd-apt:
-    [amd-smi-lib, gfortran, hipify-clang, libboost-program-options-dev, libdrm-dev, libmsgpack-dev,
-     libopenblas-dev, pkg-config, python3-pip, rocm-cmake, rocm-smi-lib]
-  # On a machine with an AMD GPU, SuperBench's monitor imports the module in amd-smi.
-  debian: [amd-smi, hipify-perl, python3-torch, python3-torchvision]
-  7.2-debian: [libhipblaslt-dev, libopenmpi-dev, librccl-dev, openmpi-bin]
+    [gfortran, libboost-program-options-dev, libdrm-dev, libmsgpack-dev, libopenblas-dev,
+     pkg-config, python3-pip, rocm-cmake, rocm-smi]
+  debian: [python3-torch, python3-torchvision]
+  7.2-debian: [hipblaslt, libopenmpi-dev, openmpi-bin, rccl]
 
 # The tests of the suite unit that need the internet.
 online_tests:
