@@ -26,6 +26,7 @@ def test_projects_find_what_they_assume(warm_cli, row):
     assert warm_cli.cells("assume.test", "--rocm", row)["cpu"]["outcome"] == "passed"
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize(
     ("prefix", "version", "hipcc"),
     [("/sdk/rocm", "7.2", "/sdk/rocm/bin/hipcc"), ("/usr", "5.7", "/usr/bin/hipcc")],

@@ -71,7 +71,7 @@ def test_debian_has_stream_and_rocblas_bench(cli):
 def test_debians_newest_row_has_both_blas_benchmarks_in_one_layer(cli):
     plan = cli.json("superbench.test", "--rocm", "7.2-debian", "--dry-run")
     [layer] = [step for step in plan["steps"] if step["name"] == "superbench/7.2-debian/image"]
-    assert layer["build_args"]["PACKAGES"] == "librocblas5-bench libhipblaslt1-bench"
+    assert layer["build_args"]["PACKAGES"] == "libhipblaslt1-bench librocblas5-bench"
     assert "github" not in str(plan["steps"])
     suites, steps = planned(cli, "--rocm", "7.2-debian")
     assert suites == {"audit", "gemm", "hipblaslt", "stream"}
