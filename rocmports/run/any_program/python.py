@@ -32,6 +32,7 @@ WRITTEN = "written"
 """The folder, beside the command's log, that gets the files that it wrote."""
 _START = Path(__file__).with_name("start_python.py")
 _MOST_SOURCES = 2000
+_OF_THE_KERNEL = Path("/proc"), Path("/sys"), Path("/dev")
 _ROOTS_OF_THE_SYSTEM = ("usr", "opt", "bin", "sbin", "lib", "etc", "dev", "proc", "sys")
 
 
@@ -92,7 +93,7 @@ class Python:
     def command(self, job: Job, installed: Installed | None, reaction: OnWrongResults) -> Command:
         settings = job.settings
         home = settings.cache / "builds" / f"working-copy-{files.digest(self._tops, job.id)}"
-        copy = WorkingCopy(home, self._tops, self._folders, settings.written)
+        copy = WorkingCopy(home, self._tops, self._folders, [*settings.written, *_OF_THE_KERNEL])
         words = [moved(self._word(word), copy.places) for word in self.words]
         python: Arg = installed.python if installed else "python3"
         how: dict[str, Any] = {
@@ -124,7 +125,7 @@ class Python:
         is_copied = any(map(path.is_relative_to, self._tops))
         if is_copied and not os.path.isabs(name):  # noqa: PTH117
             return word
-        is_the_systems = len(path.parts) < 2 or path.parts[1] in _ROOTS_OF_THE_SYSTEM
+        is_the_systems = path in (Path("/"), Path("/tmp")) or path.parts[1] in _ROOTS_OF_THE_SYSTEM
         # Path.exists raises for a word that is too long to be a file's name.
         if is_copied or (os.path.exists(path) and not is_the_systems):  # noqa: PTH110
             return join(flag + equals, path, colons + test)
