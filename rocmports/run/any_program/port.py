@@ -70,7 +70,8 @@ class Trial:
         absent = self.absent.get(job.release.name, Needs()) if complete else Needs()
         tools = self.subject.packages if isinstance(self.subject, Python) else []
         wanted = survey.to_install(absent, job.release)
-        return job.layer([*tools, *self.settings[PACKAGES], *wanted])
+        shared = replace(job, port=Port(id="program", suites={}))  # Both tasks have one image.
+        return shared.layer([*tools, *self.settings[PACKAGES], *wanted])
 
     def _installed(self, job: Job) -> Installed | None:
         """The environment is made before any library is added, which thus leaves it as it is."""
