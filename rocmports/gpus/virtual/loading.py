@@ -9,9 +9,10 @@ from rocmports.binary import matching
 from rocmports.gpus.virtual import code_object
 from rocmports.gpus.virtual.printed import NVIDIAS
 from rocmports.gpus.virtual.trace import Trace
-from rocmports.rocm import libraries
+from rocmports.rocm import libraries, missing
 
 _INSTALL = "Add it to the installation or the bundle."
+_WITH_NO_PORT = "With no port, use --packages, install it, or add it to the bundle."
 _KEPT_USED = "If --keep-used dropped it, name this command with --keep-for."
 _OTHER_RELEASE = "Use another release; `rocm-ports rocm.list` shows the targets that are known."
 _MISSING = "the library {0} is missing. {remedy}"
@@ -67,8 +68,8 @@ def _remedy(sonames: Sequence[str]) -> str:
     """Return what brings these libraries, and which releases have none."""
     if not (known := list(dict.fromkeys(filter(None, map(libraries.by_soname, sonames))))):
         return _INSTALL
-    names = ", ".join(library.name for library in known)
-    sentences = [f"Add {names} to the port's `packages`, to --packages, or to the bundle."]
+    names = ", ".join(f"`{library.name}`" for library in known)
+    sentences = [missing.IN_A_PORT.format(names), _WITH_NO_PORT]
     for library in known:
         if keys := [key for key, packages in library.packages.items() if not packages]:
             releases = ", ".join("Debian's releases" if key == "debian" else key for key in keys)

@@ -110,7 +110,7 @@ def test_declared_endings_notices_and_searches_are_no_failure(sound):
             ending(1, f"ImportError: librccl.so.1: {NOT_THERE}"),
             "library librccl.so.1 is missing",
         ),
-        (ending(1, f"ImportError: librocfft.so.0: {NOT_THERE}"), "Add rocfft to the port's"),
+        (ending(1, f"ImportError: librocfft.so.0: {NOT_THERE}"), "Add `rocfft` to the port's"),
         (ending(1, f"OSError: libroctracer64.so.4: {NOT_THERE}"), "no ROCTracer in Debian's"),
         (ending(1, "ImportError: /a/libb.so: undefined symbol: c"), "libb.so needs the symbol c,"),
         (ending(127, "a: symbol lookup error: ./a: undefined symbol: c"), "a needs the symbol c,"),
