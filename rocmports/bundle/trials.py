@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 
 from rocmports.binary import matching
-from rocmports.bundle import beside_rocm, flags, trial_notes
+from rocmports.bundle import beside_rocm, flags, left_out, trial_notes
 from rocmports.bundle.as_a_user import as_a_user, without_rocm
 from rocmports.bundle.beside_rocm import Installation
 from rocmports.bundle.comparison import difference
@@ -129,7 +129,7 @@ def rehearse(
 
 
 def _alone(job: Job, packed: Step, command: Command, wrapped: bool) -> Command:
-    return as_a_user(job, packed, without_rocm(job, command, wrapped=wrapped))
+    return left_out.explained(as_a_user(job, packed, without_rocm(job, command, wrapped=wrapped)))
 
 
 def _with_failures_starting(

@@ -9,7 +9,7 @@ from rocmports.rocm import libraries
 _NO_PACKAGE = re.compile(
     r"E(?:rror)?: (?:Unable to locate package (\S+)"
     r"|Package '(\S+)' has no installation candidate"
-    r"|Version '\S+' for '(\S+)' was not found)"
+    r"|Version '(\S+)' for '(\S+)' was not found)"
 )
 _CAUSES = {
     r"NO_PUBKEY|is not signed|Missing key|EXPKEYSIG|BADSIG": (
@@ -32,7 +32,8 @@ _CAUSES = {
 
 def known_cause(tag: str, log: str, *, is_ports: bool = False) -> Error | None:
     """Return the error that the log of the image `tag` calls for. It may be a port's own layer."""
-    if absent := list(dict.fromkeys(map("".join, _NO_PACKAGE.findall(log)))):
+    named = ("=".join(filter(None, reversed(groups))) for groups in _NO_PACKAGE.findall(log))
+    if absent := list(dict.fromkeys(named)):
         lack = f"this release's apt repositories have no {' and no '.join(absent)}."
         if is_ports:
             return BadInput(f"{lack} {_correction(absent)}")
@@ -42,12 +43,16 @@ def known_cause(tag: str, log: str, *, is_ports: bool = False) -> Error | None:
 
 
 def _correction(absent: list[str]) -> str:
+    changes = [f"`{meant}` for {name}" for name in absent if (meant := _library_meant(name))]
+    if not changes:
+        return "Correct the port's `packages`."
+    return f"In the port's `packages`, write {' and '.join(changes)}."
+
+
+def _library_meant(name: str) -> str:
     """A name may be another channel's package of one of ROCm's libraries, or a slip in its name."""
-    names = {each.name: each.name for each in libraries.table()}
     for each in libraries.table():
-        for packages in each.packages.values():
-            names |= {package: each.name for package in packages[:1] if package not in names}
-    for name in absent:
-        if near := get_close_matches(name.lower(), names, n=1, cutoff=0.85):
-            return f"In the port's `packages`, write `{names[near[0]]}` for {name}."
-    return "Correct the port's `packages`."
+        if any(name in packages for packages in each.packages.values()):
+            return each.name
+    names = [each.name for each in libraries.table()]
+    return "".join(get_close_matches(name.lower(), names, n=1, cutoff=0.85))

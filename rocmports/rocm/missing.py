@@ -15,6 +15,8 @@ def _by_linker_flag(name: str) -> Library | None:
 
 
 _NAME = r"([\w+./-]{1,200})"
+NOT_LOADED = rf"(?<![\w+./-]){_NAME}: cannot open shared object file"
+"""The loader's complaint, with the file's name as its group."""
 _COMPLAINTS: dict[str, Callable[[str], Library | None]] = {
     # CMake wraps its errors at any space. Its warnings have the same words, and stop nothing.
     r"CMake Error[^\n]*\n(?:(?: [^\n]*)?\n){0,8}?"
@@ -29,7 +31,7 @@ _COMPLAINTS: dict[str, Callable[[str], Library | None]] = {
     rf"(?:cannot find|no such file or directory:|No rule to make target) '?{_NAME}": (
         libraries.by_soname
     ),
-    rf"(?<![\w+./-]){_NAME}: cannot open shared object file": libraries.by_soname,
+    NOT_LOADED: libraries.by_soname,
     rf"(?m)(?<![\w+./-]){_NAME}: (?:command not found|not found|No such file or directory)$": (
         libraries.by_program
     ),

@@ -86,11 +86,8 @@ class Release:
         return row.name not in self.lacks and self.choose(row.packages) != ()
 
     def packages_of(self, library: Library) -> tuple[str, ...] | None:
-        """Return the packages that install a library, or None if the release has no such library.
-
-        Tarballs, wheels and the host bring their own, and need no package. So does a user's image,
-        unless its distribution has one.
-        """
+        # None if the release has no such library. Tarballs, wheels and the host bring their own,
+        # and need no package. So does a user's image, unless its distribution has one.
         if library.name in self.lacks:
             return None
         if not self.provides(library.name) and not self.supplied_by_user:
@@ -98,7 +95,7 @@ class Release:
         return () if self.channel == "installed" else self.choose(library.packages) or ()
 
     def holds(self, library: Library) -> bool:
-        """Return whether the release's image is known to have a library without being asked."""
+        # Whether the release's image is known to have it without being asked.
         if self.supplied_by_user:
             return False
         packages = self.packages_of(library)
@@ -106,7 +103,7 @@ class Release:
         return is_in_row or library.title in self.collect(libraries.in_every_image())
 
     def lack_of(self, absent: Sequence[Library]) -> str:
-        """Return the sentence, with no full stop, that names releases which have these."""
+        # A sentence with no full stop, which names releases that have these.
         others = [
             row.name
             for row in _shipped().values()

@@ -44,3 +44,18 @@ def test_a_library_that_only_the_installed_rocm_has_fails_the_trial(tmp_path):
         "reused"
     }
     assert len(list(tmp_path.glob("dist/whole-*"))) == 4
+
+
+def test_a_trial_that_misses_one_of_rocms_libraries_says_where_to_add_it(tmp_path):
+    rocm = stand_in_rocm(tmp_path / "rocm")
+    cli = Cli(tmp_path, ROCMPORTS_CACHE_DIR=tmp_path / "cache", ROCMPORTS_ROCM_PATH=rocm)
+    main = """
+        #include <dlfcn.h>
+        #include <stdio.h>
+        int main(void) { return !dlopen("librocfft.so.0", RTLD_NOW) && puts(dlerror()); }
+    """
+    build(tmp_path / "app", main, sections=fat("gfx942"))
+    write(tmp_path / "port.py", PORT)
+    write(tmp_path / "rocm-ports.yaml", "ports: [port.py]")
+    reason = cli.cells("app.test", "--suite=lacking", status=1)["lacking"]["reason"]
+    assert "It opens librocfft.so.0 by name; add that to the bundle's `plugins`." in reason
