@@ -98,6 +98,11 @@ def words(texts: Iterable[str]) -> str:
     return f"[{', '.join(map(scalar, texts))}]"
 
 
+def table(values: Mapping[str, str]) -> str:
+    """Return a mapping whose placeholders stay placeholders."""
+    return f"{{{', '.join(f'{scalar(name)}: {scalar(text)}' for name, text in values.items())}}}"
+
+
 def gpu_suite(name: str, kind: str, value: str, more: str = "") -> str:
     """Return a suite's line. `more` is further keys, such as `cwd: tests`."""
     keys = [f"{kind}: {value}", *filter(None, [more]), "gpu: true", "emulate: true"]

@@ -25,6 +25,7 @@ from rocmports.project.init.draft import (
     release_of,
     scalar,
     suites,
+    table,
 )
 from rocmports.scheduler.runner import Observer
 
@@ -83,9 +84,9 @@ def draft(place: Place, answers: Answers, settings: Settings, observer: Observer
     lines = [
         f"build: {{pip: [{scalar(source)}]{requires}, keep-wheels: true}}  # Wheels go to dist/."
     ]
-    if options := learned.choices.options:
-        arguments = " ".join(_argument(name, value) for name, value in options.items())
-        lines.insert(0, f"env: {{CMAKE_ARGS: {scalar(arguments)}}}  # ROCm's are set for you.")
+    arguments = " ".join(_argument(name, value) for name, value in learned.choices.options.items())
+    if env := {**learned.choices.env, **({"CMAKE_ARGS": arguments} if arguments else {})}:
+        lines.insert(0, f"env: {table(env)}  # ROCm's own are set for you.")
     if tests:
         cwd = f"cwd: {scalar(source)}" if folder != place.top else ""
         suite = gpu_suite("gpu", "pytest", listed(tests), cwd)

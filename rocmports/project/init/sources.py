@@ -82,6 +82,11 @@ def _find(name: str, folders: tuple[Path, ...]) -> Path | None:
     return next(map(Path, filter(os.path.isfile, paths)), None)
 
 
+@cache
+def _headers(path: Path, folders: tuple[Path, ...]) -> dict[str, Path | None]:
+    return {name: _find(name, (path.parent,)) or _find(name, folders) for name in includes(path)}
+
+
 def included_from(path: Path, folders: tuple[Path, ...]) -> list[Path]:
     """Return the headers in `folders` that a file itself includes."""
     return list(filter(None, (_find(name, folders) for name in includes(path))))
@@ -93,12 +98,15 @@ def _follow(
     found, outside = list(sources), dict[str, None]()
     seen = set(found)
     for path in found:
-        for name in (name for name, is_sure in includes(path).items() if is_sure or not only_sure):
-            if not (header := _find(name, (path.parent,)) or _find(name, folders)):
-                outside[name] = None
-            elif header not in seen:
+        is_sure = includes(path)
+        for name, header in _headers(path, folders).items():
+            if header in seen or (only_sure and not is_sure[name]):
+                continue
+            if header:
                 seen.add(header)
                 found.append(header)
+            else:
+                outside[name] = None
     return found, list(outside)
 
 

@@ -1,5 +1,7 @@
 # Runs the command after `--`, which configures SOURCE in FOLDER, and leaves there all that `init` reads.
 # It succeeds even if that command fails, since a failure is something to learn from.
+get_filename_component(SOURCE "${SOURCE}" ABSOLUTE) # With the slashes that CMake writes.
+get_filename_component(FOLDER "${FOLDER}" ABSOLUTE)
 set(notes "${FOLDER}/rocm-ports-init")
 file(WRITE "${notes}/folders.txt" "${SOURCE}\n${FOLDER}\n")
 file(WRITE "${FOLDER}/.cmake/api/v1/query/codemodel-v2" "")

@@ -35,6 +35,7 @@ class Choices:
 
     options: Mapping[str, str] = field(default_factory=dict)
     """With their placeholders."""
+    env: Mapping[str, str] = field(default_factory=dict)
     packages: tuple[str, ...] = ()
     gfx: str = ""
     """The target, if the project cannot be built for the usual one."""
@@ -46,7 +47,8 @@ class Choices:
 
     def beyond(self, other: "Choices") -> list[str]:
         """Describe what it has and the other lacks."""
-        options = (f"{n}={value}" for n, value in self.options.items() if n not in other.options)
+        values = (*self.options.items(), *self.env.items())
+        options = (f"{n}={text}" for n, text in values if n not in {*other.options, *other.env})
         packages = (name for name in self.packages if name not in other.packages)
         network = ["the network"] if self.network and not other.network else []
         return [*options, *packages, *network]
@@ -84,6 +86,7 @@ def configure(
         id="init",
         source=place.top,
         packages={"all": choices.packages},
+        env=choices.env,
         build=BuildDefinition(cmake=options, folder=place.subfolder),
     )
     suite = Suite(lambda job: [_step(defined, job, name, choices)], origins=("source",))

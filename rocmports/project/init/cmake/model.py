@@ -16,6 +16,8 @@ Json = dict[str, Any]
 NOTES = "rocm-ports-init"
 """Where configure.cmake leaves its files, in the build folder."""
 _COMPILES_HIP = re.compile(r"-x ?hip\b|--offload-arch|--amdgpu-target|--hip-link")
+_BY_FIND_HIP = re.compile(r".*\.dir/(.*/|)[^/]*?_generated_([^/]+)\.o(?:bj)?")
+"""FindHIP's object file, which stands in a target for the source that it names."""
 _NOT_BY_ITSELF = re.compile("WILL_FAIL|FIXTURES_REQUIRED|DEPENDS|ENVIRONMENT.*|.*_EXPRESSION")
 """With these properties, a test's command alone need not succeed."""
 
@@ -145,7 +147,10 @@ def _target(target: Json, build: Path, folders: Folders) -> Target:
     includes = (each["path"] for group in groups for each in group.get("includes", []))
     include_folders = tuple(dict.fromkeys(filter(None, map(folders.own, includes))))
     files: list[Path] = []
-    for name in (each["path"] for each in target["sources"]):
+    for each in target["sources"]:
+        name = each["path"]
+        if made := _BY_FIND_HIP.fullmatch(name):
+            name = posixpath.join(target["paths"]["source"], made[1], made[2])
         if name.startswith(f"{folders.build}/"):  # It goes with the build folder.
             generated = build / name.removeprefix(f"{folders.build}/")
             files += sources.included_from(generated, include_folders)

@@ -20,6 +20,7 @@ from rocmports.project.init.draft import (
     listed,
     scalar,
     suites,
+    table,
 )
 from rocmports.scheduler.runner import Observer
 from rocmports.text import abridged
@@ -40,13 +41,15 @@ def draft(place: Place, answers: Answers, settings: Settings, observer: Observer
     if learned.model:
         _add_tests(learned.model, parts)
         _add_programs(learned.model, parts)
+        if not parts.suites:
+            parts.notes.append("No suite was written, so the port only builds and audits.")
         lines = [*suites(parts.suites), *parts.bundle]
     else:
         lines = ["# suites: {gpu: {ctest: {}, gpu: true, emulate: true}}", NO_BUNDLE]
     return Draft(
         kind="CMake",
         name=learned.name if learned.name and is_telling(learned.name) else place.name,
-        lines=[_build(place, choices), *lines],
+        lines=[*_build(place, choices), *lines],
         problem=learned.problem,
         packages=choices.packages,
         notes=parts.notes,
@@ -54,10 +57,11 @@ def draft(place: Place, answers: Answers, settings: Settings, observer: Observer
     )
 
 
-def _build(place: Place, choices: Choices) -> str:
-    options = ", ".join(f"{scalar(name)}: {scalar(text)}" for name, text in choices.options.items())
+def _build(place: Place, choices: Choices) -> Iterator[str]:
+    if choices.env:
+        yield f"env: {table(choices.env)}"
     folder = f", folder: {scalar(place.subfolder)}" if place.folder != place.top else ""
-    return f"build: {{cmake: {{{options}}}{folder}}}  # Options. ROCm's are set for you."
+    yield f"build: {{cmake: {table(choices.options)}{folder}}}  # Options. ROCm's are set for you."
 
 
 def _add_tests(model: Model, parts: _Parts) -> None:

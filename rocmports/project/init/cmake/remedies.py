@@ -21,6 +21,8 @@ def improved(attempt: Attempt) -> Choices:
     new = replace(new.with_packages(*filter(None, _packages(attempt))), gfx=_gfx(attempt))
     if attempt.model or new != old:
         return new
+    if re.search(r"HIP_PATH|/opt/rocm/hip\b", attempt.error) and "HIP_PATH" not in old.env:
+        return replace(old, env={"HIP_PATH": "{rocm}"})  # It had its own folder before ROCm 6.
     if _may_want_hipcc(attempt) and re.search("(?i)hipcc|clang|compiler", attempt.error):
         return old.with_options({COMPILER: _HIPCC})
     return replace(old, network=old.network or attempt.trace.downloads)
@@ -30,6 +32,8 @@ def _options(attempt: Attempt) -> Iterator[tuple[str, str]]:
     trace, model = attempt.trace, attempt.model
     if "CMAKE_POLICY_VERSION_MINIMUM" in attempt.error:  # CMake 4 refuses older projects.
         yield "CMAKE_POLICY_VERSION_MINIMUM", "3.5"
+    if re.search('(?i)Unknown CMake command "hip_add_', attempt.error):
+        yield "CMAKE_MODULE_PATH", "/opt/rocm/lib/cmake/hip"  # FindHIP, which defines it.
     if re.search("(?i)cuda|nvcc", attempt.error) and not switches.for_hip(trace):
         yield from ((name, "OFF") for name in switches.for_cuda(trace))
     if name := switches.for_each_gpu(trace)[0]:
