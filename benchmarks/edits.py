@@ -1,13 +1,17 @@
-"""What an edit of one file costs, in a CMake project of 200 files, 40 of them HIP."""
+"""What an edit of one file costs, in a CMake project of 200 files, 40 of them HIP.
+
+And what an edit of a test costs in the example of a Python package.
+"""
 
 import itertools
 import json
 import os
+import shutil
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from benchmarks.measuring import BIN, Row, best, run, seconds
+from benchmarks.measuring import BIN, DEBIAN, REPOSITORY, Row, best, run, seconds
 
 KERNELS, HOST_FILES = 40, 159
 KERNEL = """#include <hip/hip_runtime.h>
@@ -36,6 +40,13 @@ SETTINGS = """rocm: 6.4-debian
 cache-dir: cache
 ports:
   - {id: edits, source: source, build: {cmake: {}}, suites: {unit: {ctest: {}}}}
+"""
+WHEEL_SETTINGS = """cache-dir: cache
+ports:
+  - id: doubler
+    source: source
+    build: {pip: ["{source}"]}
+    suites: {unit: {pytest: [tests/test_import.py]}}
 """
 
 
@@ -77,4 +88,19 @@ def edits(scratch: Path) -> Iterator[Row]:
     yield Row("--incremental with one test, against cmake and ctest", ours, theirs, 1, 1.5)
 
 
-MEASURES = (edits,)
+def edits_of_a_package(scratch: Path) -> Iterator[Row]:
+    source = shutil.copytree(REPOSITORY / "examples/hip-extension", scratch / "source")
+    (scratch / "rocm-ports.yaml").write_text(WHEEL_SETTINGS)
+
+    def after_an_edit_of(name: str) -> None:
+        with (source / name).open("a") as file:
+            file.write("# An edit.\n")
+        run(scratch, BIN / "rocm-ports", "doubler.test", "--suite=unit", *DEBIAN)
+
+    test = partial(after_an_edit_of, "tests/test_import.py")
+    test()
+    ours, theirs = best(test, partial(after_an_edit_of, "doubler/__init__.py"), 3)
+    yield Row("a wheel's test after its edit, against one of the code", ours, theirs, 0.6)
+
+
+MEASURES = (edits, edits_of_a_package)

@@ -41,11 +41,11 @@ class Repository:
 def of_all(top: Path, submodules: Sequence[str], subfolder: str) -> list[Repository]:
     """Return the repositories of a source, which is the `subfolder` of `top`."""
     places = ["", *(name for name in submodules if (top / name / ".git").exists())]
-    found = (_of(top / place, place, is_partly_copied=bool(subfolder)) for place in places)
+    found = (_of(top / place, place, "" if place else subfolder) for place in places)
     return list(filter(None, found))
 
 
-def _of(folder: Path, place: str, *, is_partly_copied: bool) -> Repository | None:
+def _of(folder: Path, place: str, subfolder: str) -> Repository | None:
     paths = (word for name in ("objects", "index", "shallow") for word in ("--git-path", name))
     about = ask_git(
         folder, "rev-parse", *paths, "--show-cdup", "HEAD", "--symbolic-full-name", "HEAD"
@@ -55,7 +55,8 @@ def _of(folder: Path, place: str, *, is_partly_copied: bool) -> Repository | Non
     objects, index, shallow, way_up, commit, branch = about.split("\n")
     if way_up:  # The repository is one around the folder.
         return None
-    modified = _names(folder, "--modified") if is_partly_copied else ()
+    modified = _names(folder, "--modified") if subfolder else ()
+    uncopied = [name for name in modified if not name.startswith(subfolder)]
     return Repository(
         place=place,
         folder=folder,
@@ -65,7 +66,7 @@ def _of(folder: Path, place: str, *, is_partly_copied: bool) -> Repository | Non
         commit=commit,
         branch=branch,
         tags=ask_git(folder, "show-ref", "--tags") or "",
-        staged=files.digest(_names(folder, "--stage"), modified),
+        staged=files.digest(_names(folder, "--stage"), uncopied),
     )
 
 

@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from rocmports import __version__
+from rocmports.cache import spared_tests
 from rocmports.config.settings import Settings
 from rocmports.plan import variables
 from rocmports.plan.describe import Description, constants_of
@@ -25,6 +26,8 @@ def key_of(step: Command | Call, needs: Mapping[str, str], settings: Settings) -
     folders = sorted({Path(function.__code__.co_filename).parent for function in functions})
     code = [__version__, *map(_code_in, folders)] if functions else []
 
+    if copy := spared_tests.source_of(step):
+        needs = {**needs, copy.key: spared_tests.all_else(copy)}
     made_from = [needs[need.key] for need in step.prerequisites]
     read = list(_outside_the_cache(step, paths, settings))
     surroundings = _variables_and_tools(step)

@@ -14,12 +14,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 
-from rocmports.cache import git_version, stamps
+from rocmports.cache import git_version, manifests, stamps
+from rocmports.cache.manifests import Manifest, Original
 from rocmports.errors import BadInput, Infra
 from rocmports.plan.steps import Copy
-from rocmports.system import files, own_files, process, stored
+from rocmports.system import files, own_files, process
 from rocmports.system.activity import Activity
 from rocmports.system.files import State
 from rocmports.system.git import APPLY, ask_git
@@ -29,25 +29,6 @@ _DEEPEST = 400
 """Python's library removes folders by recursion, and so do many build tools."""
 _NO_CONTENT = ""
 _UNINITIALISED_SUBMODULE = "folder"
-
-
-class Original(NamedTuple):
-    """A file, link or folder of the source."""
-
-    content: str
-    state: State
-    change_time: int
-
-
-@dataclass
-class Manifest:
-    originals: dict[str, Original] = field(default_factory=dict)
-    placed: dict[str, State] = field(default_factory=dict)
-    """All that the copy holds, once it is complete."""
-    digest: str = ""
-    """Stands for the contents and the patches. Every checkout of one commit has the same."""
-    fingerprint: str = ""
-    """Stands for all that a build can see, with the times, the modes and git's version."""
 
 
 @dataclass
@@ -161,7 +142,7 @@ def sync(
     is_ours = any(map(tree.is_relative_to, avoid))
     listing = Listing(top, [path, *avoid], follows_links=not is_ours)
     listing.add(tree, subfolder)
-    before = _manifest(path)
+    before = manifests.read(path)
     now = Manifest(_originals(listing, before.originals, check))
     versions = git_version.of_all(top, sorted(listing.submodules), subfolder)
     originals = now.originals.items()
@@ -169,20 +150,22 @@ def sync(
     now.digest = files.digest(sorted(contents), files.digest([*map(files.sha256, step.patches)]))
     states = sorted((name, it.state) for name, it in originals)
     now.fingerprint = files.digest(now.digest, states, [each.identity for each in versions])
-    if now.fingerprint == before.fingerprint and files.states(path) == before.placed:
+    now.version = files.digest([each.identity for each in versions]) if versions else ""
+    is_same = (now.fingerprint, now.version) == (before.fingerprint, before.version)
+    if is_same and files.states(path) == before.placed:
         return before, True
     before_writing()
-    before = _manifest(path)
+    before = manifests.read(path)
     if not (before.fingerprint or any(map(path.is_relative_to, avoid))) and any(path.glob("*")):
         raise BadInput(f"{path} is in the way of a copy of {tree}. Remove it, or copy elsewhere.")
-    stored.write(_manifest_file(path), Manifest(fingerprint="unfinished"))
+    manifests.write(path, Manifest(fingerprint="unfinished"))
     _mirror(listing, now, path, before, check)
     for patch in step.patches:
         assert activity
         _apply(patch, tree, path / subfolder, activity)
     git_version.reproduce(versions, path, subfolder, listing.followed)
     now.placed = files.states(path)
-    stored.write(_manifest_file(path), now)
+    manifests.write(path, now)
     return now, False
 
 
@@ -257,7 +240,7 @@ def _apply(patch: Path, tree: Path, copy: Path, activity: Activity) -> None:
 
 def holds(copy: Path, fingerprint: str) -> bool:
     """Tell whether a copy is still the one that `sync` gave this fingerprint."""
-    return _manifest(copy).fingerprint == fingerprint
+    return manifests.read(copy).fingerprint == fingerprint
 
 
 def update(original: Path, copy: Path) -> None:
@@ -266,7 +249,7 @@ def update(original: Path, copy: Path) -> None:
     Changed files are dated now, in the order of their own times. One that was saved while the
     last build ran would otherwise be older than the object that was made without it.
     """
-    before, now, present = _manifest(copy).placed, files.states(original), files.states(copy)
+    before, now, present = manifests.read(copy).placed, files.states(original), files.states(copy)
     stamps.remove_names(copy, (before.keys() - now.keys()) & present.keys())
     for name in sorted(now, key=lambda name: (not now[name].is_folder, now[name].time, name)):
         path, is_folder = copy / name, now[name].is_folder
@@ -278,12 +261,4 @@ def update(original: Path, copy: Path) -> None:
             shutil.copy2(original / name, path, follow_symlinks=False)
             if before and not path.is_symlink():
                 os.utime(path, ns=(time.time_ns(),) * 2)
-    stored.write(_manifest_file(copy), Manifest(placed=now))
-
-
-def _manifest_file(copy: Path) -> Path:
-    return copy.with_name(f"{copy.name}.json")
-
-
-def _manifest(copy: Path) -> Manifest:
-    return stored.read_cached(_manifest_file(copy), Manifest) or Manifest()
+    manifests.write(copy, Manifest(placed=now))

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from rocmports.cache import entries, reads
+from rocmports.cache import entries, reads, spared_tests
 from rocmports.plan.steps import Step, own_folder, products_of
 from rocmports.results.model import Verdict
 from rocmports.system import files, stored
@@ -28,6 +28,10 @@ class Stamp:
     read: dict[str, str] = field(default_factory=dict)
     """The host's files that the step has read."""
     verdict: Verdict = field(default_factory=Verdict)
+    tests: dict[str, str] = field(default_factory=dict)
+    """For a build that spares tests, what they were. Its key leaves them out."""
+    is_incremental: bool = False
+    """Whether suites work in the output itself, so that `left` cannot be known."""
 
 
 def stamp_file(cache: Path, output: Path) -> Path:
@@ -48,6 +52,7 @@ class Stamps:
 
     def __init__(self, cache: Path, step: Step) -> None:
         self.cache, self.step, self._folder = cache, step, own_folder(step)
+        self._key = ""
         self._files: dict[Path | None, Path] = {
             output: stamp_file(cache, output) for output in products_of(step)
         }
@@ -62,17 +67,21 @@ class Stamps:
 
     def recall(self, key: str) -> Stamp | None:
         """Return a stamp, if `key` made the outputs and nothing has changed since."""
-        stamp = None
+        stamp, self._key = None, key
         for output in self._files:
             stamp = self._read(output)
             if not stamp or stamp.key != key or not self._is_whole(output, stamp):
                 return None
-        return None if not stamp or reads.changed(stamp.read) else stamp
+        if not stamp or reads.changed(stamp.read) or spared_tests.changed(self.step, stamp.tests):
+            return None
+        return stamp
 
     def _is_whole(self, output: Path | None, stamp: Stamp) -> bool:
         """A build folder must hold nothing else. Other folders may, since steps can share them."""
         if output is None or not output.exists():
             return output is None
+        if stamp.is_incremental:
+            return True
         present = self._states(output)
         if output == self._folder:
             return present == stamp.left
@@ -110,7 +119,8 @@ class Stamps:
 
     def end(self, stamp: Stamp) -> str:
         """Note what the step left, and return its fingerprint."""
-        stamp = replace(stamp, fingerprint=stamp.fingerprint or uuid.uuid4().hex)
+        fingerprint, tests = stamp.fingerprint or uuid.uuid4().hex, spared_tests.states(self.step)
+        stamp = replace(stamp, fingerprint=fingerprint, tests=tests)
         for output, path in self._files.items():
             found = (self._read(output) or Stamp()).found
             stored.write(path, replace(stamp, found=found, left=self._states(output)))
@@ -122,8 +132,18 @@ class Stamps:
         return made == {fingerprint} and all(path.exists() for path in self.step.outputs)
 
     def forget(self) -> None:
+        """Prepare for a run in the folder that --incremental keeps.
+
+        pip packs a wheel even if nothing has changed. So a build that spares tests gets a stamp for
+        the key that `recall` did not find, which holds once the build has listed what it opened.
+        """
         for path in self._files.values():
             path.unlink(missing_ok=True)
+        if self._folder and spared_tests.source_of(self.step):
+            spared_tests.put_aside(self.step)
+            tests = spared_tests.states(self.step)
+            stamp = Stamp(self._key, uuid.uuid4().hex, tests=tests, is_incremental=True)
+            stored.write(self._files[self._folder], stamp)
 
 
 def remove_names(output: Path, names: Collection[str]) -> None:

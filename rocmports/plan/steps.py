@@ -30,6 +30,8 @@ HOUR = 3600.0
 """An hour in seconds, for time limits."""
 TEST_FAILURE = (1, 8)
 """The exit statuses by which most test runners, and CTest, say that a test has failed."""
+PYTHON_TEST = r"(^|/)(tests?/.*|conftest|test_[^/]*|[^/]*_test)\.py$"
+"""Matches the files of which `BuildFolder.spares_tests` speaks."""
 _PACKAGED = Path(__file__).parents[1] / "_docker"
 DOCKER = _PACKAGED if _PACKAGED.is_dir() else Path(__file__).parents[2] / "docker"
 """The folder of the shipped Dockerfiles."""
@@ -322,6 +324,13 @@ class BuildFolder:
     """What its subfolder `build` starts as a copy of, for a tool that builds in the source."""
     commands: Sequence[Sequence[Arg]] = ()
     """What runs before the step's own `argv`, such as CMake's configuration."""
+    spares_tests: bool = False
+    """Whether it is reused after an edit to a Python test in `start` that it has not opened."""
+
+    @property
+    def opened(self) -> Path:
+        """The JSON file in which a build that `spares_tests` lists those that it has opened."""
+        return self.path / "opened.json"
 
     @property
     def copies(self) -> dict[Path, Path]:

@@ -53,7 +53,7 @@ def _suites(port: PortDefinition) -> dict[str, Suite]:
         )
 
     suites = {"build": suite(lambda project: project.steps, "build")}
-    if port.build or port.audit or port.bundle:
+    if port.is_audited:
         suites["audit"] = suite(packing.audit, "build", "test")
     for name, defined in port.suites.items():
         stages: list[Stage] = ["test"] if defined.default else []

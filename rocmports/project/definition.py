@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from rocmports.config import options
 from rocmports.errors import BadInput
@@ -23,6 +23,10 @@ from rocmports.project.shapes import (
 )
 from rocmports.rocm.releases import CHANNEL_NAMES
 
+_PIP_OPTION = (
+    r"-[rcfi].*|--(requirement|constraint|find-links|(extra-)?index-url|trusted-host)([= ].+)?"
+    r"|--(pre|prefer-binary|no-index)"
+)
 BUILT_IN_SUITES = ("image", "build", "audit", "wheel", "bundle", "rehearse")
 _CMAKE_OPTION = r"(\w|\{gfx\}|\{GFX\})([\w.+-]|\{gfx\}|\{GFX\})*(:[A-Z]+)?"
 
@@ -74,6 +78,19 @@ def _command(example: str) -> Shape:
         return command
 
     return Shape(read, words.schema)
+
+
+def _requirement(text: str) -> str:
+    """Return a line of a requirements file, in which a path starts from the source."""
+    line = re.sub(r"(^|[ =])\{source\}(?=/|\[|$)", r"\1.", text)
+    if line.startswith("-") and not re.fullmatch(_PIP_OPTION, line):
+        raise BadInput(
+            f"{text!r} is none of -r, -c, -f, --index-url, --extra-index-url and --pre. "
+            "Give the options of the build itself under pip."
+        )
+    if not line.strip() or shapes.placeholders_in(line):
+        raise BadInput(f"{text!r} is not a requirement. Write one such as numpy>=2.")
+    return line
 
 
 def _limit(text: str) -> float:
@@ -150,18 +167,23 @@ class BuildDefinition:
         (),
     )
     requires: tuple[str, ...] = key(
-        list_of(_matching(r"[A-Za-z0-9].*", "a requirement"), "[numpy]"),
-        "Python packages to install before the build, and again before the tests.",
+        list_of(scalar(_requirement), "[numpy, -r requirements.txt]"),
+        "What to install before the build, and again before the tests, as in a requirements file.",
+        (),
+    )
+    indexes: tuple[str, ...] = key(
+        list_of(_matching(r"(https?|file)://\S+", "an index's address"), "[https://HOST/simple]"),
+        "Python package indexes to search beside pip's own.",
         (),
     )
     system_packages: bool = key(SWITCH, "Also use the image's own Python packages.", False)
-    keep_wheels: bool = key(SWITCH, "Put the wheels in dist/.", False)
+    keep_wheels: bool = key(SWITCH, "Repair the wheels, and put them in dist/.", False)
     timeout: float = key(LIMIT, "The time limit of each command (6h).", 6 * 3600.0)
 
     def __post_init__(self) -> None:
         kind = _the_one_given(self, "cmake", "run", "pip")
         _only_with(self, kind, folder="cmake", target="cmake", python="pip", requires="pip")
-        _only_with(self, kind, system_packages="pip", keep_wheels="pip")
+        _only_with(self, kind, indexes="pip", system_packages="pip", keep_wheels="pip")
         if self.python and self.system_packages:
             raise BadInput("the image's packages serve only its own Python. Remove python.")
 
@@ -243,6 +265,16 @@ class AuditDefinition:
     )
 
 
+def _audit(value: Any, key: str) -> Any:
+    if value and isinstance(value, str):
+        return SWITCH.read(value, key) and AuditDefinition()
+    return _AUDIT.read(value, key)
+
+
+_AUDIT = record(AuditDefinition)
+AUDIT = Shape(_audit, {"anyOf": [_AUDIT.schema, {"type": "boolean"}]})
+
+
 @dataclass(frozen=True, kw_only=True)
 class BundleDefinition:
     programs: tuple[str, ...] = key(FILES, "The programs, each with a launcher in bin/.", ())
@@ -312,7 +344,9 @@ class PortDefinition:
         "How it is tested.",
         {},
     )
-    audit: AuditDefinition | None = key(record(AuditDefinition), "What is audited.", None)
+    audit: AuditDefinition | Literal[False] | None = key(
+        AUDIT, "What is audited. A build with no GPU code of its own says false.", None
+    )
     bundle: BundleDefinition | None = key(record(BundleDefinition), "What is bundled.", None)
 
     def __post_init__(self) -> None:
@@ -326,6 +360,8 @@ class PortDefinition:
             raise BadInput("the port uses {build}, but has no build. Add one.")
         if self.audit and not self.audit.files and not (self.build or self.bundle):
             raise BadInput("nothing is built, so audit needs files. Name them.")
+        if self.audit is False and self.bundle:
+            raise BadInput("a bundle is always audited. Remove 'audit: false'.")
         builds_wheels = self.build and self.build.pip
         if builds_wheels and (self.bundle or (self.audit and self.audit.files)):
             raise BadInput("a pip build gives wheels. Remove bundle and audit.files.")
@@ -341,6 +377,16 @@ class PortDefinition:
         bundled = self.bundle.words if self.bundle else ()
         of_suites = (word for suite in self.suites.values() for word in suite.words)
         return [*self.env.values(), *audited, *bundled, *of_suites]
+
+    @property
+    def is_audited(self) -> bool:
+        return self.audit is not False and bool(self.build or self.audit or self.bundle)
+
+    @property
+    def reads_the_build_folder(self) -> bool:
+        """Whether a suite of a pip build may use more of it than the wheels."""
+        named = "build" in shapes.placeholders_in(*self._words)
+        return named or any(suite.gtest for suite in self.suites.values())
 
     @property
     def needs_source(self) -> bool:

@@ -43,7 +43,7 @@ def _contents(project: Project) -> tuple[bundle.Contents, list[Step]]:
 def audit(project: Project) -> Iterator[Step]:
     job, defined = project.job, project.port.audit or AuditDefinition()
     if wheels := project.wheels:
-        yield bundle.audit_archive(job, wheels.wheels, needs=project.steps, kernels=defined.kernels)
+        yield bundle.audit_archive(job, wheels.wheels, needs=[wheels.made], kernels=defined.kernels)
     elif defined.files:
         places, needs = project.files(defined.files)
         contents = bundle.Contents(programs=tuple(places.values()))
@@ -66,9 +66,9 @@ def keep_wheels(project: Project) -> Iterator[Step]:
         folder /= slug(job.release.name)
     if project.is_built_for_each_target and len(job.targets) > 1:
         folder /= job.gfx
-    pattern = f"{wheels.wheels.relative_to(job.workspace)}/*.whl"
-    checks = (*audit(project), wheels.installed)
-    yield publish(job, wheels.build.step, pattern, folder / "*.whl", needs=checks)
+    pattern = f"{wheels.wheels.relative_to(wheels.made.outputs[0].parent)}/*.whl"
+    checks = (*(audit(project) if project.port.is_audited else ()), wheels.installed)
+    yield publish(job, wheels.made, pattern, folder / "*.whl", needs=checks)
 
 
 def _gpu_suites(project: Project) -> dict[str, SuiteDefinition]:

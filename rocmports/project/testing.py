@@ -84,9 +84,11 @@ def program(
     """Return the suite's command. `bundled` is another copy of its program, and what makes that."""
     argv = project.words(suite.run or ())
     start: list[Arg] = []
-    needs = project.steps
+    needs, env = project.steps, project.env(suite.env)
     if wheels := project.wheels:  # Its python and its scripts are found first.
         start, needs = [*_ACTIVATED, wheels.python.parents[1]], [wheels.installed]
+        # Tests are imported from the source, and only a command that names it gets its own copy.
+        env["ROCMPORTS_SOURCE_FOLDER"] = wheels.build.source
     if bundled:
         argv, needs = [bundled[0], *argv[1:]], [*needs, bundled[1]]
     metrics = [
@@ -103,7 +105,7 @@ def program(
         expect=suite.expect,
         metrics=metrics,
         cwd=_folder(suite, project, _usual(project)),
-        env=project.env(suite.env),
+        env=env,
         gpus=int(suite.gpu),
         on_wrong_results=suite.on_wrong_results,
         timeout=suite.timeout,

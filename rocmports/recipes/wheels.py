@@ -2,16 +2,24 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from rocmports.errors import Unsupported
-from rocmports.plan.job import Job
-from rocmports.plan.steps import HOUR, Arg, Command, moved
-from rocmports.recipes.builds import BUILD, Build, command_build
-from rocmports.recipes.pip import Pip, blame_the_network
+from rocmports.plan.job import Job, Source
+from rocmports.plan.steps import HOUR, OUT, PYTHON_TEST, Arg, BuildFolder, Command, moved
+from rocmports.recipes.builds import BUILD, Build, build_step, build_variables, folder_for
+from rocmports.recipes.pip import (
+    Pip,
+    blame_the_network,
+    blame_the_release,
+    copy_of,
+    script,
+    words_of,
+)
 from rocmports.recipes.pythons import fetch_python
+from rocmports.recipes.repair import repair_wheels
 
-_WHEELS = ".wheels"
 # conda-forge's Python would have its own folder written into each extension as a search path.
 _PLAIN_LINKING = {"LDSHARED": "cc -shared", "LDCXXSHARED": "c++ -shared"}
 
@@ -22,10 +30,12 @@ class WheelBuild:
 
     build: Build
     wheels: Path
-    """The folder that holds the wheels, once `build.step` has run."""
+    """The folder that holds the wheels, once `made` has run."""
     installed: Command
     """What a step that uses `python` needs. Only the wheels are then importable."""
     python: Path
+    made: Command
+    """The step that repairs the wheels, or else `build.step`."""
 
 
 def wheel_build(
@@ -34,7 +44,10 @@ def wheel_build(
     *,
     python: str = "",
     requires: Sequence[str] = (),
+    indexes: Sequence[str] = (),
     system_packages: bool = False,
+    repair: bool = False,
+    spare_tests: bool = False,
     patches: Iterable[Path] = (),
     env: Mapping[str, Arg] | None = None,
     name: str = "",
@@ -44,8 +57,14 @@ def wheel_build(
 
     `python` is a version such as 3.12, which micromamba fetches from conda-forge. Without it, the
     image's own is used, and `system_packages` lets it see its packages. `requires` are installed
-    both for the build and beside the finished wheels. Requirements are resolved on each run, and
-    the build is reused while they come out the same.
+    both for the build and beside the finished wheels. They are lines of a requirements file, with
+    paths from the source. `indexes` are searched beside pip's own. Requirements are resolved on
+    each run, and the build is reused while they come out the same. PyTorch is the build for the
+    job's ROCm.
+
+    With `repair`, auditwheel repairs and tags the wheels before they are installed. With
+    `spare_tests`, an edit to a Python test that the build did not open is no reason to build again.
+    The build's folder then keeps the old test, so suites must take theirs from the source.
     """
     if job.rocm.on_windows:
         raise Unsupported("wheels are built only on Linux; use Linux or WSL")
@@ -55,30 +74,58 @@ def wheel_build(
 
     env = {**(job.defaults(_PLAIN_LINKING) if python else {}), **(env or {})}
     pip = Pip(job, job.image, interpreter, fetched, system_packages, env, name, timeout)
-    patches = tuple(patches)
     source = job.source(patches)
+    requires = [*(f"--extra-index-url={url}" for url in indexes), *requires]
+    build, wheels = _build(pip, source, arguments, requires, spare_tests)
+    names_files = any(word.startswith(("-", ".")) or "/" in word for word in words_of(requires))
+    found = pip.download(
+        "install",
+        ["pytest", *requires],
+        [wheels],
+        needs=[build.step],
+        cwd=source.path if names_files else OUT,
+    )
+    made = build.step
+    if repair:
+        made = repair_wheels(pip, python, build.step, wheels, found)
+        wheels = made.outputs[0]
+    installed = pip.install(wheels, found, needs=[made], source=source)
+    return WheelBuild(build, wheels, installed.step, installed.python, made)
+
+
+def _build(
+    pip: Pip, source: Source, arguments: Sequence[Arg], requires: Sequence[str], spare_tests: bool
+) -> tuple[Build, Path]:
+    """Return the build, and the folder of its wheels."""
+    job, env = pip.job, {**pip.cache, **pip.env}
     in_the_source = [moved(word, {BUILD: source.path}) for word in arguments]
     found = pip.download("build", requires, in_the_source, needs=[source.step], cwd=source.path)
+    packages = pip.packages("build", found)
 
-    building = BUILD / ".venv-for-building/bin/python"
-    options: list[Arg] = ["--verbose", "--no-deps", "--wheel-dir", BUILD / _WHEELS]
-    options += ["--requirement", found.folder / "build.txt"]
+    top = folder_for(job, "build", source.path, found.folder, spare_tests)
+    copy, wheels = top / "build" / source.step.subfolder, top / "wheels"
+    python = top / "venv/bin/python"
     commands: list[Sequence[Arg]] = [
-        ["rm", "-rf", BUILD / _WHEELS],  # --incremental keeps those of earlier versions.
-        pip.make_environment(building.parents[1]),
-        *([pip.fill_environment(building, found)] if requires else []),
-        [*pip.watched(building), "wheel", *options, *arguments],
+        ["rm", "-rf", wheels],  # --incremental keeps those of earlier versions.
+        copy_of(packages.python, top / "venv"),
     ]
-    build = command_build(
+    folder = BuildFolder(top, start=source.step.path, commands=commands, spares_tests=spare_tests)
+    argv = [*pip.watched(python, found), "wheel", "--verbose", "--no-deps", "--wheel-dir", wheels]
+    argv += ["--requirement", found.folder / "build.txt"]
+    argv += (moved(word, {BUILD: copy}) for word in arguments)
+    if spare_tests:
+        noted = folder.opened, top / "build", PYTHON_TEST
+        argv = [python, "-IB", script("note_opened.py"), *noted, *argv]
+    step = build_step(
         job,
-        commands,
-        patches=patches,
-        needs=[*fetched, found.step],
-        env={**pip.cache, **env},
-        name=name,
-        timeout=timeout,
+        pip.label,
+        folder,
+        argv,
+        cwd=copy,
+        needs=[source.step, found.step, packages.step],
+        env=build_variables(job, env),
+        timeout=pip.timeout,
     )
-    build = replace(build, step=replace(build.step, read=blame_the_network))
-    wheels = build.folder / _WHEELS
-    installed = pip.install(wheels, ["pytest", *requires], needs=[build.step], source=source)
-    return WheelBuild(build, wheels, installed.step, installed.python)
+    conduct = partial(blame_the_release, job.release.name)
+    step = replace(step, read=blame_the_network, conduct=conduct)
+    return Build(copy, step, source.path), wheels

@@ -1,13 +1,12 @@
 """pip builds on the host: what their tests can import, and how their requirements are fetched."""
 
-import io
 import os
 import sysconfig
-import zipfile
 from pathlib import Path
 
 import pytest
 
+from tests.helpers.wheels import offer
 from tests.support import BIN, outcomes, write
 
 BACKEND = """
@@ -177,20 +176,6 @@ def test_a_wheels_tests_see_only_the_installed_wheel(app):
     outside = {f"tests.test_outside.Children.test_{name}" for name in ("python", "script")}
     assert names["workers"] == names["importlib"] | names["pyargs"] | outside
     assert "UserWarning: old" in cells["warns"]["cases"][0]["message"]
-
-
-def offer(server, name, version, code=""):
-    """Make this the one version of a package on the server's index."""
-    file, data = f"{name}-{version}-py3-none-any.whl", io.BytesIO()
-    with zipfile.ZipFile(data, "w") as wheel:
-        info = f"{name}-{version}.dist-info"
-        wheel.writestr(f"{name}.py", code)
-        metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
-        wheel.writestr(f"{info}/METADATA", metadata)
-        wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
-        wheel.writestr(f"{info}/RECORD", "")
-    server.files[f"/{file}"] = data.getvalue()
-    server.files[f"/simple/{name}/"] = f'<!DOCTYPE html><a href="/{file}">{file}</a>'.encode()
 
 
 def test_requirements_are_resolved_on_each_run_and_only_an_outage_is_infrastructure(app, server):

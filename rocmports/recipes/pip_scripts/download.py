@@ -1,7 +1,9 @@
 """Resolves requirements afresh, and downloads them as wheels, so that later steps need no index.
 
-    download.py OUT STORE online|offline build REQUIREMENT... -- ARGUMENT_OF_PIP_WHEEL...
-    download.py OUT STORE online|offline install REQUIREMENT... -- FOLDER_OF_WHEELS ARGUMENT...
+    download.py OUT STORE online|offline PYTORCH build REQUIREMENT... -- ARGUMENT_OF_PIP_WHEEL...
+    download.py OUT STORE online|offline PYTORCH install REQUIREMENT... -- WHEELS ARGUMENT...
+
+PYTORCH is a `recipes.pytorch.Place` as JSON, and WHEELS a folder. A REQUIREMENT may be an option.
 
 STORE/chosen gets the wheels, and the requirements files that lead pip to them. STORE/saved keeps
 those of the last online run, which stand for the index when offline. OUT/digest.txt changes
@@ -12,12 +14,15 @@ import argparse
 import hashlib
 import json
 import os
+import re
+import shlex
 import shutil
 import site
 import subprocess
 import sys
 import tempfile
 import uuid
+import zipfile
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -49,15 +54,44 @@ def build_system(project: Path) -> "dict[str, Any]":
     return dict(tables.get("build-system", _DEFAULT_BUILD_SYSTEM))
 
 
+def kernels_for(wheel: Path, targets: "list[str]") -> "list[str]":
+    """Return the requirements that bring a wheel's kernels. AMD's PyTorch has an extra for each."""
+    name, version = wheel.name.split("-")[:2]
+    if not name.startswith("torch"):
+        return []
+    with zipfile.ZipFile(wheel) as archive:
+        files = (file for file in archive.namelist() if file.endswith(".dist-info/METADATA"))
+        metadata = archive.read(min(files, key=len)).decode(errors="replace")
+    offered = re.findall(r"(?m)^Provides-Extra: device-(\S+)", metadata)
+    return [f"{name}[device-{gfx}]=={version}" for gfx in targets if gfx in offered]
+
+
+def digest_of(folder: Path, pattern: str) -> str:
+    digest = hashlib.sha256()
+    for wheel in sorted(folder.glob(pattern)):
+        digest.update(str(wheel.relative_to(folder)).encode())
+        with wheel.open("rb") as file:
+            while file.peek(1):
+                digest.update(file.read(1 << 20))
+    return digest.hexdigest()
+
+
 class Download:
-    def __init__(self, out: Path, store: Path, scratch: Path, offline: bool) -> None:
-        self.out, self.scratch, self.offline = out, scratch, offline
+    def __init__(self, out: Path, store: Path, scratch: Path, offline: bool, pytorch: str) -> None:
+        self.out, self.store, self.scratch, self.offline = out, store, scratch, offline
         self.chosen, self.saved = store / "chosen", store / "saved"
+        self.pytorch = {**json.loads(pytorch), "saved": str(self.saved)}
         self.is_complete = True
         """Whether all that the later step installs is here."""
         shutil.rmtree(self.chosen, ignore_errors=True)
         self.chosen.mkdir()
         self.saved.mkdir(exist_ok=True)
+        self.rules = self._write_rules(scratch, with_index=not offline)
+
+    def _write_rules(self, folder: Path, with_index: bool) -> Path:
+        rules = self.pytorch if with_index else {**self.pytorch, "url": ""}
+        (folder / "pytorch.json").write_text(json.dumps(rules))
+        return folder / "pytorch.json"
 
     def give_up(self, problem: str) -> None:
         (self.out / "unreachable.txt").write_text(problem, encoding="utf-8")
@@ -65,7 +99,8 @@ class Download:
 
     def pip(self, verb: str, *arguments: "str | Path", python: str = sys.executable) -> None:
         where = ["--no-index", f"--find-links={self.saved}"] if self.offline else []
-        command = [python, _HERE / "watched_pip.py", self.out, verb, *where, *arguments]
+        watched = _HERE / "watched_pip.py", self.out, self.rules
+        command = [python, "-B", *watched, verb, *where, *arguments]
         status = subprocess.call([str(word) for word in command])
         if status and self.offline:
             self.give_up(
@@ -75,7 +110,7 @@ class Download:
             sys.exit(status)
 
     def for_environment(self, requirements: "list[str]", own: "list[Path]") -> None:
-        """Write `install.txt`, with all that an environment lacks for these and for `own`."""
+        """Write `install.txt`, with all that an environment lacks for these, beside `own`."""
         folder, wanted = self.chosen / "environment", [*requirements, *map(str, own)]
         sees_system = not all(place.startswith(sys.prefix) for place in site.getsitepackages())
         if wanted and sees_system:
@@ -83,12 +118,16 @@ class Download:
             wanted = lacking and ["--no-deps", *index_options(requirements)[0], *lacking]
         if wanted:
             self.pip("wheel", "--wheel-dir", folder, *wanted)
+        targets = self.pytorch["targets"]
+        kernels = [each for wheel in folder.glob("*.whl") for each in kernels_for(wheel, targets)]
+        if kernels:
+            wanted = [word for word in wanted if word != "--no-deps"]
+            self.pip("wheel", "--wheel-dir", folder, *wanted, *kernels)
         for copy in (folder / wheel.name for wheel in own):
             if copy.exists():
                 copy.unlink()
-        wheels = [*sorted(folder.glob("*.whl")), *own]
+        wheels = sorted(folder.glob("*.whl"))
         (self.chosen / "install.txt").write_text("".join(f"{path.as_uri()}\n" for path in wheels))
-        (self.chosen / "own.json").write_text(json.dumps([*map(str, own)]))
 
     def dependencies(self, own: "list[Path]", arguments: "list[str]") -> "list[str]":
         """Download what `own` depend on with pip's `arguments`, and return the files."""
@@ -112,7 +151,7 @@ class Download:
     def for_build(self, arguments: "list[str]") -> None:
         """Write `build.txt`, which gives pip's isolated builds their packages in the index's place.
 
-        It is empty if pip must fetch the very thing that it builds, or may not take wheels.
+        It names the indexes if pip must fetch the very thing that it builds, or may take no wheels.
         """
         index, others = index_options(arguments)
         parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
@@ -136,11 +175,29 @@ class Download:
                 self.give_up("this pip build needs an index as it runs. Leave out --offline.")
         elif not options.no_build_isolation:
             for number, project in enumerate(projects):
-                self._for_project(project, index, settings, self.scratch / str(number))
+                self._for_project(project, index, settings, self.store / f"backend-{number}")
         alone = self.is_complete or self.offline
-        (self.chosen / "build.txt").write_text("--no-index\n--find-links build\n" if alone else "")
+        where = ["--no-index", "--find-links", "build"] if alone else index
+        (self.chosen / "build.txt").write_text(" ".join(map(shlex.quote, where)))
+        self._write_rules(self.chosen, with_index=not alone)
 
-    def _for_project(self, project: Path, index: "list[str]", settings: object, tmp: Path) -> None:
+    def _backend(self, declared: "list[str]", index: "list[str]", kept: Path) -> Path:
+        """Return a folder in `kept` with a build system's packages. It lasts while they do."""
+        folder = self.chosen / "build"
+        if declared:
+            self.pip("wheel", "--wheel-dir", folder, *index, *declared)
+        made_of = f"{declared}{digest_of(folder, '*.whl')}"
+        packages, fresh = kept / hashlib.sha256(made_of.encode()).hexdigest(), kept / "fresh"
+        if not packages.exists():
+            shutil.rmtree(kept, ignore_errors=True)
+            fresh.mkdir(parents=True)
+            if declared:
+                only_those = "--no-index", f"--find-links={folder}", "--quiet"
+                self.pip("install", *only_those, "--target", fresh, *declared)
+            fresh.rename(packages)
+        return packages
+
+    def _for_project(self, project: Path, index: "list[str]", settings: object, kept: Path) -> None:
         """If the project is broken, leave it to the build to say how."""
         try:
             system = build_system(project)
@@ -148,12 +205,8 @@ class Download:
         except (ImportError, KeyError, TypeError, ValueError):
             self.is_complete = False
             return
-        folder, packages, file = self.chosen / "build", tmp / "packages", tmp / "question.json"
-        packages.mkdir(parents=True)
-        if declared:
-            self.pip("wheel", "--wheel-dir", folder, *index, *declared)
-            only_those = "--no-index", f"--find-links={folder}", "--no-compile", "--quiet"
-            self.pip("install", *only_those, "--target", packages, *declared)
+        folder, file = self.chosen / "build", self.scratch / "question.json"
+        packages = self._backend(declared, index, kept)
         backend, path = system.get("build-backend"), system.get("backend-path", [])
         question = {"backend": backend or _DEFAULT_BACKEND, "path": path, "settings": settings}
         file.write_text(json.dumps(question))
@@ -168,29 +221,27 @@ class Download:
             self.pip("wheel", "--wheel-dir", folder, *index, *json.loads(file.read_text()))
 
     def finish(self) -> None:
-        wheels, digest = sorted(self.chosen.glob("*/*.whl")), hashlib.sha256()
-        for wheel in wheels:
-            digest.update(str(wheel.relative_to(self.chosen)).encode())
-            with wheel.open("rb") as file:
-                while file.peek(1):
-                    digest.update(file.read(1 << 20))
+        wheels = sorted(self.chosen.glob("*/*.whl"))
         if not self.offline:
             shutil.rmtree(self.saved)
             self.saved.mkdir()
             for name, wheel in {wheel.name: wheel for wheel in wheels}.items():
                 os.link(wheel, self.saved / name)
         # A build that fetches for itself may get something new each time.
-        text = digest.hexdigest() if self.is_complete else uuid.uuid4().hex
+        text = digest_of(self.chosen, "*/*.whl") if self.is_complete else uuid.uuid4().hex
         (self.out / "digest.txt").write_text(text)
 
 
-def main(out: str, store: str, network: str, purpose: str, *words: str) -> None:
+def main(out: str, store: str, network: str, pytorch: str, purpose: str, *words: str) -> None:
     requirements, rest = [*words[: words.index("--")]], [*words[words.index("--") + 1 :]]
+    index, others = index_options(requirements)
+    if network == "offline":
+        index, requirements = [], others
     with tempfile.TemporaryDirectory(prefix="scratch-", dir=store) as scratch:
-        download = Download(Path(out), Path(store), Path(scratch), network == "offline")
-        if purpose == "build":
+        download = Download(Path(out), Path(store), Path(scratch), network == "offline", pytorch)
+        if purpose != "install":
             download.for_environment(requirements, [])
-            download.for_build(rest)
+            download.for_build([*index, *rest])
         else:
             wheels = sorted(Path(rest[0]).glob("*.whl"))
             if not wheels:

@@ -1,10 +1,9 @@
 """Usage: install_hook.py WHEELS SOURCE. Adds our import hook to the environment that runs this.
 
-The JSON file WHEELS lists the wheels that are installed there, which were built from SOURCE.
+The folder WHEELS has the wheels that are installed there, which were built from SOURCE.
 """
 
 import filecmp
-import json
 import os
 import re
 import runpy
@@ -41,8 +40,8 @@ def root_of(top: str, modules: "list[Path]", source: Path) -> str:
     return os.path.relpath(max(folders, key=likeness), SITE) if folders else ""
 
 
-def main(listing: Path, source: Path) -> None:
-    wheels = [Path(path) for path in json.loads(listing.read_text())]
+def main(folder: Path, source: Path) -> None:
+    wheels = sorted(folder.glob("*.whl"))
     modules = [module for wheel in wheels for module in modules_of(wheel)]
     # What the wheels have left out by mistake must not come from the source either.
     tops = {module.parts[0] for module in modules} or {w.name.partition("-")[0] for w in wheels}

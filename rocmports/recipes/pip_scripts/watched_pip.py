@@ -1,10 +1,14 @@
-"""Usage: watched_pip.py OUT ARGUMENTS. Runs pip, and notes whether a server let it down.
+"""Usage: watched_pip.py OUT RULES ARGUMENTS. Runs pip, and notes whether a server let it down.
 
 pip says the same of an index that is down as of a package that does not exist. So this watches its
 requests. If pip fails and one of them went wrong, OUT/unreachable.txt says which.
+
+pip sees only the PyTorch that the file RULES allows. If it fails for want of one, OUT/lack.txt
+names the requirement.
 """
 
 import runpy
+import subprocess
 import sys
 from importlib import import_module
 from pathlib import Path
@@ -14,7 +18,22 @@ from urllib.parse import urlsplit
 _NO_SUCH_PACKAGE = (403, 404, 410)  # An index on S3 answers 403 for a name that it lacks.
 
 
-def main(out: Path) -> None:
+def _watch_children(out: Path, rules: Path) -> None:
+    """pip starts another pip for the requirements of each build. Have it start this script."""
+    start: Any = subprocess.Popen.__init__
+
+    def started(process: Any, args: Any, *more: Any, **options: Any) -> None:
+        if isinstance(args, list) and args[2:3] == ["install"] and "pip" in Path(args[1]).name:
+            args = [sys.executable, "-B", __file__, str(out), str(rules), *args[2:]]
+        start(process, args, *more, **options)
+
+    subprocess.Popen.__init__ = started  # type: ignore[method-assign, assignment]
+
+
+def main(out: Path, rules: Path) -> None:
+    builds = import_module("rocm_builds").RocmBuilds(rules)
+    builds.install()
+    _watch_children(out, rules)
     requests = import_module("pip._vendor.requests")
     send, problems, responses = requests.Session.send, [], []
 
@@ -38,12 +57,15 @@ def main(out: Path) -> None:
         if ending.code and problems:
             url, problem = problems[0]
             host = urlsplit(url).netloc.rpartition("@")[2]
-            advice = "Check the network, the proxy and pip's index-url."
+            advice = "Check the network, the proxy, --mirror and pip's index-url."
             (out / "unreachable.txt").write_text(f"{host} {problem}. {advice}", encoding="utf-8")
+        if ending.code and builds.lack:
+            python = ".".join(map(str, sys.version_info[:2]))
+            (out / "lack.txt").write_text(f"{builds.lack} for Python {python}", encoding="utf-8")
         raise
 
 
 if __name__ == "__main__":
-    folder = Path(sys.argv.pop(1))
-    sys.argv[1:1] = ["--no-input", "--disable-pip-version-check"]
-    main(folder)
+    paths = map(Path, sys.argv[1:3])
+    sys.argv[1:3] = ["--no-input", "--disable-pip-version-check"]
+    main(*paths)

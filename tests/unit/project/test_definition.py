@@ -39,6 +39,8 @@ def load(text):
         ("build: {run: [[make all]]}", "'make all' is no program. Give each word by itself"),
         ("suites: {a: {run: ['']}}", "'' is no program"),
         ("build: {cmake: {-DMODEL: hip}}", "'-DMODEL' is a flag. Write -DNAME=VALUE as NAME:"),
+        ("build: {pip: [.], requires: [--no-deps]}", "'--no-deps' is none of -r, -c"),
+        ("build: {pip: [.], indexes: [example.org]}", "is not an index's address"),
         ("patches: [.]", ". is a folder"),
         ("build: {run: [[make]], python: [3.12]}", "python goes with pip, not run"),
         ("build: {cmake: {A: '{build}'}}", "build.cmake.A: {build} is not known before"),
