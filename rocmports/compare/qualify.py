@@ -3,6 +3,7 @@
 from rocmports.compare.snapshot import Snapshot, on_one_target, snapshot
 from rocmports.errors import BadInput
 from rocmports.results import diff, outcomes, record
+from rocmports.results.change import Change
 from rocmports.run import baseline, publication
 from rocmports.run.flags import THRESHOLD
 from rocmports.run.run_folder import Run
@@ -50,7 +51,7 @@ def _compare(run: Run, selection: Selection) -> diff.Comparison:
     raise BadInput(f"no suite of {run.folder} ran on two releases. Loosen --select or --skip.")
 
 
-def _regressions(run: Run, changes: diff.Comparison) -> list[diff.Change]:
+def _regressions(run: Run, changes: diff.Comparison) -> list[Change]:
     failed = {cell.id for cell in run.record.cells if cell.outcome == "failed"}
     return [change for change in changes.changes["regressed"] if change.cell in failed]
 

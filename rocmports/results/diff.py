@@ -11,6 +11,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from rocmports.results import breaks
+from rocmports.results.change import Change, Pair
 from rocmports.results.division import Listed
 from rocmports.results.model import (
     IN_FIRST_SHARD,
@@ -52,26 +53,6 @@ _WITHOUT_A_CARD = {
     "emulated": "ran it on an emulated GPU",
 }
 """How a note describes each kind of GPU that is not hardware. The keys are also policies."""
-_Pair = tuple[CellResult | None, CellResult | None]
-"""An old cell and its new one."""
-
-
-@dataclass(slots=True)
-class Change:
-    cell: str
-    """The new cell, or the old one if it has no counterpart. Empty for another tool's JUnit."""
-    old_cell: str
-    test: str
-    """The test or metric. Empty when the change is to the cell as a whole."""
-    old: str
-    new: str
-    message: str = ""
-    command: Sequence[str] = ()
-    """The command that reproduces it."""
-    build: str = ""
-    """The name of a build that broke or was mended, if that is the change."""
-    cells: Sequence[str] = ()
-    """All the cells that need that build. `cell` is the first."""
 
 
 @dataclass
@@ -154,10 +135,10 @@ def compare(
     comparison.old_metrics = {cell.id: [*measured(cell).values()] for cell in old.cells}
     before, after = grouped(old.every_cell), grouped(new.every_cell)
     policies_apart = _policies_apart(old, new)
-    compared: list[_Pair] = []
+    compared: list[Pair] = []
     for name in {**after, **before}:
         olds, news = before.get(name, []), after.get(name, [])
-        pairs: list[_Pair]
+        pairs: list[Pair]
         pairs = [(_counterpart(cell, olds), cell) for cell in news] or [(olds[-1], None)]
         for pair in pairs:
             _compare_cells(comparison, *pair, threshold, policies_apart)
@@ -168,7 +149,7 @@ def compare(
             for cell in olds
             if cell.id not in used
         ]
-    _join_builds(comparison, compared)
+    breaks.join(comparison.changes, compared)
     if was_sanitized(*old.cells) != was_sanitized(*new.cells):
         comparison.notes.append("Only one run had --sanitize, whose findings fail tests.")
     was, now = ({gfx for _, gfx, _ in side} for side in (before, after))
@@ -191,53 +172,14 @@ def across(record: Record, threshold: float = THRESHOLD) -> Comparison | None:
     cells = sorted((cell for group in groups for cell in group), key=age)
     first, *later = dict.fromkeys(split_id(cell.id)[1] for cell in cells)
     comparison = Comparison(f"ROCm {first}", f"ROCm {', then '.join(later)}")
-    compared: list[_Pair] = []
+    compared: list[Pair] = []
     for old, *news in groups:
         for new in news:
             _compare_cells(comparison, old, new, threshold, policies_apart=set())
             compared.append((old, new))
             old = new if _has_result(new) or not _has_result(old) else old
-    _join_builds(comparison, compared)
+    breaks.join(comparison.changes, compared)
     return comparison
-
-
-def _join_builds(comparison: Comparison, pairs: Sequence[_Pair]) -> None:
-    """Make one change of a build that broke or was mended, whatever needs it."""
-    changes = comparison.changes
-    broken = {new.id: breaks.build_of(new) for _, new in pairs if new}
-    mended = {
-        new.id: breaks.build_of(old)
-        for old, new in pairs
-        if old and new and not broken[new.id] and new.outcome != "infra"
-    }
-    for kind, builds in (("regressed", broken), ("fixed", mended)):
-        firsts: dict[str, Change] = {}
-        for change in changes[kind]:
-            if not change.test and (build := builds.get(change.cell)):
-                firsts.setdefault(build, change)
-        for build, first in firsts.items():
-            first.build = build
-            first.cells = list(
-                dict.fromkeys([first.cell, *(c for c in builds if builds[c] == build)])
-            )
-            first.old, first.new = (
-                ("passed", "failed") if kind == "regressed" else ("failed", "passed")
-            )
-        for found in changes.values():
-            found[:] = [
-                change
-                for change in found
-                if change.build or builds.get(change.cell) not in firsts or _is_news(change, kind)
-            ]
-
-
-def _is_news(change: Change, kind_of_build: str) -> bool:
-    """Tell whether a change says more than that a build broke or was mended."""
-    if not change.test:
-        return False
-    if kind_of_build == "regressed":
-        return change.new in RAN
-    return change.old in RAN or change.new in RAN - {"passed"}
 
 
 def _has_result(cell: CellResult) -> bool:

@@ -40,7 +40,7 @@ class Explanation:
         said, newline, remedy = reason.partition("\n")
         if isinstance(error, Exited):
             return headline, f"{excerpt}\n{reason}"
-        if any(said in line for line in found.lines):  # Its reader has quoted a part.
+        if any(said.strip() in line for line in found.lines):  # Its reader has quoted a part.
             return headline + newline + remedy, excerpt
         return f"{headline} ({said}){newline}{remedy}", excerpt
 

@@ -313,7 +313,8 @@ def test_a_missing_target_or_a_broken_gpu_file_stops_before_the_build(pywrap):
     assert "analyse cc" in reason and "no such target" in reason
     assert not list(pywrap.record()["folder"].glob("logs/*compile-one*"))
     write(pywrap.cwd / "tensorflow/core/kernels/fill_functor.cu.cc", "#error No GPU code.")
-    assert "compile one GPU file" in attempt(CALM)
+    reason = attempt(CALM)
+    assert f"compile one GPU file: {pywrap.cwd}/" in reason and reason.endswith("No GPU code.")
     git(pywrap.cwd, "checkout", ".")
 
 

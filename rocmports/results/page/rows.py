@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from rocmports import text
 from rocmports.results import diff
-from rocmports.results.diff import Change
+from rocmports.results.change import Change
 from rocmports.results.page.sections import Card
 
 TEST, METRIC, SUITE = range(3)
