@@ -83,6 +83,7 @@ def _command(example: str) -> Shape:
 def _requirement(text: str) -> str:
     """Return a line of a requirements file, in which a path starts from the source."""
     line = re.sub(r"(^|[ =])\{source\}(?=/|\[|$)", r"\1.", text)
+    line = re.sub(r"^(-e|--editable)[= ]+", "", line)  # Everything is installed from wheels.
     if line.startswith("-") and not re.fullmatch(_PIP_OPTION, line):
         raise BadInput(
             f"{text!r} is none of -r, -c, -f, --index-url, --extra-index-url and --pre. "

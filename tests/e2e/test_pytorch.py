@@ -69,9 +69,13 @@ def test_whoever_asks_for_pytorch_gets_the_build_for_the_release(cli, server):
     for version in ("99+cu128", "99+rocm7.2.1", "99+rocm6.4"):
         offer(server, "torch", version, page="/own/simple/torch/", alone=False)
     offer_source(server, "compiled")
-    build = "import torch; assert 'rocm' in torch.__version__; requires = ['middle', 'compiled']"
+    build = """
+        import torch
+        assert "rocm" in torch.__version__
+        requires = ["middle", "compiled; extra == 'test'"]
+    """
     project(cli.cwd, build, build_requires=["torch>=2"])
-    (cli.cwd / "my requirements.txt").write_bytes(b"\xef\xbb\xbftorchaudio\r\n")
+    (cli.cwd / "my requirements.txt").write_bytes(b"\xef\xbb\xbftorchaudio\r\n-e .[test]\r\n")
     keys = "requires: [-r my requirements.txt], indexes: [https://example.org/simple]"
     write(cli.cwd / "rocm-ports.yaml", PORT % keys)
 

@@ -37,6 +37,9 @@ BUILD = """
     links = "-L.", "-lhalf", "-lc10", f"-Wl,-rpath,{os.getcwd()}"
     subprocess.check_call(["hipcc", "-shared", "-fPIC", "kernel.hip", *links, "-o", "libapp.so"])
     files["app/__init__.py"] = open("app.py").read()
+    alone = "--genco", "--no-gpu-bundle-output", "kernel.hip", "-o", "kernel.hsaco"
+    subprocess.check_call(["hipcc", *alone])
+    files["app/kernel.hsaco"] = open("kernel.hsaco", "rb").read()
     files["app/libapp.so"] = open("libapp.so", "rb").read()
 """
 MODULE = """

@@ -15,6 +15,7 @@ BACKEND = '''
         exec(open("build.py").read(), made)
         name, tag = f"app-{made['version']}", made["tag"]
         metadata = f"Metadata-Version: 2.1\\nName: app\\nVersion: {made['version']}\\n"
+        metadata += "Provides-Extra: test\\n"
         metadata += "".join(f"Requires-Dist: {each}\\n" for each in made["requires"])
         info = {
             "METADATA": metadata,

@@ -111,6 +111,9 @@ class Download:
 
     def for_environment(self, requirements: "list[str]", own: "list[Path]") -> None:
         """Write `install.txt`, with all that an environment lacks for these, beside `own`."""
+        project = import_module("the_project")
+        os.environ[project.VARIABLE] = " ".join(wheel.name.partition("-")[0] for wheel in own)
+        requirements = [each for word in requirements for each in project.replaced(word)]
         folder, wanted = self.chosen / "environment", [*requirements, *map(str, own)]
         sees_system = not all(place.startswith(sys.prefix) for place in site.getsitepackages())
         if wanted and sees_system:

@@ -16,7 +16,7 @@ import tempfile
 import zipfile
 from importlib import import_module
 from pathlib import Path
-from typing import Any, Iterator
+from typing import Any, BinaryIO, Iterator
 
 _policies: Any = import_module("auditwheel.policy")
 _tools: Any = import_module("auditwheel.wheeltools")
@@ -26,6 +26,16 @@ _GLIBC = (os.confstr("CS_GNU_LIBC_VERSION") or "").split()[1].split(".")[:2]
 _THIS_SYSTEM = "manylinux_" + "_".join(_GLIBC)
 _VERSIONED = ("libm.so.6", "libstdc++.so.6", "libgcc_s.so.1", "libatomic.so.1", "libz.so.1")
 _GPU_CODE = (".hip_fatbin", ".rocm_kpack_ref")
+
+
+def _kind(file: BinaryIO) -> bytes:
+    """Return the bytes that mark an ELF file, with its word size and its processor."""
+    header = file.read(20)
+    return header[:5] + header[18:]
+
+
+with Path(sys.executable).open("rb") as _python:
+    _PROGRAM = _kind(_python)
 
 
 def _versions_here() -> "Iterator[str]":
@@ -64,9 +74,8 @@ def gpu_code(folder: Path) -> "list[list[object]]":
     found: list[list[object]] = []
     for path in filter(Path.is_file, folder.rglob("*")):
         with path.open("rb") as file:
-            elf = _ELFFile(file) if file.read(4) == b"\x7fELF" else None
-            if elf and elf["e_machine"] != "EM_AMDGPU":
-                parts = filter(None, map(elf.get_section_by_name, _GPU_CODE))
+            if _kind(file) == _PROGRAM:
+                parts = filter(None, map(_ELFFile(file).get_section_by_name, _GPU_CODE))
                 found.append([(p["sh_addr"], hashlib.sha256(p.data()).digest()) for p in parts])
     return found
 

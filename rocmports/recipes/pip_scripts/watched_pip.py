@@ -33,6 +33,7 @@ def _watch_children(out: Path, rules: Path) -> None:
 def main(out: Path, rules: Path) -> None:
     builds = import_module("rocm_builds").RocmBuilds(rules)
     builds.install()
+    import_module("the_project").replace_in_files()
     _watch_children(out, rules)
     requests = import_module("pip._vendor.requests")
     send, problems, responses = requests.Session.send, [], []
