@@ -1,11 +1,14 @@
 """Python scripts and tests as what `rehearse` and `emulate` run, under Debian's real ROCm."""
 
+import os
+
 import pytest
 
 from rocmports.system import files
 from tests.helpers.tiny_wheel import linking, tiny_wheel
+from tests.helpers.wheels import offer, only_from
 from tests.helpers.yaml_ports import cases
-from tests.support import write
+from tests.support import BIN, write
 
 ROCM = "--rocm=7.2-debian"
 LACK = "ROCm 7.2-debian has no libhiptensor.so.0 and no libmigraphx.so.2 and no libroctracer64.so.4"
@@ -104,11 +107,22 @@ def test_one_message_names_all_that_the_release_lacks(warm_cli, with_tiny, words
     assert cell["outcome"] == "unsupported" and cell["reason"].startswith(f"{LACK} (for tiny).")
 
 
+@pytest.mark.extended
 def test_a_program_gets_the_libraries_that_it_links(warm_cli):
     libraries = {"libroctx64.so.4": ["roctxMarkA"], "librocm-core.so.1": []}
     source = 'int puts(); int main() { roctxMarkA("x"); puts("it started"); }'
     program = linking(warm_cli.cwd / "bin/app", source, libraries, "-std=gnu17")
     assert "| it started" in warm_cli("emulate", program, ROCM, status=1).stdout
+
+
+@pytest.mark.extended
+def test_on_the_host_torch_is_the_releases_build_over_the_hosts_packages(toy, server):
+    offer(server, "torch", 99)
+    offer(server, "torch", "2.9.1+rocm7.2.4", page="/radeon/rocm/manylinux/rocm-rel-7.2.4/")
+    toy.env |= only_from(server) | {"PATH": f"{BIN}:{os.environ['PATH']}"}
+    write(toy.cwd / "script.py", "import invoke, torch; print('torch is', torch.__version__)")
+    flags = "--with=torch", f"--mirror=repo.radeon.com={server.url}/radeon"
+    assert "| torch is 2.9.1+rocm7.2.4" in toy("rehearse", "script.py", *flags, status=1).stdout
 
 
 @pytest.mark.extended
