@@ -1,5 +1,6 @@
 """Drafts the port of a Python package, with the options of any CMake project inside it."""
 
+import glob
 import re
 import shlex
 import sys
@@ -139,7 +140,10 @@ def _included(folder: Path, settings: Settings) -> list[str]:
     """Return the packages whose headers the sources for HIP include."""
     using = [path for path in sources.below(folder) if sources.mention(sources.USES_HIP, [path])]
     release = release_of(settings)
-    found = packages.for_files(sources.outside_headers(using), release)
+    headers = (name for name in sources.outside_headers(using) if packages.for_file(name, release))
+    # Its include folders are not known, so it may hold a header anywhere.
+    absent = (name for name in headers if not any(folder.rglob(glob.escape(name))))
+    found = packages.for_files(absent, release)
     lacked = {library.name for library in packages.lacked_by(release, found)}
     return [name for name in found if name not in lacked]
 

@@ -74,10 +74,13 @@ def test_hip_replaces_cuda_and_each_way_to_name_the_gpu_gets_ours(port_for):
           if(NOT APP_AMD_ARCH)
             message(FATAL_ERROR "You must specify APP_AMD_ARCH if USE_HIP=ON")
           endif()
+          if(NOT DEFINED APP_ROCM_PATH)
+            message(FATAL_ERROR "Set APP_ROCM_PATH")
+          endif()
         endif()
     """
     options = port_for({"CMakeLists.txt": top})["build"]["cmake"]
-    targets = {"APP_HIP_ARCHS": "{targets}", "APP_AMD_ARCH": "{gfx}"}
+    targets = {"APP_HIP_ARCHS": "{targets}", "APP_AMD_ARCH": "{gfx}", "APP_ROCM_PATH": "{rocm}"}
     assert options == {"USE_HIP": True, "USE_CUDA": False, **targets}
 
 
@@ -97,7 +100,7 @@ def test_a_switch_for_each_gpu_but_the_usual_one(cli, port_for):
 
 def test_only_needed_packages_are_named(cli, port_for):
     top = """
-        project(app C)
+        project(rocSPARSE C)
         find_package(rocfft QUIET)
         find_package(rocprim QUIET)
         if(NOT rocprim_FOUND)
@@ -110,6 +113,7 @@ def test_only_needed_packages_are_named(cli, port_for):
         #ifndef APP_H
         #define APP_H
         #include <hipcub/hipcub.hpp>
+        #include <rocsparse/generated.h>
         #ifdef WITH_RCCL
         #include <rccl/rccl.h>
         #endif
@@ -173,9 +177,9 @@ def test_a_python_package_gets_the_options_of_its_cmake_project(cli, port_for):
         name = "Small_Ops"
         optional-dependencies = {test = ["pytest>=8", "einops"]}
     """
-    kernel = "#include <hip/hip_runtime.h>\n#include <hipcub/hipcub.hpp>"
+    kernel = "#include <hip/hip_runtime.h>\n#include <hipcub/hipcub.hpp>\n#include <ck/ck.hpp>"
     files = {"CMakeLists.txt": top, "pyproject.toml": described, "ops.hip": kernel}
-    port = port_for({**files, "tests/test_ops.py": ""})
+    port = port_for({**files, "tests/test_ops.py": "", "third_party/include/ck/ck.hpp": ""})
     assert (port["id"], port["packages"]) == ("small-ops", ["hipcub"])
     assert port["env"] == {"CMAKE_ARGS": "-DBACKEND=hip"}
     assert port["build"]["requires"] == ["einops"] and "Torch" in cli.said

@@ -41,6 +41,8 @@ def _options(attempt: Attempt) -> Iterator[tuple[str, str]]:
     for name in [*switches.with_fixed_targets(trace), questions.unset_option(attempt)]:
         if switches.names_targets(name):
             yield name, switches.targets_for(name)
+        elif re.fullmatch(r"(\w+_)?(ROCM|HIP)_(PATH|ROOT|ROOT_DIR|HOME|PREFIX)", name):
+            yield name, "{rocm}"
     if model and _may_want_hipcc(attempt):
         as_cxx = any(t.has_hip_flags and "HIP" not in t.languages for t in model.targets.values())
         if as_cxx or ("HIP" not in trace.languages and programs.has_kernels(model)):
@@ -93,7 +95,9 @@ def _packages(attempt: Attempt) -> Iterator[str]:
     for target in attempt.model.targets.values() if attempt.model else ():
         headers = sources.outside_headers(target.sources, target.include_folders)
         linked = re.findall(r"(?<!\S)-l(\w+)", target.flags)
-        yield from packages.for_files([*headers, *linked], release)
+        # One of ROCm's own libraries generates some of its headers.
+        own = {name.lower() for name in trace.projects}
+        yield from (p for p in packages.for_files([*headers, *linked], release) if p not in own)
 
 
 def _required_beside(package: str, attempt: Attempt) -> list[str]:
