@@ -41,7 +41,7 @@ values:
 # By task, with PORT for any port's id. `shown` adds to the common flags.
 tasks:
   init:
-    examples: ["", src --set MODEL=hip, --ci github --rocm 7.2]
+    examples: ["", src --set MODEL=hip --ci github]
   schema:
     examples: ["> rocm-ports.schema.json"]
   run:
