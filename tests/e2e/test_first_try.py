@@ -5,11 +5,13 @@ The user runs `init`, gives at most one answer as its message shows, and runs wh
 
 import shlex
 import shutil
+import zipfile
 from dataclasses import dataclass, field
 
 import pytest
 import yaml
 
+from tests.helpers.wheels import offer
 from tests.support import WORKSPACES, commit, git, outcomes
 
 GOOD = {"passed", "emulated", "rehearsed"}
@@ -24,7 +26,7 @@ class Try:
     asks: str = ""
     """The answer that init suggests, if it has to ask."""
     options: dict = field(default_factory=dict)
-    """All the CMake options of the port, except a compiler."""
+    """All the CMake options of the port, except those that name a place in ROCm."""
     packages: frozenset = frozenset()
     gpu_test: str = ""
     """A test that must use the emulated GPU. With none, the program is too slow for that."""
@@ -76,7 +78,7 @@ def first_try(cli, project, start=".", asks=""):
         assert answered == ["init", "--set", asks] and not git(top, "status", "--porcelain")
         done = cli(*answered)
     cli.said = " ".join(done.stdout.split())
-    assert "template" not in cli.said
+    assert "template" not in cli.said, done.stdout
     [port] = yaml.safe_load((cli.cwd / "rocm-ports.yaml").read_text())["ports"]
     assert (cli.cwd / port["source"]).resolve() == top
     cells = cli.cells(*last_command(done.stdout))
@@ -107,13 +109,27 @@ def assert_waits_for_a_gpu(cells):
 def test_a_cmake_project(warm_cli, name):
     wanted = TRIES[name]
     port, cells = first_try(warm_cli, wanted.project, wanted.start, wanted.asks)
-    assert port["build"]["cmake"].pop("CMAKE_CXX_COMPILER", HIPCC) == HIPCC
-    assert port["build"]["cmake"] == wanted.options
+    options = port["build"]["cmake"].items()
+    assert {name: value for name, value in options if "{rocm}" not in str(value)} == wanted.options
     assert set(port["packages"]) == wanted.packages
     if wanted.gpu_test:
         assert_emulated(cells, wanted.gpu_test)
     else:
         assert_waits_for_a_gpu(cells)
+
+
+@pytest.mark.extended
+def test_a_python_package_whose_default_is_the_cpu(warm_cli, server):
+    offer(server, "torch", "2.11.0+rocm7.2", page="/whl/rocm7.2/torch/")
+    warm_cli.env["ROCMPORTS_MIRROR"] = f"download.pytorch.org={server.url}"
+    port, cells = first_try(warm_cli, "bitsandbytes")
+    assert port["env"] == {"CMAKE_ARGS": "-DCOMPUTE_BACKEND=hip"}
+    assert set(port["packages"]) == {"hiprand", "hipsparse", "hipblaslt"}
+    assert_emulated(cells, "tests/test_functional.py::test_quantize")
+    [wheel] = warm_cli.cwd.glob("dist/*.whl")
+    with zipfile.ZipFile(wheel) as archive:
+        assert "bitsandbytes/libbitsandbytes_rocm72.so" in archive.namelist()
+    assert "manylinux" in wheel.name
 
 
 @pytest.mark.extended

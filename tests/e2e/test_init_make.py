@@ -55,6 +55,14 @@ def test_a_program_that_needs_input_gets_no_suite(warm_cli):
 
 
 @pytest.mark.extended
+def test_a_program_that_prints_its_failure_and_exits_well_is_red(warm_cli):
+    write(warm_cli.cwd / "app.hip", PROGRAM.replace("if (count < 2) return 1", 'puts("FAIL")'))
+    write(warm_cli.cwd / "Makefile", BUILD)
+    port_after_init(warm_cli)
+    assert outcomes(warm_cli.cells("work.test", status=1))["program"] == "failed"
+
+
+@pytest.mark.extended
 def test_mpi_is_installed_for_a_program_that_cannot_do_without(warm_cli):
     write(warm_cli.cwd / "app.cpp", "#include <mpi.h>" + PROGRAM.replace("2)", "MPI_SUCCESS)"))
     write(warm_cli.cwd / "Makefile", "CXX = /absent/mpicxx\napp: app.cpp\n\t$(CXX) -xhip $< -o $@")

@@ -15,6 +15,7 @@ STAND_IN = r"""
 """
 RULE = "\nlib.so: a.cpp\n\t$(CXX) $(FLAGS) a.cpp -o $@\n"
 MACHINES = """
+CXX = /absent/CC
 ifeq ($(MACHINE),summit)
 CXX = nvcc
 else ifeq ($(MACHINE),frontier)
@@ -144,6 +145,12 @@ def test_what_builds_no_gpu_code_is_a_template(cli, init, makefile, reason):
     said = init(makefile)
     assert "template" in said and reason in said
     assert words_in(cli) == [] and "suites" not in port_in(cli)
+
+
+def test_hipcc_is_not_forced_on_sources_without_hip(cli, init):
+    write(cli.cwd / "a.cpp", "int a;")
+    assert "builds no GPU code" in init("CXX = /absent/mpicxx" + RULE)
+    assert words_in(cli) == []
 
 
 def test_with_no_engine_it_is_a_template(cli, init, tmp_path):

@@ -10,6 +10,7 @@ from itertools import islice
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
+from rocmports.project.init import sources
 from rocmports.project.init.draft import Question, literal
 from rocmports.project.init.make.dry_run import TARGET_FLAG, Compilation, DryRun
 from rocmports.project.init.make.makefile import NAMES_HIP, NAMES_TARGETS, Makefile
@@ -115,7 +116,7 @@ class Mender:
         faults = self.faults
         if faults.stops or faults.lacks_hip or faults.unusable_compilers:
             yield from self._switches()
-        if faults.unusable_compilers:
+        if faults.unusable_compilers and not faults.lacks_hip:
             yield from self._compilers([c for c in self.run.compilations if not c.can_run])
         if faults.stops or faults.lacks_hip or faults.unusable_compilers:
             for name in filter(_NAMES_ROCM.fullmatch, self._makefile.consulted):
@@ -146,8 +147,14 @@ class Mender:
             raise Question(
                 f"The Makefile builds for HIP with several values of {name}.", name, values
             )
-        notes = ((n, f"{n} is set to hipcc, since the sources use HIP.") for n in ("CXX", "CC"))
-        return found or self._better(self.call.setting({n: HIPCC}, note) for n, note in notes)
+        return found or self._better(self._with_hipcc())
+
+    def _with_hipcc(self) -> Iterator[Call]:
+        if sources.mention(sources.USES_HIP, sources.below(self._trials.place.top)):
+            yield from self._compilers([c for c in self.run.compilations if not c.can_run])
+            for name in ("CXX", "CC"):
+                note = f"{name} is set to hipcc, since the sources use HIP."
+                yield self.call.setting({name: HIPCC}, note)
 
     def _values(self) -> dict[str, str]:
         """Return each variable's value as a word of a port."""

@@ -1,5 +1,6 @@
 """Finds the programs that make has built, and tries what could be the port's first suite."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,12 +16,20 @@ from rocmports.project.init.workloads import Workload
 from rocmports.recipes.builds import made_in
 
 _MOST_TRIED = 3
-_KEYS: dict[Ending, list[str]] = {"no kernel": [], "slow": ["gpu: true"]}
+_PRINTS_FAIL = re.compile(r'"(?:\\n)*FAIL')
+_NO_FAIL = r"expect: '(?s)\A(?!.*^FAIL)'"
+"""Many a program says so when its results are wrong, and still exits with status 0."""
+_KEYS: dict[Ending, list[str]] = {
+    "no kernel": [],
+    "slow": ["gpu: true"],
+    "not emulated": ["gpu: true"],
+}
 _EMULATED = ["gpu: true", "emulate: true"]
 _NOTES: dict[Ending, str] = {
     "no kernel": "`{}` launches no kernel, so it is no GPU suite.",
     "slow": f"`{{}}` did not end in {PATIENCE} s on an emulated GPU, so its suite waits for a real "
     "one. Give it a small problem, and add `emulate: true`.",
+    "not emulated": "`{}` could not be emulated here, so its suite waits for a real GPU.",
     "failed": "`{}` failed on an emulated GPU.",
 }
 
@@ -113,17 +122,18 @@ class Products:
 
     def _examples(self) -> Iterator[_Tried]:
         """Try the Makefile's own way to run its program, and then the programs alone."""
-        if "run" in self.run.rules:
-            yield self._rule("run")
         place = self.trials.place
+        files = list(sources.below(place.folder))
+        expect = [_NO_FAIL] if sources.mention(_PRINTS_FAIL, files) else []
+        if "run" in self.run.rules:
+            yield replace(self._rule("run"), keys=expect)
         cwd = "" if place.folder == place.top else literal(place.subfolder)
-        files = list(sources.below(place.folder)) if len(self.programs) == 1 else []
         for path in self.programs[:_MOST_TRIED]:
-            arguments = Workload(path.name, files).arguments
+            arguments = Workload(path.name, files).arguments if len(self.programs) == 1 else []
             command = [f"{{build}}/{literal(path.as_posix())}", *arguments]
             ending = self.trials.emulate(self.call, command, cwd)
             keys = [f"cwd: {scalar(cwd)}"] if cwd else []
-            yield _Tried(" ".join([path.name, *arguments]), command, ending, keys)
+            yield _Tried(" ".join([path.name, *arguments]), command, ending, [*keys, *expect])
 
 
 def _uses_the_gpu(facts: Elf) -> bool:

@@ -17,6 +17,7 @@ from rocmports.project.definition import BuildDefinition, PortDefinition, SuiteD
 from rocmports.project.init.draft import Place, literal
 from rocmports.project.init.make import dry_run
 from rocmports.project.init.make.dry_run import DryRun
+from rocmports.results.outcomes import NO_EVIDENCE
 from rocmports.run import unrecorded
 from rocmports.run.selection import Selection
 from rocmports.scheduler import cell_result
@@ -25,7 +26,7 @@ from rocmports.text import read_log, read_text
 
 PATIENCE = 30
 """The seconds that a command gets on the emulator."""
-Ending = Literal["passed", "no kernel", "slow", "failed", "unknown"]
+Ending = Literal["passed", "no kernel", "slow", "failed", "not emulated"]
 _ANSWERS = "rocm-ports-init"
 _DRY_RUN_LIMIT = 300
 
@@ -87,11 +88,10 @@ class Trials:
             found = cell_result.judge(cell, runner.results, runner.folder, lambda *each: each[-1])
             results = [runner.results[step.key] for step in cell.steps]
         if found.outcome != "failed":
-            return "passed" if found.outcome == "emulated" else "unknown"
+            return "passed" if found.outcome == "emulated" else "not emulated"
         if any(result.seconds >= PATIENCE for result in results):
             return "slow"
-        ended_well = any(case.name == "try" and case.outcome == "passed" for case in found.cases)
-        return "no kernel" if ended_well and not found.gpu_evidence else "failed"
+        return "no kernel" if found.reason == NO_EVIDENCE else "failed"
 
     def _port(
         self, commands: Sequence[Sequence[str]], packages: Sequence[str], limit: float = 6 * HOUR
