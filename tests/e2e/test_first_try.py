@@ -27,7 +27,7 @@ class Try:
     """The answer that init suggests, if it has to ask."""
     options: dict = field(default_factory=dict)
     """All the CMake options of the port, except those that name a place in ROCm."""
-    packages: frozenset = frozenset()
+    packages: set = field(default_factory=set)
     gpu_test: str = ""
     """A test that must use the emulated GPU. With none, the program is too slow for that."""
 
@@ -93,7 +93,7 @@ def assert_emulated(cells, test):
     assert set(outcomes(cells).values()) <= GOOD, outcomes(cells)
     assert set(outcomes(on_gpu).values()) == {"emulated"}
     cases = [case for cell in on_gpu.values() for case in cell["cases"] if case["name"] == test]
-    assert cases and all(case["outcome"] == "passed" for case in cases)
+    assert {(case["outcome"], case["used_gpu"]) for case in cases} == {("passed", "yes")}
 
 
 def assert_waits_for_a_gpu(cells):
@@ -125,7 +125,7 @@ def test_a_python_package_whose_default_is_the_cpu(warm_cli, server):
     port, cells = first_try(warm_cli, "bitsandbytes")
     assert port["env"] == {"CMAKE_ARGS": "-DCOMPUTE_BACKEND=hip"}
     assert set(port["packages"]) == {"hiprand", "hipsparse", "hipblaslt"}
-    assert_emulated(cells, "tests/test_functional.py::test_quantize")
+    assert_emulated(cells, "tests.test_functional.test_quantize")
     [wheel] = warm_cli.cwd.glob("dist/*.whl")
     with zipfile.ZipFile(wheel) as archive:
         assert "bitsandbytes/libbitsandbytes_rocm72.so" in archive.namelist()
