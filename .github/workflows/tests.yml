@@ -30,7 +30,7 @@ jobs:
       # It fetches Apptainer, and the oldest and newest Python for the unit tests.
       - uses: mamba-org/setup-micromamba@v2
         with: {init-shell: none, generate-run-shell: false}
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with: {persist-credentials: false}
       - name: Lint, test on three Pythons, and test with real engines
         run: .ci/run --all

@@ -1,5 +1,5 @@
 # Checks every GPU runner, so that a dead driver or a full disk shows before a pull request meets
-# it. Set the repository variable ROCM_PORTS as for matrix.yml.
+# it.
 name: Runner heartbeat
 
 on:
@@ -20,7 +20,7 @@ jobs:
       matrix:
         runner: [mi300x, strix-halo]
     env:
-      ROCM_PORTS: ${{ vars.ROCM_PORTS }}
+      ROCM_PORTS: git+URL@COMMIT # Fill in the version of rocm-ports that pip installs.
     steps:
       - name: Install rocm-ports
         run: |
@@ -30,7 +30,7 @@ jobs:
         working-directory: ${{ runner.temp }}
         run: rocm-ports doctor --gpu-policy required --json | tee doctor.json
       - if: ${{ always() }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v6
         with:
           name: doctor-${{ matrix.runner }}
           path: ${{ runner.temp }}/doctor.json

@@ -1,5 +1,4 @@
 # Runs a matrix: plan, build once, run the suites on their GPUs, merge. Other workflows call it.
-# Set the repository variable ROCM_PORTS to what pip should install, such as git+URL@COMMIT.
 # Runners are named in rocm-ports.yaml:   runner: [gfx942=mi300x, gfx1151=strix-halo, cpu=builder]
 # Results travel as tarballs, because artifacts may not have names with a colon in them.
 name: ROCm matrix
@@ -24,7 +23,7 @@ permissions:
   contents: read
 
 env:
-  ROCM_PORTS: ${{ vars.ROCM_PORTS }}
+  ROCM_PORTS: git+URL@COMMIT # Fill in the version of rocm-ports that pip installs.
   # One run may call this for both systems, so their artifacts are named apart.
   PREFIX: ${{ inputs.os == 'windows' && 'windows-' || '' }}
 
@@ -39,7 +38,7 @@ jobs:
       builds: ${{ steps.export.outputs.builds }}
       suites: ${{ steps.export.outputs.suites }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with: {submodules: recursive, persist-credentials: false}
       - name: Install rocm-ports
         run: |
@@ -51,7 +50,7 @@ jobs:
           SELECT: ${{ inputs.select }}
           SYSTEM: ${{ inputs.os }}
         run: rocm-ports matrix.export --stage "$STAGE" --select "$SELECT" --os "$SYSTEM" --gpu-policy required --github-output
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         with: {name: "${{ env.PREFIX }}plan", path: runs/matrix/plan.json, overwrite: true}
 
   build:
@@ -64,7 +63,7 @@ jobs:
       matrix:
         include: ${{ fromJSON(needs.plan.outputs.builds) }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with: {submodules: recursive, persist-credentials: false}
       - name: Install rocm-ports
         env:
@@ -73,14 +72,14 @@ jobs:
         run: |
           "$PYTHON" -m venv "$RUNNER_TEMP/tool" && "$BIN/pip" install -q "$ROCM_PORTS"
           echo "$BIN" >>"$GITHUB_PATH"
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v7
         with: {name: "${{ env.PREFIX }}plan", path: runs/matrix}
       - env:
           PARTS: ${{ matrix.parts }}
         run: rocm-ports matrix.run runs/matrix --part "$PARTS"
       # On Windows the job that builds also runs the suites.
       - if: ${{ !cancelled() && inputs.os != 'windows' }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v6
         with:
           name: ${{ matrix.name }}
           path: runs/matrix/builds
@@ -93,7 +92,7 @@ jobs:
           NAME: ${{ matrix.name }}
         run: tar -czf "runs/results-$NAME.tar.gz" -C runs/matrix parts
       - if: ${{ always() }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v6
         with:
           name: ${{ env.PREFIX }}results-${{ matrix.name }}
           path: runs/results-*.tar.gz
@@ -112,15 +111,15 @@ jobs:
       matrix:
         include: ${{ fromJSON(needs.plan.outputs.suites) }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with: {submodules: recursive, persist-credentials: false}
       - name: Install rocm-ports
         run: |
           python3 -m venv "$RUNNER_TEMP/tool" && "$RUNNER_TEMP/tool/bin/pip" install -q "$ROCM_PORTS"
           echo "$RUNNER_TEMP/tool/bin" >>"$GITHUB_PATH"
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v7
         with: {name: "${{ env.PREFIX }}plan", path: runs/matrix}
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v7
         with:
           pattern: ${{ matrix.builds }}
           path: runs/matrix/builds
@@ -134,7 +133,7 @@ jobs:
           NAME: ${{ matrix.name }}
         run: tar -czf "runs/results-$NAME.tar.gz" -C runs/matrix parts
       - if: ${{ always() }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v6
         with:
           name: ${{ env.PREFIX }}results-${{ matrix.name }}
           path: runs/results-*.tar.gz
@@ -146,15 +145,15 @@ jobs:
     if: ${{ !cancelled() && needs.plan.result == 'success' }}
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with: {persist-credentials: false}
       - name: Install rocm-ports
         run: |
           python3 -m venv "$RUNNER_TEMP/tool" && "$RUNNER_TEMP/tool/bin/pip" install -q "$ROCM_PORTS"
           echo "$RUNNER_TEMP/tool/bin" >>"$GITHUB_PATH"
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v7
         with: {name: "${{ env.PREFIX }}plan", path: runs/matrix}
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v7
         with: {pattern: "${{ env.PREFIX }}results-*", path: runs/results, merge-multiple: true}
       - name: Unpack the results
         run: |
@@ -167,14 +166,14 @@ jobs:
         if: ${{ !cancelled() }}
         run: tar -czf runs/matrix/parts.tar.gz --no-wildcards-match-slash --anchored --exclude='parts/*/out' -C runs/matrix parts
       - if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v6
         with:
           name: ${{ env.PREFIX }}report
           path: |
             runs/matrix
             !runs/matrix/parts
           overwrite: true
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         with:
           name: ${{ env.PREFIX }}archives
           path: |

@@ -1,5 +1,5 @@
 # Each night, runs one source on a released ROCm and on AMD's newest nightly, and fails on what
-# regressed or vanished. Set the repository variable ROCM_PORTS as for matrix.yml.
+# regressed or vanished.
 name: Nightly qualification
 
 on:
@@ -21,10 +21,10 @@ jobs:
           - {gfx: gfx942, runner: mi300x}
           - {gfx: gfx1151, runner: strix-halo}
     env:
-      ROCM_PORTS: ${{ vars.ROCM_PORTS }}
+      ROCM_PORTS: git+URL@COMMIT # Fill in the version of rocm-ports that pip installs.
       GFX: ${{ matrix.gfx }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with: {submodules: recursive, persist-credentials: false}
       - name: Install rocm-ports
         run: |
@@ -34,7 +34,7 @@ jobs:
       - if: ${{ !cancelled() }}
         run: cat runs/*/summary.md >>"$GITHUB_STEP_SUMMARY"
       - if: ${{ always() }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v6
         with:
           name: qualification-${{ matrix.gfx }}
           path: runs

@@ -193,6 +193,8 @@ WORKFLOWS = [
 
 def test_actionlint_accepts_the_workflows(tmp_path):
     (tmp_path / ".git").mkdir()
+    write(tmp_path / "rocm-ports.yaml", "rocm: 7.2-debian")
+    Cli(tmp_path)("init", "--ci=github")
     for path in WORKFLOWS:
         write(tmp_path / ".github/workflows" / path.name, path.read_text())
     assert len(WORKFLOWS) == 6 and shutil.which("shellcheck")

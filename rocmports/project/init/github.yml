@@ -1,35 +1,93 @@
-# Builds, audits and tests on an ordinary runner, with an emulated GPU.
-# Set the repository variable ROCM_PORTS to what pip should install, such as git+URL@COMMIT.
-name: ROCm
+# Builds the project, and runs its GPU tests on emulated GPUs. It needs no AMD GPU.
+name: %(name)s
 
-on: [push, pull_request]
+on:
+  push:
+    branches: %(branches)s
+  pull_request:
+  workflow_dispatch:
 
 permissions:
   contents: read
 
+concurrency:
+  group: ${{ github.workflow }}-${{ github.ref }}
+  cancel-in-progress: ${{ github.event_name == 'pull_request' }}
+
+env:
+  ROCM_PORTS: %(tool)s # What pip installs, as git+URL@COMMIT.
+
 jobs:
   test:
-    runs-on: ubuntu-latest
+    name: ROCm ${{ matrix.rocm }}, emulated ${{ matrix.gfx }}
+    runs-on: ubuntu-24.04
     timeout-minutes: 120
+    strategy:
+      fail-fast: false
+      matrix:
+        rocm: %(releases)s # `rocm-ports rocm.list` shows the others.
+        gfx: %(targets)s # Waves of 32 lanes, and of 64.
     steps:
-      - uses: actions/checkout@v4
-        with: {submodules: recursive, persist-credentials: false}
+      - uses: actions/checkout@v6
+        with:
+          submodules: recursive
+          persist-credentials: false
+
       - name: Install rocm-ports
-        env:
-          ROCM_PORTS: ${{ vars.ROCM_PORTS }}
         run: |
           python3 -m venv "$RUNNER_TEMP/tool"
-          "$RUNNER_TEMP/tool/bin/pip" install -q "${ROCM_PORTS:?Set the repository variable ROCM_PORTS.}"
+          "$RUNNER_TEMP/tool/bin/pip" install --quiet "${ROCM_PORTS:?Set it at the top of this workflow.}"
           echo "$RUNNER_TEMP/tool/bin" >>"$GITHUB_PATH"
-      - run: rocm-ports run --gpu-policy emulated
-      - if: ${{ !cancelled() }}
-        run: |
-          cat runs/*/summary.md >>"$GITHUB_STEP_SUMMARY"
-          tar czf results.tar.gz runs
-      - if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v4
+
+      - name: Make room for AMD's packages, which are larger than Debian's
+        if: ${{ !endsWith(matrix.rocm, '-debian') }}
+        run: sudo rm -rf /usr/local/lib/android /usr/share/dotnet /usr/local/.ghcup
+
+      - name: Cache the images
+        id: images
+        uses: actions/cache@v5
         with:
-          name: rocm
+          path: ${{ runner.temp }}/images.tar.zst
+          key: %(key)s-images-${{ matrix.rocm }}-${{ matrix.gfx }}-${{ hashFiles('**/rocm-ports.y*ml', '.github/workflows/rocm*.yml') }}
+      - name: Load the images
+        if: steps.images.outputs.cache-hit == 'true'
+        run: docker load --input "$RUNNER_TEMP/images.tar.zst"
+
+      - name: Cache what compilers and pip made
+        uses: actions/cache@v5
+        with:
+          path: ${{ runner.temp }}/cache/compilers
+          key: %(key)s-compilers-${{ matrix.rocm }}-${{ matrix.gfx }}-${{ github.sha }}
+          restore-keys: %(key)s-compilers-${{ matrix.rocm }}-${{ matrix.gfx }}-
+
+      - name: Build and test
+        id: test
+        working-directory: %(folder)s
+        env:
+          ROCM: ${{ matrix.rocm }}
+          GFX: ${{ matrix.gfx }}
+        run: >-
+          rocm-ports run --rocm "$ROCM" --gfx "$GFX" --gpu-policy emulated
+          --cache-dir "$RUNNER_TEMP/cache" --out "$RUNNER_TEMP/results"
+
+      - name: Show the summary
+        if: ${{ !cancelled() && steps.test.outcome != 'skipped' }}
+        run: cat "$RUNNER_TEMP"/results/runs/*/summary.md >>"$GITHUB_STEP_SUMMARY"
+      - name: Keep the report and the logs of a failure
+        if: failure()
+        uses: actions/upload-artifact@v6
+        with:
+          name: report-${{ matrix.rocm }}-${{ matrix.gfx }}
           path: |
-            results.tar.gz
-            dist
+            ${{ runner.temp }}/results/runs/*/report.html
+            ${{ runner.temp }}/results/runs/*/junit.xml
+            ${{ runner.temp }}/results/runs/*/logs
+          retention-days: 14
+
+      - name: Save the images
+        if: steps.images.outputs.cache-hit != 'true'
+        shell: bash # Named, it has pipefail.
+        run: >-
+          docker images --format '{{.Repository}}:{{.Tag}}' --filter 'reference=rocmports/*'
+          --filter reference=debian --filter reference=ubuntu
+          | xargs docker save | zstd -T0 -o "$RUNNER_TEMP/images.tar.zst"

@@ -1,8 +1,26 @@
 """The workflow that `init --ci` writes."""
 
+import json
+import os
+import re
+from collections.abc import Iterable, Sequence
+from importlib import metadata
 from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
+from rocmports.config import file
 from rocmports.config.settings import Settings
+from rocmports.errors import BadInput, Unsupported
+from rocmports.gpus.virtual.emulator import emulation
+from rocmports.plan import channels
+from rocmports.rocm import releases, targets
+from rocmports.rocm.releases import Release
+from rocmports.system import git
+from rocmports.text import slug
+
+_TEMPLATE = Path(__file__).with_name("github.yml")
+_USUAL_TARGETS = ("gfx1100", "gfx942", "gfx90a")
 
 
 def texts(settings_file: Path, release: str, settings: Settings) -> dict[Path, str]:
@@ -11,4 +29,63 @@ def texts(settings_file: Path, release: str, settings: Settings) -> dict[Path, s
     `settings_file` may not be written yet. `release` is the one that it is about to get; if it
     exists, that of an explicit --rocm, or else empty.
     """
-    return {Path(".github/workflows/rocm.yml"): Path(__file__).with_name("github.yml").read_text()}
+    top, rows = file.top(), releases.table(settings.sections)
+    folder = settings_file.parent.resolve().relative_to(top).as_posix()
+    if "${{" in folder:
+        raise BadInput(f"GitHub would take {folder} for an expression. Rename the folder.")
+    names = [release] if release else [*settings.rocm] or [releases.DEFAULT]
+    known = [releases.lookup(name, rows) for name in names if name not in ("latest", "nightly")]
+    key = "rocm" if folder == "." else f"rocm-{slug(folder)}"
+    text = _TEMPLATE.read_text("utf-8") % {
+        "name": _quoted("ROCm" if folder == "." else f"ROCm ({folder})"),
+        "key": key,
+        "folder": _quoted(folder),
+        "branches": _listed(_main_branches(top)),
+        "tool": _quoted(own_requirement()),
+        "releases": _listed(names),
+        "targets": _listed(_one_of_each_wave_size(known, settings)),
+    }
+    return {Path(os.path.relpath(top / f".github/workflows/{key}.yml", file.here())): text}
+
+
+def _quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
+
+
+def _listed(texts: Iterable[str]) -> str:
+    return f"[{', '.join(map(_quoted, texts))}]"
+
+
+def _main_branches(top: Path) -> list[str]:
+    named = git.ask_git(top, "symbolic-ref", "--short", "refs/remotes/origin/HEAD")
+    return [named.removeprefix("origin/")] if named else ["main", "master"]
+
+
+def _one_of_each_wave_size(chosen: Sequence[Release], settings: Settings) -> list[str]:
+    """Return two targets that all the releases serve. Those of the settings come first."""
+    named = (word for word in settings.gfx if word != targets.NATIVE)
+    own = (gfx for word in named for gfx in targets.members(word) if gfx in emulation.TARGETS)
+    served = [gfx for gfx in (*own, *_USUAL_TARGETS) if all(_serves(r, gfx) for r in chosen)]
+    first_of_size = {min(emulation.wave_sizes(gfx)): gfx for gfx in reversed(served)}
+    return [first_of_size[size] for size in sorted(first_of_size)]
+
+
+def _serves(release: Release, gfx: str) -> bool:
+    try:
+        channels.check_target(release, gfx, "linux")
+    except Unsupported:
+        return False
+    return not release.targets or gfx in release.targets
+
+
+def own_requirement() -> str:
+    """Return what pip needs to install this very version elsewhere, or nothing if it is unknown."""
+    origin = json.loads(metadata.distribution("rocm-ports").read_text("direct_url.json") or "{}")
+    url, commit = origin.get("url", ""), origin.get("vcs_info", {}).get("commit_id")
+    if "dir_info" in origin:
+        url = url2pathname(urlsplit(url).path)
+        if git.ask_git(Path(url), "branch", "--remotes", "--contains", "HEAD"):
+            commit = git.provenance(Path(url)).commit
+    # A hosted runner has no key for ssh.
+    address = re.sub(r"^ssh://([^/:]+)(:[0-9]+)?", r"https://\1", git.public_url(url))
+    return f"git+{address}@{commit}" if address and commit else ""
