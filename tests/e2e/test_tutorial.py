@@ -6,13 +6,13 @@ import shutil
 
 from tests.support import BIN, REPOSITORY, Cli
 
-FAILING = "rocm-ports rehearse", "rocm-ports scale.test --suite cpu"
+TEXT = (REPOSITORY / "docs/tutorial.md").read_text()
+FILES = re.findall(r"Save it as `(.*?)`:\s+```cpp\n(.*?)```", TEXT, re.S)
 
 
 def lessons():
     """Each command of the tutorial, with the lines that stand below it."""
-    text = (REPOSITORY / "docs/tutorial.md").read_text()
-    sessions = "".join(re.findall(r"```console\n(.*?)```", text, re.S))
+    sessions = "".join(re.findall(r"```console\n(.*?)```", TEXT, re.S))
     for command, shown in re.findall(r"(?m)^\$ (.*)\n((?:(?!\$ ).*\n)*)", sessions):
         yield command, shown.splitlines()
 
@@ -29,10 +29,14 @@ def test_the_tutorial(tmp_path):
         if command.startswith("cd "):
             shell.cwd = (shell.cwd / command.removeprefix("cd ")).resolve()
             continue
-        done = shell(command, program=["sh", "-c"], status=int(command.startswith(FAILING)))
+        for name, text in FILES:
+            if name in command and not (shell.cwd / name).exists():
+                (shell.cwd / name).write_text(text)
+        fails = any(" failed " in line for line in shown)
+        done = shell(command, program=["sh", "-c"], status=int(fails))
         printed = iter(map(steady, done.text.splitlines()))
         for line in shown:
             pattern = ".*".join(map(re.escape, steady(line).split("...")))
             found = line == "..." or any(re.fullmatch(pattern, real) for real in printed)
             assert found, f"`{command}` did not print\n{line}\nbut\n{done.text}"
-    assert command.startswith("rocm-ports bisect")
+    assert "warpSize / 2" in (shell.cwd / "sum.hip").read_text()
