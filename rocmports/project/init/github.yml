@@ -17,6 +17,10 @@ concurrency:
 env:
   ROCM_PORTS: %(tool)s # What pip installs, as git+URL@COMMIT.
 
+defaults:
+  run:
+    shell: bash # Named, it has pipefail.
+
 jobs:
   test:
     name: ROCm ${{ matrix.rocm }}, emulated ${{ matrix.gfx }}
@@ -51,7 +55,7 @@ jobs:
           key: %(key)s-images-${{ matrix.rocm }}-${{ matrix.gfx }}-${{ hashFiles('**/rocm-ports.y*ml', '.github/workflows/rocm*.yml') }}
       - name: Load the images
         if: steps.images.outputs.cache-hit == 'true'
-        run: docker load --input "$RUNNER_TEMP/images.tar.zst"
+        run: zstd -dc "$RUNNER_TEMP/images.tar.zst" | docker load
 
       - name: Cache what compilers and pip made
         uses: actions/cache@v5
@@ -86,7 +90,6 @@ jobs:
 
       - name: Save the images
         if: steps.images.outputs.cache-hit != 'true'
-        shell: bash # Named, it has pipefail.
         run: >-
           docker images --format '{{.Repository}}:{{.Tag}}' --filter 'reference=rocmports/*'
           --filter reference=debian --filter reference=ubuntu
