@@ -63,7 +63,7 @@ def _suites(port: PortDefinition) -> dict[str, Suite]:
                 *stages,
                 pythons=[python],
                 gpu=defined.gpu,
-                emulate=defined.emulate,
+                emulate=bool(defined.emulate),
             )
     if port.build and port.build.keep_wheels:
         suites["wheel"] = suite(packing.keep_wheels, "test", "bundle")

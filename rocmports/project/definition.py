@@ -28,7 +28,7 @@ _PIP_OPTION = (
     r"|--(pre|prefer-binary|no-index)"
 )
 BUILT_IN_SUITES = ("image", "build", "audit", "wheel", "bundle", "rehearse")
-_CMAKE_OPTION = r"(\w|\{gfx\}|\{GFX\})([\w.+-]|\{gfx\}|\{GFX\})*(:[A-Z]+)?"
+CMAKE_OPTION = r"(\w|\{gfx\}|\{GFX\})([\w.+-]|\{gfx\}|\{GFX\})*(:[A-Z]+)?"
 
 
 def _matching(pattern: str, what: str) -> Shape:
@@ -61,7 +61,7 @@ def _patch(text: str) -> Path:
 def _cmake_option(text: str) -> str:
     if text.startswith("-"):
         raise BadInput(f"{text!r} is a flag. Write -DNAME=VALUE as NAME: VALUE.")
-    if not re.fullmatch(_CMAKE_OPTION, text):
+    if not re.fullmatch(CMAKE_OPTION, text):
         raise BadInput(f"{text!r} is not an option's name, which may hold {{gfx}} or {{GFX}}.")
     return str(text)
 
@@ -147,7 +147,7 @@ def _only_with(definition: object, kind: str, **owners: str) -> None:
 class BuildDefinition:
     cmake: Mapping[str, str] | None = key(
         table_of(
-            EARLY_WORD, "{MODEL: hip}", scalar(_cmake_option, pattern=f"^(?:{_CMAKE_OPTION})$")
+            EARLY_WORD, "{MODEL: hip}", scalar(_cmake_option, pattern=f"^(?:{CMAKE_OPTION})$")
         ),
         "Build with CMake, with these options.",
         None,
@@ -223,7 +223,9 @@ class SuiteDefinition:
     )
     run: tuple[str, ...] | None = key(COMMAND, "Run this command as one test.", None)
     gpu: bool = key(SWITCH, "It needs a GPU, and passes only if it launches a kernel.", False)
-    emulate: bool = key(SWITCH, "With no such GPU here, run it on an emulated one.", False)
+    emulate: bool | None = key(
+        SWITCH, "With no such GPU here, run it on an emulated one. With false, never do.", None
+    )
     expect: str = key(PATTERN, "A regular expression that the output must match.", "")
     metrics: Mapping[str, MetricDefinition] = key(
         table_of(record(MetricDefinition), "{time: {pattern: '([0-9.]+) s', better: lower}}"),

@@ -92,7 +92,7 @@ def _trials(project: Project) -> dict[str, SuiteDefinition]:
         }
     distinct: dict[str, SuiteDefinition] = {}
     for name, suite in suites.items():
-        plain = replace(suite, gpu=False, emulate=False, metrics={}, evidence_run=())
+        plain = replace(suite, gpu=False, emulate=None, metrics={}, evidence_run=())
         if plain not in distinct.values():
             distinct[name] = plain
     return distinct

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from rocmports.errors import Unsupported
 from rocmports.plan.steps import Arg, Command, Step, join, parts
 from rocmports.project.building import Project
 from rocmports.project.definition import SuiteDefinition
@@ -16,6 +17,8 @@ _ACTIVATED = ("sh", "-c", 'export VIRTUAL_ENV="$0" PATH="$0/bin:$PATH"; exec "$@
 
 
 def steps(suite: SuiteDefinition, project: Project) -> Iterator[Step]:
+    if suite.gpu and suite.emulate is False and project.job.emulated:
+        raise Unsupported("it needs a real GPU, since its port says `emulate: false`")
     if suite.ctest:
         assert project.build
         yield run_ctest(

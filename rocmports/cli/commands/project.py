@@ -5,10 +5,8 @@ import shlex
 from rocmports.cli.task import Invocation, print_json, task
 from rocmports.config import options as o
 from rocmports.config.settings import Settings
-from rocmports.rocm.versions import release_name
 
 CI = o.flag_only(o.value("ci", "Also write a workflow for github.", o.choice("github"), ""))
-RELEASE = o.flag_only(o.value("rocm", "The release to use (7.2-debian).", release_name, ""))
 FOLDER = o.positional(
     "folder", "The folder of the project's build file, if there are several.", o.existing
 )
@@ -19,13 +17,13 @@ S = Settings
 
 @task(
     "init",
-    *(FOLDER, SET, CI, RELEASE, S.engine, S.engine_arg, S.rocm_path, S.pull),
+    *(FOLDER, SET, CI, S.rocm, S.gfx, S.engine, S.engine_arg, S.rocm_path, S.pull),
     *(S.mirror, S.ca_bundle, S.offline, S.cache_dir, S.json),
 )
 def init(invocation: Invocation) -> int:
     """Write a port for the project in or around this folder. Nothing is overwritten."""
     from rocmports.cli.questions import Asker
-    from rocmports.project.init import writing
+    from rocmports.project.init import workflow, writing
     from rocmports.run import command_lines
 
     settings, say = invocation.settings, invocation.terminal.say
@@ -36,7 +34,6 @@ def init(invocation: Invocation) -> int:
     request = writing.Request(
         folder=settings[FOLDER],
         answers=dict(settings[SET]),
-        release=settings[RELEASE],
         ci=settings[CI],
         taken=taken,
         ask=Asker(invocation.terminal, invocation.words),
@@ -53,8 +50,8 @@ def init(invocation: Invocation) -> int:
         say("Fill in the template, or remove the cause and the file, and run init again.")
     for path in written.files:
         say(f"Wrote {path}")
-    if settings[CI]:
-        say("The workflow installs what the repository variable ROCM_PORTS names. Set that.")
+    if settings[CI] and not workflow.own_requirement():
+        say("This rocm-ports has no known address, so fill in ROCM_PORTS at the workflow's top.")
     say("Next, run this. If there is no image with ROCm yet, it takes some minutes to make one.")
     say(f"\n    {shlex.join(command)}", "bold")
     if settings.json:

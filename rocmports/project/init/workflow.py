@@ -23,29 +23,35 @@ _TEMPLATE = Path(__file__).with_name("github.yml")
 _USUAL_TARGETS = ("gfx1100", "gfx942", "gfx90a")
 
 
-def texts(settings_file: Path, release: str, settings: Settings) -> dict[Path, str]:
-    """Return the text of each file, by its path from the current folder.
+def path_for(settings_file: Path) -> Path:
+    """Return where GitHub finds the workflow of these settings, from the current folder."""
+    path = file.top() / f".github/workflows/{_name(settings_file)}.yml"
+    return Path(os.path.relpath(path, file.here()))
 
-    `settings_file` may not be written yet. `release` is the one that it is about to get; if it
-    exists, that of an explicit --rocm, or else empty.
-    """
-    top, rows = file.top(), releases.table(settings.sections)
-    folder = settings_file.parent.resolve().relative_to(top).as_posix()
-    if "${{" in folder:
+
+def text_for(settings_file: Path, settings: Settings) -> str:
+    if "${{" in (folder := _folder(settings_file)):
         raise BadInput(f"GitHub would take {folder} for an expression. Rename the folder.")
-    names = [release] if release else [*settings.rocm] or [releases.DEFAULT]
+    names, rows = settings.rocm or (releases.DEFAULT,), releases.table(settings.sections)
     known = [releases.lookup(name, rows) for name in names if name not in ("latest", "nightly")]
-    key = "rocm" if folder == "." else f"rocm-{slug(folder)}"
-    text = _TEMPLATE.read_text("utf-8") % {
+    return _TEMPLATE.read_text("utf-8") % {
         "name": _quoted("ROCm" if folder == "." else f"ROCm ({folder})"),
-        "key": key,
+        "key": _name(settings_file),
         "folder": _quoted(folder),
-        "branches": _listed(_main_branches(top)),
+        "branches": _listed(_main_branches(file.top())),
         "tool": _quoted(own_requirement()),
         "releases": _listed(names),
         "targets": _listed(_one_of_each_wave_size(known, settings)),
     }
-    return {Path(os.path.relpath(top / f".github/workflows/{key}.yml", file.here())): text}
+
+
+def _folder(settings_file: Path) -> str:
+    return settings_file.parent.resolve().relative_to(file.top()).as_posix()
+
+
+def _name(settings_file: Path) -> str:
+    folder = _folder(settings_file)
+    return "rocm" if folder == "." else f"rocm-{slug(folder)}"
 
 
 def _quoted(text: str) -> str:

@@ -73,8 +73,8 @@ class Workload:
         if complaints := sorted({*_COMPLAINT.findall(self._text)}):
             keys.append(f"expect: '(?s)\\A(?!.*^(?:{'|'.join(complaints)}))'")
         if self.is_too_large_to_emulate:
-            listed = ", ".join([f"run: {command}", *keys, "gpu: true"])
-            return f"  {name}: {{{listed}}}  # With a small size, add emulate: true."
+            listed = ", ".join([f"run: {command}", *keys, "gpu: true", "emulate: false"])
+            return f"  {name}: {{{listed}}}  # With a small size, it can be emulated."
         if self._is_benchmark:
             keys.append("timeout: 3m")
         return gpu_suite(name, "run", command, ", ".join(keys))

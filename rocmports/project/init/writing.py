@@ -1,5 +1,6 @@
 """Writes a first port and its workflow, never over a file that is there."""
 
+import json
 import os
 import re
 from collections.abc import Callable, Collection, Iterable
@@ -11,6 +12,7 @@ from rocmports.config import file
 from rocmports.config.settings import Settings
 from rocmports.errors import BadInput
 from rocmports.project import shapes
+from rocmports.project.definition import CMAKE_OPTION
 from rocmports.project.init import finding, workflow
 from rocmports.project.init.draft import RELEASE, Answers, Draft, Place, Question, listed, scalar
 from rocmports.project.loading import RESERVED
@@ -24,8 +26,6 @@ class Request:
     folder: Path | None
     """That of the project, if the user named one."""
     answers: Answers
-    release: str
-    """That of an explicit --rocm, or empty."""
     ci: str
     taken: Collection[str]
     """The names of tasks."""
@@ -47,20 +47,22 @@ def init(request: Request, settings: Settings, observer: Observer) -> Written:
     if existing and not request.ci:
         raise BadInput(f"{existing} exists, and is left as it is. Add a port to it by hand.")
     path = existing or Path(file.NAME)
-    release = request.release if existing else next(iter(settings.rocm), RELEASE)
+    if request.ci:
+        _refuse_existing([workflow.path_for(path)], "Move it, or leave out --ci.")
+    port, draft, texts = "", None, {}
     if not existing:
-        releases.lookup(release, releases.table({}))
-    texts = workflow.texts(path, release, settings) if request.ci else {}
-    _refuse_existing(texts, "Move it, or leave out --ci.")
-    port, draft = "", None
-    if not existing:
+        names = settings.rocm or (RELEASE,)
+        for name in names:
+            releases.lookup(name, releases.table({}))
         on_host = settings.engine == "host" or settings.rocm_path or settings.system == "windows"
         # Unless a release is named, the host configures with the ROCm that it has.
-        place, draft = _draft(
-            request, settings if on_host else settings.but(rocm=release), observer
-        )
+        tried = settings.but(rocm=(settings.rocm if on_host else names)[:1] or None, gfx=None)
+        place, draft = _draft(request, tried, observer)
         port = _id(draft.name, {*request.taken, *RESERVED})
-        texts = {path: _settings(port, release, place, draft), **texts}
+        settings = settings.but(rocm=names, gfx=settings.texts.get("gfx") or draft.gfx or None)
+        texts[path] = _settings(port, settings, place, draft)
+    if request.ci:
+        texts[workflow.path_for(path)] = workflow.text_for(path, settings)
     with ExitStack() as stack:  # No file appears until all are written.
         for path, text in texts.items():
             scratch = stack.enter_context(files.replacing(path))
@@ -71,7 +73,7 @@ def init(request: Request, settings: Settings, observer: Observer) -> Written:
 
 def _check(answers: Answers) -> None:
     for name, value in answers.items():
-        if not re.fullmatch(r"(?:\w|\{gfx\}|\{GFX\})(?:[\w.+-]|\{gfx\}|\{GFX\})*(:[A-Z]+)?", name):
+        if not re.fullmatch(CMAKE_OPTION, name):
             raise BadInput(f"--set: {name!r} is not an option's name. Write one such as MODEL=hip.")
         shapes.with_known_placeholders(value, shapes.BEFORE_THE_BUILD)
 
@@ -100,12 +102,13 @@ def _id(name: str, taken: Collection[str]) -> str:
     return words if words[0].isalpha() and words not in {*taken, "null"} else f"my-{words}"
 
 
-def _settings(port: str, release: str, place: Place, draft: Draft) -> str:
+def _settings(port: str, settings: Settings, place: Place, draft: Draft) -> str:
     source = Path(os.path.relpath(place.top, file.here())).as_posix()
+    names = json.dumps(settings.rocm[0] if len(settings.rocm) == 1 else settings.rocm)
     return (
         "# Settings for rocm-ports. `rocm-ports schema` describes every key.\n"
-        f'rocm: "{release}"  # `rocm-ports rocm.list` shows the other releases.\n'
-        + (f"gfx: {draft.gfx}\n" if draft.gfx else "")
+        f"rocm: {names}  # `rocm-ports rocm.list` shows the other releases.\n"
+        + (f"gfx: {scalar(','.join(settings.texts['gfx']))}\n" if settings.gfx else "")
         + "ports:\n"
         f"  - id: {port}\n"
         f"    source: {source if re.fullmatch('[./]+', source) else scalar(source)}\n"

@@ -45,6 +45,12 @@ def test_which_suites_are_emulated(mine, tmp_path, card, flags, suites):
     assert set(emulated(mine, *flags)) == suites
 
 
+def test_a_suite_may_refuse_to_be_emulated(cli):
+    with_port(cli, 'suites: {huge: {run: ["true"], gpu: true, emulate: false}}')
+    assert not emulated(cli, EMULATED)
+    assert "emulate: false" in cli("mine.test", "--dry-run", EMULATED).text
+
+
 def test_time_limits_allow_for_the_slowness_unless_the_user_sets_one(mine):
     steps = emulated(mine, EMULATED)
     argv = steps["long"]["argv"]

@@ -79,3 +79,12 @@ def test_it_pins_a_clones_commit_only_if_the_remote_has_it(monkeypatch, tmp_path
     git(clone, "update-ref", "refs/remotes/origin/main", "HEAD")
     expected = f"git+https://example.org/a/b.git@{git(clone, 'rev-parse', 'HEAD')}"
     assert installed_from(monkeypatch, origin) == expected
+
+
+def test_a_new_port_and_its_workflow_get_the_releases_and_gpus_of_the_flags(cli):
+    write(cli.cwd / "main.hip")
+    cli("init", "--ci=github", "--rocm=7.2,7.10", "--gfx=gfx1201")
+    settings = yaml.safe_load((cli.cwd / "rocm-ports.yaml").read_text())
+    assert (settings["rocm"], settings["gfx"]) == (["7.2", "7.10"], "gfx1201")
+    job = yaml.safe_load((cli.cwd / ".github/workflows/rocm.yml").read_text())["jobs"]["test"]
+    assert job["strategy"]["matrix"] == {"rocm": ["7.2", "7.10"], "gfx": ["gfx1201", "gfx942"]}

@@ -22,7 +22,7 @@ def suite(tmp_path, text):
     [
         ("int n = 1 << 25;", [], True),
         ('int n = 1000; puts("GB/s");', [], True),
-        ('int n = 32 * 1024 * 1024; puts("GB/s"); flag("--iterations");', [], None),
+        ('int n = 32 * 1024 * 1024; puts("GB/s"); flag("--iterations");', [], False),
         ('n = 33554432; f("--arraysize", "--reps");', ["--arraysize", 4096, "--reps", 2], True),
     ],
 )
