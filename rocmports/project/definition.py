@@ -119,7 +119,7 @@ FILES = list_of(WORD, "[program, libmine.so]")
 VARIABLE = _matching(r"[A-Za-z_][A-Za-z0-9_]*", "a variable's name")
 BELOW = _matching(r"(?!/)(?!(.*/)?\.\.(/|$)).*", "a relative path without ..")
 REACTION = _one_of("ignores", "exits", "aborts", "waits")
-_PACKAGES = list_of(_matching(r"[a-z0-9][\w.+:~=-]+", "a package's name"), "[libnuma-dev]")
+_PACKAGES = list_of(_matching(r"[A-Za-z0-9][\w.+:~=-]+", "a package's name"), "[libnuma-dev]")
 _RELEASES = _matching(
     rf"all|amd|{'|'.join(CHANNEL_NAMES)}|[0-9]+\.[0-9]+(-debian)?",
     "all, amd, a channel such as debian, or a release such as 7.2",

@@ -130,7 +130,7 @@ class Pip:
             read=_read_download,
             timeout=self.timeout,
         )
-        conduct = partial(_conduct_download, torch, job.check)
+        conduct = partial(_conduct_download, torch, job.check, store / "chosen")
         step = replace(step, resolves=True, fetches=True, conduct=conduct)
         return Downloaded(step, store / "chosen")
 
@@ -216,14 +216,20 @@ class _PyTorch:
 
 
 def _conduct_download(
-    stated: _PyTorch, check: Step, runtime: Runtime, command: Command, run: _Run
+    stated: _PyTorch, check: Step, chosen: Path, runtime: Runtime, command: Command, run: _Run
 ) -> Verdict:
     """The user's own ROCm may have any patch level of the release that they name."""
     if stated.release.supplied_by_user and (version := runtime.verdict(check).rocm_version):
         found = replace(stated, release=replace(stated.release, version=version))
         argv = [found.argument if word == stated.argument else word for word in command.argv]
         command = replace(command, argv=argv)
-    return blame_the_release(stated.release.name, runtime, command, run)
+    verdict = blame_the_release(stated.release.name, runtime, command, run)
+    if stated.release.distribution and any(chosen.glob("environment/torch-*+rocm*.whl")):
+        verdict.warning = (
+            f"PyTorch has no build for {stated.release.name} itself. Whatever imports it runs on "
+            "the copy of AMD's ROCm of the same series that its wheel carries."
+        )
+    return verdict
 
 
 def blame_the_release(name: str, runtime: Runtime, command: Command, run: _Run) -> Verdict:

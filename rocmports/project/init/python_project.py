@@ -88,6 +88,8 @@ def draft(place: Place, answers: Answers, settings: Settings, observer: Observer
     arguments = " ".join(_argument(name, value) for name, value in learned.choices.options.items())
     if env := {**learned.choices.env, **({"CMAKE_ARGS": arguments} if arguments else {})}:
         lines.insert(0, f"env: {table(env)}  # ROCm's own are set for you.")
+    if not (compiles(folder) or sources.mention(sources.USES_HIP, sources.below(folder))):
+        lines.append("audit: false  # It compiles nothing, so its wheel has no GPU code to check.")
     if tests:
         cwd = f"cwd: {scalar(source)}" if folder != place.top else ""
         suite = gpu_suite("gpu", "pytest", listed(tests), cwd)

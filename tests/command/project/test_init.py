@@ -142,3 +142,8 @@ def test_a_write_that_fails_leaves_no_file_in_the_way(cli):
     cli("init", "--ci=github", status=3, preexec_fn=allow_no_bytes)
     assert [path for path in cli.cwd.rglob("*") if path.is_file()] == [makefile]
     cli("init", "--ci=github")
+
+
+@pytest.mark.parametrize(("more", "audit"), [({}, False), ({"a/b.hip": KERNEL}, None)])
+def test_a_package_is_audited_unless_it_has_no_code_for_a_gpu(port_for, more, audit):
+    assert port_for({"pyproject.toml": "[build-system]", **more}).get("audit") is audit
