@@ -138,7 +138,8 @@ def test_a_makefile_for_another_site_whose_program_runs_for_long(warm_cli, start
     port, cells = first_try(warm_cli, "Quicksilver", start)
     [(*make, compiler, compiling, linking)] = port["build"]["run"]
     assert (port["id"], make, compiler) == ("quicksilver", ["make", "-C", "src"], f"CXX={HIPCC}")
-    assert "-DHAVE_HIP" in compiling and "MPI" not in compiling and "without MPI" in warm_cli.said
+    assert "-DHAVE_HIP" in compiling and "MPI" not in compiling
+    assert "without MPI" in warm_cli.said and "did not end in 30 s" in warm_cli.said
     assert linking == "LDFLAGS=-fgpu-rdc --hip-link --offload-arch={targets}"
     assert port["suites"]["program"]["run"] == ["{build}/src/qs"]
     assert_waits_for_a_gpu(cells)

@@ -8,6 +8,7 @@ from typing import Literal
 
 from rocmports.config.settings import Settings
 from rocmports.errors import Error, Unsupported
+from rocmports.gpus.virtual.emulator.emulation import SLOWDOWN
 from rocmports.plan import planner
 from rocmports.plan.planner import Cell
 from rocmports.plan.steps import HOUR
@@ -81,7 +82,7 @@ class Trials:
     def emulate(self, call: Call, command: Sequence[str], cwd: str = "") -> Ending:
         """Tell how a command ends on an emulated GPU, after that build."""
         suite = SuiteDefinition(
-            run=tuple(command), cwd=cwd, gpu=True, emulate=True, timeout=PATIENCE
+            run=tuple(command), cwd=cwd, gpu=True, emulate=True, timeout=PATIENCE / SLOWDOWN
         )
         port = replace(self._port([call.words(self.place)], call.packages), suites={"try": suite})
         with self._running(port, "try", "emulated") as (cell, runner):
