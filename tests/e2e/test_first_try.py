@@ -130,6 +130,7 @@ def test_a_python_package_whose_default_is_the_cpu(warm_cli, server):
     with zipfile.ZipFile(wheel) as archive:
         assert "bitsandbytes/libbitsandbytes_rocm72.so" in archive.namelist()
     assert "manylinux" in wheel.name
+    assert any("PyTorch has no build for 7.2-debian" in w for w in warm_cli.record()["warnings"])
 
 
 @pytest.mark.extended

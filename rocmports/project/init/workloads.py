@@ -23,7 +23,9 @@ _SMALL = {
     re.compile(r'"(--(?:num[-_]?|n)?(?:times|iterations|iters|reps|repeats?|trials))"'): "2",
 }
 """Flags that make a benchmark's work small: first its size, and then its repeats."""
-_COMPLAINT = re.compile(r'(?i)"(?:\\n)*((?:validation|verification|test|check) failed|mismatch)')
+_COMPLAINT = re.compile(
+    r'"(?:\\n)*((?i:(?:validation|verification|test|check) failed|mismatch)|FAIL)'
+)
 
 
 @dataclass(frozen=True)
@@ -65,13 +67,16 @@ class Workload:
     def is_too_large_to_emulate(self) -> bool:
         return self._is_large and not self.arguments
 
+    @property
+    def checks(self) -> list[str]:
+        """A suite's keys for a program that prints that it is wrong, and may exit with status 0."""
+        complaints = "|".join(sorted({*_COMPLAINT.findall(self._text)}))
+        return [f"expect: '(?s)\\A(?!.*^(?:{complaints}))'"] if complaints else []
+
     def suite(self, name: str, path: str) -> str:
         """Return the line of a suite that runs the program at `path`, a word of a port."""
         command = words([path, *self.arguments])
-        keys = []
-        # Many a program prints that its results are wrong, and still exits with status 0.
-        if complaints := sorted({*_COMPLAINT.findall(self._text)}):
-            keys.append(f"expect: '(?s)\\A(?!.*^(?:{'|'.join(complaints)}))'")
+        keys = self.checks
         if self.is_too_large_to_emulate:
             listed = ", ".join([f"run: {command}", *keys, "gpu: true", "emulate: false"])
             return f"  {name}: {{{listed}}}  # With a small size, it can be emulated."

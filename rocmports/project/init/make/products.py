@@ -1,6 +1,5 @@
 """Finds the programs that make has built, and tries what could be the port's first suite."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -16,19 +15,16 @@ from rocmports.project.init.workloads import Workload
 from rocmports.recipes.builds import made_in
 
 _MOST_TRIED = 3
-_PRINTS_FAIL = re.compile(r'"(?:\\n)*FAIL')
-_NO_FAIL = r"expect: '(?s)\A(?!.*^FAIL)'"
-"""Many a program says so when its results are wrong, and still exits with status 0."""
 _KEYS: dict[Ending, list[str]] = {
     "no kernel": [],
-    "slow": ["gpu: true"],
+    "slow": ["gpu: true", "emulate: false"],
     "not emulated": ["gpu: true"],
 }
 _EMULATED = ["gpu: true", "emulate: true"]
 _NOTES: dict[Ending, str] = {
     "no kernel": "`{}` launches no kernel, so it is no GPU suite.",
     "slow": f"`{{}}` did not end in {PATIENCE} s on an emulated GPU, so its suite waits for a real "
-    "one. Give it a small problem, and add `emulate: true`.",
+    "one. Give it a small problem, and write `emulate: true`.",
     "not emulated": "`{}` could not be emulated here, so its suite waits for a real GPU.",
     "failed": "`{}` failed on an emulated GPU.",
 }
@@ -124,7 +120,7 @@ class Products:
         """Try the Makefile's own way to run its program, and then the programs alone."""
         place = self.trials.place
         files = list(sources.below(place.folder))
-        expect = [_NO_FAIL] if sources.mention(_PRINTS_FAIL, files) else []
+        expect = Workload(place.name, files).checks
         if "run" in self.run.rules:
             yield replace(self._rule("run"), keys=expect)
         cwd = "" if place.folder == place.top else literal(place.subfolder)
