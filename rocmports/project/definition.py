@@ -227,6 +227,7 @@ class SuiteDefinition:
         SWITCH, "With no such GPU here, run it on an emulated one. With false, never do.", None
     )
     expect: str = key(PATTERN, "A regular expression that the output must match.", "")
+    reject: str = key(PATTERN, "A regular expression that the output must not match.", "")
     metrics: Mapping[str, MetricDefinition] = key(
         table_of(record(MetricDefinition), "{time: {pattern: '([0-9.]+) s', better: lower}}"),
         "Numbers to read from the output.",
@@ -245,7 +246,7 @@ class SuiteDefinition:
     def __post_init__(self) -> None:
         kind = _the_one_given(self, "ctest", "gtest", "pytest", "run")
         _only_with(self, kind, expect="run", metrics="run", evidence_run="run", filter="gtest")
-        _only_with(self, kind, cwd="run or gtest or pytest")
+        _only_with(self, kind, reject="run", cwd="run or gtest or pytest")
         if self.gpu and self.ctest and self.ctest.skip_gpu_tests:
             raise BadInput("skip-gpu-tests would leave a GPU suite nothing. Remove it, or gpu.")
         if self.emulate and not self.gpu:

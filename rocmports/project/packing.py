@@ -74,7 +74,9 @@ def keep_wheels(project: Project) -> Iterator[Step]:
 def _gpu_suites(project: Project) -> dict[str, SuiteDefinition]:
     """Return the default GPU suites, each in its shortest form."""
     return {
-        name: replace(suite, run=suite.evidence_run, expect="") if suite.evidence_run else suite
+        name: replace(suite, run=suite.evidence_run, expect="", reject="")
+        if suite.evidence_run
+        else suite
         for name, suite in project.port.suites.items()
         if suite.gpu and suite.default
     }

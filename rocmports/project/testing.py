@@ -106,6 +106,7 @@ def program(
         *argv,
         needs=needs,
         expect=suite.expect,
+        reject=suite.reject,
         metrics=metrics,
         cwd=_folder(suite, project, _usual(project)),
         env=env,

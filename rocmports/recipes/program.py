@@ -28,6 +28,7 @@ def run_program(
     *argv: Arg,
     needs: Iterable[Step] = (),
     expect: str = "",
+    reject: str = "",
     metrics: Sequence[MetricPattern] = (),
     gpus: int = 0,
     evidence_run: bool = False,
@@ -38,9 +39,9 @@ def run_program(
 ) -> Command:
     """Run a program as a test that is named after the suite.
 
-    It passes if it exits 0, and what it prints matches the regular expression `expect` and has
-    every one of `metrics`. Logging for GPU evidence would disturb those, so a program that has
-    some, or `evidence_run`, runs twice on a GPU, and only its first run is logged.
+    It passes if it exits 0, and what it prints matches the regular expression `expect`, does not
+    match `reject`, and has every one of `metrics`. Logging for GPU evidence would disturb those,
+    so a program that has some, or `evidence_run`, runs twice on a GPU, and is logged only once.
     """
     return job.command(
         job.suite,
@@ -53,16 +54,20 @@ def run_program(
         on_wrong_results=on_wrong_results,
         timeout=timeout,
         failure_statuses=range(1, 126),  # From 126 on, it could not start or was killed.
-        read=partial(read, job.suite, expect, tuple(metrics)),
+        read=partial(read, job.suite, expect, tuple(metrics), reject=reject),
     )
 
 
-def read(name: str, expect: str, wanted: Sequence[MetricPattern], output: Output) -> Verdict:
+def read(
+    name: str, expect: str, wanted: Sequence[MetricPattern], output: Output, reject: str = ""
+) -> Verdict:
     def failed(problem: str) -> Verdict:
         return Verdict(cases=[Case(name, "failed", message=problem)])
 
     if output.status:
         return failed(f"it exited with status {process.describe(output.status)}")
+    if reject and patterns.apply(reject, [], output.log, output.start)[0]:
+        return failed(f"it exited with status 0, but printed a match of reject: {reject}")
     found, numbers = patterns.apply(expect, [m.pattern for m in wanted], output.log, output.start)
     if not found:
         return failed(f"nothing that it printed matches {expect!r}")

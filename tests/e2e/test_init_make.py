@@ -55,11 +55,20 @@ def test_a_program_that_needs_input_gets_no_suite(warm_cli):
 
 
 @pytest.mark.extended
-def test_a_program_that_prints_its_failure_and_exits_well_is_red(warm_cli):
-    write(warm_cli.cwd / "app.hip", PROGRAM.replace("if (count < 2) return 1", 'puts("FAIL")'))
-    write(warm_cli.cwd / "Makefile", BUILD)
+@pytest.mark.parametrize(
+    ("ending", "rule", "suite"),
+    [
+        ('puts("FAIL") < 0', "", "program"),
+        ('puts("Validation failed") < 0', "test: app\n\t./app", "test"),
+        ("1", "", "program"),
+    ],
+)
+def test_a_program_with_wrong_results_is_red(warm_cli, ending, rule, suite):
+    program = PROGRAM.replace("if (count < 2) return 1;", "")
+    write(warm_cli.cwd / "app.hip", program.replace("nize();", f"nize() || {ending};"))
+    write(warm_cli.cwd / "Makefile", BUILD + rule)
     port_after_init(warm_cli)
-    assert outcomes(warm_cli.cells("work.test", status=1))["program"] == "failed"
+    assert outcomes(warm_cli.cells("work.test", status=1))[suite] == "failed"
 
 
 @pytest.mark.extended

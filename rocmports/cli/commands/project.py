@@ -23,7 +23,7 @@ S = Settings
 def init(invocation: Invocation) -> int:
     """Write a port for the project in or around this folder. Nothing is overwritten."""
     from rocmports.cli.questions import Asker
-    from rocmports.project.init import workflow, writing
+    from rocmports.project.init import writing
     from rocmports.run import command_lines
 
     settings, say = invocation.settings, invocation.terminal.say
@@ -47,12 +47,14 @@ def init(invocation: Invocation) -> int:
             say(note)
     if problem:
         say(f"It could not be configured, so its port is a plain template: {problem}")
-        say("Fill in the template, or remove the cause and the file, and run init again.")
     for path in written.files:
         say(f"Wrote {path}")
-    if settings[CI] and not workflow.own_requirement():
-        say("This rocm-ports has no known address, so fill in ROCM_PORTS at the workflow's top.")
-    say("Next, run this. If there is no image with ROCm yet, it takes some minutes to make one.")
+    for note in written.notes:
+        say(note)
+    if problem:
+        say("Remove the cause and the file, and run init again. Or fill it in, and then run this.")
+    else:
+        say("Next, run this. If there is no image with ROCm yet, making one takes some minutes.")
     say(f"\n    {shlex.join(command)}", "bold")
     if settings.json:
         about = {"files": written.files, "port": written.port, "problem": problem}

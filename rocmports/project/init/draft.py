@@ -12,6 +12,7 @@ from rocmports.rocm import releases
 
 RELEASE = "7.2-debian"
 """The newest release that needs no server but Debian's."""
+HIPCC = "{rocm}/bin/hipcc"
 NO_BUNDLE = "# bundle: {programs: [PROGRAM]}  # A tarball that needs no ROCm."
 _SUITES = "suites:  # With no GPU here, those that say emulate run on an emulated one."
 _NO_SUITES = '# suites: {smoke: {run: ["{build}/PROGRAM"], gpu: true, emulate: true}}'

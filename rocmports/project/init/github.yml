@@ -23,7 +23,7 @@ defaults:
 
 jobs:
   test:
-    name: ROCm ${{ matrix.rocm }}, emulated ${{ matrix.gfx }}
+    name: ROCm ${{ matrix.rocm }}, ${{ matrix.gfx }}, no GPU
     runs-on: ubuntu-24.04
     timeout-minutes: 120
     strategy:

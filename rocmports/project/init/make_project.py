@@ -10,6 +10,7 @@ from rocmports.config.settings import Settings
 from rocmports.errors import Error
 from rocmports.project.init import packages, sources
 from rocmports.project.init.draft import (
+    HIPCC,
     NO_BUNDLE,
     Answers,
     Draft,
@@ -20,7 +21,7 @@ from rocmports.project.init.draft import (
     words,
 )
 from rocmports.project.init.make import products
-from rocmports.project.init.make.mending import HIPCC, Mender
+from rocmports.project.init.make.mending import Mender
 from rocmports.project.init.make.trying import BuildFailed, Call, Trials
 from rocmports.scheduler.runner import Observer
 from rocmports.text import printable

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from importlib import metadata
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -14,6 +14,7 @@ from rocmports.config.settings import Settings
 from rocmports.errors import BadInput, Unsupported
 from rocmports.gpus.virtual.emulator import emulation
 from rocmports.plan import channels
+from rocmports.project import definition
 from rocmports.rocm import releases, targets
 from rocmports.rocm.releases import Release
 from rocmports.system import git
@@ -32,17 +33,37 @@ def path_for(settings_file: Path) -> Path:
 def text_for(settings_file: Path, settings: Settings) -> str:
     if "${{" in (folder := _folder(settings_file)):
         raise BadInput(f"GitHub would take {folder} for an expression. Rename the folder.")
-    names, rows = settings.rocm or (releases.DEFAULT,), releases.table(settings.sections)
-    known = [releases.lookup(name, rows) for name in names if name not in ("latest", "nightly")]
     return _TEMPLATE.read_text("utf-8") % {
         "name": _quoted("ROCm" if folder == "." else f"ROCm ({folder})"),
         "key": _name(settings_file),
         "folder": _quoted(folder),
         "branches": _listed(_main_branches(file.top())),
         "tool": _quoted(own_requirement()),
-        "releases": _listed(names),
-        "targets": _listed(_one_of_each_wave_size(known, settings)),
+        "releases": _listed(_releases(settings)),
+        "targets": _listed(_one_of_each_wave_size(settings)),
     }
+
+
+def notes(settings: Settings) -> Iterator[str]:
+    """Say what the workflow covers, and what it lacks. The settings file is written by now."""
+    names, chosen = ", ".join(_releases(settings)), " and ".join(_one_of_each_wave_size(settings))
+    yield f"The workflow tests on ROCm {names}, for {chosen}."
+    ports = file.read().get("ports")
+    if ports and not any(map(_may_be_emulated, ports)):
+        yield "No suite can run on an emulated GPU yet, so it checks no kernel's results."
+    if not own_requirement():
+        yield "This rocm-ports has no known address, so fill in ROCM_PORTS at the workflow's top."
+
+
+def _may_be_emulated(port: object) -> bool:
+    if not isinstance(port, dict):  # It is written in Python.
+        return True
+    suites = definition.read(port, "ports").suites.values()
+    return any(suite.gpu and suite.emulate is not False for suite in suites)
+
+
+def _releases(settings: Settings) -> Sequence[str]:
+    return settings.rocm or (releases.DEFAULT,)
 
 
 def _folder(settings_file: Path) -> str:
@@ -64,11 +85,15 @@ def _listed(texts: Iterable[str]) -> str:
 
 def _main_branches(top: Path) -> list[str]:
     named = git.ask_git(top, "symbolic-ref", "--short", "refs/remotes/origin/HEAD")
+    if not named and not git.ask_git(top, "branch", "--list", "main", "master"):
+        named = git.ask_git(top, "branch", "--show-current")
     return [named.removeprefix("origin/")] if named else ["main", "master"]
 
 
-def _one_of_each_wave_size(chosen: Sequence[Release], settings: Settings) -> list[str]:
+def _one_of_each_wave_size(settings: Settings) -> list[str]:
     """Return two targets that all the releases serve. Those of the settings come first."""
+    rows, moving = releases.table(settings.sections), ("latest", "nightly")
+    chosen = [releases.lookup(name, rows) for name in _releases(settings) if name not in moving]
     named = (word for word in settings.gfx if word != targets.NATIVE)
     own = (gfx for word in named for gfx in targets.members(word) if gfx in emulation.TARGETS)
     served = [gfx for gfx in (*own, *_USUAL_TARGETS) if all(_serves(r, gfx) for r in chosen)]

@@ -23,9 +23,10 @@ _SMALL = {
     re.compile(r'"(--(?:num[-_]?|n)?(?:times|iterations|iters|reps|repeats?|trials))"'): "2",
 }
 """Flags that make a benchmark's work small: first its size, and then its repeats."""
-_COMPLAINT = re.compile(
-    r'"(?:\\n)*((?i:(?:validation|verification|test|check) failed|mismatch)|FAIL)'
-)
+_COMPLAINT = re.compile(r'(?i)"(?:\\n)*((?:validation|verification|test|check) failed|mismatch)')
+_QUOTES_FAIL = re.compile(r'"[^"\n]*(?:\b|\\n)FAIL(?:ED)?\b')
+_FAIL = r"(?<!\b0 )\bFAIL(ED)?\b(?!:? +0\b)"
+"""The word, unless it is counted as 0."""
 
 
 @dataclass(frozen=True)
@@ -70,8 +71,9 @@ class Workload:
     @property
     def checks(self) -> list[str]:
         """A suite's keys for a program that prints that it is wrong, and may exit with status 0."""
-        complaints = "|".join(sorted({*_COMPLAINT.findall(self._text)}))
-        return [f"expect: '(?s)\\A(?!.*^(?:{complaints}))'"] if complaints else []
+        said = [f"^{each}" for each in sorted({*_COMPLAINT.findall(self._text)})]
+        said += [_FAIL] if _QUOTES_FAIL.search(self._text) else []
+        return [f"reject: '{'|'.join(said)}'"] if said else []
 
     def suite(self, name: str, path: str) -> str:
         """Return the line of a suite that runs the program at `path`, a word of a port."""

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -38,13 +38,15 @@ class Written:
     files: list[Path]
     port: str = ""
     draft: Draft | None = None
+    notes: Sequence[str] = ()
+    """Sentences about the workflow."""
 
 
 def init(request: Request, settings: Settings, observer: Observer) -> Written:
     """Write the settings file in the current folder, unless there is one, and any workflow."""
     _check(request.answers)
     existing = file.find()
-    if existing and not request.ci:
+    if existing and (request.folder or request.answers or not request.ci):
         raise BadInput(f"{existing} exists, and is left as it is. Add a port to it by hand.")
     path = existing or Path(file.NAME)
     if request.ci:
@@ -68,7 +70,7 @@ def init(request: Request, settings: Settings, observer: Observer) -> Written:
             scratch = stack.enter_context(files.replacing(path))
             _refuse_existing([path], "Move it, and run init again.")
             scratch.write_text(text, encoding="utf-8")
-    return Written(list(texts), port, draft)
+    return Written([*texts], port, draft, [*workflow.notes(settings)] if request.ci else ())
 
 
 def _check(answers: Answers) -> None:

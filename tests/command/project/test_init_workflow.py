@@ -88,3 +88,19 @@ def test_a_new_port_and_its_workflow_get_the_releases_and_gpus_of_the_flags(cli)
     assert (settings["rocm"], settings["gfx"]) == (["7.2", "7.10"], "gfx1201")
     job = yaml.safe_load((cli.cwd / ".github/workflows/rocm.yml").read_text())["jobs"]["test"]
     assert job["strategy"]["matrix"] == {"rocm": ["7.2", "7.10"], "gfx": ["gfx1201", "gfx942"]}
+
+
+@pytest.mark.parametrize(("more", "warns"), [("", False), (", emulate: false", True)])
+def test_init_says_if_no_kernel_would_be_checked(cli, more, warns):
+    suites = f"{{a: {{run: [b], gpu: true{more}}}}}"
+    write(cli.cwd / "rocm-ports.yaml", f"ports: [{{id: app, suites: {suites}}}]")
+    assert "is left as it is" in cli("init", "--ci=github", "--set=A=b", status=2).text
+    said = cli("init", "--ci=github").text
+    assert "for gfx1100 and gfx942" in said and ("checks no kernel" in said) == warns
+
+
+def test_with_no_remote_the_main_branch_is_the_one_that_exists(cli):
+    write(cli.cwd / "README")
+    commit(cli.cwd)
+    git(cli.cwd, "branch", "--move", "develop")
+    assert written(cli, "rocm: 7.2")[True]["push"] == {"branches": ["develop"]}

@@ -280,3 +280,14 @@ def test_the_users_cmake_args_follow_ours(cli, from_the_port):
     with_port(cli, port + "    env: {CMAKE_ARGS: -DBACKEND=hip}" * from_the_port)
     flags = [] if from_the_port else ["--env=CMAKE_ARGS=-DBACKEND=hip"]
     assert outcomes(cli.cells("mine.test", "--suite=shows", *flags)) == {"shows": "passed"}
+
+
+def test_a_rejected_line_fails_a_program_that_exits_well(cli):
+    port = """
+        suites:
+          right: {run: [echo, no FAIL], reject: ^FAIL}
+          wrong: {run: [echo, FAIL], reject: ^FAIL}
+    """
+    cells = with_port(cli, port).cells("mine.test", status=1)
+    assert outcomes(cells) == {"right": "passed", "wrong": "failed"}
+    assert "printed a match of reject: ^FAIL" in cells["wrong"]["reason"]

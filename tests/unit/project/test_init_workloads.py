@@ -32,10 +32,18 @@ def test_a_large_benchmark_is_made_small_or_not_emulated(tmp_path, text, argumen
     assert written["gpu"]
 
 
-def test_a_complaint_fails_it_whatever_its_status(tmp_path):
-    expect = suite(tmp_path, 'std::cerr << "Validation failed on a[]";')["expect"]
-    assert re.search(expect, "Triad 12.0\n", re.M)
-    assert not re.search(expect, "Start\nValidation failed on a[]\nTriad 12.0\n", re.M)
+@pytest.mark.parametrize(
+    ("source", "wrong", "right"),
+    [
+        ('std::cerr << "Validation failed on a[]";', "a\nValidation failed on a[]\n", "Triad 1\n"),
+        ('printf("Result: %s", ok ? "PASS" : "FAIL");', "Result: FAIL\n", "Result: PASS\n"),
+        ('printf("%d FAILED", wrong);', "10 FAILED\n", "0 FAILED\n"),
+        ('printf("\\nFAIL: %d", wrong);', "FAIL: 1\n", "FAIL:  0\n"),
+    ],
+)
+def test_a_complaint_fails_it_whatever_its_status(tmp_path, source, wrong, right):
+    reject = suite(tmp_path, source)["reject"]
+    assert re.search(reject, wrong, re.M) and not re.search(reject, right, re.M)
 
 
 def test_a_program_that_demands_arguments(tmp_path):

@@ -11,13 +11,12 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from rocmports.project.init import sources
-from rocmports.project.init.draft import Question, literal
+from rocmports.project.init.draft import HIPCC, Question, literal
 from rocmports.project.init.make.dry_run import TARGET_FLAG, Compilation, DryRun
 from rocmports.project.init.make.makefile import NAMES_HIP, NAMES_TARGETS, Makefile
 from rocmports.project.init.make.trying import Call, Trials
 from rocmports.text import printable
 
-HIPCC = "{rocm}/bin/hipcc"
 _PROBES = ("gfx1102", "gfx1101", "gfx1103")
 """Targets that Makefiles accept but seldom prefer, so a command that has one took it from us."""
 _ONLY_TARGETS = re.compile(r"""(?:["',; ]*(?:gfx\d[\w:+-]*|native)(?![\w:+-]))+["']?""")

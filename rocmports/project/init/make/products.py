@@ -27,6 +27,7 @@ _NOTES: dict[Ending, str] = {
     "one. Give it a small problem, and write `emulate: true`.",
     "not emulated": "`{}` could not be emulated here, so its suite waits for a real GPU.",
     "failed": "`{}` failed on an emulated GPU.",
+    "failed early": "`{}` failed before it launched a kernel.",
 }
 
 
@@ -101,7 +102,7 @@ class Products:
         if not rule or tests.ending == "no kernel":
             failed = []
             for tried in self._examples():
-                if tried.ending not in ("failed", "no kernel"):
+                if tried.ending not in ("failed early", "no kernel"):
                     lines.append(f"  program: {tried.definition}")
                     notes += tried.notes
                     break
@@ -112,24 +113,29 @@ class Products:
         bundle = NO_BUNDLE.replace("[PROGRAM]", names) if self.programs else NO_BUNDLE
         return [*suites(lines), bundle], notes
 
+    @cached_property
+    def _workload(self) -> Workload:
+        """All of the Makefile's sources, since it does not tell which are a program's."""
+        return Workload(self.trials.place.name, list(sources.below(self.trials.place.folder)))
+
     def _rule(self, goal: str) -> _Tried:
         command = replace(self.call, goals=(goal,)).words(self.trials.place)
-        return _Tried(f"make {goal}", command, self.trials.emulate(self.call, command), [])
+        ending = self.trials.emulate(self.call, command)
+        return _Tried(f"make {goal}", command, ending, self._workload.checks)
 
     def _examples(self) -> Iterator[_Tried]:
         """Try the Makefile's own way to run its program, and then the programs alone."""
         place = self.trials.place
-        files = list(sources.below(place.folder))
-        expect = Workload(place.name, files).checks
         if "run" in self.run.rules:
-            yield replace(self._rule("run"), keys=expect)
+            yield self._rule("run")
         cwd = "" if place.folder == place.top else literal(place.subfolder)
         for path in self.programs[:_MOST_TRIED]:
-            arguments = Workload(path.name, files).arguments if len(self.programs) == 1 else []
+            workload = replace(self._workload, name=path.name)
+            arguments = workload.arguments if len(self.programs) == 1 else []
             command = [f"{{build}}/{literal(path.as_posix())}", *arguments]
             ending = self.trials.emulate(self.call, command, cwd)
-            keys = [f"cwd: {scalar(cwd)}"] if cwd else []
-            yield _Tried(" ".join([path.name, *arguments]), command, ending, [*keys, *expect])
+            keys = [*([f"cwd: {scalar(cwd)}"] if cwd else []), *workload.checks]
+            yield _Tried(" ".join([path.name, *arguments]), command, ending, keys)
 
 
 def _uses_the_gpu(facts: Elf) -> bool:

@@ -27,7 +27,8 @@ from rocmports.text import read_log, read_text
 
 PATIENCE = 30
 """The seconds that a command gets on the emulator."""
-Ending = Literal["passed", "no kernel", "slow", "failed", "not emulated"]
+Ending = Literal["passed", "no kernel", "slow", "failed", "failed early", "not emulated"]
+"""A command that has `failed` launched a kernel first."""
 _ANSWERS = "rocm-ports-init"
 _DRY_RUN_LIMIT = 300
 
@@ -87,12 +88,14 @@ class Trials:
         port = replace(self._port([call.words(self.place)], call.packages), suites={"try": suite})
         with self._running(port, "try", "emulated") as (cell, runner):
             found = cell_result.judge(cell, runner.results, runner.folder, lambda *each: each[-1])
-            results = [runner.results[step.key] for step in cell.steps]
         if found.outcome != "failed":
             return "passed" if found.outcome == "emulated" else "not emulated"
-        if any(result.seconds >= PATIENCE for result in results):
+        if "timed out" in found.reason:
             return "slow"
-        return "no kernel" if found.reason == NO_EVIDENCE else "failed"
+        if found.reason == NO_EVIDENCE:
+            return "no kernel"
+        launched = found.gpu_evidence or any(case.used_gpu == "yes" for case in found.cases)
+        return "failed" if launched else "failed early"
 
     def _port(
         self, commands: Sequence[Sequence[str]], packages: Sequence[str], limit: float = 6 * HOUR
