@@ -1,6 +1,10 @@
 """Finds the first error in what a failed build printed.
 
-A compiler, a linker and CMake mark their errors beyond doubt, so the first of those is the one.
+A compiler, a linker and CMake mark their errors beyond doubt. But a build may try a compiler and
+go on, so the one is the first error of the command that stopped the build. Ninja and Bazel name
+that command, and make names its target; otherwise it is the last that printed an error. As that
+is a guess, the other commands' errors are listed too.
+
 Anything else, such as a traceback or a script's `error:`, may be harmless, and counts only if it
 comes just before the build gives up. What make, Ninja, Bazel and pip then add says only that
 something has failed.
@@ -12,7 +16,11 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import dropwhile, takewhile
+from pathlib import PurePath
 
+OTHER_ERRORS = "It also printed:"
+"""In an excerpt, this comes before `FirstError.others`."""
+_OTHERS = 4
 _WINDOW = 400
 """How many lines are kept on each side of an error."""
 _WIDTH = 4000
@@ -40,17 +48,24 @@ _CERTAIN = re.compile(
     r"|CMake Error(?::| at | in | \(dev\))"
     rf"|(?:{_MAKE}|{_PLACE}): \*\*\* .*(?:Stop\.|No rule to make target.*)$"
     rf"|ERROR: (?:{_PLACE}): "
-    rf"|(?!.*warning:)(?:{_TOOL}: ?)*(?:{_FILE}:)?(?:\d+|\(\S+\)):(?:\(\S+\):)? "
+    r"|(?!.*warning:)[^\s|\"'][^|\"]*(?::\d+|\)): "
     r"(?:undefined reference to|multiple definition of) "
     r"|\S+:function .*: error: "
-    r"|(?:\S*[/-])?ld(?:\.\w+)?: (?!.*(?i:warning|note):|skipping |.*in function .*:$)"
+    r"|(?:\S*[/-])?ld(?:\.\w+)?: "
+    r"(?!.*(?i:warning|note):|skipping |missing --end-group|.*in function .*:$)"
 )
 _OPENS = re.compile(rf"FAILED: \S|ERROR: (?:{_PLACE}): .* failed: \(")
 """Ninja and Bazel print this before the output of a command that has failed."""
-_GIVES_UP = re.compile(
-    rf"{_MAKE}: \*\*\* \[|ninja: build stopped|ERROR: Build did NOT complete"
-    rf"|{_TOOL}: error: (?:ld returned|\S+ command failed)"
+_GIVES_UP = re.compile(rf"{_MAKE}: \*\*\* \[|ninja: build stopped|ERROR: Build did NOT complete")
+_TARGET = re.compile(r"\*\*\* \[(?:.*: )?([^]]+)\]")
+_SUMS_UP = re.compile(rf"{_TOOL}: error: (?:ld returned|\S+ command failed)")
+_SOURCE = re.compile(
+    rf"(?:In file included from |from )?({_FILE})(?:(?::\d+){{1,2}}[:,]|\(\d+(?:,\d+)?\) ?:)"
+    r"(?: (?!undefined reference|multiple definition)|$)"
 )
+_LACKS_AN_OBJECT = re.compile(r"\.o: No such file|no such file or directory: '[^']*\.o'")
+"""This follows from an earlier error, in a script that goes on after one."""
+_BLAMES_A_TOOL = re.compile(r"(?i)fail|compil|exit")
 _GOES_ON = re.compile(rf"{_MAKE}: \[.*\(ignored\)$|building '.*' extension$")
 """Errors before this were those of a trial, as when setup.py tries a compiler's flag."""
 _FOLDER = re.compile(rf"(?:{_MAKE}|ninja): (Entering|Leaving) directory [`'](.*)'$")
@@ -90,6 +105,8 @@ class FirstError:
     """It with what belongs to it: notes, lines of source, a call stack."""
     folders: Sequence[str] = ()
     """Where make or Ninja had said that it was working, the latest first."""
+    others: Sequence[str] = ()
+    """What else may be the cause, a line for each."""
 
 
 def find(printed: Iterable[str]) -> FirstError | None:
@@ -102,10 +119,43 @@ def find(printed: Iterable[str]) -> FirstError | None:
 
 
 @dataclass
+class _Command:
+    """The errors that seem to come from one command."""
+
+    before: list[str]
+    lines: list[str]
+    """Its first error, and the lines after it."""
+    files: set[str]
+    """The sources that its errors name. A linker's and a driver's name none."""
+    has_ended: bool = False
+
+    @property
+    def is_cmake(self) -> bool:
+        return self.lines[0].lstrip().startswith("CMake Error")
+
+    @property
+    def error(self) -> FirstError:
+        return _of_cmake(self.lines) if self.is_cmake else _of_compiler(self.before, self.lines)
+
+    def goes_on_with(self, files: set[str]) -> bool:
+        """Tell whether an error that names these files is one more of this command's."""
+        if not (files and self.files):
+            return not (files or self.files or self.has_ended)
+        echoed = {word for line in self.before[-1:] for word in line.split()}
+        return not files.isdisjoint(self.files | echoed)
+
+    def makes(self, target: str) -> bool:
+        name = PurePath(target).name
+        return any(name.startswith(f"{PurePath(file).stem}.") for file in self.files)
+
+
+@dataclass
 class _Search:
     before: deque[str] = field(default_factory=lambda: deque(maxlen=_WINDOW))
-    certain: list[str] = field(default_factory=list)
-    """The first certain error, and the lines after it."""
+    """The lines since the last certain error."""
+    commands: list[_Command] = field(default_factory=list)
+    """The first command that printed a certain error, and the latest ones."""
+    last_error: str = ""
     folders: list[str] = field(default_factory=list)
     opening: str = ""
     ending: str = ""
@@ -117,36 +167,41 @@ class _Search:
         if self.remark is not None and (not line or _indent(line) > self.remark):
             return False
         self.remark = None
-        text = line.lstrip() if _MAY_MATTER.search(line) else ""
-        starts_anew = text and (_GOES_ON.match(text) or _OPENS.match(text))
-        if starts_anew and not (self.opening or self._is_quoting(line)):
+        text = line.lstrip() if _MAY_MATTER.search(line) and not self._is_quoting(line) else ""
+        if text and not self.opening and (_GOES_ON.match(text) or _OPENS.match(text)):
             self.before.clear()  # All of that was harmless.
-            self.certain.clear()
-        if self.certain:
-            if len(self.certain) < _WINDOW:
-                self.certain.append(line)
-            return bool(_GIVES_UP.match(text)) and not self._is_quoting(line)
+            self.commands.clear()
+        if self.commands and len(self.commands[-1].lines) < _WINDOW:
+            self.commands[-1].lines.append(line)
         if text and self._ends_at(line, text):
             return True
-        if not self.certain:
-            self.before.append(line)
+        self.before.append(line)
+        if text and _CERTAIN.match(text) and not (_SUMS_UP.match(text) or _OPENS.match(text)):
+            self._add_error(line)
         return False
+
+    @property
+    def _is_settled(self) -> bool:
+        """Whether the latest command is known to have failed the build."""
+        return bool(self.commands and (self.opening or self.commands[-1].is_cmake))
 
     def _is_quoting(self, line: str) -> bool:
         """Tell whether a line is part of an error of CMake's, as the output of its own trial is."""
-        first = self.certain[0] if self.certain else ""
-        return first.lstrip().startswith("CMake Error") and _indent(line) > _indent(first)
+        last = self.commands[-1] if self.commands else None
+        return bool(last and last.is_cmake and _indent(line) > _indent(last.lines[0]))
 
     def _ends_at(self, line: str, text: str) -> bool:
+        if _GIVES_UP.match(text):
+            self.ending = line
+            return True
+        if self._is_settled:
+            return False
         if _OPENS.match(text):
             if self.opening and _doubtful(list(self.before)):
                 return True
             self.opening = self.opening or text
-        elif _GIVES_UP.match(text):
-            self.ending = line
-            return True
-        elif _CERTAIN.match(text):
-            self.certain.append(line)
+        elif _SUMS_UP.match(text) and self.commands:
+            self.commands[-1].has_ended = True
         elif _CMAKE_REMARK.match(text):
             self.remark = _indent(line)
         elif folder := _FOLDER.match(text):
@@ -156,22 +211,56 @@ class _Search:
                 self.folders.remove(folder[2])
         return False
 
-    def result(self) -> FirstError | None:
-        before = list(self.before)
-        if self.certain and self.certain[0].lstrip().startswith("CMake Error"):
-            found: FirstError | None = _of_cmake(self.certain)
-        elif self.certain:
-            found = _of_compiler(before, self.certain)
+    def _add_error(self, line: str) -> None:
+        if self._is_settled or (self.commands and _LACKS_AN_OBJECT.search(line)):
+            return
+        before = _own(self.before)[:-1]
+        leading = list(takewhile(_may_lead_in, reversed(before)))
+        files = {found[1] for each in (line, *leading) if (found := _SOURCE.match(each.lstrip()))}
+        new = _Command(before[-len(leading) - 1 :], [line], files)
+        if self.commands and not new.is_cmake and self.commands[-1].goes_on_with(files):
+            self.commands[-1].files |= files
         else:
-            lines = [*before, *filter(None, [self.ending])]
-            found = (_of_bazel(lines) if "ERROR: Build" in self.ending else None) or _doubtful(
-                lines
-            )
-            if not found and (headline := self.opening or self.ending.strip()):
+            self.commands.append(new)
+            del self.commands[1:-_OTHERS]
+        self.last_error = line.strip()
+        self.before.clear()
+
+    def result(self) -> FirstError | None:
+        lines = [*self.before, *filter(None, [self.ending])]
+        if self._is_settled:
+            found: FirstError | None = self.commands[-1].error
+        elif self.commands:
+            found = self._likeliest(lines)
+        else:
+            is_bazel = "ERROR: Build" in self.ending
+            found = (_of_bazel(lines) if is_bazel else None) or _doubtful(lines)
+            last = next(filter(_SUMS_UP.match, map(str.strip, lines)), self.ending.strip())
+            if not found and (headline := self.opening or last):
                 found = FirstError(headline, _dedented(_own(lines)[-_NEAR:]))
         if found and self.opening and self.opening not in found.lines:
             found = replace(found, lines=[self.opening, *found.lines])
         return found and replace(found, folders=self.folders)
+
+    def _likeliest(self, end: Sequence[str]) -> FirstError:
+        """Return the error of the target that make blames, or else the last command's first."""
+        target = found[1] if (found := _TARGET.search(self.ending)) else ""
+        blamed = next((each for each in self.commands if each.makes(target)), None)
+        error = (blamed or self.commands[-1]).error
+        others = [each.error.headline for each in self.commands]
+        others += [] if self.commands[-1].files else [self.last_error]
+        if complaint := _doubtful([line for line in end if not _CERTAIN.match(line.lstrip())]):
+            others.append(complaint.headline)
+            error = error if blamed or _BLAMES_A_TOOL.search(complaint.headline) else complaint
+        elif self.ending and not blamed:  # A script may have failed in words of its own.
+            others += [line.strip() for line in _own(end[:-1]) if not _is_compilers(line)][-2:]
+        return replace(error, others=[x for x in dict.fromkeys(others) if x != error.headline])
+
+
+def _is_compilers(line: str) -> bool:
+    patterns = _GUTTER, _CARET, _NOTE, _LEADS_IN, _NEXT_MESSAGE, _SUMS_UP, _CERTAIN
+    text = line.lstrip()
+    return text in ("", "compilation terminated.") or any(each.match(text) for each in patterns)
 
 
 def _indent(line: str) -> int:
@@ -230,7 +319,9 @@ def _notes(lines: Sequence[str]) -> Iterator[str]:
         is_source = _GUTTER.match(text) or _CARET.match(text) or _CARET.match(following)
         if is_source or _NOTE.match(text) or _LEADS_IN.match(text):
             yield line
-        elif any(each.match(text) for each in (_CERTAIN, _NEXT_MESSAGE, _GIVES_UP, _OPENS)):
+        elif any(
+            each.match(text) for each in (_CERTAIN, _NEXT_MESSAGE, _SUMS_UP, _GIVES_UP, _OPENS)
+        ):
             return
 
 
@@ -261,7 +352,8 @@ def _doubtful(lines: Sequence[str]) -> FirstError | None:
 
 
 def _is_complaint(line: str) -> bool:
-    return bool(_DOUBTFUL.match(line.lstrip())) and not _SAYS_NOTHING.match(line.lstrip())
+    text = line.lstrip()
+    return bool(_DOUBTFUL.match(text)) and not (_SAYS_NOTHING.match(text) or _SUMS_UP.match(text))
 
 
 def _up_to_pip(lines: Sequence[str]) -> list[str]:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from rocmports.plan.planner import Cell
 from rocmports.plan.steps import Step
+from rocmports.results.first_error import OTHER_ERRORS
 from rocmports.results.model import CellResult
 from rocmports.results.outcomes import NO_EVIDENCE
 from rocmports.rocm import missing
@@ -43,7 +44,8 @@ def _failed_step(cell: Cell, results: Mapping[str, StepResult]) -> Step | None:
 def _add_remedy(found: CellResult, cell: Cell) -> None:
     """If the failure names one of ROCm's libraries as missing, say how to get it."""
     failed = [c for c in found.cases if c.outcome == "failed" and c.message != NO_EVIDENCE]
-    said = "\n".join([found.excerpt, *(case.message for case in failed[:_MESSAGES])])
+    excerpt = found.excerpt.partition(OTHER_ERRORS)[0]  # A probe may do without its library.
+    said = "\n".join([excerpt, *(case.message for case in failed[:_MESSAGES])])
     remedy = missing.explain(said, cell.release)
     if not remedy or remedy in found.reason:
         return

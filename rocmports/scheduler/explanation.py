@@ -71,7 +71,8 @@ class Explanation:
         return streams.lines(codecs.iterdecode(hidden(), "utf-8", "replace"))
 
     def _shown(self, found: first_error.FirstError) -> tuple[str, str]:
-        text = hide_credentials("\n".join([found.headline, *found.lines]))
+        others = [first_error.OTHER_ERRORS, *found.others] if found.others else []
+        text = hide_credentials("\n".join([found.headline, *found.lines, *others]))
         headline, _, excerpt = _fitted(self.paths.translate(text, found.folders)).partition("\n")
         return headline, excerpt
 

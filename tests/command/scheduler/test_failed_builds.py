@@ -40,6 +40,16 @@ def test_the_first_error_is_in_the_table_the_excerpt_and_every_report(app, gener
         assert error in report and "int v0 = wrong0;" in report
 
 
+def test_a_probe_that_the_build_tolerates_is_not_the_reason(app):
+    app.put("probe.c", "#include <rocfft/absent.h>")
+    app.put("m.c", BROKEN)
+    app.put("Makefile", "HAVE := $(shell cc -E probe.c >/dev/null && echo 1)\nall:\n\tcc m.c")
+    app.port({"run": [["make"]]}, unit="true")
+    cell = failed_build(app)
+    assert place_in(cell).name == "m.c" and "packages" not in cell["reason"]
+    assert re.search(r"return undeclared;.*also printed:\n[^\n]*probe.c:1", cell["excerpt"], re.S)
+
+
 def test_cmakes_own_error_in_a_subfolder(app):
     app.put("CMakeLists.txt", "# Another project.")
     app.put("hip/CMakeLists.txt", "project(app NONE)\nfind_package(Absent REQUIRED CONFIG)")

@@ -1,6 +1,7 @@
 """The first error of a build, among all else that its tools print."""
 
 import textwrap
+import time
 import tracemalloc
 from itertools import chain, repeat
 
@@ -79,6 +80,43 @@ OTHERS = {
        -probe.c:1:1: error: unknown type name 'x'
        -make: [Makefile:2: probe] Error 1 (ignored)
        !a.c:1:1: error: unknown type name 'y'
+    """,
+    "a probe": """
+       -probe.c:1:10: fatal error: x.h: No such file or directory
+       -compilation terminated.
+       -cc main.c -o app
+        In file included from main.c:1:
+       !a.h:1:1: error: unknown type name 'y'
+       -main.c:3:1: error: this follows from it
+       -make: *** [Makefile:3: app] Error 1
+    """,
+    "a probe of the linker": """
+       -/usr/bin/ld: cannot find -lnuma: No such file or directory
+       -collect2: error: ld returned 1 exit status
+       -/usr/bin/ld: missing --end-group; added as last command line option
+       !main.c:(.text+0x5): undefined reference to `f'
+       -b.c:(.text+0x5): undefined reference to `g'
+       -collect2: error: ld returned 1 exit status
+    """,
+    "configure": """
+       -conftest.c:1:10: fatal error: x.h: No such file or directory
+       -checking for x.h... no
+       !configure: error: HIP is required
+    """,
+    "the target that make blames": """
+       !a.c:1:1: error: unknown type name 'y'
+       -probe.c:1:1: error: no
+       -make: *** [Makefile:3: out/a.o] Error 1
+    """,
+    "two sources in one command": """
+       -cc a.c b.c
+       !a.c:1:1: error: unknown type name 'y'
+       -b.c:1:1: error: unknown type name 'z'
+    """,
+    "a script that goes on": """
+       !a.c:1:1: error: unknown type name 'y'
+       -/usr/bin/ld: cannot find a.o: No such file or directory
+       -collect2: error: ld returned 1 exit status
     """,
     "a trial of setup.py's": """
        -gcc: error: unrecognized command-line option '-std=c++29'
@@ -235,6 +273,22 @@ def test_a_script_that_setup_py_ran_is_the_cause_and_not_its_traceback():
     frames = ['  File "setup.py", line 1, in <module>', "    run()"] * 30
     wrapper = ["Traceback (most recent call last):", *frames, "subprocess.CalledProcessError: gen"]
     assert find(["error: no table", *wrapper, *PIPS_END]).headline == "error: no table"
+
+
+@pytest.mark.parametrize(
+    "cause", ["b.c:1:1: error: no", "the table is stale", "RuntimeError: the check failed"]
+)
+def test_whatever_else_may_be_the_cause_is_listed(cause):
+    probe = "probe.c:1:1: error: no"
+    found = find([probe, cause, "make: *** [Makefile:2: all] Error 1"])
+    assert {found.headline, *found.others} == {probe, cause}
+
+
+@pytest.mark.parametrize("piece", ["(a):", "a:", ":1", "cc-", "a: ", "(1)", ": ", "/ld"])
+def test_a_long_line_takes_little_time(piece):
+    started, line = time.process_time(), "ld" + piece * 2000
+    find([line, "a.c:1:1: error: no", line, "make: *** [all] Error 1"])
+    assert time.process_time() - started < 2
 
 
 def test_the_folders_that_make_is_in():
