@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 from rocmports.config import file
@@ -22,6 +23,7 @@ _STANDS_ALONE = re.compile(r"(?im)^\s*cmake_minimum_required\s*\(")
 _WAY_UP = re.compile(r"(?<![\w.])(?:\.\./)+\w[\w.+-]*")
 _BUILDS = re.compile(r"(?im)hip|rocm|\$[({](?:MAKE|CXX|CC)\b|\bmake\b|^-?include\s")
 """In a Makefile, signs that it compiles or calls another."""
+_GENERATED = re.compile("CMAKE generated file")
 
 
 def find(named: Path | None) -> tuple[Place, Drafter]:
@@ -33,7 +35,13 @@ def find(named: Path | None) -> tuple[Place, Drafter]:
     folder = _nearest(start, repository, is_named=bool(named))
     here = file.here()
     top = repository or (here if folder.is_relative_to(here) else folder)
-    return Place(_with_what_it_names(top, folder), folder), _drafter(folder) or loose_files.draft
+    drafter = _drafter(folder) or loose_files.draft
+    if drafter is cmake_port.draft:
+        part = start if folder in start.parents else None
+        drafter = partial(
+            cmake_port.draft, part=part, has_package=python_project.is_package(folder)
+        )
+    return Place(_with_what_it_names(top, folder), folder), drafter
 
 
 def _repository_of(folder: Path) -> Path | None:
@@ -64,22 +72,31 @@ def _build_files(folder: Path) -> list[Path]:
 def _drafter(folder: Path) -> Drafter | None:
     lists = folder / "CMakeLists.txt"
     is_cmake_project = sources.mention(_STARTS_A_PROJECT, [lists])
-    # Beside a CMake project, a Python package may only hold its scripts.
+    # Beside a CMake project, a Python package may only hold its scripts, or pack what CMake built.
     if python_project.is_package(folder) and (
-        not is_cmake_project or python_project.compiles(folder)
+        not is_cmake_project or python_project.builds_its_code(folder)
     ):
         return python_project.draft
-    if lists.is_file():
+    makefile = make_project.makefile_in(folder)
+    if lists.is_file() and not (makefile and _compiles(makefile) and _needs_its_parent(folder)):
         return cmake_port.draft
-    return make_project.draft if make_project.makefile_in(folder) else None
+    return make_project.draft if makefile else None
 
 
-def _is_a_part(folder: Path) -> bool:
+def _compiles(makefile: Path) -> bool:
+    return sources.mention(_BUILDS, [makefile]) and not sources.mention(_GENERATED, [makefile])
+
+
+def _needs_its_parent(folder: Path) -> bool:
     """Tell whether a folder's CMakeLists.txt only works as part of the one above it."""
     lists = [folder / "CMakeLists.txt"]
     is_whole = sources.mention(_STARTS_A_PROJECT, lists) and sources.mention(_STANDS_ALONE, lists)
     has_parent = any((parent / lists[0].name).is_file() for parent in folder.parents[:_DEEPEST])
-    return _drafter(folder) is cmake_port.draft and not is_whole and has_parent
+    return has_parent and not is_whole
+
+
+def _is_a_part(folder: Path) -> bool:
+    return _drafter(folder) is cmake_port.draft and _needs_its_parent(folder)
 
 
 def _is_a_project(folder: Path) -> bool:

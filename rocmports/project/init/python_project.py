@@ -36,7 +36,10 @@ else:
     import tomli as tomllib
 
 _RUNS_CMAKE = re.compile(r"(?i)cmake|scikit.build|skbuild")
-_COMPILES = re.compile(rf"{_RUNS_CMAKE.pattern}|Extension\b|ext.modules|mesonpy")
+_HAS_EXTENSIONS = re.compile(r"(?i)Extension\b|\bext.modules|mesonpy")
+_CLAIMS_EXTENSIONS = re.compile("has_ext_modules")
+_EMPTY_EXTENSION = re.compile(r"Extension\([^(),]*,\s*(?:sources\s*=\s*)?\[\s*\]")
+"""These two get a platform's tag for a wheel whose libraries something else has built."""
 _FROM_PIP = ("python3-dev", "pybind11-dev", "nanobind-dev")
 """They stand in for what pip gives a build."""
 _NO_SUITES = "# suites: {gpu: {pytest: [tests], gpu: true, emulate: true}}"
@@ -48,8 +51,17 @@ def is_package(folder: Path) -> bool:
     return "[build-system]" in text or (folder / "setup.py").is_file()
 
 
-def compiles(folder: Path) -> bool:
-    return sources.mention(_COMPILES, _build_files(folder))
+def builds_its_code(folder: Path) -> bool:
+    """Tell whether pip compiles something, and does not just pack what is there."""
+    return _says(_RUNS_CMAKE, folder) or (
+        _says(_HAS_EXTENSIONS, folder) and not _says(_EMPTY_EXTENSION, folder)
+    )
+
+
+def _says(pattern: re.Pattern[str], folder: Path) -> bool:
+    """Tell whether a build file has a pattern outside its lines of comment."""
+    texts = (re.sub(r"(?m)^\s*#.*", "", sources.text_of(path)) for path in _build_files(folder))
+    return any(map(pattern.search, texts))
 
 
 def _build_files(folder: Path) -> list[Path]:
@@ -79,6 +91,11 @@ def draft(place: Place, answers: Answers, settings: Settings, observer: Observer
             "Its CMake part could not be configured apart from pip, so options and packages may be "
             f"missing: {learned.problem}"
         )
+    if (folder / "CMakeLists.txt").exists() and not _says(_RUNS_CMAKE, folder):
+        notes.append(
+            "Its build does not seem to run CMake, so the port ignores CMakeLists.txt. If the HIP "
+            "code is built only there, replace the port's build with {cmake: {OPTION: VALUE}}."
+        )
     source = "{source}" + (f"/{literal(place.subfolder)}" if folder != place.top else "")
     tests = _tests(folder)
     requires = f", requires: {listed(wanted)}" if (wanted := tests and _for_tests(folder)) else ""
@@ -88,7 +105,9 @@ def draft(place: Place, answers: Answers, settings: Settings, observer: Observer
     arguments = " ".join(_argument(name, value) for name, value in learned.choices.options.items())
     if env := {**learned.choices.env, **({"CMAKE_ARGS": arguments} if arguments else {})}:
         lines.insert(0, f"env: {table(env)}  # ROCm's own are set for you.")
-    if not (compiles(folder) or sources.mention(sources.USES_HIP, sources.below(folder))):
+    signs = (_RUNS_CMAKE, _HAS_EXTENSIONS, _CLAIMS_EXTENSIONS)
+    has_binaries = any(_says(sign, folder) for sign in signs)
+    if not (has_binaries or sources.mention(sources.USES_HIP, sources.below(folder))):
         lines.append("audit: false  # It compiles nothing, so its wheel has no GPU code to check.")
     if tests:
         cwd = f"cwd: {scalar(source)}" if folder != place.top else ""
@@ -116,7 +135,7 @@ def _argument(name: str, value: str) -> str:
 def _cmake_part(place: Place, answers: Answers, settings: Settings, observer: Observer) -> Learned:
     own = _table(place.folder, "tool", "scikit-build", "cmake")
     folder = (place.folder / str(own.get("source-dir", "."))).resolve()
-    runs_cmake = sources.mention(_RUNS_CMAKE, _build_files(place.folder))
+    runs_cmake = _says(_RUNS_CMAKE, place.folder)
     if not (
         runs_cmake and folder.is_relative_to(place.top) and (folder / "CMakeLists.txt").exists()
     ):

@@ -85,6 +85,16 @@ def test_tests_with_no_sign_of_hip_make_no_gpu_suite(port_for):
     assert port["suites"] == {"cpu": {"ctest": {}}, "program": {"run": ["./bin/app"], **EMULATED}}
 
 
+def test_the_program_comes_from_the_part_that_the_user_names(cli, port_for):
+    files = {"CMakeLists.txt": "project(many C)\nadd_subdirectory(one)\nadd_subdirectory(two)"}
+    for name in ("one", "two"):
+        files |= {f"{name}/CMakeLists.txt": f"add_executable({name} k.c)", f"{name}/k.c": KERNEL}
+    port = port_for(files, "two")
+    assert port["suites"] == {"program": {"run": ["./two/two"], **EMULATED}}
+    assert port["bundle"]["programs"] == ["two"]
+    assert "two is only a part" in cli.said and "these GPU programs: one\n" in cli.said
+
+
 def test_tests_that_only_their_program_can_list(port_for):
     top = """
         project(found C)

@@ -84,6 +84,27 @@ def test_hip_replaces_cuda_and_each_way_to_name_the_gpu_gets_ours(port_for):
     assert options == {"USE_HIP": True, "USE_CUDA": False, **targets}
 
 
+def test_a_switch_that_is_tested_before_it_gets_its_default_is_passed(cli, port_for):
+    top = """
+        project(app NONE)
+        if(DEFINED APP_ENABLE_HIP)
+          set(has_the_language ON)
+        endif()
+        option(APP_ENABLE_HIP "" ON)
+        if(NOT has_the_language)
+          add_subdirectory(absent)
+        endif()
+    """
+    assert port_for({"CMakeLists.txt": top})["build"] == {"cmake": {"APP_ENABLE_HIP": True}}
+    assert "plain template" not in cli.said
+
+
+def test_a_package_that_only_packs_what_cmake_built_gets_the_cmake_port(cli, port_for):
+    top = 'project(app NONE)\noption(USE_HIP "" OFF)'
+    port = port_for({"CMakeLists.txt": top, "setup.py": "def has_ext_modules(self): return True"})
+    assert port["build"] == {"cmake": {"USE_HIP": True}} and "no wheel" in cli.said
+
+
 def test_a_switch_for_each_gpu_but_the_usual_one(cli, port_for):
     top = """
         project(app NONE)

@@ -9,6 +9,7 @@ from tests.support import commit, git, write
 
 CMAKE = "cmake_minimum_required(VERSION 3.21)\nproject(a CXX)\n"
 HIP = f"{CMAKE}enable_language(HIP)\n"
+PART = {"CMakeLists.txt": HIP, "a/CMakeLists.txt": "add_benchmark(a)"}
 
 
 @pytest.fixture
@@ -24,7 +25,7 @@ def found(tmp_path, monkeypatch):
         monkeypatch.chdir(top / start)
         place, drafter = finding.find(None)
         source = place.top.relative_to(top).as_posix()
-        return source, place.subfolder, drafter.__module__.split(".")[3]
+        return source, place.subfolder, getattr(drafter, "func", drafter).__module__.split(".")[3]
 
     return find
 
@@ -41,6 +42,11 @@ def found(tmp_path, monkeypatch):
         ({"third_party/x/CMakeLists.txt": HIP, "py/setup.py": ""}, ".", "py", "python_project"),
         ({"CMakeLists.txt": HIP, "pyproject.toml": "[build-system]"}, ".", ".", "cmake"),
         ({"CMakeLists.txt": HIP, "setup.py": "import skbuild"}, ".", ".", "python_project"),
+        ({"CMakeLists.txt": HIP, "setup.py": "# Run cmake.\nhas_ext_modules"}, ".", ".", "cmake"),
+        ({"CMakeLists.txt": HIP, "setup.py": "Extension('a', sources=[])"}, ".", ".", "cmake"),
+        ({"CMakeLists.txt": HIP, "setup.py": "Extension('a', [b])"}, ".", ".", "python_project"),
+        ({**PART, "a/Makefile": "CC = hipcc"}, "a", "a", "make_project"),
+        ({**PART, "a/Makefile": "# CMAKE generated file\nall: ; $(MAKE)"}, "a", ".", "cmake"),
         ({"docs/a.md": "", "src/a.hip": ""}, "docs", "src", "loose_files"),
     ],
 )

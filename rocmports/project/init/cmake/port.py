@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from rocmports.config.settings import Settings
 from rocmports.project.init.cmake import programs
@@ -35,12 +36,32 @@ class _Parts:
     notes: list[str] = field(default_factory=list)
 
 
-def draft(place: Place, answers: Answers, settings: Settings, observer: Observer) -> Draft:
+def draft(
+    place: Place,
+    answers: Answers,
+    settings: Settings,
+    observer: Observer,
+    *,
+    part: Path | None = None,
+    has_package: bool = False,
+) -> Draft:
+    """`part` is the subfolder that the user chose. `has_package` is for a Python one beside it."""
     learned = Learner(place, answers, settings, observer).learn(Choices(), with_tests=True)
     choices, parts = learned.choices, _Parts(notes=learned.notes)
+    if part:
+        parts.notes.append(
+            f"{part.name} is only a part, so the port builds the whole project in {place.folder}."
+        )
+    if has_package:
+        parts.notes.append(
+            "Its Python package compiles nothing itself, so the port builds the CMake project. "
+            "It makes no wheel and runs no pytest."
+        )
     if learned.model:
         _add_tests(learned.model, parts)
-        _add_programs(learned.model, parts)
+        run = _add_programs(learned.model, part, parts)
+        if idle := [each.name for each in programs.untested(learned.model) if each is not run]:
+            parts.notes.append(f"No suite runs these GPU programs: {abridged(idle)}")
         if not parts.suites:
             parts.notes.append("No suite was written, so the port only builds and audits.")
         lines = [*suites(parts.suites), *parts.bundle]
@@ -97,14 +118,18 @@ def _ctest_suites(model: Model) -> Iterator[str]:
         yield f"  cpu: {{ctest: {{{every}}}}}  # No test seems to need a GPU."
 
 
-def _add_programs(model: Model, parts: _Parts) -> None:
-    """Add the bundle, if some command is known that a suite runs with real results."""
-    shipped = list({p.name: p for p in reversed(programs.to_bundle(model))}.values())[::-1]
+def _add_programs(model: Model, part: Path | None, parts: _Parts) -> Target | None:
+    """Add the bundle, if some command is known that a suite runs with real results.
+
+    Return the program that got a suite of its own for that, if one did.
+    """
+    chosen = programs.to_bundle(model, part) or programs.to_bundle(model)
+    shipped = list({p.name: p for p in reversed(chosen)}.values())[::-1]
     on_gpu = [program for program in programs.on_gpu(model) if program in shipped]
     for program in on_gpu:
         if test := programs.gpu_test(model, program):
             parts.bundle = _bundle(model, shipped, program, list(test.command[1:]))
-            return
+            return None
     if any(programs.may_use_the_gpu(model, test) for test in model.tests):
         # The tests show the GPU's work. A program that only a library leads there may need input.
         on_gpu = [program for program in on_gpu if programs.launches_a_kernel(model, program)]
@@ -115,6 +140,8 @@ def _add_programs(model: Model, parts: _Parts) -> None:
         if not workload.demands_arguments:
             parts.suites.append(workload.suite("program", program.path.replace("{build}", ".")))
             parts.bundle = _bundle(model, shipped, program, workload.arguments)
+            return program
+    return None
 
 
 def _bundle(model: Model, shipped: list[Target], tried: Target, arguments: list[str]) -> list[str]:

@@ -53,15 +53,27 @@ def on_gpu(model: Model) -> list[Target]:
     return sorted(found, key=lambda program: not launches_a_kernel(model, program))
 
 
-def to_bundle(model: Model) -> list[Target]:
-    """Return the programs to ship, and first those that use the GPU, or none if none does."""
-    every, using = model.programs, on_gpu(model)
+def to_bundle(model: Model, part: Path | None = None) -> list[Target]:
+    """Return the programs to ship, and first those that use the GPU, or none if none does.
+
+    With `part`, only those count that have a source in that folder.
+    """
+    every = [p for p in model.programs if not part or any(part in s.parents for s in p.sources)]
+    using = [program for program in on_gpu(model) if program in every]
     products = [program for program in every if not is_a_test(program)]
     installed = [program for program in products if program.installed]
     for group in (installed, products, [] if model.tests else using[:1]):
         if any(program in using for program in group):
             return sorted(group, key=[*using, *every].index)
     return []
+
+
+def untested(model: Model) -> list[Target]:
+    """Return the GPU programs that no test runs, as far as the tests' commands are known."""
+    words = {word.removesuffix(".exe") for test in model.tests for word in test.command}
+    some_are_unknown = not all(test.command for test in model.tests)
+    unnamed = (program for program in on_gpu(model) if program.path not in words)
+    return [program for program in unnamed if not (some_are_unknown and is_a_test(program))]
 
 
 def may_use_the_gpu(model: Model, test: Test) -> bool:

@@ -8,9 +8,9 @@ from rocmports.project.init import packages, sources
 from rocmports.project.init.cmake import programs, questions, switches
 from rocmports.project.init.cmake.configuring import Attempt, Choices
 from rocmports.project.init.cmake.trace import Search
+from rocmports.project.init.draft import HIPCC
 
 COMPILER = "CMAKE_CXX_COMPILER"
-_HIPCC = "{rocm}/bin/hipcc"
 _REQUIRED = r"[ \t]*find_package\w*\s*\(\s*([\w-]+)[^)]*\bREQUIRED\b[^)]*\).*\n*"
 
 
@@ -23,8 +23,11 @@ def improved(attempt: Attempt) -> Choices:
         return new
     if re.search(r"HIP_PATH|/opt/rocm/hip\b", attempt.error) and "HIP_PATH" not in old.env:
         return replace(old, env={"HIP_PATH": "{rocm}"})  # It had its own folder before ROCm 6.
+    # A project may test its switch before it gives it a default.
+    if defaults := [n for n in switches.that_are_on("HIP", attempt.trace) if n not in old.options]:
+        return old.with_options(dict.fromkeys(defaults, "ON"))
     if _may_want_hipcc(attempt) and re.search("(?i)hipcc|clang|compiler", attempt.error):
-        return old.with_options({COMPILER: _HIPCC})
+        return old.with_options({COMPILER: HIPCC})
     return replace(old, network=old.network or attempt.trace.downloads)
 
 
@@ -35,7 +38,7 @@ def _options(attempt: Attempt) -> Iterator[tuple[str, str]]:
     if re.search('(?i)Unknown CMake command "hip_add_', attempt.error):
         yield "CMAKE_MODULE_PATH", "/opt/rocm/lib/cmake/hip"  # FindHIP, which defines it.
     if re.search("(?i)cuda|nvcc", attempt.error) and not switches.for_hip(trace):
-        yield from ((name, "OFF") for name in switches.for_cuda(trace))
+        yield from ((name, "OFF") for name in switches.that_are_on("CUDA", trace))
     if name := switches.for_each_gpu(trace)[0]:
         yield name, "ON"
     for name in [*switches.with_fixed_targets(trace), questions.unset_option(attempt)]:
@@ -46,11 +49,11 @@ def _options(attempt: Attempt) -> Iterator[tuple[str, str]]:
     if model and _may_want_hipcc(attempt):
         as_cxx = any(t.has_hip_flags and "HIP" not in t.languages for t in model.targets.values())
         if as_cxx or ("HIP" not in trace.languages and programs.has_kernels(model)):
-            yield COMPILER, _HIPCC
+            yield COMPILER, HIPCC
 
 
 def _may_want_hipcc(attempt: Attempt) -> bool:
-    """A build leaves the compiler alone if any file might enable CMake's HIP language."""
+    """Tell whether CMake took a C++ compiler that cannot compile HIP, and no option names one."""
     chosen = attempt.trace.cache.get(COMPILER)
     is_hips = chosen and re.search("hipcc|clang", chosen.value)
     return bool(chosen) and not is_hips and COMPILER not in attempt.choices.options

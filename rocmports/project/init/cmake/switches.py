@@ -100,10 +100,10 @@ def for_hip(trace: Trace) -> list[Switch]:
     return [switch for _, switch in found]
 
 
-def for_cuda(trace: Trace) -> list[str]:
-    """Return the switches for CUDA that are on."""
+def that_are_on(purpose: str, trace: Trace) -> list[str]:
+    """Return the project's switches for CUDA or for HIP that are on."""
     on = (name for name, is_on in _switches(trace).items() if is_on and name in trace.declared)
-    return [name for name in on if _purpose(name, trace) == {"CUDA"}]
+    return [name for name in on if _purpose(name, trace) == {purpose}]
 
 
 def for_tests(trace: Trace) -> list[Switch]:
