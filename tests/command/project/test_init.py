@@ -106,6 +106,18 @@ def test_tests_that_only_their_program_can_list(port_for):
     assert {"cpu", "gpu"} <= port_for({"CMakeLists.txt": top, "unit.c": KERNEL})["suites"].keys()
 
 
+def test_tests_that_the_build_will_list_are_judged_by_their_program(cli, port_for):
+    top = """
+        project(found C)
+        enable_testing()
+        include(GoogleTest)
+        add_executable(unit_test unit.c)
+        gtest_discover_tests(unit_test)
+    """
+    assert list(port_for({"CMakeLists.txt": top, "unit.c": KERNEL})["suites"]) == ["gpu"]
+    assert "No suite runs" not in cli.said
+
+
 def test_a_configure_that_fails_leaves_a_template(cli, port_for):
     port = port_for({"CMakeLists.txt": 'project(a NONE)\nmessage(FATAL_ERROR "Choose a MODEL")'})
     assert port["build"] == {"cmake": {}} and not {"suites", "bundle"} & port.keys()

@@ -179,6 +179,33 @@ def test_suites_hold_only_tests_that_can_run(cli, port_for):
     assert "bundle" not in port and "more.1" in cli.said
 
 
+def test_only_tests_that_read_an_absent_file_are_left_out(cli, port_for):
+    top = """
+        project(lib C)
+        enable_testing()
+        set(data ${PROJECT_SOURCE_DIR}/data)
+        foreach(name plain reads writes)
+          add_executable(${name} ${name}.c)
+          target_compile_definitions(${name} PRIVATE FILE_PATH="${data}/${name}.bin")
+          add_test(NAME ${name} COMMAND ${name})
+        endforeach()
+        add_test(NAME flag COMMAND plain --model=${data}/large.bin)
+        add_test(NAME relative COMMAND plain data/large.bin WORKING_DIRECTORY ${data}/..)
+        add_test(NAME present COMMAND reads -m ${data}/small.bin)
+        add_test(NAME first COMMAND plain -o ${data}/between.bin)
+        add_test(NAME second COMMAND plain -i ${data}/between.bin)
+        file(WRITE ${data}/configured.bin "")
+        add_custom_command(TARGET plain POST_BUILD COMMAND touch ${data}/built.bin)
+        add_test(NAME made COMMAND plain ${data}/configured.bin ${data}/built.bin)
+        add_test(NAME refuses COMMAND plain ${data}/large.bin)
+        set_tests_properties(refuses PROPERTIES WILL_FAIL ON)
+    """
+    programs = {"reads.c": 'fopen(FILE_PATH, "r");', "writes.c": 'fopen(FILE_PATH, "w");'}
+    port = port_for({"CMakeLists.txt": top, "plain.c": "", "data/small.bin": "", **programs})
+    assert port["suites"] == {"cpu": {"ctest": {"arguments": ["-E", "^(reads|flag|relative)$"]}}}
+    assert "reads (data/reads.bin)" in cli.said
+
+
 def test_a_python_package_gets_the_options_of_its_cmake_project(cli, port_for):
     top = """
         project(${SKBUILD_PROJECT_NAME} NONE)

@@ -1,5 +1,6 @@
 """Configures a CMake project once, as its port would, and gathers what that shows."""
 
+import posixpath
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -14,7 +15,7 @@ from rocmports.plan.steps import Command, join
 from rocmports.project import assembly
 from rocmports.project.building import Project
 from rocmports.project.definition import BuildDefinition, PortDefinition
-from rocmports.project.init.cmake import model, trace
+from rocmports.project.init.cmake import inputs, model, trace
 from rocmports.project.init.cmake.model import NOTES, Folders, Model
 from rocmports.project.init.cmake.trace import Trace
 from rocmports.project.init.draft import Place
@@ -125,11 +126,15 @@ def _read(build: Path, place: Place, choices: Choices, job: Job) -> Attempt:
     source, folder = read_text(build / NOTES / "folders.txt").splitlines()
     folders = Folders(place, source, folder)
     is_whole = (build / NOTES / "tests.json").exists()
+    found = None
+    if is_whole:
+        copy = build / posixpath.relpath(source, folder)
+        found = inputs.without_tests_that_lack_one(model.read(build, folders), copy, build)
     return Attempt(
         choices=choices,
         release=job.release,
         gfx=job.gfx,
         output=read_text(build / NOTES / "output.txt").replace(source, str(place.top)),
         trace=trace.read(build, folders, is_whole=is_whole),
-        model=model.read(build, folders) if is_whole else None,
+        model=found,
     )

@@ -3,7 +3,7 @@
 import json
 import posixpath
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,9 @@ _BY_FIND_HIP = re.compile(r".*\.dir/(.*/|)[^/]*?_generated_([^/]+)\.o(?:bj)?")
 """FindHIP's object file, which stands in a target for the source that it names."""
 _NOT_BY_ITSELF = re.compile("WILL_FAIL|FIXTURES_REQUIRED|DEPENDS|ENVIRONMENT.*|.*_EXPRESSION")
 """With these properties, a test's command alone need not succeed."""
+_EXCUSES_ABSENT_FILES = {"WILL_FAIL", "FIXTURES_REQUIRED", "DEPENDS", "SKIP_RETURN_CODE"}
+_NOT_YET_LISTED = re.compile(r"(.+)_NOT_BUILT(?:-\w+)?")
+"""Until a program is built, this stands for the tests that GoogleTest or Catch2 will find in it."""
 
 
 @dataclass(frozen=True)
@@ -78,6 +81,9 @@ class Test:
     """As a port writes it. Empty if only a build can tell."""
     stands_alone: bool
     """Whether the command should succeed with nothing but its arguments."""
+    cwd: str = "{build}"
+    needs_its_inputs: bool = True
+    """False if another test may make them, or it may be meant to fail or skip."""
 
     @property
     def program(self) -> str:
@@ -91,6 +97,8 @@ class Model:
     tests: list[Test]
     unbuilt_tests: list[str]
     """The names of further tests, whose programs a plain build does not make."""
+    lacked_inputs: dict[str, str] = field(default_factory=dict)
+    """The names of further tests, each with a file that it reads and that the source lacks."""
 
     @property
     def programs(self) -> list[Target]:
@@ -121,20 +129,29 @@ def read(build: Path, folders: Folders) -> Model:
     index = _json(max(replies.glob("index-*.json")))["reply"]
     entries = _json(replies / index["codemodel-v2"]["jsonFile"])["configurations"][0]["targets"]
     graph = read_text(build / NOTES / "all.dot")
-    targets, unbuilt = {}, set()
+    targets, unbuilt, paths = {}, set(), {}
     for entry in entries:
         if "artifacts" in (described := _json(replies / entry["jsonFile"])):
             target = _target(described, build, folders)
+            paths[entry["name"]] = target.path
             if f'{described["artifacts"][0]["path"]}"' in graph:
                 targets[entry["id"]] = target
             else:
                 unbuilt.add(target.path)
     tests = _tests(read_text(build / NOTES / "tests.json"), folders)
+    tests = [_with_its_program(test, paths) for test in tests]
     return Model(
         targets=targets,
         tests=[test for test in tests if test.program not in unbuilt],
         unbuilt_tests=[test.name for test in tests if test.program in unbuilt],
     )
+
+
+def _with_its_program(test: Test, paths: dict[str, str]) -> Test:
+    named = _NOT_YET_LISTED.fullmatch(test.name)
+    if named and named[1] in paths and not test.command:
+        return replace(test, command=(paths[named[1]],), stands_alone=False, needs_its_inputs=False)
+    return test
 
 
 def _target(target: Json, build: Path, folders: Folders) -> Target:
@@ -180,7 +197,8 @@ def _tests(listed: str, folders: Folders) -> list[Test]:
         command = tuple(_from_anywhere(word, cwd, folders) for word in test.get("command", []))
         if not properties.get("DISABLED"):
             stands_alone = not any(map(_NOT_BY_ITSELF.fullmatch, properties))
-            tests.append(Test(test["name"], command, stands_alone))
+            needs_inputs = _EXCUSES_ABSENT_FILES.isdisjoint(properties)
+            tests.append(Test(test["name"], command, stands_alone, folders.word(cwd), needs_inputs))
     return tests
 
 

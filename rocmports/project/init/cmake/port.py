@@ -86,12 +86,18 @@ def _build(place: Place, choices: Choices) -> Iterator[str]:
 
 
 def _add_tests(model: Model, parts: _Parts) -> None:
+    if model.lacked_inputs:
+        names = ", ".join(f"{name} ({path})" for name, path in model.lacked_inputs.items())
+        parts.notes.append(
+            f"These tests are left out, as the source lacks a file that they read: {names}. "
+            "Once it is there, take them out of the suites' -E."
+        )
     if model.unbuilt_tests:
         names = abridged(model.unbuilt_tests)
         parts.notes.append(
             f"These tests are left out, as a plain build lacks their programs: {names}"
         )
-    elif not model.tests:
+    elif not (model.tests or model.lacked_inputs):
         parts.notes.append("CTest finds no tests in it.")
     elif len(model.tests) > _MANY_TESTS:
         parts.notes.append(
@@ -107,7 +113,8 @@ def _add_tests(model: Model, parts: _Parts) -> None:
 
 
 def _ctest_suites(model: Model) -> Iterator[str]:
-    left_out = "|".join(re.sub(r"([][.*+?^$()|\\])", r"\\\1", name) for name in model.unbuilt_tests)
+    names = [*model.unbuilt_tests, *model.lacked_inputs]
+    left_out = "|".join(re.sub(r"([][.*+?^$()|\\])", r"\\\1", name) for name in names)
     keys = [f"arguments: {listed(['-E', f'^({left_out})$'])}"] if left_out else []
     every, without_gpu = ", ".join(keys), ", ".join([*keys, "skip-gpu-tests: true"])
     if any(programs.may_use_the_gpu(model, test) for test in model.tests):

@@ -62,7 +62,7 @@ def to_bundle(model: Model, part: Path | None = None) -> list[Target]:
     using = [program for program in on_gpu(model) if program in every]
     products = [program for program in every if not is_a_test(program)]
     installed = [program for program in products if program.installed]
-    for group in (installed, products, [] if model.tests else using[:1]):
+    for group in (installed, products, [] if model.tests or model.lacked_inputs else using[:1]):
         if any(program in using for program in group):
             return sorted(group, key=[*using, *every].index)
     return []
@@ -77,7 +77,7 @@ def untested(model: Model) -> list[Target]:
 
 
 def may_use_the_gpu(model: Model, test: Test) -> bool:
-    if program := _program_of(model, test):
+    if program := program_of(model, test):
         return _mentions(model, program, _SIGN_OF_HIP)
     named = [each for each in model.programs if any(each.path in word for word in test.command)]
     if named:
@@ -88,11 +88,11 @@ def may_use_the_gpu(model: Model, test: Test) -> bool:
 
 def may_need_no_gpu(model: Model, test: Test) -> bool:
     """It may, unless it runs a program of HIP's with no argument that could choose the CPU."""
-    program = _program_of(model, test)
+    program = program_of(model, test)
     return not (program and len(test.command) == 1 and sources.mention(USES_HIP, files_of(program)))
 
 
-def _program_of(model: Model, test: Test) -> Target | None:
+def program_of(model: Model, test: Test) -> Target | None:
     return next((each for each in model.targets.values() if each.path == test.program), None)
 
 

@@ -10,3 +10,10 @@ add_executable(${UTF8_TEST} ${UTF8_TEST}.cpp)
 target_link_libraries(${UTF8_TEST} PRIVATE ggml)
 add_test(NAME ${UTF8_TEST} COMMAND ${UTF8_TEST})
 set_tests_properties(${UTF8_TEST} PROPERTIES LABELS "unit")
+
+# Its model is a download, which the repository does not hold.
+add_executable(test-vad-full test-vad-full.cpp)
+target_compile_definitions(test-vad-full PRIVATE
+    WHISPER_MODEL_PATH="${PROJECT_SOURCE_DIR}/models/ggml-base.en.bin"
+    SAMPLE_PATH="${PROJECT_SOURCE_DIR}/samples/jfk.wav")
+add_test(NAME test-vad-full COMMAND test-vad-full)

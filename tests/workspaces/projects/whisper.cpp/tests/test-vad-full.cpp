@@ -1,0 +1,3 @@
+#include <fstream>
+
+int main() { return !(std::ifstream(WHISPER_MODEL_PATH) && std::ifstream(SAMPLE_PATH)); }
