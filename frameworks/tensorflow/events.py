@@ -201,7 +201,7 @@ def _first_error(output: Output) -> str:
 def _unbuilt(events: Events, output: Output) -> list[Case]:
     # With one bad pattern or package, Bazel goes on with the rest and names no target.
     if output.status == 1 and not events.unbuilt:
-        return [Case("build", "failed", message=_first_error(output))]
+        return [Case("build", "failed", message=_first_error(output), selectable=False)]
     return [
         Case(label, "failed", message=f"failed to build: {why}".strip(": "))
         for label, why in sorted(events.unbuilt.items())

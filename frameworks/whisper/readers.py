@@ -24,7 +24,8 @@ def _backend(output: Output) -> list[Case]:
         is_chosen |= not line[1]
     if is_chosen and not has_failed:
         return []
-    return [Case("backend", "failed", message="whisper.cpp did not use its ROCm backend")]
+    message = "whisper.cpp did not use its ROCm backend"
+    return [Case("backend", "failed", message=message, selectable=False)]
 
 
 def word_error_rate(passage: str, transcript: str) -> float:

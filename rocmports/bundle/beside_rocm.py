@@ -91,5 +91,5 @@ def _review(
         loaded += map(os.fsdecode, _LOADED.findall(log.read_bytes()))
         log.unlink()
     if message := installed.complaint(loaded, output.folder):
-        verdict.cases.append(Case(_CHECK, "failed", message=message))
+        verdict.cases.append(Case(_CHECK, "failed", message=message, selectable=False))
     return verdict

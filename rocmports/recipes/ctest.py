@@ -175,6 +175,8 @@ def read(output: Output) -> Verdict:
     cases = outcomes.after_failures(junit.flatten(suites, ()), failures)
     unstarted = {line["name"] for line in lines if _COULD_NOT_START.search(line["ending"])}
     cases = [replace(c, outcome="failed") if c.name in unstarted else c for c in cases]
+    for case in cases:  # CMake's gtest_discover_tests puts this in the place of a program's tests.
+        case.selectable = not re.search(r"_NOT_BUILT(-[0-9a-f]+)?$", case.name)
     total = next((int(line["total"]) for line in lines if line["total"]), 0)
     listed = sum(len(suite.cases) for suite in suites)
     if listed < total and output.status in (0, *TEST_FAILURE):

@@ -220,9 +220,10 @@ def _compare_cells(
             reason = new.reason if new else ""
             comparison.changes[kind].append(Change(*ids, "", was, now, reason, shown.repeat))
         return
+    no_tests = {case.name for case in shown.cases if not case.selectable}
     for kind, test, was, now, message in _whole(old, new), *_tests(old, new, threshold):
         if kind:
-            command = () if kind == "added" else shown.command(test)
+            command = () if kind == "added" else shown.command("" if test in no_tests else test)
             comparison.changes[kind].append(Change(*ids, test, was, now, message, command))
     for kind, name, was, now, message in _metrics(old, new, threshold):
         if kind:

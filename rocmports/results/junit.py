@@ -34,6 +34,8 @@ EXACT_NAME = "rocm-ports.name"
 USED_GPU = "rocm-ports.used_gpu"
 PYTEST = "pytest"
 """The name that pytest gives its suite."""
+_NOT_COLLECTED = "collection failure"
+"""pytest's message for a file or a class whose tests it could not list."""
 
 
 _STATUSES: dict[str, CaseOutcome] = {
@@ -211,6 +213,8 @@ class _Reader:
             outcome = _STATUSES.get(status) or _STATUSES.get(result, outcome)
         suite = self.open[-1]
         self.case = Case(name or suite.name, outcome, seconds if 0 <= seconds < inf else 0.0)
+        # gtest gives no name to a failure in the set-up of a suite or of the whole program.
+        self.case.selectable = bool(get("name"))
         return suite.cases.append(self.case)
 
     def other(self, tag: str, attributes: dict[str, str]) -> None:
@@ -231,6 +235,7 @@ class _Reader:
             message = attributes.get("message", "")
             outcome = outcomes.counted_outcome(message) if tag == "skipped" else _CHILDREN[tag]
             case.outcome = max(case.outcome, outcome, key=_WEIGHT.index)
+            case.selectable = case.selectable and message != _NOT_COLLECTED
             self.collect(message)
         elif case and tag in ("system-out", "system-err") and case.outcome == "failed":
             self.collect("")
@@ -240,7 +245,7 @@ class _Reader:
     def fault(self, message: str) -> None:
         """Note an error of the open suite, which belongs to none of its tests."""
         suite = self.open[-1]
-        suite.cases.append(Case(suite.name, "failed", 0.0, message))
+        suite.cases.append(Case(suite.name, "failed", 0.0, message, selectable=False))
         suite.faults.append(suite.name)
 
     def close_suite(self) -> None:

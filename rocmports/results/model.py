@@ -63,6 +63,9 @@ class Case:
     used_gpu: GpuUse = "unknown"
     """Whether it launched a kernel. `program`: it or another test of its program did.
     `fixture`: only a fixture that it shares with other tests did."""
+    selectable: bool = field(default=True, compare=False)
+    """False for a failure that is no test, such as a file that cannot be imported. Once that is
+    mended no case has its name, so `--test` is not given it."""
 
 
 @dataclass(slots=True)
@@ -242,6 +245,7 @@ class CellResult(Verdict):
         failed = [case for case in self.cases if case.outcome in ("failed", "unexpected-pass")]
         names = list(dict.fromkeys(case.name for case in failed))
         are_tests = {WHOLE_STEP, REHEARSAL, split_id(self.id)[3]}.isdisjoint(names)
+        are_tests = are_tests and all(case.selectable for case in failed)
         # Even once they are mended, they would fail for want of evidence.
         lack_gpu = self.needs_gpu and all(case.used_gpu == "no" for case in failed)
         takes_names = self.repeat[1:2] == ["run"] and not any("***" in name for name in names)

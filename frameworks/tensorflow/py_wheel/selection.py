@@ -35,7 +35,7 @@ def choose(job: Job, tree: Path, suite: Spec) -> tuple[list[Target], list[Case]]
     folders = {p.partition(":")[0]: p for p in wanted if p.startswith("//")}.values()
     found = [each for pattern in folders for each in targets.read(tree, pattern)]
     absent = [
-        Case(pattern, "failed", message=_ABSENT)
+        Case(pattern, "failed", message=_ABSENT, selectable=False)
         for pattern in ([] if named else own)
         if not any(covers([pattern], each) for each in found)
     ]

@@ -70,7 +70,8 @@ class Rows:
     def _add_cell(self, card: Card) -> None:
         cell = card.cell
         for case in cell.cases:
-            self._add(cell.id, case.name, TEST, case.outcome, case.seconds, case.message)
+            what = TEST if case.selectable else SUITE
+            self._add(cell.id, case.name, what, case.outcome, case.seconds, case.message)
         for metric in diff.measured(cell).values():
             self._add(cell.id, metric.name, METRIC, diff.amount(metric))
 

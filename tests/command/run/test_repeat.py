@@ -57,6 +57,36 @@ def test_pytest(app):
     assert len(repeated(app)) == len(NAMES) + 2 and ran.read_text() == "x"
 
 
+def passes_once_mended(app, fault):
+    """Fail while the file `fault` exists, remove it, and paste the printed command."""
+    fault.touch()
+    line = re.search(r"repeat: rocm-ports (.*)", app.cli("app.test", "--suite=s", status=1).stdout)
+    fault.unlink()
+    return app.cli.cells(*shlex.split(line[1]))["s"]["outcome"] == "passed"
+
+
+def test_a_file_that_pytest_cannot_import(app):
+    fault = app.top / "fault"
+    app.put("test_it.py", f"import os\nassert not os.path.exists({str(fault)!r})\ndef test(): pass")
+    app.port(s={"pytest": []})
+    assert passes_once_mended(app, fault)
+
+
+def test_what_gtest_runs_around_its_tests(app):
+    tests = f"""
+        #include <gtest/gtest.h>
+        #define CHECK(name) EXPECT_NE(0, access("{app.top}/" name, F_OK))
+        struct S : testing::Test {{ static void TearDownTestSuite() {{ CHECK("suite"); }} }};
+        struct E : testing::Environment {{ void SetUp() override {{ CHECK("program"); }} }};
+        auto* e = testing::AddGlobalTestEnvironment(new E);
+        TEST_F(S, a) {{}}
+    """
+    app.put("t.cpp", tests)
+    app.port({"run": [["g++", "t.cpp", "-o", "t", "-lgtest_main", "-lgtest"]]}, s={"gtest": ["t"]})
+    assert passes_once_mended(app, app.top / "suite")
+    assert passes_once_mended(app, app.top / "program")
+
+
 def test_gtest(app):
     ran = app.top / "ran"
     tests = f"""
