@@ -239,10 +239,12 @@ def blame_the_release(name: str, runtime: Runtime, command: Command, run: _Run) 
     except Failed:
         if not (note := runtime.folder / "lack.txt").exists():
             raise
-        raise Unsupported(
-            f"ROCm {name} has no build of {note.read_text(encoding='utf-8')}, and PyPI's is "
-            "for CUDA. Use another version, Python or release, or name a wheel by its URL."
-        ) from None
+        lack, _, other_name = note.read_text(encoding="utf-8").partition("\n")
+        remedy = "Use another version, Python or release, or name a wheel by its URL."
+        if other_name:
+            remedy = f"Its index has it as `{other_name}`; require that instead."
+        problem = f"ROCm {name} has no build of {lack}, and PyPI's is for CUDA."
+        raise Unsupported(f"{problem} {remedy}") from None
 
 
 def blame_the_network(output: Output) -> Verdict:
@@ -254,7 +256,5 @@ def blame_the_network(output: Output) -> Verdict:
 def _read_download(output: Output) -> Verdict:
     blame_the_network(output)
     if output.status:
-        errors = [found[1] for found in output.matches(r"(?m)^ERROR: (.{1,200})")]
-        said = f" It says: {errors[-1]}" if errors else " See the log."
-        raise Failed(f"pip cannot meet the requirements, though its index answers.{said}")
+        raise Failed("pip cannot meet the requirements, though its index answers")
     return Verdict(digest=(output.folder / "digest.txt").read_text(encoding="utf-8"))

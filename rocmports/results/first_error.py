@@ -83,6 +83,7 @@ _SAYS_NOTHING = re.compile(
     r"error: (?:[a-z]+(?:-[a-z]+)+$|command .* failed with exit)|[\w.]*CalledProcessError: "
     r"|ERROR: (?:Failed (?:building wheel|to build)|.* exited with \d+$)"
 )
+_PIPS_ASIDE = "ERROR: Ignored the following"
 _FRAME = re.compile(r'File ".*", line \d+')
 _OTHER_WORK = re.compile(rf"\[ *\d+%\] |\[[\d,]+ ?/ ?[\d,]+\] |{_MAKE}: (?!\*\*\*)|INFO: ")
 _LEADS_IN = re.compile(
@@ -346,7 +347,9 @@ def _doubtful(lines: Sequence[str]) -> FirstError | None:
                 number and _is_complaint(lines[number - 1]) and not _is_missing(lines[number - 1])
             ):
                 number -= 1
-            return FirstError(lines[number].strip(), _dedented(_up_to_pip(lines[number:])[:_NEAR]))
+            shown = _dedented(_up_to_pip(lines[number:])[:_NEAR])
+            headline = next((x for x in shown if x and not x.startswith(_PIPS_ASIDE)), shown[0])
+            return FirstError(headline.strip(), shown)
         number, distance = start, distance + bool(text)
     return None
 

@@ -147,4 +147,13 @@ def test_debians_rocm_gets_the_build_that_pytorch_makes_for_its_series(warm_cli,
     cell = warm_cli.cells("app.test", "--suite=show", "--rocm=7.2-debian", *flags)["show"]
     found = installed(warm_cli, cell)
     assert (found["torch"], found["triton-rocm"]) == ("2.11.0+rocm7.2", "3.6.0")
+
+    def reason(requirement):
+        write(warm_cli.cwd / "rocm-ports.yaml", PORT % f"requires: ['{requirement}']")
+        argv = "app.test", "--suite=show", "--rocm=7.2-debian", *flags
+        return warm_cli.cells(*argv, status=1)["show"]["reason"]
+
+    assert "has it as `triton-rocm`" in reason("triton")
+    refused = reason(f"{server.url}/absent-1-py3-none-any.whl")
+    assert refused.count("404") == 1 and "cannot meet the requirements" in refused
     assert not [path for path, _ in server.requests if "-99" in path]

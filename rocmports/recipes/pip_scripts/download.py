@@ -14,7 +14,6 @@ import argparse
 import hashlib
 import json
 import os
-import re
 import shlex
 import shutil
 import site
@@ -22,7 +21,6 @@ import subprocess
 import sys
 import tempfile
 import uuid
-import zipfile
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -59,11 +57,8 @@ def kernels_for(wheel: Path, targets: "list[str]") -> "list[str]":
     name, version = wheel.name.split("-")[:2]
     if not name.startswith("torch"):
         return []
-    with zipfile.ZipFile(wheel) as archive:
-        files = (file for file in archive.namelist() if file.endswith(".dist-info/METADATA"))
-        metadata = archive.read(min(files, key=len)).decode(errors="replace")
-    offered = re.findall(r"(?m)^Provides-Extra: device-(\S+)", metadata)
-    return [f"{name}[device-{gfx}]=={version}" for gfx in targets if gfx in offered]
+    extras = import_module("wheel_metadata").values(wheel, "Provides-Extra")
+    return [f"{name}[device-{gfx}]=={version}" for gfx in targets if f"device-{gfx}" in extras]
 
 
 def digest_of(folder: Path, pattern: str) -> str:

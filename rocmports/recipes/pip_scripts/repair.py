@@ -18,6 +18,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, BinaryIO, Iterator
 
+sys.path.append(str(Path(__file__).parent))  # Python leaves it out when it runs isolated.
+_metadata: Any = import_module("wheel_metadata")
 _policies: Any = import_module("auditwheel.policy")
 _tools: Any = import_module("auditwheel.wheeltools")
 _ELFFile = import_module("elftools.elf.elffile").ELFFile
@@ -80,18 +82,14 @@ def gpu_code(folder: Path) -> "list[list[object]]":
     return found
 
 
-def _plain(name: str) -> str:
-    return re.sub(r"[-_.]+", "_", name).lower()
-
-
 def brought_by_others(wheel: Path, others: "list[Path]") -> "set[str]":
     """Return the libraries in those of `others` on which the wheel depends."""
-    with zipfile.ZipFile(wheel) as archive:
-        files = (name for name in archive.namelist() if name.endswith(".dist-info/METADATA"))
-        metadata = archive.read(min(files, key=len)).decode(errors="replace")
-    required = {_plain(name) for name in re.findall(r"(?m)^Requires-Dist: *([\w.-]+)", metadata)}
+    requirements = _metadata.values(wheel, "Requires-Dist")
+    required = {_metadata.normalized(re.split(r"[^\w.-]", each)[0]) for each in requirements}
     found: set[str] = set()
-    for other in (each for each in others if _plain(each.name.split("-")[0]) in required):
+    for other in (
+        each for each in others if _metadata.normalized(each.name.split("-")[0]) in required
+    ):
         with zipfile.ZipFile(other) as archive:
             found.update(Path(name).name for name in archive.namelist())
     return {name for name in found if re.fullmatch(r"lib[\w.+-]+\.so[.\d]*", name)}

@@ -14,6 +14,8 @@ from typing import Any
 _NAMES_ITS_ROCM = re.compile(r"torch|torchvision|torchaudio|triton|amd-torch.*").fullmatch
 _IS_ROCM = re.compile(r"rocm|rocm-sdk-.*").fullmatch
 _LIES_BESIDE_THEM = re.compile(r"(pytorch-)?triton-rocm|rocm-(bootstrap|profiler)").fullmatch
+_OTHER_NAMES = {"triton": ("triton-rocm", "pytorch-triton-rocm")}
+"""To pip these are other packages, so they cannot meet a requirement for the first."""
 
 
 def is_for(release: str, version: str) -> bool:
@@ -31,15 +33,18 @@ class RocmBuilds:
         self.rules = json.loads(rules.read_text(encoding="utf-8"))
         self.lack = ""
         """What pip last looked for in vain, if that was one of these packages."""
+        self.other_name = ""
+        """The name under which the release's index has that package, if it does."""
         self._link = import_module("pip._internal.models.link").Link
         self._found: dict[str, list[Any]] = {}
 
     def install(self) -> None:
         finder = import_module("pip._internal.index.package_finder").PackageFinder
         find_all, find_best = finder.find_all_candidates, finder.find_best_candidate
+        normalized = import_module("wheel_metadata").normalized
 
         def all_candidates(pips: Any, project_name: str) -> Any:
-            name = _plain(project_name)
+            name = normalized(project_name)
             if not (_NAMES_ITS_ROCM(name) or _IS_ROCM(name) or _LIES_BESIDE_THEM(name)):
                 return find_all(pips, project_name)
             if name not in self._found:
@@ -47,12 +52,14 @@ class RocmBuilds:
             return self._found[name]
 
         def best_candidate(pips: Any, project_name: str, specifier: Any = None, **more: Any) -> Any:
-            best, name = find_best(pips, project_name, specifier, **more), _plain(project_name)
-            self.lack = ""
+            best, name = find_best(pips, project_name, specifier, **more), normalized(project_name)
+            self.lack = self.other_name = ""
             if _NAMES_ITS_ROCM(name) and not best.best_candidate:
                 versions = sorted({each.version for each in self._found[name]})
                 others = f" (only {', '.join(map(str, versions))})" if versions else ""
                 self.lack = f"{name}{specifier or ''}{others}"
+                offered = (n for n in _OTHER_NAMES.get(name, ()) if self._candidates(pips, n, []))
+                self.other_name = next(offered, "")
                 if not versions:  # pip would try ever older versions of the package that asks.
                     error = import_module("pip._internal.exceptions").CommandError
                     raise error(f"Found no build of {self.lack} for ROCm {self.rules['release']}")
@@ -79,7 +86,3 @@ class RocmBuilds:
         if not file.exists():
             return candidate
         return type(candidate)(candidate.name, str(candidate.version), self._link(file.as_uri()))
-
-
-def _plain(name: str) -> str:
-    return re.sub(r"[-_.]+", "-", name).lower()

@@ -4,7 +4,7 @@ pip says the same of an index that is down as of a package that does not exist. 
 requests. If pip fails and one of them went wrong, OUT/unreachable.txt says which.
 
 pip sees only the PyTorch that the file RULES allows. If it fails for want of one, OUT/lack.txt
-names the requirement.
+names the requirement, and on a second line any package that could take its place.
 """
 
 import runpy
@@ -44,9 +44,10 @@ def main(out: Path, rules: Path) -> None:
         except Exception as error:
             problems.append((request.url, f"gives no usable answer ({type(error).__name__})"))
             raise
-        if response.status_code >= 400 and response.status_code not in _NO_SUCH_PACKAGE:
+        if response.status_code < 400:  # pip does not read the body of a refusal.
+            responses.append((request.url, response.raw))
+        elif response.status_code not in _NO_SUCH_PACKAGE:
             problems.append((request.url, f"answers {response.status_code}"))
-        responses.append((request.url, response.raw))
         return response
 
     requests.Session.send = watched
@@ -62,7 +63,8 @@ def main(out: Path, rules: Path) -> None:
             (out / "unreachable.txt").write_text(f"{host} {problem}. {advice}", encoding="utf-8")
         if ending.code and builds.lack:
             python = ".".join(map(str, sys.version_info[:2]))
-            (out / "lack.txt").write_text(f"{builds.lack} for Python {python}", encoding="utf-8")
+            lack = f"{builds.lack} for Python {python}\n{builds.other_name}"
+            (out / "lack.txt").write_text(lack, encoding="utf-8")
         raise
 
 

@@ -173,6 +173,7 @@ OTHERS = {
        !SyntaxError: invalid syntax
     """,
     "pip's index": """
+        ERROR: Ignored the following yanked versions: 1.0
        !ERROR: Could not find a version that satisfies the requirement x
         ERROR: No matching distribution found for x
     """,
