@@ -36,7 +36,7 @@ def unknown(kind: str, word: str, known: Iterable[str], closeness: float = 0.6) 
     names = sorted(known)
     nearest = get_close_matches(word, names, n=1, cutoff=closeness)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
-    if 1 < len(names) <= 20:
+    if names and names != nearest and len(names) <= 20:
         hint += f" Known: {', '.join(names)}."
     return BadInput(f"unknown {kind} {word!r}.{hint}")
 

@@ -50,9 +50,20 @@ def named_in(output: str) -> list[Library]:
     return list(dict.fromkeys(filter(None, found)))
 
 
-def explain(output: str, release: Release, how: str = IN_A_PORT) -> str:
-    """Return the remedy for the libraries that `output` complains of, or an empty string."""
-    return remedy(named_in(output), release, how)
+def explain(
+    output: str, release: Release, how: str = IN_A_PORT, installed: Iterable[str] = ()
+) -> str:
+    """Return the remedy for the libraries that `output` complains of, or an empty string.
+
+    `installed` are the packages that were added to the release's image.
+    """
+    there = {*installed, *release.packages}
+
+    def is_there(library: Library) -> bool:
+        packages = release.packages_of(library)
+        return bool(packages and there.issuperset(packages))
+
+    return remedy((each for each in named_in(output) if not is_there(each)), release, how)
 
 
 def for_sonames(sonames: Iterable[str], release: Release, how: str = IN_A_PORT) -> str:

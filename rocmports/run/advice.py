@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from rocmports.plan.planner import Cell
-from rocmports.plan.steps import Step
+from rocmports.plan.steps import Command, Layer, Step, walk
 from rocmports.results.first_error import OTHER_ERRORS
 from rocmports.results.model import CellResult
 from rocmports.results.outcomes import NO_EVIDENCE
@@ -27,8 +27,8 @@ class Advice:
         found.repeat = self._repeat(cell.id)
         if found.status != 1 or not self._is_of_a_port:
             return
-        _add_remedy(found, cell)
         failed = _failed_step(cell, results)
+        _add_remedy(found, cell, _packages_in(failed) if failed else set())
         flags = shell_place.flags_for(cell, failed) if failed else None
         if flags is not None and (shell := self._shell(cell.id)):
             found.shell = [*shell, *flags]
@@ -41,12 +41,19 @@ def _failed_step(cell: Cell, results: Mapping[str, StepResult]) -> Step | None:
     return next((each.step for each in (*own, *causes) if each.outcome == "failed"), None)
 
 
-def _add_remedy(found: CellResult, cell: Cell) -> None:
+def _packages_in(step: Step) -> set[str]:
+    """Return the packages that the layers of a step's image install."""
+    images = walk([step.image]) if isinstance(step, Command) and step.image else ()
+    layers = (image for image in images if isinstance(image, Layer))
+    return {name for layer in layers for name in layer.args.get("PACKAGES", "").split()}
+
+
+def _add_remedy(found: CellResult, cell: Cell, installed: set[str]) -> None:
     """If the failure names one of ROCm's libraries as missing, say how to get it."""
     failed = [c for c in found.cases if c.outcome == "failed" and c.message != NO_EVIDENCE]
     excerpt = found.excerpt.partition(OTHER_ERRORS)[0]  # A probe may do without its library.
     said = "\n".join([excerpt, *(case.message for case in failed[:_MESSAGES])])
-    remedy = missing.explain(said, cell.release)
+    remedy = missing.explain(said, cell.release, installed=installed)
     if not remedy or remedy in found.reason:
         return
 

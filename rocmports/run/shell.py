@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 
 from rocmports.cache import entries
-from rocmports.engines.base import Access, Launch
+from rocmports.engines.base import Access, Executor, Launch
 from rocmports.errors import BadInput, Infra
 from rocmports.gpus import kinds
 from rocmports.gpus.detection import Gpu
@@ -78,7 +78,10 @@ def run(prepared: UserCommand, observer: Observer) -> int:
             activity.flush()
             raise Infra(f"{error}\n{tail(activity.log, 5)}".strip()) from None
         executor = stack.enter_context(opened)
-        status = _call(executor.launch(*_start(prepared, command, runner), interactive=True))
+        argv, env, cwd = _start(prepared, command, runner)
+        if prepared.job.settings[WORKDIR]:
+            _require_folder(cwd, executor if image else None)
+        status = _call(executor.launch(argv, env, cwd, interactive=True))
         return _as_emulated(status, runner.folder / TRACE) if command.emulation else status
 
 
@@ -152,7 +155,7 @@ def _start(
     if isinstance(command.cwd, Path) and command.cwd.is_relative_to(OUT):
         (runner.folder / command.cwd.relative_to(OUT)).mkdir(parents=True, exist_ok=True)
     if workdir and (given := inside(prepared.word(workdir))):
-        cwd = str(Path(cwd, given)) if place else given
+        cwd = str(Path(cwd, given)) if place or command.image else given
     if not place:
         if not prepared.argv and sys.stdin.isatty():
             runner.observer.note("To open in the build, or where a suite runs, add --suite NAME.")
@@ -169,6 +172,17 @@ def _start(
             f"  its folders: {names or cwd}"
         )
     return argv, env, cwd
+
+
+def _require_folder(folder: str, container: Executor | None) -> None:
+    if container:
+        test = container.launch(["test", "-d", folder], {}, "/")
+        is_absent = subprocess.call(test.argv, env=test.env, stdin=subprocess.DEVNULL) == 1
+    else:
+        is_absent = not Path(folder).is_dir()
+    if is_absent:
+        remedy = " in the container. Name another, or add it with --mount" if container else ""
+        raise BadInput(f"--workdir: there is no folder {folder}{remedy or '. Name another'}.")
 
 
 def _as_emulated(status: int, log: Path) -> int:

@@ -9,7 +9,7 @@ from pathlib import Path
 from rocmports.config import options
 from rocmports.engines.base import Mount
 from rocmports.errors import BadInput, Unsupported
-from rocmports.plan import planner
+from rocmports.plan import placeholders, planner
 from rocmports.plan.job import Job
 from rocmports.plan.planner import Cell, Plan, Request
 from rocmports.plan.steps import OUT, Arg, Command, Layer, join
@@ -24,7 +24,7 @@ from rocmports.scheduler.isolation import is_test
 from rocmports.text import read_text, slug
 
 SOURCE = "/source"
-_NAMES = "(?:source|build|out|rocm|gfx|targets)"
+_NAMES = f"(?:{'|'.join(placeholders.PLACEHOLDERS)})"
 _PLACEHOLDER = re.compile(rf"(\{{\{{{_NAMES}\}}\}}|(?<!\$)\{{{_NAMES}\}})")
 """Matches {{build}}, which is the text {build}, and {build} unless it is a shell's ${build}."""
 
@@ -98,9 +98,7 @@ class UserCommand:
 
     def word(self, text: str) -> Arg:
         """Return a word with its placeholders expanded. Other braces are the command's own."""
-        job = self.job
-        values: dict[str, Arg] = {"rocm": job.rocm.path, "gfx": job.gfx, "out": OUT}
-        values |= {"targets": ",".join(job.targets), "source": self._checkout}
+        values = placeholders.of_job(self.job) | {"out": OUT, "source": self._checkout}
         values |= self.place.folders if self.place else {}
         pieces: list[Arg] = []
         for number, piece in enumerate(_PLACEHOLDER.split(text)):

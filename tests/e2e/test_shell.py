@@ -37,6 +37,11 @@ def test_a_shell_reads_its_input(small, tmp_path):
     assert (tmp_path / "my tree/made").read_text() == f"{os.getuid()}\n"
 
 
+def test_a_workdir_that_is_not_there(small):
+    done = small("tf.exec", "--workdir=/nonexistent", "--", "pwd", status=2)
+    assert "there is no folder /nonexistent in the container" in done.stderr
+
+
 def test_mounts_engine_arguments_devices_and_ptrace(small, tmp_path):
     small.env |= stand_in_gpus(tmp_path, "gfx90a", devices=True)
     folder = write(tmp_path / "a,b:c/file").parent

@@ -52,6 +52,7 @@ def test_placeholders(app):
     words = "{gfx}", "{{build}}", "${build}", "{print}", "{{.Id}}", "{}", "{source}"
     printed = app.cli("app.exec", "--gfx=gfx90a", "--", "echo", *words).stdout
     assert printed == f"gfx90a {{build}} ${{build}} {{print}} {{{{.Id}}}} {{}} {app.source}\n"
+    assert app.cli("app.exec", "--gfx=gfx90a", "--", "echo", "{GFX}").stdout == "GFX90A\n"
     assert "main.c" in app.cli("app.exec", "--suite=unit", "--workdir={source}", "--", "ls").stdout
     app.put("status.h", "#define STATUS wrong")  # A command never gets a stale build.
     assert "status.h:1:16: error" in app.cli("app.exec", "--", "{build}/main", status=1).stderr
@@ -78,6 +79,8 @@ def test_a_suite_that_a_variable_names_is_for_runs(app):
         (["--suite=unit,build"], "one suite"),
         (["--suite=uint"], "Did you mean 'unit'"),
         (["--step=biuld"], "Did you mean 'build'"),
+        (["--step=nope"], "Known: build"),
+        (["--workdir=/nonexistent"], "there is no folder /nonexistent"),
         (["--suite=image"], "runs no command"),
     ],
 )

@@ -116,6 +116,12 @@ def test_the_remedy_says_what_to_add_or_that_there_is_none(release, sentences):
     assert missing.for_sonames(sonames, release) == sentences
 
 
+def test_nobody_is_told_to_add_what_the_port_has_added():
+    said = "a.c:1:10: fatal error: 'rocfft/absent.h' file not found"
+    assert "Add `rocfft`" in missing.explain(said, NEW)
+    assert missing.explain(said, NEW, installed=NEW.apt_packages(["rocfft"])) == ""
+
+
 def test_nobody_is_told_to_add_what_the_image_holds():
     sonames = ["libamdhip64.so.6", "librocblas.so.4"]
     assert missing.for_sonames(sonames, NEW) == missing.for_sonames(sonames, ROWS["7.2"]) == ""
