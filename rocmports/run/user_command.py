@@ -98,7 +98,8 @@ class UserCommand:
 
     def word(self, text: str) -> Arg:
         """Return a word with its placeholders expanded. Other braces are the command's own."""
-        values = placeholders.of_job(self.job) | {"out": OUT, "source": self._checkout}
+        values = placeholders.of_job(self.job)
+        values |= {"out": OUT, "source": self._checkout}
         values |= self.place.folders if self.place else {}
         pieces: list[Arg] = []
         for number, piece in enumerate(_PLACEHOLDER.split(text)):
