@@ -68,7 +68,8 @@ class Stream:
         if not self._patterns:
             return data
         data = self._passed + self._held + data
-        return self._pass_on(data, max(data.rfind(b"\n") + 1, len(data) - self._reach))
+        end_of_line = max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
+        return self._pass_on(data, max(end_of_line, len(data) - self._reach))
 
     def flush(self) -> bytes:
         """Return what was held back, once there is no more."""

@@ -3,6 +3,7 @@
 - Logs and messages hide every value that is not harmless: after its variable's name, and as a word
   of its own unless it is commonplace.
 - A program's files are results. They hide such a value only as `env` prints it, or if it is long.
+- Logs also hide the credentials and tokens of any URL.
 - A secret is hidden in both, and also in binary files and in the names of tests and files.
 """
 
@@ -43,6 +44,16 @@ _ASSIGNS = _QUOTE + rb"(?: ?[=:] ?| value=|, |>)" + _QUOTE
 """What stands between a name and its value in shells, JSON, YAML, Python and XML."""
 _ENDS_NO_WORD = (rb"\\[nrt]", rb"%[0-9A-F][0-9A-F]", rb"[\[\d]m", rb"-D")
 """A word may start after these: an escape of JSON or a URL, a colour code, a compiler's flag."""
+_SECRET_PARAMETER = (
+    rb"(?=[\w-]{0,60}?(?i:%s))" % SECRET_NAME.pattern.replace("$", "=").encode()
+    + rb"""[\w-]{1,60}=([^\s&?"'\\]{1,4000})"""
+)
+_IN_ANY_URL = (
+    Pattern(b"?", rb"\?" + _SECRET_PARAMETER, 4100),
+    Pattern(b"&", b"&" + _SECRET_PARAMETER, 4100),
+    Pattern(b"://", rb"://(?!git@)([^/\s]{1,4000})@", 4100),
+)
+"""A tool may print a URL that only it has read, as pip does from a file of requirements."""
 
 
 class Secrets:
@@ -106,7 +117,7 @@ class Secrets:
 
     def stream(self) -> Stream:
         """Return what hides the values in one program's output."""
-        return Stream(self._in_logs)
+        return Stream({*self._in_logs, *_IN_ANY_URL})
 
     def hide_in(self, folder: Path) -> None:
         """Hide the secrets in the files that a step wrote, since users share a run's folder."""
