@@ -30,7 +30,9 @@ UNVERSIONED = "host"
 TIME_LIMIT = 600.0
 """Seconds for one run of a user's program."""
 _ABSENT = "{} does not exist. Check the path, or name its image with --image."
-_OF_THE_IMAGE = ("usr", "opt", "bin", "sbin", "lib", "lib64", "etc", "var")
+SYSTEM_FOLDERS = ("usr", "opt", "bin", "sbin", "lib", "lib64", "etc")
+"""With a container, an absolute path in one of these names the image's file."""
+_OF_THE_IMAGE = (*SYSTEM_FOLDERS, "var")
 
 
 def packing_port(

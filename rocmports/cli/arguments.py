@@ -65,6 +65,8 @@ def _handle(machine: ParseMachine, word: str) -> None:
         positional.value = word
     elif word in machine.contexts:  # The name of a task.
         _invokes_handle(machine, word)
+    elif any(argument.option.python_flag for argument in ours):
+        machine.error(f"{word!r} is not expected here. The program's own arguments follow --.")
     elif context.name:
         machine.error(
             f"{word!r} is not expected here. Write lists with commas, and give other flags once."

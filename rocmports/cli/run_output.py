@@ -208,13 +208,7 @@ def show_rehearsals(terminal: Terminal, folder: Path, record: Record) -> None:
 
 
 def show_emulations(terminal: Terminal, folder: Path, record: Record) -> None:
-    """Print the end of the program's output on each target, and then how it ended there."""
-    for cell in record.cells:
-        if cell.gpu_kind == "emulated" and cell.log:
-            lines = text.tail(folder / cell.log, _OUTPUT_LINES).splitlines()
-            terminal.say(f"\n{split_id(cell.id)[2]}:", "bold")
-            for line in lines:
-                terminal.say(f"  | {line}")
+    """Print how the program ended on each target."""
     _show_targets(terminal, folder, record)
     terminal.say(f"\n{record.summary}", "bold red" if record.status else "bold")
 

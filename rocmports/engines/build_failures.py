@@ -45,8 +45,8 @@ def known_cause(tag: str, log: str, *, is_ports: bool = False) -> Error | None:
 def _correction(absent: list[str]) -> str:
     changes = [f"`{meant}` for {name}" for name in absent if (meant := _library_meant(name))]
     if not changes:
-        return "Correct the port's `packages`."
-    return f"In the port's `packages`, write {' and '.join(changes)}."
+        return "Correct the name in --packages, or in the port's `packages`."
+    return f"In --packages or the port's `packages`, write {' and '.join(changes)}."
 
 
 def _library_meant(name: str) -> str:

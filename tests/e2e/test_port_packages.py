@@ -52,7 +52,7 @@ def test_a_package_is_added_anywhere_in_the_list_and_the_image_is_as_if_new(debi
     use(debian, "plots", "rocfft", "rocff")
     cell, _ = debian.run("fft", status=2)
     assert cell["reason"].endswith(
-        "have no rocff. In the port's `packages`, write `rocfft` for rocff."
+        "have no rocff. In --packages or the port's `packages`, write `rocfft` for rocff."
     )
 
     use(debian, "a-second-provider", "plots", "rocfft")

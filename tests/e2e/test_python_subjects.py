@@ -79,6 +79,31 @@ def test_a_script_gets_its_folder_its_wheel_and_the_libraries_of_that(warm_cli, 
     assert steps["install the wheels"]["outcome"] == "reused"
 
 
+def test_what_it_writes_anywhere_is_kept_and_our_mounts_are_not_its_fault(warm_cli):
+    top = warm_cli.cwd
+    here = warm_cli.cwd = top / "here"
+    script = """
+        import os, sys
+        for name in sys.argv[1:]:
+            open(name, "w").write(os.environ["MODEL"])
+    """
+    write(here / "script.py", script)
+    old = write(top / "results/out.txt", "old")
+    os.truncate(write(here / "large"), 300 << 20)
+    flags = "script.py", ROCM, "--gfx=gfx942", "--env=MODEL=facebook-opt-small-model", "--"
+    names = "out.txt", "../results/out.txt", "../up.txt", top / "new.txt"
+    done = warm_cli("emulate", *flags, *names, status=1)  # It launches no kernel.
+    assert "replaced by *** in what it wrote: here/out.txt" in done.text
+    (written,) = warm_cli.record()["folder"].glob("steps/*/written")
+    kept = {str(path.relative_to(written)) for path in written.rglob("*.txt")}
+    assert kept == {"here/out.txt", "results/out.txt", "up.txt", "new.txt"}
+    assert old.read_text() == "old"
+
+    done = warm_cli("emulate", *flags, "large", status=3)
+    assert "Move the old file away" in " ".join(done.stdout.split())
+    assert f'File "{here}/script.py"' in done.stdout and "| $ " not in done.stdout
+
+
 def test_pytest_gives_each_tests_result_and_a_lack_excuses_only_its_own(warm_cli, with_tiny):
     write(warm_cli.cwd / "tests/test_tiny.py", TESTS)
     write(warm_cli.cwd / "tiny/__init__.py", "raise ImportError('the source, and not the wheel')")

@@ -63,24 +63,21 @@ def last_words(printed: str) -> str:
     return exception(printed) or (complaints or lines or [""])[-1].strip()
 
 
-def cause_of_end(printed: str) -> str:
-    """Return all that a program or a test of pytest's said of why it ended.
+def raised_in_pytest(report: str) -> str:
+    """Return the last exception that pytest reports, with any that it names as the cause.
 
-    That is its last line, or for Python its last exception, with any that it names as the cause.
+    An assertion does not count, nor does a traceback that a test has only printed.
     """
     said: list[str] = []
     is_caused, previous = False, ""
-    for line in _lines(printed):
-        is_pytests = line.startswith("E  ") and not previous.startswith("E")
-        if line.startswith("Traceback (most recent call last):") or is_pytests:
-            said, is_caused = [*(said if is_caused else []), line], False
-        elif said:
+    for line in _lines(report):
+        if line.startswith("E  ") and not previous.startswith("E"):
+            said, is_caused = [*(said if is_caused else []), "", line], False
+        elif said and line.startswith("E  "):
             said.append(line)
         is_caused, previous = is_caused or line.startswith(_CHAINED[1]), line
-    cause = "\n".join(said)
-    if not said:
-        return "".join(last_lines(printed)[-1:])
-    return cause if exception(cause) else ""
+    last = "\n".join(said).rpartition("\n\n")[2]
+    return "\n".join(said) if exception(last) else ""
 
 
 def exception(printed: str) -> str:

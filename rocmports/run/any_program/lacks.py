@@ -12,7 +12,7 @@ from rocmports.plan.steps import Command, Output, Runtime, Step
 from rocmports.results.model import REHEARSAL, WHOLE_STEP, Case, Verdict
 from rocmports.rocm import libraries
 from rocmports.rocm.releases import Release
-from rocmports.run.any_program import survey
+from rocmports.run.any_program import ending, survey
 from rocmports.run.any_program.needs import Needs
 from rocmports.scheduler.command import TRACE
 
@@ -44,7 +44,8 @@ class Lacks:
         is_runner = command.read_finished is not None
         culprits = culprits_of(failures, "".join(said), seen, absent, is_runner=is_runner)
         if not (met := sorted({*culprits.values(), *seen.stand_in_calls.values()})):
-            verdict.warning = self._warning(absent, has_failed=bool(failures)) or verdict.warning
+            warning = self._warning(absent, has_failed=bool(failures))
+            verdict.warning = f"{warning} {verdict.warning}".strip()
             return verdict
         if unforeseen := self._installable(met):
             raise Infra(f"it also opens {', '.join(met)}. Pass --packages {','.join(unforeseen)}.")
@@ -53,12 +54,13 @@ class Lacks:
             f"{self._lacking({**dict.fromkeys(met, ''), **absent.linked})}. "
             f"{remedy} --rocm with the release that it was built for."
         )
+        warning = f"{lack} {verdict.warning}".strip()
         if len(culprits) == len({case.name for case in failures}):
-            raise Unsupported(lack)
+            raise Unsupported(warning)
         for case in failures:
             if case.name in culprits:
                 case.outcome, case.message = "skipped", lack
-        verdict.warning = lack
+        verdict.warning = warning
         return verdict
 
     def _installable(self, sonames: Sequence[str]) -> list[str]:
@@ -84,10 +86,10 @@ class Lacks:
 
 
 def _overheard(command: Command, said: list[str]) -> Command:
-    """Return `command` with a reader that adds the end of its output to `said`."""
+    """Return `command` with a reader that adds the cause of its end to `said`."""
 
     def read(output: Output) -> Verdict:
-        said.append(printed.excerpt(output.log, output.start, ()))
+        said.append(ending.cause(output, is_pytest=command.read_finished is not None))
         return command.read(output) if command.read else Verdict()
 
     gpus = command.rehearsal and replace(command.rehearsal, needs_right_output=True)
@@ -95,12 +97,11 @@ def _overheard(command: Command, said: list[str]) -> Command:
 
 
 def culprits_of(
-    failures: Sequence[Case], output: str, seen: Trace, absent: Needs, *, is_runner: bool
+    failures: Sequence[Case], ended_by: str, seen: Trace, absent: Needs, *, is_runner: bool
 ) -> dict[str, str]:
     """Return the missing library or header of each failure that has such a cause, by its name."""
 
-    def named_in(said: str) -> str:
-        cause = printed.cause_of_end(said)
+    def named_in(cause: str) -> str:
         sonames = filter(libraries.by_soname, _NO_LIBRARY.findall(cause))
         headers = (name for name in _NO_HEADER.findall(cause) if name in absent.headers)
         return [*sonames, *headers, ""][0]
@@ -109,9 +110,12 @@ def culprits_of(
         return {}
     calls = {junit_name(test): soname for test, soname in seen.stand_in_calls.items()}
     tests = [case for case in failures if is_runner and case.name not in _WHOLES]
-    found = {case.name: calls.get(case.name) or named_in(case.message) for case in tests}
+    found = {
+        case.name: calls.get(case.name) or named_in(printed.raised_in_pytest(case.message))
+        for case in tests
+    }
     whole = next(iter(calls.values()), "")
     if not whole and not (tests and seen.launches):
-        whole = next(filter(None, found.values()), "") if tests else named_in(output)
+        whole = next(filter(None, found.values()), "") if tests else named_in(ended_by)
     found |= {case.name: whole for case in failures if case.name not in found}
     return {name: culprit for name, culprit in found.items() if culprit}

@@ -2,9 +2,7 @@
 
 import modulefinder
 import os
-import shutil
-import zipfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -12,28 +10,24 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from rocmports.bundle.make import TIME_LIMIT
-from rocmports.engines.base import Layout
+from rocmports.bundle.make import SYSTEM_FOLDERS, TIME_LIMIT
 from rocmports.gpus.virtual.driver import OnWrongResults
 from rocmports.plan.job import Job
 from rocmports.plan.origins import Offer
 from rocmports.plan.port import Port
-from rocmports.plan.steps import Arg, Call, Command, Image, Runtime, join, moved
+from rocmports.plan.steps import Arg, Command, Image, join
 from rocmports.recipes import program
-from rocmports.recipes.pip import Installed, install_wheels
+from rocmports.recipes.pip import Installed
 from rocmports.recipes.pytest import run_pytest
-from rocmports.results.model import Verdict
-from rocmports.run.any_program import working_copy
+from rocmports.run.any_program import ending, environment, in_the_copy, working_copy
 from rocmports.run.any_program.requirements import Requirements
 from rocmports.run.any_program.working_copy import WorkingCopy
-from rocmports.system import files, git
+from rocmports.system import files
 
-WRITTEN = "written"
-"""The folder, beside the command's log, that gets the files that it wrote."""
 _START = Path(__file__).with_name("start_python.py")
 _MOST_SOURCES = 2000
 _OF_THE_KERNEL = Path("/proc"), Path("/sys"), Path("/dev")
-_ROOTS_OF_THE_SYSTEM = ("usr", "opt", "bin", "sbin", "lib", "etc", "dev", "proc", "sys")
+_NOT_THE_USERS = (*SYSTEM_FOLDERS, *(path.name for path in _OF_THE_KERNEL))
 
 
 @dataclass(frozen=True)
@@ -65,10 +59,10 @@ class Python:
             return None
         shared = Port(id="python", suites={}, image=lambda _: image)
         job = replace(job, port=shared, offer=Offer(prebuilt="wheels"))
-        wheels = _gather(job, self.requirements.wheels)
-        requires = [*self.requirements.words]
-        requires += ["pytest"] if self.is_pytest and "pytest" not in requires else []
-        return install_wheels(job, wheels.outputs[0], needs=[wheels], requires=requires)
+        wanted = self.requirements
+        if self.is_pytest and "pytest" not in wanted.words:
+            wanted = replace(wanted, words=[*wanted.words, "pytest"])
+        return environment.install(job, wanted, self.here)
 
     def sources(self) -> list[Path]:
         """Return the user's own files that it may import."""
@@ -83,7 +77,7 @@ class Python:
     @cached_property
     def _tops(self) -> list[Path]:
         """The user's folder and the script's, each with the whole of its git repository."""
-        tops = {_repository_of(folder) for folder in self._folders}
+        tops = {working_copy.repository_of(folder) for folder in self._folders}
         return sorted(top for top in tops if tops.isdisjoint(top.parents))
 
     @property
@@ -92,12 +86,14 @@ class Python:
 
     def command(self, job: Job, installed: Installed | None, reaction: OnWrongResults) -> Command:
         settings = job.settings
-        home = settings.cache / "builds" / f"working-copy-{files.digest(self._tops, job.id)}"
-        copy = WorkingCopy(home, self._tops, self._folders, [*settings.written, *_OF_THE_KERNEL])
-        words = [moved(self._word(word), copy.places) for word in self.words]
+        name = working_copy.PREFIX + files.digest(self._tops, job.id)
+        home, left_out = settings.cache / "builds" / name, [*settings.written, *_OF_THE_KERNEL]
+        named = [path for word in self.words if (path := self._path_in(word))] if job.image else []
+        copy = WorkingCopy(home, self._tops, self._folders, left_out, sorted(named))
+        words = [self._word(word, copy) for word in self.words]
         python: Arg = installed.python if installed else "python3"
         how: dict[str, Any] = {
-            "cwd": moved(self.here, copy.places),
+            "cwd": copy.place_of(self.here),
             "needs": [installed.step] if installed else [],
             "env": job.defaults({"PYTHONUNBUFFERED": "1"}),
             "gpus": 1,
@@ -107,33 +103,48 @@ class Python:
         if self.is_pytest:
             command = run_pytest(job, *words, python=python, **how)
         else:
-            subject = [moved(self.script, copy.places)] if self.script else ["-m", self.module]
+            subject = [copy.place_of(self.script)] if self.script else ["-m", self.module]
             if job.emulated:
                 how["read"] = partial(program.read, job.suite, "", ())
                 how["failure_statuses"] = range(1, 256)
             command = job.command(job.port.id, python, *subject, *words, **how)
-        start: list[Arg] = ["python3", _START, ",".join(self.requirements.modules)]
-        argv = [*start, *command.argv] if installed else command.argv
-        conduct = partial(_in_the_copy, copy, settings.cache)
+        start: list[Arg] = ["python3", _START, ",".join(self.requirements.modules), python]
+        noting = () if self.is_pytest else ending.NOTING
+        argv = [*(start if installed else ()), *noting, *command.argv]
+        conduct = partial(in_the_copy.conduct, copy, settings)
         return replace(command, argv=argv, writable=(home,), conduct=conduct)
 
-    def _word(self, word: str) -> Arg:
-        """Return an argument that names a file as a path, unless it works in the copy as it is."""
-        flag, equals, value = word.partition("=") if word.startswith("-") else ("", "", word)
-        name, colons, test = value.partition("::")
+    def _path_in(self, word: str) -> Path | None:
+        """Return the user's file that an argument may name, to read or to write."""
+        name = _split(word)[1]
         path = Path(os.path.normpath(self.here / name))
-        is_copied = any(map(path.is_relative_to, self._tops))
-        if is_copied and not os.path.isabs(name):  # noqa: PTH117
+        if any(map(path.is_relative_to, self._tops)):
+            return path
+        if not name.startswith("/"):
+            return path if path.name else None
+        if not path.name or path.parts[1] in _NOT_THE_USERS:
+            return None
+        # A word such as /v1/models is no file. Path.exists raises for a very long one.
+        is_real = os.path.exists(path) or working_copy.nearest_folder(path).name  # noqa: PTH110
+        return path if is_real else None
+
+    def _word(self, word: str, copy: WorkingCopy) -> Arg:
+        """On the host, a path outside the copied folders is the user's own."""
+        if not (path := self._path_in(word)):
             return word
-        is_the_systems = path in (Path("/"), Path("/tmp")) or path.parts[1] in _ROOTS_OF_THE_SYSTEM
-        # Path.exists raises for a word that is too long to be a file's name.
-        if is_copied or (os.path.exists(path) and not is_the_systems):  # noqa: PTH110
-            return join(flag + equals, path, colons + test)
-        return word
+        flag, name, test = _split(word)
+        is_copied = path in copy.named or any(map(path.is_relative_to, self._tops))
+        if is_copied and not name.startswith("/"):
+            return word
+        slash = "/" if name.endswith("/") else ""
+        return join(flag, copy.place_of(path) if is_copied else path, slash + test)
 
 
-def _repository_of(folder: Path) -> Path:
-    return (folder, *folder.parents)[len(Path(git.subfolder_of(folder)).parts)]
+def _split(word: str) -> tuple[str, str, str]:
+    """Return the three parts of `--flag=FILE::TEST`."""
+    flag, equals, value = word.partition("=") if word.startswith("-") else ("", "", word)
+    name, colons, test = value.partition("::")
+    return flag + equals, name, colons + test
 
 
 def _python_files(top: Path) -> Iterator[Path]:
@@ -141,51 +152,3 @@ def _python_files(top: Path) -> Iterator[Path]:
         own = (n for n in folders if n[0] != "." and not Path(place, n, "pyvenv.cfg").exists())
         folders[:] = sorted(own)
         yield from (Path(place, name) for name in sorted(names) if name.endswith(".py"))
-
-
-def _in_the_copy(
-    copy: WorkingCopy,
-    cache: Path,
-    runtime: Runtime,
-    command: Command,
-    run: Callable[[Command], Verdict],
-) -> Verdict:
-    room = working_copy.IN_A_CONTAINER if command.image else working_copy.ON_THE_HOST
-    mounted = Layout(cache, runtime.folder).inside if command.image else None
-    with copy.made(room, mounted, runtime.folder / WRITTEN) as linked:
-        named = {f"LINKED_FOLDER_{n}": path for n, path in enumerate(linked)}  # So it is mounted.
-        return run(replace(command, env={**command.env, **named}))
-
-
-def _gather(job: Job, wheels: Sequence[Path]) -> Call:
-    """Return the step that copies `wheels` to one folder."""
-    folder = job.workspace / f"wheels-{files.digest(wheels)}"
-    signs = [files.signs_of_change(wheel, wheel.stat()) for wheel in wheels]
-    return Call(
-        name=f"{job.label}/gather the wheels",
-        function=partial(_copy_wheels, [*map(str, wheels)], signs, folder),
-        outputs=(folder,),
-        workspace=job.workspace,
-    )
-
-
-def _copy_wheels(wheels: Sequence[str], signs: object, folder: Path, runtime: Runtime) -> None:
-    """`signs` is only there for the step's key, so that a rebuilt wheel is installed."""
-    with files.replacing(folder) as scratch:
-        scratch.mkdir()
-        for wheel in wheels:
-            shutil.copy(wheel, scratch)
-        if not wheels:
-            _write_empty_wheel(scratch)
-
-
-def _write_empty_wheel(folder: Path) -> None:
-    """`install_wheels` takes a folder with no wheel for a build that made none."""
-    texts = {
-        "METADATA": "Metadata-Version: 2.1\nName: rocmports-nothing\nVersion: 0\n",
-        "WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
-        "RECORD": "",
-    }
-    with zipfile.ZipFile(folder / "rocmports_nothing-0-py3-none-any.whl", "w") as wheel:
-        for name, text in texts.items():
-            wheel.writestr(zipfile.ZipInfo(f"rocmports_nothing-0.dist-info/{name}"), text)

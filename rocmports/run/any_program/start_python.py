@@ -1,6 +1,6 @@
 """Starts the Python of an environment, activated, and over the packages of this Python.
 
-    start_python.py NAME,NAME ENVIRONMENT/bin/python ARGUMENT...
+    start_python.py NAME,NAME ENVIRONMENT/bin/python COMMAND...
 
 Each NAME is imported from the environment, though the user's folder may hold its source. This runs
 in the user's own Python, and the environment is this command's own copy.
@@ -27,7 +27,7 @@ for folder in {below!a}:
 """
 
 
-def main(names: str, python: str, *arguments: str) -> None:
+def main(names: str, python: str, *command: str) -> None:
     programs = Path(python).parent
     for packages in programs.parent.glob("lib/python*/site-packages"):
         text = HOOK.format(
@@ -37,7 +37,7 @@ def main(names: str, python: str, *arguments: str) -> None:
         (packages / "~rocmports.pth").write_text("import _rocmports_start\n")  # It is read last.
     os.environ["VIRTUAL_ENV"] = str(programs.parent)
     os.environ["PATH"] = f"{programs}{os.pathsep}{os.environ.get('PATH', os.defpath)}"
-    os.execv(python, [python, *arguments])
+    os.execvp(command[0], command)
 
 
 if __name__ == "__main__":

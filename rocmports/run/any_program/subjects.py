@@ -10,7 +10,7 @@ from pathlib import Path
 
 from rocmports.archive import extract
 from rocmports.bundle.contents import manifest
-from rocmports.bundle.make import UNVERSIONED, with_hosts_rocm
+from rocmports.bundle.make import SYSTEM_FOLDERS, UNVERSIONED, with_hosts_rocm
 from rocmports.bundle.unpacking import command_in, unpack_users_archive, with_host_files
 from rocmports.config.settings import Settings
 from rocmports.errors import BadInput
@@ -22,7 +22,6 @@ from rocmports.run.any_program.python import Python
 from rocmports.run.unrecorded import release_in_image
 from rocmports.scheduler.runner import Observer
 
-_SYSTEM_FOLDERS = ("usr", "opt", "bin", "sbin")
 # An archive with no manifest is started by its only program, which is known once it is unpacked.
 _ONLY_PROGRAM = Path(__file__).with_name("only_program.sh")
 
@@ -52,7 +51,7 @@ def find(
     """
     name, module = settings[TO_RUN], settings[MODULE]
     _check(settings, name, module)
-    path = Path(name).expanduser()
+    path = requirements.typed_path(name)
     is_archive = path.is_file() and extract.is_archive(path)
     described = manifest.of_archive(path) if is_archive else None
     if settings.image and not (described or settings.rocm or settings.dry_run):
@@ -89,7 +88,7 @@ def _check(settings: Settings, name: str, module: str) -> None:
             f"`rocm-ports {task} script.py --with {wheel}`, or "
             f"`rocm-ports {task} -m pytest --with {wheel}`."
         )
-    if name and Path(name).expanduser().is_dir():
+    if name and requirements.typed_path(name).is_dir():
         raise BadInput(
             f"{name} is a folder. Name a program, an archive or a script. For tests, use -m pytest."
         )
@@ -97,7 +96,7 @@ def _check(settings: Settings, name: str, module: str) -> None:
 
 def _is_script(name: str, has_requirements: bool, *, on_host: bool) -> bool:
     """On the host, a script that starts by itself keeps its own Python, unless it needs --with."""
-    path = Path(name).expanduser()
+    path = requirements.typed_path(name)
     if not path.is_file():
         if name.endswith(".py") and not _is_the_images(name, on_host=on_host):
             raise BadInput(f"{name} does not exist. Check the path.")
@@ -110,7 +109,7 @@ def _is_script(name: str, has_requirements: bool, *, on_host: bool) -> bool:
 
 
 def _is_the_images(name: str, *, on_host: bool) -> bool:
-    return not on_host and name.startswith("/") and Path(name).parts[1] in _SYSTEM_FOLDERS
+    return not on_host and name.startswith("/") and name.split("/")[1] in SYSTEM_FOLDERS
 
 
 def _with_rocm(settings: Settings, release_of_bundle: str) -> Settings:
@@ -136,7 +135,7 @@ def _in_archive(
 
 def _program(name: str, words: Sequence[str], *, on_host: bool) -> Program:
     """In an image, a bare name or a path in a system folder is that of the image's own program."""
-    path = Path(os.path.abspath(Path(name).expanduser()))  # noqa: PTH100 - A link keeps its name.
+    path = Path(os.path.abspath(requirements.typed_path(name)))  # noqa: PTH100 - A link keeps its name.
     is_bare = "/" not in name and not path.exists()
     if _is_the_images(name, on_host=on_host) or (is_bare and not on_host):
         return Program(path.name, [name, *with_host_files(words)])

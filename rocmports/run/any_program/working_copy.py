@@ -1,9 +1,11 @@
 """Gives a command a copy of the user's folder to work in, and keeps the files that it writes.
 
-The copy has what git ignores too, since data often is.
+The copy has what git ignores too, since data often is. Each file lies in it under its whole path,
+so that `..` leads where it should, and no two places share a name.
 """
 
 import os
+import re
 import shutil
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -12,10 +14,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from rocmports.errors import BadInput
-from rocmports.system import files
+from rocmports.system import files, git
 from rocmports.text import MIB, size
 
 _NEVER_COPIED = (".git", "__pycache__", ".pytest_cache")
+PREFIX = "working-copy-"
+"""How the name of a copy's folder starts."""
 
 
 @dataclass(frozen=True)
@@ -41,11 +45,11 @@ class WorkingCopy:
     first: Sequence[Path]
     """The folders in them that the room goes to first."""
     left_out: Sequence[Path] = ()
+    named: Sequence[Path] = ()
+    """Further files and folders, which get the room that is left. They need not exist yet."""
 
-    @property
-    def places(self) -> dict[Path, Path]:
-        """The copy of each of `tops`."""
-        return {top: self.home / str(n) / top.name for n, top in enumerate(self.tops)}
+    def place_of(self, path: Path) -> Path:
+        return self.home.joinpath(*path.parts[1:])
 
     @contextmanager
     def made(
@@ -57,24 +61,45 @@ class WorkingCopy:
         """
         files.remove(self.home)
         try:
-            copying = _Copying(self, room.bytes, room.entries, mounted, self.places)
+            places = {top: self.place_of(top) for top in self.tops}
+            copying = _Copying(self, room.bytes, room.entries, mounted, places)
             copying.run()
-            before = {copy: files.states(copy) for copy in self.places.values()}
+            before = files.states(self.home)
             try:
                 yield [*copying.linked]
             finally:
-                for copy, states in before.items():
-                    _keep_changes(copy, states, written)
+                self._keep_changes(before, written)
         finally:
             files.remove(self.home)
 
+    def _keep_changes(self, before: dict[str, files.State], written: Path) -> None:
+        """`written` stands for the nearest folder that holds them all, and the user's own."""
+        changed = [
+            self.home / name
+            for name, state in files.states(self.home).items()
+            if state != before.get(name) and set(Path(name).parts).isdisjoint(_NEVER_COPIED)
+        ]
+        kept = [path for path in changed if path.is_file() and not path.is_symlink()]
+        own = (self.place_of(top) for top in self.tops if self.first[0].is_relative_to(top))
+        base = os.path.commonpath([*own, *(path.parent for path in kept)])
+        for path in kept:
+            (target := written / path.relative_to(base)).parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(path, target)
 
-def _keep_changes(copy: Path, before: dict[str, files.State], written: Path) -> None:
-    for name, state in files.states(copy).items():
-        path, is_junk = copy / name, any(part in _NEVER_COPIED for part in Path(name).parts)
-        if state != before.get(name) and path.is_file() and not (is_junk or path.is_symlink()):
-            (written / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.move(path, written / name)
+
+def with_users_paths(text: str, cache: Path) -> str:
+    """Return what a command printed, with the originals in place of their copies."""
+    return re.sub(rf"(?:{re.escape(str(cache))}|/cache)/builds/{PREFIX}\w+", "", text)
+
+
+def repository_of(folder: Path) -> Path:
+    """Return the top of a folder's git repository, or else the folder."""
+    return (folder, *folder.parents)[len(Path(git.subfolder_of(folder)).parts)]
+
+
+def nearest_folder(path: Path) -> Path:
+    """Return the nearest folder above `path` that exists."""
+    return next(filter(os.path.isdir, path.parents), path)
 
 
 @dataclass
@@ -89,6 +114,7 @@ class _Copying:
     """Also has what the user's links lead to, outside the folders."""
     linked: dict[Path, None] = field(default_factory=dict)
     todo: deque[tuple[Path, Path]] = field(default_factory=deque)
+    entered: set[Path] = field(default_factory=set)
 
     def run(self) -> None:
         tops = self.of.tops
@@ -96,6 +122,22 @@ class _Copying:
         for folder in dict.fromkeys([*leading, *tops]):
             if top := self._top_of(folder):
                 self._enter(folder, self.places[top] / folder.relative_to(top))
+        self._fill()
+        for path in self.of.named:
+            self.of.place_of(nearest_folder(path)).mkdir(parents=True, exist_ok=True)
+            if os.path.exists(path) and not self._top_of(path):  # noqa: PTH110 - It may be long.
+                self._add_top(path, self.of.place_of(path))
+        self._fill()
+
+    def _add_top(self, path: Path, copy: Path) -> None:
+        if path.is_dir():
+            self.places[path] = copy
+            self._enter(path, copy)
+        elif not copy.exists():
+            with suppress(PermissionError):
+                self._add(path, copy)
+
+    def _fill(self) -> None:
         while self.todo:
             folder, copy = self.todo.popleft()
             with suppress(PermissionError):
@@ -108,10 +150,15 @@ class _Copying:
 
     def _enter(self, folder: Path, copy: Path) -> None:
         copy.mkdir(parents=True, exist_ok=True)
+        self.entered.add(copy)
         self.todo.append((folder, copy))
 
     def _add(self, path: Path, copy: Path) -> None:
-        if path.name in _NEVER_COPIED or path in self.of.left_out or copy.exists():
+        if path.name in _NEVER_COPIED or path in self.of.left_out or path == self.of.home:
+            return
+        if os.path.lexists(copy):  # It may be there only as the way to another top.
+            if copy.is_dir() and not copy.is_symlink() and copy not in self.entered:
+                self._enter(path, copy)
             return
         if path.is_symlink():
             path = Path(os.path.realpath(path))
@@ -133,8 +180,7 @@ class _Copying:
                 shutil.copy2(path, copy)
 
     def _link(self, path: Path, copy: Path) -> None:
-        top = self._top_of(path)
-        assert top
+        top = self._top_of(path) or path
         if not self.mounted:
             raise BadInput(
                 f"on the host, Python runs in a copy of {top}, which holds over "

@@ -19,7 +19,7 @@ from rocmports.engines.build_failures import known_cause
             "`rocthrust` for rocthust.",
         ),
         ("E: Package 'libnope-dev' has no installation candidate", "libnope-dev", "`packages`."),
-        ("E: Version '9' for 'git' was not found", "git=9", "Correct the port's `packages`."),
+        ("E: Version '9' for 'git' was not found", "git=9", "or in the port's `packages`."),
     ],
 )
 def test_the_package_is_named_once_with_a_remedy(log, name, remedy):

@@ -1,11 +1,16 @@
 """What files need of ROCm, and which failures a lack of it explains."""
 
+import subprocess
+import sys
+
 import pytest
 
+from rocmports.engines.base import Layout
 from rocmports.gpus.virtual.trace import Incident, Launch, Trace
+from rocmports.plan.steps import Output
 from rocmports.results.model import WHOLE_STEP, Case
 from rocmports.rocm import releases
-from rocmports.run.any_program import survey
+from rocmports.run.any_program import ending, survey
 from rocmports.run.any_program.lacks import culprits_of
 from rocmports.run.any_program.needs import Needs, files_in, with_own_libraries
 from tests.helpers.tiny_wheel import linking
@@ -14,8 +19,8 @@ from tests.support import write
 TRACEBACK = 'Traceback (most recent call last):\n  File "a.py", line 1, in <module>\n'
 SONAME = "libhiptensor.so.0"
 MISSING = f"{SONAME}: cannot open shared object file: No such file or directory\n"
-CAUSED = "\nThe above exception was the direct cause of the following exception:\n\n"
-HANDLED = "\nDuring handling of the above exception, another exception occurred:\n\n"
+LOAD = f"import ctypes, sys, traceback\ntry: ctypes.CDLL('{SONAME}')\nexcept OSError as e:\n  "
+LOADER = f"print('app: error while loading shared libraries: {MISSING.strip()}')"
 
 
 def test_what_is_linked_opened_by_name_or_included_and_not_brought_along(tmp_path):
@@ -47,21 +52,28 @@ def test_a_programs_own_libraries_count(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("output", "culprit"),
+    ("script", "culprit"),
     [
-        (f"app: error while loading shared libraries: {MISSING}", SONAME),
-        (f"{TRACEBACK}ImportError: \n====\nOriginal error:\n  ImportError: {MISSING}====", SONAME),
-        (f"{TRACEBACK}OSError: {MISSING}{CAUSED}{TRACEBACK}RuntimeError: no backend", SONAME),
-        (f"{TRACEBACK}a.CompileError: a.cu:1:2: fatal error: 'ck/a.h' file not found", "ck/a.h"),
-        (f"{TRACEBACK}a.CompileError: a.cu:1:2: fatal error: 'mine.h' file not found", None),
-        (f"{TRACEBACK}OSError: {MISSING}{HANDLED}{TRACEBACK}KeyError: 1", None),
-        (f"{TRACEBACK}OSError: {MISSING}{TRACEBACK}AssertionError", None),
-        (f"warning: {MISSING}{TRACEBACK}ValueError: wrong", None),
-        (f"warning: {MISSING}3 results are wrong", None),
-        (f"{TRACEBACK}OSError: libmine.so: cannot open shared object file", None),
+        (f"{LOADER}; exit(127)", SONAME),
+        (f"{LOADER}; exit(1)", None),
+        (f"{LOAD}raise", SONAME),
+        (f"{LOAD}sys.excepthook = lambda *_: None; raise ImportError(f'==\\n{{e}}')", SONAME),
+        (f"{LOAD}raise RuntimeError('no backend') from e", SONAME),
+        ("raise Exception(\"a.cu:1:2: fatal error: 'ck/a.h' file not found\")", "ck/a.h"),
+        ("raise Exception(\"a.cu:1:2: fatal error: 'mine.h' file not found\")", None),
+        (f"{LOAD}raise KeyError(1)", None),
+        (f"{LOAD}assert False, e", None),
+        (f"{LOAD}traceback.print_exc()\nsys.exit('WRONG RESULT')", None),
+        (f"{LOAD}print(e)\nsys.exit(1)", None),
+        ("import ctypes; ctypes.CDLL('libmine.so')", None),
     ],
 )
-def test_only_what_ended_a_program_excuses_it(output, culprit):
+def test_only_what_ended_a_program_excuses_it(tmp_path, script, culprit):
+    layout, log = Layout(tmp_path, tmp_path), tmp_path / "log"
+    start = [layout.resolve(word, tmp_path, contained=False) for word in ending.NOTING]
+    with log.open("w") as file:
+        done = subprocess.run([*start, sys.executable, "-c", script], stdout=file, stderr=file)
+    output = ending.cause(Output(done.returncode, log, tmp_path), is_pytest=False)
     failures, absent = [Case("program", "failed")], Needs(headers={"ck/a.h"})
     assert culprits_of(failures, output, Trace(), absent, is_runner=False).get("program") == culprit
     faulted = Trace(incidents=[Incident("finding", "a race")])
@@ -72,6 +84,7 @@ def test_each_test_is_judged_by_its_own_exception():
     failures = [
         Case("a.test_lacking", "failed", message=f"    load()\nE   OSError: {MISSING}"),
         Case("a.test_wrong", "failed", message=f"E   assert 1 == 2\n--- stderr ---\n{MISSING}"),
+        Case("a.test_printing", "failed", message=f"E   assert 0\n{TRACEBACK}OSError: {MISSING}"),
         Case(WHOLE_STEP, "failed", message="a coverage gate"),
     ]
     seen = Trace(launches=[Launch("kernel", (1, 1, 1))])

@@ -16,18 +16,11 @@ def _folder(tmp_path, monkeypatch):
 
 
 def test_wheels_requirements_and_files_of_them(tmp_path):
-    write(tmp_path / "needs/more.txt", "-i https://example.org/simple\n--pre\nscipy")
-    text = (
-        "\ufeff# Ours\r\nnumpy>=2,\\\r\n<3  # Why\r\n\r\n-r more.txt\r\nsix; os_name == 'posix'\r\n"
-    )
-    (tmp_path / "needs/all.txt").write_bytes(text.encode())
+    file = write(tmp_path / "needs/all.txt")
     url = "https://example.org/b-1-py3-none-any.whl"
     found = requirements.read([f"{WHEEL}[fast]", "needs/all.txt", url, f"c @ {url}"])
     assert found.wheels == [tmp_path / WHEEL]
-    assert found.words == [
-        *("app[fast]", "numpy>=2,<3", "-i", "https://example.org/simple", "--pre", "scipy"),
-        *("six; os_name == 'posix'", url, f"c @ {url}"),
-    ]
+    assert (found.files, found.words) == ([file], ["app[fast]", url, f"c @ {url}"])
 
 
 @pytest.mark.parametrize(
@@ -39,9 +32,7 @@ def test_wheels_requirements_and_files_of_them(tmp_path):
         ("numpy 2", None, "is no wheel or requirement"),
         ("--user", None, "is no wheel or requirement"),
         (".", None, "pip wheel --no-deps ."),
-        ("a.txt", "-r a.txt", "includes itself"),
-        ("a.txt", "-e .", "cannot follow -e"),
-        ("a.txt", "six==1 \\\n  --hash=sha256:00", "cannot follow --hash"),
+        ("~nouser/a.txt", None, "does not exist"),
     ],
 )
 def test_bad_input(tmp_path, text, content, message):

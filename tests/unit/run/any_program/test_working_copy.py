@@ -1,5 +1,7 @@
 """The copy of the user's folder in which Python runs."""
 
+from dataclasses import replace
+
 import pytest
 
 from rocmports.errors import BadInput
@@ -20,7 +22,7 @@ def copy(tmp_path):
 
 
 def test_no_write_reaches_the_original_and_each_is_kept(copy, tmp_path):
-    ((top, place),) = copy.places.items()
+    top, place = copy.tops[0], copy.place_of(copy.tops[0])
     before = files.states(top), files.states(tmp_path / "datasets")
     with copy.made(Room(1000, 100), None, tmp_path / "written") as linked:
         assert (linked, {path.name for path in place.iterdir()}) == ([], {"a", "z"})
@@ -32,8 +34,21 @@ def test_no_write_reaches_the_original_and_each_is_kept(copy, tmp_path):
     assert kept == {"z/data/one", "z/here/small", "new"} and not copy.home.exists()
 
 
+@pytest.mark.parametrize("named", ["results", "."])
+def test_named_places_are_copied_too_and_their_files_kept_apart(copy, tmp_path, named):
+    old = write(tmp_path / "results/out.txt", "old")
+    copy = replace(copy, named=[tmp_path / named, tmp_path / "datasets/new.txt"])
+    names = "project/out.txt", "results/out.txt", "datasets/new.txt", "up.txt"
+    with copy.made(Room(1000, 100), None, tmp_path / "written"):
+        assert copy.place_of(old).read_text() == "old"
+        for name in names:
+            copy.place_of(tmp_path / name).write_text(name)
+    assert all((tmp_path / "written" / name).read_text() == name for name in names)
+    assert old.read_text() == "old"
+
+
 def test_what_does_not_fit_is_linked_in_a_container_and_refused_on_the_host(copy, tmp_path):
-    ((top, place),) = copy.places.items()
+    top, place = copy.tops[0], copy.place_of(copy.tops[0])
     with copy.made(Room(50, 100), lambda path: f"/inputs/{path.name}", tmp_path / "w") as linked:
         assert (linked, str((place / "a/big").readlink())) == ([top], "/inputs/project/a/big")
         assert not (place / "z/here/small").is_symlink()
