@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from rocmports.errors import Failed
 from rocmports.plan.steps import Output
 from rocmports.results import first_error
+from rocmports.results.excerpts import FirstError
 from rocmports.results.model import Verdict
 from rocmports.scheduler.checkout_paths import CheckoutPaths
 from rocmports.scheduler.isolation import is_test
@@ -56,7 +57,7 @@ class Explanation:
             return excerpt
         return self._end(output) if failed else ""
 
-    def _first_error(self, output: Output) -> first_error.FirstError | None:
+    def _first_error(self, output: Output) -> FirstError | None:
         return first_error.find(self._lines(output, output.start))
 
     def _lines(self, output: Output, start: int) -> Iterator[str]:
@@ -70,7 +71,7 @@ class Explanation:
 
         return streams.lines(codecs.iterdecode(hidden(), "utf-8", "replace"))
 
-    def _shown(self, found: first_error.FirstError) -> tuple[str, str]:
+    def _shown(self, found: FirstError) -> tuple[str, str]:
         others = [first_error.OTHER_ERRORS, *found.others] if found.others else []
         text = hide_credentials("\n".join([found.headline, *found.lines, *others]))
         headline, _, excerpt = _fitted(self.paths.translate(text, found.folders)).partition("\n")
