@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+from rocmports.plan import placeholders
 from rocmports.plan.job import Job, Source
 from rocmports.plan.steps import OUT, Arg, Step
 from rocmports.project import shapes
@@ -26,10 +27,8 @@ class Project:
         return self.job.source(self.port.patches)
 
     def _before_the_build(self, text: str, **values: Arg) -> Arg:
-        job = self.job
-        targets = {"gfx": job.gfx, "GFX": job.gfx.upper(), "targets": ",".join(job.targets)}
-        known = {"rocm": job.rocm.path, **targets}
-        return shapes.expand(text, {**known, "source": self._source.path, "out": OUT, **values})
+        known = {**placeholders.of_job(self.job), "source": self._source.path, "out": OUT}
+        return shapes.expand(text, known | values)
 
     def word(self, text: str) -> Arg:
         """Return a word of a step that comes after the build."""

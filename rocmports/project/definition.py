@@ -10,6 +10,7 @@ from typing import Any, Literal
 from rocmports.config import options
 from rocmports.errors import BadInput
 from rocmports.gpus.virtual.driver import OnWrongResults
+from rocmports.plan.placeholders import BEFORE_THE_BUILD
 from rocmports.project import shapes
 from rocmports.project.shapes import (
     Shape,
@@ -111,7 +112,7 @@ SWITCH = scalar(options.boolean)
 LIMIT = scalar(_limit)
 PATTERN = scalar(options.regular_expression)
 WORD = scalar(shapes.with_known_placeholders)
-EARLY_WORD = scalar(partial(shapes.with_known_placeholders, allowed=shapes.BEFORE_THE_BUILD))
+EARLY_WORD = scalar(partial(shapes.with_known_placeholders, allowed=BEFORE_THE_BUILD))
 COMMAND = _command('["{build}/program", --size, "64"]')
 _BUILD_COMMANDS = '[[make, "ARCH={targets}"], [make, tests]]'
 _REHEARSED = "[[program, --quick]]"

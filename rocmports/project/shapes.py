@@ -12,11 +12,10 @@ from pathlib import Path
 from typing import Any
 
 from rocmports.errors import BadInput, unknown
+from rocmports.plan.placeholders import PLACEHOLDERS
 from rocmports.yamlfile import Scalar, located
 
 _SCALAR = {"type": ["string", "number", "boolean"]}
-BEFORE_THE_BUILD = ("source", "rocm", "gfx", "GFX", "targets")
-PLACEHOLDERS = (*BEFORE_THE_BUILD, "build", "out")
 _PLACEHOLDER = re.compile(r"\{(\{[A-Za-z_]+\})\}|(?<!\$)\{([A-Za-z_]+)\}")
 """Matches {{name}}, which is the text {name}, and {name} unless it is a shell's ${name}."""
 Pieces = tuple[str | Path, ...]

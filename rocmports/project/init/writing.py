@@ -11,6 +11,7 @@ from pathlib import Path
 from rocmports.config import file
 from rocmports.config.settings import Settings
 from rocmports.errors import BadInput
+from rocmports.plan.placeholders import BEFORE_THE_BUILD
 from rocmports.project import shapes
 from rocmports.project.definition import CMAKE_OPTION
 from rocmports.project.init import finding, workflow
@@ -77,7 +78,7 @@ def _check(answers: Answers) -> None:
     for name, value in answers.items():
         if not re.fullmatch(CMAKE_OPTION, name):
             raise BadInput(f"--set: {name!r} is not an option's name. Write one such as MODEL=hip.")
-        shapes.with_known_placeholders(value, shapes.BEFORE_THE_BUILD)
+        shapes.with_known_placeholders(value, BEFORE_THE_BUILD)
 
 
 def _refuse_existing(paths: Iterable[Path], remedy: str) -> None:
