@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from benchmarks.measuring import BIN, DEBIAN, Row, run
 from rocmports.config.settings import Settings
+from rocmports.gpus import evidence
 
 TURNS = 3
 _TIMED = 'TIMEFORMAT="%R %U %S"; { time "$@" &>/dev/null; } 2>&1'
@@ -30,6 +31,7 @@ def planned(scratch: Path, suite: str) -> list[str]:
             "--network=none",
             f"--volume={Settings().cache}:/cache",
             f"--tmpfs={step['cwd']}",
+            f"--tmpfs={step['cwd']}/{evidence.FOLDER}",  # HIP crashes if it cannot open its log.
         ),
         *(step["image"], "bash", "-c", _TIMED, "bash", *step["argv"]),
     ]
