@@ -1,11 +1,15 @@
-"""The manual's commands and links are real, and every task and flag has help."""
+"""The manual's commands and links are real, its pages are short, and every flag has help."""
 
 import re
 import runpy
 
+import pytest
+
 from rocmports.rocm import releases
 from tests.helpers.docs import CATALOG, check_task, commands, each, links
 from tests.support import REPOSITORY
+
+WRITTEN = sorted(page for page in REPOSITORY.glob("docs/*.md") if page.stem not in ("api", "flags"))
 
 
 @each(commands, lambda words: re.match("(rocm-ports|invoke) [a-z]", " ".join(words)))
@@ -51,6 +55,29 @@ def test_the_page_of_flags_is_that_of_the_code():
     assert maker["PAGE"].read_text() == maker["page"](), "run python docs/make_flags.py"
 
 
-@each(lambda text: re.findall(r"(?m)^\| `([^`]+)` \|", text) if "# Remedies" in text else [])
-def test_a_remedy_quotes_a_real_message(page, item):
+def quoted_messages(text):
+    rows = re.findall(r"(?m)^\| (`.*?`) \|", text.partition("| Message | What to do |")[2])
+    return [message for row in rows for message in re.findall("`(.+?)`", row)]
+
+
+@each(quoted_messages)
+def test_troubleshooting_quotes_a_real_message(page, item):
     assert any(item in path.read_text() for path in REPOSITORY.glob("rocmports/**/*.py"))
+
+
+def test_the_written_pages_are_short():
+    assert sum(len(page.read_text().split()) for page in WRITTEN) <= 24_500
+
+
+@pytest.mark.parametrize("page", WRITTEN, ids=lambda page: page.name)
+def test_a_page_is_in_the_readme_and_starts_with_an_example(page):
+    assert f"(docs/{page.name})" in (REPOSITORY / "README.md").read_text()
+    before_the_example = page.read_text().partition("```")[0]
+    assert page.name == "glossary.md" or len(before_the_example.split()) < 100
+
+
+@pytest.mark.parametrize("page", [REPOSITORY / "README.md", *WRITTEN], ids=lambda page: page.name)
+def test_a_page_uses_the_words_of_the_field(page):
+    prose = re.sub(r"```.*?```|`.*?`", "", page.read_text(), flags=re.S)
+    ours = r"\b(cells?|leas(?:e|es|ed)|thinn\w+|evidence|trials?|kernel data|only written)\b"
+    assert not re.findall(ours, prose, re.I)
