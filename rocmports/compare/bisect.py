@@ -13,7 +13,8 @@ from rocmports.errors import BadInput, Infra
 from rocmports.plan import planner
 from rocmports.plan.planner import Plan
 from rocmports.plan.steps import Call, Command
-from rocmports.results import diff, outcomes, record
+from rocmports.results import conclusion, diff, outcomes, record, report
+from rocmports.results.conclusion import Conclusion
 from rocmports.results.model import CellResult
 from rocmports.results.names import as_stored, masked
 from rocmports.run import resume_state
@@ -22,7 +23,7 @@ from rocmports.run.run_folder import Run
 from rocmports.run.selection import Selection
 from rocmports.scheduler.runner import Observer
 from rocmports.system import files, own_files, stored
-from rocmports.text import hide_credentials
+from rocmports.text import abridged, hide_credentials
 
 FORMAT = 1
 Answer = Literal["good", "bad", "unknown"]
@@ -132,7 +133,7 @@ def load_trials(path: Path) -> dict[str, Trial]:
     with stored.reading(path, "bisection", FORMAT, "Remove it to start again.") as document:
         trials = stored.typed(document.get("trials"), dict[str, Trial])
         if not all(trial.cells for trial in trials.values()):
-            raise ValueError("an answer names no cell")
+            raise ValueError("an answer names no matrix entry")
     return trials
 
 
@@ -154,6 +155,16 @@ class Bisection:
         if any(self.trials[name].infra for name in self.suspects):
             return Infra.status
         return 0 if self.first_bad else 1
+
+    @property
+    def conclusion(self) -> Conclusion:
+        """The verdict of the search, for the report of the bad run that the command names."""
+        found = self.first_bad or f"one of {abridged(self.suspects)}"
+        reason = (
+            f"Last good: {self.last_good}. First bad: {found}. This run is of {self.suspects[-1]}."
+        )
+        verdict = conclusion.verdict_of(self.status) if self.status else "bisection finished"
+        return Conclusion(self.status, verdict, reason)
 
 
 class Search:
@@ -208,13 +219,15 @@ class Search:
             raise
         if found.status != Infra.status:
             files.remove(self.path)
+        report.conclude(Path(self.trials[found.suspects[-1]].run_dir), found.conclusion)
         return found
 
     def _run(self, name: str, cells: Sequence[str] = ()) -> Run:
         """Run `cells` on a release or commit. With none, run every cell that the user selected."""
-        return self.run_on(
-            name, self.selection.but(select=list(cells)) if cells else self.selection
-        )
+        run = self.run_on(name, self.selection.but(select=list(cells)) if cells else self.selection)
+        reason = f"This run of {name} is one step of a bisection, which has its own exit status."
+        report.conclude(run.folder, conclusion.as_a_step(run.record, reason))
+        return run
 
     def _trials(self, run: Run) -> list[Trial]:
         policy = self.selection.settings.gpu_policy

@@ -1,11 +1,14 @@
 """Runs one snapshot of the source on several releases, and rechecks the suites that regressed."""
 
+from pathlib import Path
+
 from rocmports.compare.snapshot import Snapshot, on_one_target, snapshot
 from rocmports.errors import BadInput
-from rocmports.results import diff, outcomes, record
+from rocmports.plan.step_secrets import secrets_of
+from rocmports.results import conclusion, diff, outcomes, record, report
 from rocmports.results.change import Change
 from rocmports.run import baseline, publication
-from rocmports.run.flags import THRESHOLD
+from rocmports.run.flags import FAIL_ON, THRESHOLD
 from rocmports.run.run_folder import Run
 from rocmports.run.selection import Selection
 from rocmports.scheduler.runner import Observer
@@ -25,22 +28,38 @@ def qualify(selection: Selection, observer: Observer, rechecks: int) -> Run:
     selection = comparable(selection)
     with snapshot(selection) as source, publication.Shelf(selection.settings.cache) as shelf:
         run = source.run(selection, observer, shelf)
+        with report.noting_errors(run.folder, secrets_of(selection.settings).text):
+            changes = _rechecked(run, source, selection, observer, rechecks)
+            changes.fail_on = [*selection.settings[FAIL_ON]]
+            run = baseline.with_comparison(run, changes, selection.settings)
+            return publication.publish(run, selection.settings.output, shelf.folders)
+
+
+def _rechecked(
+    run: Run, source: Snapshot, selection: Selection, observer: Observer, rechecks: int
+) -> diff.Comparison:
+    """Amend `run` with further runs of the suites that regressed, and return what is left."""
+    changes = _compare(run, selection)
+    cells = {cell.id: cell for cell in run.record.cells}
+    for attempt in range(1, rechecks + 1):
+        if not (ids := dict.fromkeys(change.cell for change in _regressions(run, changes))):
+            break
+        observer.note(f"Running {counted(len(ids), 'suite')} again, to tell flakes apart.")
+        retry = source.run(selection.but(select=list(ids)), observer)
+        _keep(retry, run.folder / f"retry-{attempt}")
+        for cell in retry.record.cells:
+            outcomes.amend(cells[cell.id], cell, f"passed on retry {attempt}")
+        record.save(run.folder, run.record)
         changes = _compare(run, selection)
-        cells = {cell.id: cell for cell in run.record.cells}
-        for attempt in range(1, rechecks + 1):
-            if not (ids := dict.fromkeys(change.cell for change in _regressions(run, changes))):
-                break
-            observer.note(f"Running {counted(len(ids), 'suite')} again, to tell flakes apart.")
-            retry = source.run(selection.but(select=list(ids)), observer)
-            native.replace(retry.folder, run.folder / f"retry-{attempt}")
-            for cell in retry.record.cells:
-                outcomes.amend(cells[cell.id], cell, f"passed on retry {attempt}")
-            record.save(run.folder, run.record)
-            changes = _compare(run, selection)
-        if rechecks:
-            _check_commands(run, changes, source, selection, observer)
-        run = baseline.with_comparison(run, changes, selection.settings)
-        return publication.publish(run, selection.settings.output, shelf.folders)
+    if rechecks:
+        _check_commands(run, changes, source, selection, observer)
+    return changes
+
+
+def _keep(recheck: Run, folder: Path) -> None:
+    native.replace(recheck.folder, folder)
+    reason = "This run is a recheck. The report in the folder above has the verdict of qualify."
+    report.conclude(folder, conclusion.as_a_step(recheck.record, reason))
 
 
 def _compare(run: Run, selection: Selection) -> diff.Comparison:
@@ -73,7 +92,7 @@ def _check_commands(
     observer.note(f"Running {counted(len(tests), 'test')} without the others.")
     ids = list(dict.fromkeys(change.cell for change in narrowed))
     alone = source.run(selection.but(select=ids, test=tests), observer)
-    native.replace(alone.folder, run.folder / "alone")
+    _keep(alone, run.folder / "alone")
     shown = {
         (cell.id, case.name)
         for cell in alone.record.cells

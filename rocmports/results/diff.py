@@ -38,6 +38,8 @@ KINDS = (
     *("flaky", "expected", "fixed", "faster", "added"),
 )
 FAIL_ON = ("regressed", "vanished", "off-gpu")
+ALREADY_FAILED = "already-failed"
+"""A failure on both sides. It is no kind of change, and only the reports list it."""
 _OFF_GPU = {("yes", "no"), ("yes", "fixture"), ("program", "no"), ("fixture", "no")}
 """The changes of `used_gpu` which show that a test has stopped using the GPU."""
 _GPU_USE = {
@@ -63,11 +65,30 @@ class Comparison:
     notes: list[str] = field(default_factory=list)
     old_metrics: dict[str, list[Metric]] = field(default_factory=dict)
     """Another run's metrics by cell, to plot beside this run's."""
+    already_failed: list[Change] = field(default_factory=list)
+    fail_on: list[str] | None = None
+    """The value of --fail-on, which is empty by default. With None, the run's settings have it."""
+    stands_alone: bool = False
+    """True for report.diff, whose exit status depends only on the changes. It is not stored."""
+
+    def failing(self, fail_on: Collection[str]) -> list[str]:
+        """Return the kinds of change that --fail-on objects to. A broken build hides its tests."""
+        kinds = set(fail_on or FAIL_ON)
+        if "vanished" in kinds and any(change.build for change in self.changes["regressed"]):
+            kinds.add("regressed")
+        return [kind for kind, found in self.changes.items() if found and kind in kinds]
 
     def status(self, fail_on: Collection[str]) -> int:
-        hides_tests = any(change.build for change in self.changes["regressed"])
-        has_vanished = hides_tests and "vanished" in fail_on
-        return int(has_vanished or any(self.changes.get(kind) for kind in fail_on or FAIL_ON))
+        return int(bool(self.failing(fail_on)))
+
+    def failing_since(self) -> dict[tuple[str, str], str]:
+        """Return "Already failed on 6.4" or the like, by the entry's id and the test's name."""
+
+        def where(change: Change) -> str:
+            was, now = split_id(change.old_cell)[1], split_id(change.cell)[1]
+            return f"on {was}" if was != now else f"in {self.old}"
+
+        return {(c.cell, c.test): f"Already failed {where(c)}" for c in self.already_failed}
 
     @property
     def summary(self) -> str:
@@ -88,6 +109,10 @@ def save(folder: Path, comparison: Comparison | None) -> None:
         document = {**comparison.plain(), "metrics": plain(comparison.old_metrics)}
         if not document["off-gpu"]:  # The file is then as earlier versions wrote it.
             del document["off-gpu"]
+        if comparison.fail_on is not None:
+            document["fail_on"] = comparison.fail_on
+        if comparison.already_failed:
+            document |= plain({"already_failed": comparison.already_failed})
         files.write_json(folder / NAME, {"version": FORMAT, **document})
     else:
         files.remove(folder / NAME)
@@ -171,7 +196,7 @@ def across(record: Record, threshold: float = THRESHOLD) -> Comparison | None:
         return None
     cells = sorted((cell for group in groups for cell in group), key=age)
     first, *later = dict.fromkeys(split_id(cell.id)[1] for cell in cells)
-    comparison = Comparison(f"ROCm {first}", f"ROCm {', then '.join(later)}")
+    comparison = Comparison(f"ROCm {first}", f"ROCm {', then '.join(later)}", fail_on=["none"])
     compared: list[Pair] = []
     for old, *news in groups:
         for new in news:
@@ -219,10 +244,14 @@ def _compare_cells(
             was, now = (cell.outcome if cell else "absent" for cell in (old, new))
             reason = new.reason if new else ""
             comparison.changes[kind].append(Change(*ids, "", was, now, reason, shown.repeat))
+        elif old and new and old.outcome == new.outcome == "failed":
+            comparison.already_failed.append(Change(*ids, "", "failed", "failed"))
         return
     no_tests = {case.name for case in shown.cases if not case.selectable}
     for kind, test, was, now, message in _whole(old, new), *_tests(old, new, threshold):
-        if kind:
+        if kind == ALREADY_FAILED:
+            comparison.already_failed.append(Change(*ids, test, was, now))
+        elif kind:
             command = () if kind == "added" else shown.command("" if test in no_tests else test)
             comparison.changes[kind].append(Change(*ids, test, was, now, message, command))
     for kind, name, was, now, message in _metrics(old, new, threshold):
@@ -298,7 +327,7 @@ def _whole(old: CellResult | None, new: CellResult | None) -> _Found:
         "failed" if cell and cell.broken else "passed" if cell and cell.ran else "absent"
         for cell in (old, new)
     )
-    kind = kind_of(was, now)
+    kind = ALREADY_FAILED if was == now == "failed" else kind_of(was, now)
     whose = {"vanished": old, "added": new}.get(kind)
     if (whose and (whose.cases or whose.metrics)) or (kind == "fixed" and new and new.status):
         kind = ""
@@ -334,6 +363,8 @@ def _tests(old: CellResult | None, new: CellResult | None, threshold: float) -> 
             kind = kind_of(was, case.outcome)
             if case.name != WHOLE_STEP and not (doubtful and kind == "fixed"):
                 yield kind, case.name, was, case.outcome, case.message
+        elif case.outcome == "failed":
+            yield ALREADY_FAILED, case.name, "failed", "failed", ""
         elif (
             is_timed
             and case.seconds - before.seconds >= _SLOW_TEST_SECONDS

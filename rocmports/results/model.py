@@ -332,7 +332,7 @@ class Record:
         idle = sum(not cell.has_verdicts or cell.gpu_kind == "virtual" for cell in gpu_suites)
         emulated = sum(cell.has_verdicts and cell.gpu_kind == "emulated" for cell in self.cells)
         where = " on a real GPU" if any(cell.gpu_kind == "virtual" for cell in gpu_suites) else ""
-        clauses = [counts or "No cells"]
+        clauses = [counts or "No matrix entries"]
         if not self._any_suite_ran:
             clauses.append("no suite ran")
         if emulated:

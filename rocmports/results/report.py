@@ -3,7 +3,9 @@
 import json
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,16 +14,19 @@ from urllib.parse import urlencode
 import jinja2
 from markupsafe import Markup
 
-from rocmports.results import diff, junit_writer, plots
+from rocmports.errors import Error
+from rocmports.results import conclusion, diff, junit_writer, plots
+from rocmports.results import record as records
+from rocmports.results.conclusion import Conclusion
 from rocmports.results.diff import Comparison
 from rocmports.results.model import Record, split_id
-from rocmports.results.page import headline, rows, sections
+from rocmports.results.page import glance, headline, rows, sections
 from rocmports.results.page.rows import Messages
 from rocmports.system import files
 from rocmports.text import counted, shown
 
 PAGE, SUMMARY, JUNIT = "report.html", "summary.md", "junit.xml"
-NAMES = PAGE, SUMMARY, JUNIT, diff.NAME
+NAMES = PAGE, SUMMARY, JUNIT, diff.NAME, conclusion.NAME
 _TEMPLATES = Path(__file__).parent / "page"
 _SUMMARY_BYTES = 1_000_000
 """GitHub drops a step summary of more than 1 MiB."""
@@ -34,13 +39,36 @@ def write(
     comparison = comparison or diff.across(record)
     junit_writer.write(folder / JUNIT, record)
     diff.save(folder, comparison)
+    conclusion.save(folder, None)
     files.write_text(folder / SUMMARY, markdown(logs or folder, record, comparison))
     files.write_text(folder / PAGE, html(logs or folder, record, comparison))
 
 
-def html(folder: Path, record: Record, comparison: Comparison | None) -> str:
+def conclude(folder: Path, ended: Conclusion) -> None:
+    """Give a stored run's reports the verdict of its command, which its results do not imply."""
+    record, comparison = records.load(folder), diff.load(folder)
+    conclusion.save(folder, ended)
+    files.write_text(folder / SUMMARY, markdown(folder, record, comparison, ended))
+    files.write_text(folder / PAGE, html(folder, record, comparison, ended))
+
+
+@contextmanager
+def noting_errors(folder: Path, masked: Callable[[str], str]) -> Iterator[None]:
+    """If an error or a signal stops the command, make that the verdict of the run in `folder`."""
+    try:
+        yield
+    except (Error, OSError, KeyboardInterrupt) as error:
+        ended = conclusion.of_error(error)
+        with suppress(Error, OSError):  # A full disk must not hide the first error.
+            conclude(folder, replace(ended, reason=shown(masked(ended.reason))))
+        raise
+
+
+def html(
+    folder: Path, record: Record, comparison: Comparison | None, ended: Conclusion | None = None
+) -> str:
     """Return one page that needs no other file. Its overview needs no script either."""
-    parts = _parts(folder, record, comparison)
+    parts = _parts(folder, record, comparison, ended)
     messages = Messages(_messages(record, comparison))
     results = rows.Rows(parts["cards"], comparison, messages)
     repeats = {cell: shown(shell(command)) for cell, command in results.repeats.items()}
@@ -53,9 +81,11 @@ def html(folder: Path, record: Record, comparison: Comparison | None) -> str:
     )
 
 
-def markdown(folder: Path, record: Record, comparison: Comparison | None) -> str:
+def markdown(
+    folder: Path, record: Record, comparison: Comparison | None, ended: Conclusion | None = None
+) -> str:
     """Return a summary for GitHub's step summary, or a pull request."""
-    template, parts = _template("summary.md.j2"), _parts(folder, record, comparison)
+    template, parts = _template("summary.md.j2"), _parts(folder, record, comparison, ended)
     for limit in (50, 10, 0):
         summary = template.render(parts, limit=limit)
         if len(summary.encode()) <= _SUMMARY_BYTES:
@@ -78,21 +108,34 @@ def shell(argv: Sequence[str]) -> str:
     return " ".join(map(quoted, argv))
 
 
-def _parts(folder: Path, record: Record, comparison: Comparison | None) -> dict[str, Any]:
+def _parts(
+    folder: Path, record: Record, comparison: Comparison | None, ended: Conclusion | None
+) -> dict[str, Any]:
     """Return the variables of the templates of both the page and the summary."""
     record = headline.with_stand_ins_noted(record)
     cells = record.every_cell
-    cards = sections.cards(folder, cells)
+    cards, bundles = sections.cards(folder, cells), sections.bundles(cells)
     return {
         "record": record,
-        "name": folder.name,
+        "title": _title(folder, comparison),
         "comparison": comparison,
-        "headline": headline.of(record, comparison),
+        "headline": headline.of(record, comparison, ended),
+        "glance": glance.groups([*cards.values()], comparison, bundles),
+        "since": comparison.failing_since() if comparison else {},
         "matrices": sections.matrices(cells),
-        "bundles": sections.bundles(cells),
+        "bundles": bundles,
         "cards": cards,
         "problems": [card for card in cards.values() if card.troubled],
     }
+
+
+def _title(folder: Path, comparison: Comparison | None) -> str:
+    """Name the run, or else the two sides of report.diff, without the folders that they share."""
+    if not (comparison and comparison.stands_alone):
+        return f"Run {folder.name}"
+    old, new = Path(comparison.old), Path(comparison.new)
+    shared = next((top for top in old.parents if top in new.parents), None)
+    return " → ".join(str(side.relative_to(shared) if shared else side) for side in (old, new))
 
 
 def _messages(record: Record, comparison: Comparison | None) -> Iterator[str]:

@@ -26,7 +26,9 @@ def read(path: Path) -> Side:
     if run := next(path.glob(f"*/{record.NAME}"), None):
         raise BadInput(f"{path} holds runs. Name one of them, such as {run.parent}.")
     if any(path.glob(f"parts/*/{record.NAME}")):
-        raise BadInput(f"{path} holds a plan's parts. Join them first with matrix.merge.")
+        raise BadInput(
+            f"{path} holds the results of a plan's jobs. Join them first with matrix.merge."
+        )
     if (suites := suites_in_folder(path)) is None:
         raise BadInput(f"{path} holds no {record.NAME} and no JUnit XML. Name a folder in runs/.")
     return suites
@@ -93,13 +95,13 @@ def _with_passes(run: Record, names: set[str]) -> Record:
 def _best_match(run: Record, cases: list[Case]) -> CellResult:
     """Return the cell to compare another tool's JUnit with: that which shares most tests."""
     if not run.cells:
-        raise BadInput("the run has no finished cell to compare with. Finish it with run --resume.")
+        raise BadInput("no suite of the run has finished. Finish the run with run --resume.")
     names = {case.name for case in cases}
     return max(run.cells, key=lambda cell: sum(case.name in names for case in cell.cases))
 
 
 def compare(
-    old: Path, new: Path, threshold: float = diff.THRESHOLD
+    old: Path, new: Path, threshold: float = diff.THRESHOLD, fail_on: Collection[str] = ()
 ) -> tuple[Record, diff.Comparison]:
     """Return the new side as a record, and what changed from the old one."""
     with process.uncollected():
@@ -108,7 +110,7 @@ def compare(
             raise BadInput(f"neither {old} nor {new} holds a test. Check that the tests ran.")
         comparison = diff.compare(before, after, threshold, (label(old), label(new)))
         del before
-    return after, comparison
+    return after, replace(comparison, fail_on=[*fail_on], stands_alone=True)
 
 
 def label(path: Path) -> str:

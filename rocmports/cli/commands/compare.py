@@ -132,17 +132,18 @@ def _conclude(invocation: Invocation, found: "Bisection", kind: str) -> int:
 @task("report.show", _RUN, _MARKDOWN, Settings.out, Settings.json)
 def show(invocation: Invocation) -> int:
     """Print a run again: report.show [RUN]."""
-    from rocmports.results import record, report
+    from rocmports.results import conclusion, record, report
     from rocmports.run import run_folder
 
     settings = invocation.settings
     run = run_folder.load(settings[_RUN], settings)
+    ended = conclusion.load(run.folder) or conclusion.of(run.record, run.comparison)
     if settings.json:
         changes = run.comparison.plain() if run.comparison else {}
-        found = {"run_dir": run.folder, "status": run.record.status, **record.plain(run.record)}
+        found = {"run_dir": run.folder, "status": ended.status, **record.plain(run.record)}
         print_json(found | changes)
     elif settings[_MARKDOWN]:
-        print(report.markdown(run.folder, run.record, run.comparison))
+        print(report.markdown(run.folder, run.record, run.comparison, ended))
     else:
         from rocmports.cli.run_output import conclude
 
@@ -153,7 +154,7 @@ def show(invocation: Invocation) -> int:
 @task("report.diff", _OLD, _NEW, *COMPARISON, _REPORT, _MARKDOWN, Settings.json)
 def compare(invocation: Invocation) -> int:
     """Show what regressed, was fixed, vanished, was added or slowed between two sets of results."""
-    from rocmports.results import report
+    from rocmports.results import conclusion, report
     from rocmports.run import baseline
 
     settings = invocation.settings
@@ -161,6 +162,9 @@ def compare(invocation: Invocation) -> int:
         settings[_OLD], settings[_NEW], settings[THRESHOLD], settings[_REPORT]
     )
     assert new.comparison
+    new.comparison.fail_on = [*settings[FAIL_ON]]
+    if (folder := settings[_REPORT]) and new.comparison.fail_on:
+        report.write(folder, new.record, new.comparison, new.folder)
     if settings.json:
         print_json(new.comparison.plain())
     elif settings[_MARKDOWN]:
@@ -169,4 +173,4 @@ def compare(invocation: Invocation) -> int:
         from rocmports.cli.run_output import show_comparison
 
         show_comparison(invocation.terminal, new.comparison)
-    return new.comparison.status(settings[FAIL_ON])
+    return conclusion.of(new.record, new.comparison).status

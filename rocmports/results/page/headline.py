@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from rocmports.results import diff
+from rocmports.results import conclusion, diff
+from rocmports.results.conclusion import Conclusion
 from rocmports.results.model import STAND_IN, STAND_INS_WARNING, CellResult, Record
 from rocmports.text import counted
 
@@ -20,6 +21,9 @@ _WORDS = {
 class Headline:
     marks: dict[str, str]
     """The words of the verdict, each with the outcome whose colour it takes."""
+    status: int | None
+    """The command's exit status, if it is known."""
+    reason: str
     counts: str
     gpu: str
     """Whether anything ran on a real GPU."""
@@ -27,14 +31,16 @@ class Headline:
     """What became of the GPU suites that did not."""
 
 
-def of(record: Record, comparison: diff.Comparison | None) -> Headline:
-    cells = record.every_cell
-    marks = _outcome(record)
-    marks |= {kind: kind for kind in diff.FAIL_ON if comparison and comparison.changes[kind]}
+def of(
+    record: Record, comparison: diff.Comparison | None, ended: Conclusion | None = None
+) -> Headline:
+    """`ended` is how the command ended, where that does not follow from the results."""
+    cells, ended = record.every_cell, ended or conclusion.of(record, comparison)
+    verdict = _marks(ended, record, comparison), ended.status if ended.is_final else None
     if _from_other_tool(cells):
         tests = [case.outcome for cell in cells for case in cell.cases]
         unknown = "Another tool's results do not say whether a GPU ran."
-        return Headline(marks, f"{tally(tests, 'test')}.", unknown, "")
+        return Headline(*verdict, ended.reason, f"{tally(tests, 'test')}.", unknown, "")
     outcomes: list[str] = [cell.outcome for cell in record.cells]
     outcomes += ["unfinished"] * (len(cells) - len(outcomes))
     others = [_fate(cell) for cell in cells if cell.needs_gpu and not used_real_gpu(cell)]
@@ -46,7 +52,7 @@ def of(record: Record, comparison: diff.Comparison | None) -> Headline:
         gpu = "Nothing is known to have run on a real GPU."
     else:
         gpu = "Nothing ran on a real GPU."
-    return Headline(marks, f"{tally(outcomes, 'suite')}.", gpu, detail)
+    return Headline(*verdict, ended.reason, f"{tally(outcomes, 'suite')}.", gpu, detail)
 
 
 def used_real_gpu(cell: CellResult) -> bool:
@@ -90,12 +96,27 @@ def _from_other_tool(cells: Sequence[CellResult]) -> bool:
     return bool(cells) and not any(cell.id for cell in cells)
 
 
-def _outcome(record: Record) -> dict[str, str]:
-    """Return the run's outcome. It is green only if no GPU suite was left without a real GPU."""
-    if record.status:
-        word = "incomplete" if record.status == 3 else "failed"
-        return {word: word}
-    cells, marks = record.cells, {}
+def _marks(ended: Conclusion, record: Record, comparison: diff.Comparison | None) -> dict[str, str]:
+    """Return the verdict. Red needs an exit status other than 0, and green needs 0."""
+    changed = comparison.failing(diff.FAIL_ON) if comparison else []
+    if ended.status:
+        tone = "failed" if ended.verdict == "failed" else "incomplete"
+        return {ended.verdict: tone} | {kind: kind for kind in changed}
+    if ended.verdict != conclusion.PASSED:
+        return {ended.verdict: "neutral"}
+    marks = _passes(record.cells)
+    if comparison and comparison.stands_alone:
+        is_clean = [*marks.values()] == ["passed"] and not (changed or record.status)
+        others = {word: tone for word, tone in marks.items() if word == tone != "passed"}
+        return {"comparison passed": "passed" if is_clean else "partial"} | others
+    if changed:
+        marks = {word: "partial" if tone == "passed" else tone for word, tone in marks.items()}
+    return marks or {"nothing to run here": "neutral"}
+
+
+def _passes(cells: Sequence[CellResult]) -> dict[str, str]:
+    """Say what a success proves. It is green only if no GPU suite was left without a real GPU."""
+    marks = {}
     if any(cell.ran and not _had_no_card(cell) for cell in cells):
         whole = all(used_real_gpu(cell) for cell in cells if cell.needs_gpu)
         if _from_other_tool(cells):

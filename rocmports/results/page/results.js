@@ -1,46 +1,36 @@
-"use strict";
 // Every result is in the page as data; only those on show become elements, and only as text.
 const byId = (id) => document.getElementById(id);
 const all = (selector, parent = document) => [...parent.querySelectorAll(selector)];
-const { texts, rows, repeats } = JSON.parse(byId("data").textContent);
+const { texts, rows, repeats, tests } = JSON.parse(byId("data").textContent);
 const lower = texts.map((text) => text.toLowerCase());
 const cellIds = new Set(Object.keys(rows).map((cell) => cell.toLowerCase()));
 const cards = new Map(all(".card").map((card) => [JSON.parse(card.dataset.cells)[0], card]));
 const [TEST, METRIC] = [0, 1];
-const ORDER = ["failed", "unexpected-pass", "flaky", "expected-failure"];
+const PROBLEMS = ["failed", "unexpected-pass", "infra", "flaky"];
+const ORDER = [...PROBLEMS, "expected-failure"];
 const ranks = texts.map((text) => ORDER.includes(text) ? ORDER.indexOf(text) : ORDER.length);
 const results = Object.entries(rows).flatMap(([cell, found]) => found.map(
-  ([name, seconds, outcome, message = 0, change = 0, shift = 0, rechecks = 0, what = TEST]) => (
-    { cell, name, seconds, outcome, message, change, shift, rechecks, what }
-  )));
+  ([name, seconds, outcome, message = 0, change = 0, shift = 0, rechecks = 0, what = TEST], n) => {
+    const unit = n < tests[cell] ? "test" : texts[change] === "vanished" ? "vanished"
+      : what === METRIC ? "metric" : "suite";
+    return { cell, name, seconds, outcome, message, change, shift, rechecks, what, unit };
+  }));
 results.sort((a, b) => ranks[a.outcome] - ranks[b.outcome] || !a.change - !b.change);
 
-// A whole id means that cell alone, though other ids may begin with it.
-const namesCell = (word, cell) => cellIds.has(word) ? cell === word : cell.includes(word);
-
-function testOf(word) {
-  if (word === "is:metric") return (result) => result.what === METRIC;
-  if (word.startsWith("is:")) {
-    const kind = word.slice(3);
-    return (result) => lower[result.outcome] === kind || (kind && lower[result.change] === kind);
-  }
-  const cells = new Set(Object.keys(rows).filter((cell) => namesCell(word, cell.toLowerCase())));
-  if (cellIds.has(word)) return (result) => cells.has(result.cell);
-  const holds = lower.map((text) => text.includes(word));
-  return (result) => cells.has(result.cell) || holds[result.message] || holds[result.outcome]
-    || holds[result.change] || result.name.toLowerCase().includes(word);
-}
-
-function resultsOf({ cell, test, change, words }) {
-  const tests = words.map(testOf);
-  return results.filter((result) => (cell === null || result.cell === cell)
-    && (test === null || result.name === test)
-    && (change === null || texts[result.change] === change)
-    && tests.every((passes) => passes(result)));
+// Each unit is counted alone, so that the total of tests is the one in the page's header.
+function counted(some) {
+  const count = (list, unit) => list.reduce((sum, result) => sum + (result.unit === unit), 0);
+  return ["test", "vanished", "metric", "suite"].flatMap((unit) => {
+    const [part, whole] = [count(some, unit), count(results, unit)];
+    const numbers = (part < whole ? [part, whole] : [whole]).map((n) => n.toLocaleString("en"));
+    const plural = whole === 1 || unit === "vanished" ? "" : "s";
+    return part ? [`${numbers.join(" of ")} ${unit}${plural}`] : [];
+  }).join(", ");
 }
 
 function address(view) {
   const given = Object.entries(view).filter(([, value]) => value !== null);
+  if (!given.length) return "#all"; // At "#" the browser would scroll to the top.
   return "#" + String(new URLSearchParams(given)).replaceAll("%2F", "/").replaceAll("%3A", ":");
 }
 
@@ -60,22 +50,23 @@ function add(parent, tag, className, text = "") {
 }
 
 // The line of a message that was searched for, or else its first.
-function brief(message, words) {
+function brief(message, terms) {
   const lines = message.split("\n");
-  const line = lines.find((text) => words.every((word) => text.toLowerCase().includes(word)));
-  return line ?? lines[0];
+  return linesWith(terms, lines)[0] ?? lines[0];
 }
 
-function drawSummary(item, result, words) {
+function drawSummary(item, result, terms) {
   const line = add(item, "summary", "");
   const mark = (word, tone = word) => { add(line, "span", "mark", word).dataset.is = tone; };
   const outcome = texts[result.outcome];
   mark(outcome);
   add(line, "b", "", result.name || "the whole suite");
-  if (result.change) mark(texts[result.change], outcome === "rehearsed" ? outcome : undefined);
-  if (result.shift) add(line, "span", "dim shift", texts[result.shift]);
-  if (result.message) add(line, "span", "dim brief", brief(texts[result.message], words));
-  add(line, "span", "where", (result.seconds ? `${result.seconds} s · ` : "") + result.cell);
+  const change = texts[result.change], isOld = change === "already-failed";
+  if (change && !isOld) mark(change, outcome === "rehearsed" ? outcome : undefined);
+  if (result.shift) add(line, "span", isOld ? "since" : "dim shift", texts[result.shift]);
+  if (result.message) add(line, "span", "dim brief", brief(texts[result.message], terms));
+  const facts = [result.seconds && `${result.seconds} s`, cards.get(result.cell)?.dataset.gpu];
+  add(line, "span", "where", [...facts, result.cell].filter(Boolean).join(" · "));
 }
 
 function drawLogs(item, result) {
@@ -95,10 +86,10 @@ function drawCommand(item, { cell, name, what }) {
   add(command, "button", "copy", "Copy");
 }
 
-function draw(result, words, open) {
+function draw(result, terms, open) {
   const item = add(byId("rows"), "details", "item");
   item.open = open;
-  drawSummary(item, result, words);
+  drawSummary(item, result, terms);
   if (result.message) add(item, "pre", "message", texts[result.message]);
   if (result.rechecks) add(item, "p", "rechecks", texts[result.rechecks]);
   drawLogs(item, result);

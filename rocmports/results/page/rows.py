@@ -58,6 +58,9 @@ class Rows:
         for kind, changes in comparison.changes.items() if comparison else ():
             for change in changes:
                 self._changes.setdefault((change.cell, change.test), []).append((kind, change))
+        self._since = comparison.failing_since() if comparison else {}
+        for change in comparison.already_failed if comparison else ():
+            self._changes.setdefault((change.cell, change.test), [(diff.ALREADY_FAILED, change)])
         for card in cards.values():
             self._add_cell(card)
         for left in self._changes.values():
@@ -65,7 +68,12 @@ class Rows:
                 self._add_change(change)
 
     def plain(self) -> dict[str, object]:
-        return {"texts": list(map(self._messages.fitted, self._texts)), "rows": self._rows}
+        """`tests` says how many of each entry's rows are tests. They come first."""
+        return {
+            "texts": list(map(self._messages.fitted, self._texts)),
+            "rows": self._rows,
+            "tests": {name: len(card.cell.cases) for name, card in self._cards.items()},
+        }
 
     def _add_cell(self, card: Card) -> None:
         cell = card.cell
@@ -97,7 +105,8 @@ class Rows:
         kind = shift = ""
         if changes:
             kind, change = changes.pop(0)
-            shift = describe(kind, change)
+            shift = self._since[cell, name] if kind == diff.ALREADY_FAILED else ""
+            shift = shift or describe(kind, change)
         rechecks = self._cards[cell].rechecked(name) if cell in self._cards else ""
         texts = map(self._index, (outcome, message, kind, shift, rechecks))
         self._rows[cell].append((name, seconds, *texts, what))

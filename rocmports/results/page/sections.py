@@ -25,6 +25,11 @@ class Matrix:
     rows: dict[str, dict[str, list[CellResult]]]
     """Cells by release and target."""
 
+    @property
+    def is_unsupported(self) -> bool:
+        cells = (cell for row in self.rows.values() for some in row.values() for cell in some)
+        return all(cell.outcome == "unsupported" for cell in cells)
+
 
 @dataclass(frozen=True)
 class Recheck:
@@ -53,6 +58,10 @@ class Card:
     @property
     def emulated(self) -> bool:
         return self.cell.gpu_kind == "emulated"
+
+    @property
+    def is_idle(self) -> bool:
+        return self.cell.outcome in ("not-run", "unsupported") and not self.troubled
 
     @property
     def error(self) -> str:

@@ -1,0 +1,98 @@
+"""The verdict of report.html and summary.md is that of the command which wrote them."""
+
+from pathlib import Path
+
+import pytest
+
+from tests.helpers.verdicts import verdict
+from tests.support import commit, write
+
+PASSED = "passed without a GPU"
+BOTH = "echo case a passed; echo case b passed"
+ONE = "echo case a passed"
+BROKEN = "echo case a passed; echo case b failed"
+
+
+def run(toy, script, *flags, status=0, task=("toy.test",)):
+    return Path(
+        toy.json(*task, "--suite=cpu", "--script", script, *flags, status=status)["run_dir"]
+    )
+
+
+def check(toy, folder, word, status):
+    """The stored reports have this verdict, and so has one that is made again."""
+    assert verdict(folder) == (word, status)
+    again = toy("report.show", folder, "--markdown").stdout
+    assert again.strip() == (folder / "summary.md").read_text().strip()
+    assert toy.json("report.show", folder)["status"] == status
+
+
+@pytest.mark.parametrize(
+    ("script", "word", "status"),
+    [(BOTH, PASSED, 0), (BROKEN, "failed", 1), ("echo case a infra", "incomplete", 3)],
+)
+def test_a_run(toy, script, word, status):
+    check(toy, run(toy, script, status=status), word, status)
+
+
+def test_a_run_in_which_nothing_ran(toy):
+    folder = Path(toy.json("toy.test", "--suite=gpu", status=1)["run_dir"])
+    check(toy, folder, "failed", 1)
+    assert "No suite ran." in (folder / "report.html").read_text()
+
+
+@pytest.mark.parametrize("task", [("toy.test",), ("qualify", "toy")], ids=["run", "qualify"])
+@pytest.mark.parametrize(
+    ("old", "new", "flags", "status"),
+    [
+        (BOTH, ONE, [], 1),
+        (BOTH, ONE, ["--fail-on=none"], 0),
+        (ONE, BOTH, ["--fail-on=slowed,added"], 1),
+        (BOTH, BROKEN, ["--fail-on=none"], 1),
+    ],
+)
+def test_a_run_with_a_baseline(toy, task, old, new, flags, status):
+    folder = run(toy, new, "--baseline", run(toy, old), *flags, status=status, task=task)
+    check(toy, folder, "failed" if status else PASSED, status)
+    for recheck in folder.glob("retry-*"):
+        assert verdict(recheck) == ("failed", None)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "flags", "status"),
+    [
+        (BOTH, ONE, [], 1),
+        (BOTH, BROKEN, ["--fail-on=vanished"], 0),
+        (BROKEN, BROKEN, [], 0),
+        (BROKEN, BOTH, ["--fail-on=fixed"], 1),
+    ],
+)
+def test_a_comparison_of_two_runs(toy, old, new, flags, status):
+    sides = [run(toy, script, status=None) for script in (old, new)]
+    done = toy("report.diff", *sides, "--report=page", "--markdown", *flags, status=status)
+    assert verdict(toy.cwd / "page") == ("failed" if status else "comparison passed", status)
+    assert done.stdout.strip() == (toy.cwd / "page/summary.md").read_text().strip()
+
+
+def test_a_bisection_and_its_steps(toy, tmp_path):
+    source = tmp_path / "source"
+    for outcome in ("passed", "failed"):
+        write(source / "build.sh", f'echo case made {outcome} >"$1"')
+        commit(source)
+    ends = "--good-ref=HEAD~", "--bad-ref=HEAD"
+    found = toy.json("bisect", "toy", "--suite=built", "--source", source, *ends)
+    good, bad = (Path(trial["run_dir"]) for trial in found["trials"])
+    assert verdict(good) == (PASSED, None)
+    check(toy, bad, "bisection finished", 0)
+    assert f"First bad: {found['first_bad']}." in (bad / "report.html").read_text()
+
+
+def test_a_merge_of_shards(toy):
+    flags = "toy.test", "--suite=cpu"
+    toy(*flags, "--shard=1/2", "--out=shards/1")
+    toy("matrix.merge", "shards", status=3)
+    check(toy, toy.cwd / "shards", "incomplete", 3)
+    idle = Path(toy.json(*flags, "--shard=2/2", "--out=shards/2")["run_dir"])
+    check(toy, idle, "nothing to run here", 0)
+    toy("matrix.merge", "shards")
+    check(toy, toy.cwd / "shards", PASSED, 0)
