@@ -1,7 +1,7 @@
 # Sourced by TensorFlow's scripts: finds the checkout, and ROCm where there is no engine.
 # shellcheck shell=bash
 if [[ $(uname -s) != Linux ]]; then
-  echo "error: TensorFlow is built only on Linux; macOS and Windows are not offered." >&2
+  echo "error: TensorFlow is built only on Linux; macOS and Windows are not supported." >&2
   exit 2
 fi
 source "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/env.sh"

@@ -15,8 +15,22 @@ from pathlib import Path
 PAGE = Path(__file__).with_name("api.md")
 INTRODUCTION = """# API
 
-`rocmports.api` is all that a port needs. [Ports in Python](python-ports.md) shows how the pieces
-fit. This page is made from the code by `docs/make_api.py`.
+This port builds a CMake project, and runs its CTest tests on a real or emulated GPU:
+
+```python
+from rocmports.api import Port, Suite, cmake_build, run_ctest
+
+
+def gpu_tests(job):
+    yield run_ctest(job, cmake_build(job), gpus=1)
+
+
+PORT = Port(id="mine", suites={"gpu": Suite(gpu_tests, gpu=True, emulate=True)})
+```
+
+A port imports only from `rocmports.api`, whose names are all below.
+[Ports in Python](python-ports.md) shows how they fit together. `docs/make_api.py` generates this
+page from the docstrings.
 """
 GROUPS = {
     "Ports": ("plan.port", "plan.origins"),

@@ -14,15 +14,24 @@ from rocmports.config.options import Option
 PAGE = Path(__file__).with_name("flags.md")
 INTRODUCTION = """# Tasks and flags
 
-`rocm-ports TASK --help-all` lists the flags that one task takes. Most flags are also
-[variables and settings](running.md#settings). This page is made from the code by
-`docs/make_flags.py`.
+```sh
+rocm-ports whisper.test --rocm 6.4-debian --gfx gfx1100 --gpu-policy emulated
+```
+
+A command is a task and then its flags. Most flags can also be set by a variable or in
+`rocm-ports.yaml`: `--gpu-policy` is `ROCMPORTS_GPU_POLICY` and the key `gpu-policy`. A flag wins
+over the variable, which wins over the file. See [Running](running.md).
+
+A matrix entry is one port, ROCm release, GPU target and suite, such as `tf/7.2/gfx942/cc`.
+`rocm-ports TASK --help-all` lists the flags that one task takes. `docs/make_flags.py` generates
+this page from that help.
 """
 COMMON_TO_PORTS = ("image", "build", "test", "shell", "exec")
 
 
 def _cell(text: str) -> str:
-    text = re.sub(r"(?<![\w`-])--[a-z][a-z_-]*", r"`\g<0>`", " ".join(text.split()))
+    code_or_flag = r"`[^`]*`|(?<![\w-])--[a-z][a-z_-]*"
+    text = re.sub(code_or_flag, lambda found: f"`{found[0].strip('`')}`", " ".join(text.split()))
     return text.replace("|", "\\|").replace("*", "\\*")
 
 

@@ -20,7 +20,7 @@ class BadInput(Error):
 
 
 class Unsupported(BadInput):
-    """A release, target or origin cannot serve what was asked. In a matrix, a cell's outcome."""
+    """The request cannot work on this release, target or build. A suite becomes `unsupported`."""
 
 
 class Infra(Error):

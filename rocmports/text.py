@@ -124,9 +124,9 @@ def words(text: str) -> list[str]:
     return [word for word in re.split(r"[,;\s]+", text) if word]
 
 
-def counted(count: int, noun: str) -> str:
+def counted(count: int, noun: str, plural: str = "") -> str:
     """Return a count with its noun: 1 test, 2 tests."""
-    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
+    return f"{count} {noun}" if count == 1 else f"{count} {plural or noun + 's'}"
 
 
 def abridged(names: Sequence[str]) -> str:
@@ -135,7 +135,7 @@ def abridged(names: Sequence[str]) -> str:
 
 
 def slug(text: str) -> str:
-    """Return `text` as one harmless file name."""
+    """Return `text` as a safe file name."""
     return re.sub(r"[^A-Za-z0-9._+]+", "-", text).strip("-.")[:120] or "unnamed"
 
 

@@ -1,5 +1,4 @@
-# Checks every GPU runner, so that a dead driver or a full disk shows before a pull request meets
-# it.
+# Checks every GPU runner, to find a dead driver or a full disk before a pull request does.
 name: Runner heartbeat
 
 on:
@@ -26,7 +25,7 @@ jobs:
         run: |
           python3 -m venv "$RUNNER_TEMP/tool" && "$RUNNER_TEMP/tool/bin/pip" install -q "$ROCM_PORTS"
           echo "$RUNNER_TEMP/tool/bin" >>"$GITHUB_PATH"
-      - shell: bash # Named, it has pipefail.
+      - shell: bash # Naming the shell turns on pipefail.
         working-directory: ${{ runner.temp }}
         run: rocm-ports doctor --gpu-policy required --json | tee doctor.json
       - if: ${{ always() }}

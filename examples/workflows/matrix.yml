@@ -11,7 +11,7 @@ on:
         type: string
         default: test
       select:
-        description: Cell patterns, such as whisper/7.2/gfx942
+        description: Matrix entries to run, such as whisper/7.2/gfx942
         type: string
         required: true
       os:
@@ -29,7 +29,7 @@ env:
 
 defaults:
   run:
-    shell: bash # On Windows it comes with git.
+    shell: bash # On Windows, bash comes with git.
 
 jobs:
   plan:

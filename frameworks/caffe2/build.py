@@ -62,7 +62,7 @@ def why_no_caffe2(job: Job) -> str:
     if versions.at_least(job.release.version, DATA["first_rocm_without_caffe2"]):
         return (
             f"Caffe2 was removed after PyTorch {DATA['last_with_caffe2']}, which does not build "
-            f"on ROCm {DATA['first_rocm_without_caffe2']} or later; use an earlier release"
+            f"on ROCm {DATA['first_rocm_without_caffe2']} or later; use an earlier ROCm release"
         )
     if not layout_of(job).caffe2:
         return (

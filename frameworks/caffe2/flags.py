@@ -19,17 +19,21 @@ def _python(text: str) -> str:
 
 
 COMPILER = options.value(
-    "compiler", "Caffe2's host compiler, such as clang18 (gcc).", _compiler, None
+    "compiler", "Caffe2's host compiler, such as clang18 (default: gcc).", _compiler, None
 )
-PYTHON = options.value("python", "Caffe2's Python, such as 3.10 (the image's).", _python, None)
-CMAKE = options.repeated("cmake-option", "An option for the port's CMake.", options.assignment)
+PYTHON = options.value(
+    "python", "Caffe2's Python version, such as 3.10 (default: the image's).", _python, None
+)
+CMAKE = options.repeated(
+    "cmake-option", "Pass -DNAME=VALUE to the port's CMake build. Repeatable.", options.assignment
+)
 LIMIT = options.value(
     "program-timeout",
-    "The limit for a gtest program or Python test (15m).",
+    "The time limit for each gtest program or Python test (default: 15m).",
     options.duration,
     900.0,
 )
 WHEEL = options.value(
-    "wheel", "A wheel's file or URL, instead of AMD's.", options.file_or_url, None
+    "wheel", "Use this wheel, as a file or URL, instead of AMD's.", options.file_or_url, None
 )
 OPTIONS = (COMPILER, PYTHON, CMAKE, LIMIT, WHEEL)

@@ -47,8 +47,8 @@ def assumed(ref: str) -> Layout:
 def inspect(tree: Path) -> Layout:
     if not (tree / "caffe2/CMakeLists.txt").is_file():
         raise BadInput(
-            f"{tree} has no caffe2/CMakeLists.txt. Name the top folder of a PyTorch checkout, "
-            "or select the port that it belongs to."
+            f"{tree} has no caffe2/CMakeLists.txt. Name the top folder of a PyTorch checkout, or "
+            "select the port that this source belongs to."
         )
     successor = (tree / "c10/cuda").is_dir() or (tree / "c10/hip").is_dir()
     merged = "torch_hip" in read_log(tree / "caffe2/CMakeLists.txt")

@@ -45,7 +45,7 @@ def offer(release: Release) -> Offer:
 
 def _source(release: Release) -> Offer:
     if not (row := versions.row_for(release.version, DATA["sources"])):
-        return Offer(otherwise="pass --source with a checkout of that time")
+        return Offer(otherwise="pass --source with a PyTorch checkout that is as old as this ROCm")
     if not release.provides("miopen"):
         lack = "this release has no MIOpen, which PyTorch needs; use 7.2-debian or one of AMD's"
         return Offer(url=row["url"], otherwise=lack)

@@ -39,7 +39,7 @@ def build_environment(text: str) -> dict[str, str]:
 
 
 ENVIRONMENT = options.positional(
-    "build-environment", f"A name such as {_EXAMPLE}.", build_environment
+    "build-environment", f"The build environment's name, such as {_EXAMPLE}.", build_environment
 )
 
 
@@ -65,7 +65,7 @@ def _applied(settings: Settings) -> Settings:
 
 CI_TASK = RunTask(
     name="ci",
-    help="Build or test with the Python, compiler and ROCm that a BUILD_ENVIRONMENT names.",
+    help="Build or test with the Python, compiler and ROCm that BUILD_ENVIRONMENT names.",
     stage=None,
     adjust=_applied,
     options=[ENVIRONMENT],

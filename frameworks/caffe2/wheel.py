@@ -141,7 +141,7 @@ def _stage(path: Path, folder: Path, check: Step, must_use_rocm: bool, runtime: 
     if any(theirs != ours for theirs, ours in pairs):
         raise BadInput(
             f"{path.name} is for ROCm {built_for}, and this is {rocm}. Give --rocm the full "
-            "version that you mean, and --wheel, if at all, a wheel for it."
+            "version. If you pass --wheel, it must be built for that version."
         )
     with replacing(folder) as scratch:
         scratch.mkdir()

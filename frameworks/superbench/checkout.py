@@ -39,8 +39,8 @@ def inspect(job: Job) -> Checkout:
         return DEFAULT
     if not (tree / MICRO).is_dir():
         raise BadInput(
-            f"{tree} has no {MICRO}. Name the top folder of a SuperBench checkout, "
-            "or select the port that it belongs to."
+            f"{tree} has no {MICRO}. Name the top folder of a SuperBench checkout, or select the "
+            "port that this source belongs to."
         )
     version = re.search(
         r"""__version__ *= *['"](.+?)['"]""", _code(tree / "superbench/__init__.py")

@@ -12,7 +12,10 @@ def _ref(text: str) -> str:
 
 
 CONFIG = options.value(
-    "sb-config", "Your SuperBench config, for the suite config.", options.existing, None
+    "sb-config",
+    "Your own SuperBench config file. Run it with `--suite config`.",
+    options.existing,
+    None,
 )
 EXTRAS = options.listed(
     "sb-extra",
@@ -21,11 +24,14 @@ EXTRAS = options.listed(
 )
 LOCK = options.value(
     "sb-lock",
-    "Your own requirements file with hashes, for SuperBench's Python packages.",
+    "Install SuperBench's Python packages from this requirements file, which must have hashes.",
     options.existing,
     None,
 )
 RCCL_TESTS = options.value(
-    "sb-rccl-tests", "The ref of rccl-tests to build, in place of the release's own.", _ref, ""
+    "sb-rccl-tests",
+    "Build this git ref of rccl-tests, instead of the one for the ROCm release.",
+    _ref,
+    "",
 )
 OPTIONS = (CONFIG, EXTRAS, LOCK, RCCL_TESTS)

@@ -125,7 +125,7 @@ def audit(job: Job) -> Iterator[Step]:
 _from_source = partial(Suite, origins=("source",), gpu=True)
 PORT = Port(
     id="superbench",
-    not_on_windows="SuperBench's ROCm benchmarks need RCCL and MPI, which are Linux's; use Linux",
+    not_on_windows="SuperBench's ROCm benchmarks need RCCL and MPI, so they run only on Linux",
     shallow_clone=True,
     offer=offer,
     image=image.image,

@@ -34,9 +34,11 @@ def read_program(name: str, gfx: str, program: str, output: Output) -> Verdict:
     """Read what a program printed, as the one test `name` if that is given."""
     reading = readers.read_lines(output.lines(), [gfx])
     if not (reading.rows or reading.problems or output.status):
-        reading.problems.append(Problem(0, program, "it printed no figures"))
+        reading.problems.append(Problem(0, program, "it printed no metrics"))
     if name == "verify" and reading.rows and not any(output.matches("norm_error")):
-        reading.problems.append(Problem(0, program, "it printed no norm error, so proved nothing"))
+        reading.problems.append(
+            Problem(0, program, "it printed no norm error, so its result was not verified")
+        )
     verdict = reading.verdict(name)
     if name:
         for metric in verdict.metrics:
@@ -94,7 +96,7 @@ def _sb_exec(
     """
     if job.emulated:
         raise Unsupported(
-            "it times work of a card's size, and an emulated GPU gives no figures; "
+            "this benchmark is sized for a real GPU, and an emulated GPU gives no timings; "
             "rehearse it with --gpu-policy virtual"
         )
     installed = programs.package(job)

@@ -7,7 +7,7 @@ from rocmports.api import Answer, Entry, QueryTask, Settings, family_members, op
 from .flags import OPTIONS
 
 FILE = options.positional(
-    "file", "A benchmark's log, or SuperBench's results or their folder.", options.path
+    "file", "A benchmark's log, or a SuperBench results file or folder.", options.path
 )
 _PROGRAMS = "hipblaslt-bench, rocblas-bench, rccl-tests, gpu-stream or SuperBench"
 
@@ -21,7 +21,7 @@ def _parse(settings: Settings) -> Answer:
     refusal = ""
     if not (reading.rows or problems):
         refusal = (
-            f"{path} holds no figures of {_PROGRAMS}. "
+            f"{path} holds no metrics of {_PROGRAMS}. "
             "Check that it is the whole log, with its header lines."
         )
         problems.append(refusal)
@@ -36,7 +36,7 @@ def _parse(settings: Settings) -> Answer:
 
 PARSE_TASK = QueryTask(
     name="parse",
-    help=f"Read the figures of {_PROGRAMS}.",
+    help=f"Read metrics from {_PROGRAMS}.",
     answer=_parse,
     options=[FILE, Settings.gfx],
     examples=["hipblaslt-bench.log --gfx gfx942", "outputs/results-summary.jsonl --json"],

@@ -54,18 +54,24 @@ class Bazel:
         checkout = Checkout(job.tree, job.ref, source_row(job.release))
         if job.settings[WHEEL]:
             if not (job.settings.source or job.settings.ref):
-                raise Unsupported("a wheel gives only the smoke suites; pass --source or --ref")
-            raise BadInput("--wheel builds nothing. Leave it out, or --source and --ref.")
+                raise Unsupported(
+                    "this suite needs a source build, not a wheel; pass --source or --ref"
+                )
+            raise BadInput(
+                "--wheel builds nothing, so it conflicts with --source and --ref. Leave one out."
+            )
         if not (checkout.has("tensorflow") or checkout.is_xla):
             raise BadInput(
                 f"{job.unpatched_tree} is not a checkout of TensorFlow or XLA: it has neither "
-                "tensorflow/ nor xla/ with build_tools/. Check --source; a source belongs to one "
-                "port, so select that one."
+                "tensorflow/ nor xla/ with build_tools/. Check --source, or select the port that "
+                "this source belongs to."
             )
         if checkout.is_xla and job.suite != "xla":
-            raise Unsupported("this suite needs TensorFlow; XLA's own tree gives the suite xla")
+            raise Unsupported(
+                "this suite needs TensorFlow; an XLA checkout can run only the suite xla"
+            )
         if old := DATA["without_bazel"].get(job.release.row):
-            raise Unsupported(f"this release's Bazel, {old}, is too old; build on another")
+            raise Unsupported(f"this release's Bazel, {old}, is too old; build on another release")
         for arg in job.settings[BAZEL_ARG]:
             if instead := _REPLACING.get(arg.partition("=")[0]):
                 raise BadInput(f"--bazel-arg {arg} would replace the suite's own. Use {instead}.")

@@ -37,10 +37,10 @@ _NOTHING_TO_TEST = 4
 _INFRA_STATUSES = {
     8: "was interrupted",
     9: "could not lock its output base",
-    32: "met a fault of this machine",
+    32: "failed because of a problem with this machine",
     33: "ran out of memory; raise --memory, or lower --jobs",
     34: "could not use the remote cache; check --remote-cache",
-    36: "met a fault of this machine",
+    36: "failed because of a problem with this machine",
     37: "crashed",
     38: "could not upload its build events",
     39: "lost files from the remote cache; run it again",
@@ -226,7 +226,7 @@ def analysed(output: Output) -> Verdict:
     """Read a build with --nobuild. Its events call every sound target aborted, and are not used."""
     _read(output)
     if output.status:
-        remedy = "Mend it. To leave a test out of its suite, pass --target=-LABEL."
+        remedy = "Fix the error. To leave a test out of its suite, pass --target=-LABEL."
         raise Failed(f"{_first_error(output)}\nNothing was built. {remedy}")
     return Verdict()
 

@@ -11,23 +11,43 @@ def _target(text: str) -> str:
     return text
 
 
-TAGS = options.listed("tags", "Bazel tags that join the suite's, such as -slow,mine.", str)
-TARGET = options.listed("target", "Bazel patterns instead of the suite's; -//x excludes.", _target)
-FILTER = options.value("filter", "Only test cases that match: Bazel's --test_filter.", str, None)
-RUNS = options.value("repeat", "Run each test this many times.", options.count, None)
-RETRIES = options.value(
-    "retries", "Retry a failed test this often.", partial(options.count, least=0), None
+TAGS = options.listed("tags", "Add Bazel tags to the suite's tag filter, such as -slow,mine.", str)
+TARGET = options.listed(
+    "target",
+    "Run these Bazel target patterns instead of the suite's. "
+    "A leading - excludes one, as in -//a:b.",
+    _target,
 )
-SLOTS = options.value("tests-per-gpu", "Bazel tests that may share one GPU (1).", options.count, 1)
-BAZEL_ARG = options.repeated("bazel-arg", "One more argument for Bazel's build or test.", str)
+FILTER = options.value(
+    "filter", "Run only the test cases that match, as with Bazel's --test_filter.", str, None
+)
+RUNS = options.value(
+    "repeat", "Run each test this many times. Every run must pass.", options.count, None
+)
+RETRIES = options.value(
+    "retries", "Retry a failed test up to this many times.", partial(options.count, least=0), None
+)
+SLOTS = options.value(
+    "tests-per-gpu", "How many tests may share one GPU at a time (default: 1).", options.count, 1
+)
+BAZEL_ARG = options.repeated(
+    "bazel-arg", "Pass an argument to `bazel build` or `bazel test`. Repeatable.", str
+)
 DISK_CACHE = options.value("disk-cache", "A folder for Bazel's disk cache.", options.path, None)
 REMOTE_CACHE = options.value("remote-cache", "The URL of a Bazel remote cache.", str, None)
-NO_EXCLUSIONS = options.switch("no-upstream-exclusions", "Also run tests that AMD's CI leaves out.")
-INSIST = options.switch("insist", "Build a TensorFlow that is known not to work on the release.")
-WHEEL = options.value(
-    "wheel", "A wheel's file or URL, instead of AMD's.", options.file_or_url, None
+NO_EXCLUSIONS = options.switch(
+    "no-upstream-exclusions", "Also run the tests that AMD's CI leaves out."
 )
-SELF_CONTAINED = options.switch("self-contained", "Pack libtensorflow with the ROCm that it needs.")
+INSIST = options.switch(
+    "insist",
+    "Run even where this TensorFlow is known not to support the ROCm release or GPU target.",
+)
+WHEEL = options.value(
+    "wheel", "Use this wheel, as a file or URL, instead of AMD's.", options.file_or_url, None
+)
+SELF_CONTAINED = options.switch(
+    "self-contained", "Pack libtensorflow together with the ROCm libraries that it needs."
+)
 OPTIONS = (
     *(TAGS, TARGET, FILTER, RUNS, RETRIES, SLOTS, NO_EXCLUSIONS, BAZEL_ARG),
     *(DISK_CACHE, REMOTE_CACHE, INSIST, WHEEL, SELF_CONTAINED),

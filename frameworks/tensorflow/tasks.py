@@ -32,7 +32,9 @@ def _library_suites(settings: Settings) -> Settings:
             trials = ["capi", "capi-gpu"]
         return _adding(settings, "libtensorflow", *trials)
     if settings[SELF_CONTAINED]:
-        raise BadInput("the CPU's library holds no ROCm. Pass --rocm, or omit --self-contained.")
+        raise BadInput(
+            "the CPU build of the library holds no ROCm. Pass --rocm, or omit --self-contained."
+        )
     if settings.prebuilt and not settings[WHEEL]:
         raise BadInput("AMD's wheel is not for the CPU. Pass --rocm, or name another with --wheel.")
     if settings[WHEEL] and not (settings.source or settings.ref):
@@ -43,7 +45,8 @@ def _library_suites(settings: Settings) -> Settings:
 
 LIBRARY_TASK = RunTask(
     name="libtensorflow",
-    help="Write the C library's tarball in lib_package/: ROCm's with --rocm, else the CPU's.",
+    help="Write the C library's tarball to lib_package/: for ROCm with --rocm, or else for the "
+    "CPU.",
     stage="bundle",
     adjust=_library_suites,
     options=[CPU],
@@ -51,7 +54,7 @@ LIBRARY_TASK = RunTask(
 )
 WHEEL_TASK = RunTask(
     name="wheel",
-    help="Build the ROCm wheel in dist/, then install and try it in a clean image.",
+    help="Build the ROCm wheel, test it in a clean image, and put it in dist/.",
     stage="bundle",
     adjust=lambda settings: _adding(settings, "wheel", "wheel-gpu"),
     examples=["--source ../tensorflow", "--rocm 7.2 --ref r2.20-rocm-enhanced --gfx gfx942"],

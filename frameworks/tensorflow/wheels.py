@@ -91,7 +91,7 @@ def card_check(job: Job, needs: Iterable[Step] = ()) -> list[Step]:
         return []
     wheel, fetched = find(job)
     check = partial(_check_card, wheel, job.gfx, job.settings.gpu_policy)
-    name = f"{job.label}/{job.gfx}/check the card"
+    name = f"{job.label}/{job.gfx}/check the GPU target"
     return [Call(name=name, function=check, needs=(*fetched, *needs))]
 
 

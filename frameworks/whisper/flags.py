@@ -3,7 +3,12 @@
 from rocmports.api import options
 
 MODEL = options.value(
-    "model", "A ggml model's file or URL (openai/whisper-tiny).", options.file_or_url, None
+    "model",
+    "The ggml model to use, as a file or URL (default: openai/whisper-tiny).",
+    options.file_or_url,
+    None,
 )
-CMAKE = options.repeated("cmake-option", "An option for the port's CMake.", options.assignment)
+CMAKE = options.repeated(
+    "cmake-option", "Pass -DNAME=VALUE to the port's CMake build. Repeatable.", options.assignment
+)
 OPTIONS = (MODEL, CMAKE)

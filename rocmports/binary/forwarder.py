@@ -58,7 +58,7 @@ def exported_functions(path: Path, prefixes: Sequence[str]) -> set[str]:
 def write_forwarder(
     path: Path, soname: str, libraries: Sequence[str], functions: Iterable[str]
 ) -> None:
-    """Write an x86-64 library that offers `functions`, which `libraries` beside it define."""
+    """Write an x86-64 library that exports `functions`, which `libraries` beside it define."""
     listed = sorted(functions)
     strings, string_at = _string_table([soname, "$ORIGIN", *libraries, *listed])
     section_names, section_name_at = _string_table(_SECTIONS)

@@ -19,13 +19,13 @@ def difference(before: Rehearsed, after: Rehearsed) -> str:
     new = [name for name in after["kernels"] if name not in before["kernels"]]
     if before["ending"] != after["ending"]:
         ends = (each["ending"] or "it exited with status 0" for each in (after, before))
-        problem = "the bundle ends otherwise ({}) than the program as built ({})".format(*ends)
+        problem = "the bundle ends differently ({}) from the unbundled program ({})".format(*ends)
     elif after["ending"] and (name := _lacking_file(before, after)):
-        problem = f"the bundle looks in vain for {name}, which the program reads as built"
+        problem = f"the bundle cannot find {name}, which the unbundled program reads"
     elif lost:
-        problem = f"the bundle does not launch {_some(lost)}, which the program does as built"
+        problem = f"the bundle does not launch {_some(lost)}, though the unbundled program does"
     elif new:
-        problem = f"the bundle launches {_some(new)}, which the program does not as built"
+        problem = f"the bundle launches {_some(new)}, though the unbundled program does not"
     else:
         return ""
     return f"{problem}. Check that it holds every plugin and file that the program opens by name."

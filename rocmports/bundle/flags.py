@@ -39,10 +39,32 @@ def _command(text: str) -> tuple[str, ...]:
     return words
 
 
-NO_THIN = o.switch("no-thin", "Keep other GPUs' code in the libraries.")
-FORMAT = o.value("format", "tar.gz (Linux's default), tar.zst or zip (Windows').", _format, None)
-NAME = o.value("name", "The archive's name, which may hold {release} and {family}.", _name, None)
-MAX_SIZE = o.value("max-size", "Fail if an archive is larger, such as 2G.", o.byte_size, None)
-KEEP_USED = o.switch("keep-used", "Drop what of ROCm's GPU code the bundle's commands never load.")
-KEEP_FOR = o.repeated("keep-for", "One more command for --keep-used, in quotes.", _command)
+NO_THIN = o.switch(
+    "no-thin",
+    "Keep the code for other GPU targets in the bundled libraries. "
+    "By default it is removed, to make the archive smaller.",
+)
+FORMAT = o.value(
+    "format",
+    "Archive format: tar.gz, tar.zst or zip. The default is tar.gz for Linux, and zip for Windows.",
+    _format,
+    None,
+)
+NAME = o.value(
+    "name", "The archive's file name. It may contain {release} and {family}.", _name, None
+)
+MAX_SIZE = o.value(
+    "max-size", "Fail if an archive is larger than this, such as 2G.", o.byte_size, None
+)
+KEEP_USED = o.switch(
+    "keep-used",
+    "Keep only the ROCm GPU code that the bundle's commands load. "
+    "The archive is smaller, but other work may crash the program.",
+)
+KEEP_FOR = o.repeated(
+    "keep-for",
+    "Also keep the code that this command loads, such as `'app --double'`. Needs --keep-used. "
+    "Repeatable.",
+    _command,
+)
 OPTIONS = (ONE_ARCHIVE, NO_THIN, KEEP_USED, KEEP_FOR, FORMAT, NAME, MAX_SIZE)

@@ -47,7 +47,9 @@ def is_asked_for(settings: Settings) -> bool:
     if asked and settings[flags.NO_THIN]:
         raise BadInput("--keep-used drops GPU code, and --no-thin keeps it. Leave one out.")
     if settings[flags.KEEP_FOR] and not asked:
-        raise BadInput("--keep-for names a command for --keep-used. Add that, or leave it out.")
+        raise BadInput(
+            "--keep-for names a command for --keep-used. Add --keep-used, or leave out --keep-for."
+        )
     return asked
 
 

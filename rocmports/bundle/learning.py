@@ -19,10 +19,11 @@ from rocmports.results.model import Rehearsed, Verdict
 
 ASKED = "its port asks for that"
 _Run = Callable[[Command], Verdict]
-_OF_THE_ARCHIVE = "Add what it lacks to the bundle, or name that in the command."
+_OF_THE_ARCHIVE = "Add the missing files to the bundle, or name them in the command."
 _STOPPED = (
-    "Emulate it if the target allows, or leave --keep-used out. If it does all of its work "
-    "whatever the results, name it with no check of them, as under the bundle's `commands`."
+    "Emulate it if the target allows, or leave --keep-used out. If the program does all of its "
+    "work even when results are wrong, list it under the bundle's `commands`, whose output is "
+    "not checked."
 )
 
 

@@ -119,7 +119,9 @@ def _keep_used_commands(
 ) -> list[tuple[str, ...]]:
     if not keep_used.is_asked_for(settings):
         if arguments:
-            raise BadInput("the words after -- are for --keep-used. Add that, or leave them out.")
+            raise BadInput(
+                "the words after -- are for --keep-used. Add that flag, or remove the words."
+            )
         return []
     commands = list(settings[flags.KEEP_FOR])
     if commands and not arguments:

@@ -39,16 +39,18 @@ def pack(
     always_finish: bool = False,
     left_out: Sequence[str] = (),
 ) -> Call:
-    """Write the self-contained archive of this cell's family in the cache: the first output.
+    """Write the self-contained archive for this job's family. It is the step's first output.
 
-    It is published in `folder` at the end of the run, unless a suite of its targets has failed.
-    Its name starts with `stem`. The defaults are dist/ and the port's id. `tested` says, for the
-    manifest, what `needs` have shown. `commands` run the programs as they were built, and are made
-    with no GPU. Only --keep-used runs them, to learn what the archive must keep. It emulates them,
-    but for one that `job.rehearse` has made. One that exits, aborts or waits on wrong results goes
-    in a pair, such as `(command, "aborts")`. Where one can only be rehearsed, its reader must
-    accept its output, unless `always_finish` says that they do all of their work whatever the
-    results. `left_out` names the GPU suites that no command stands for, and --keep-used warns.
+    The archive is made in the cache, and published in `folder` (default: dist/) at the end of the
+    run, unless a suite has failed for its targets. Its name starts with `stem` (default: the port's
+    id). `tested` tells the manifest what `needs` have checked.
+
+    The other arguments are for --keep-used, which runs `commands` to learn what code to keep. Make
+    them with no GPU, from the unbundled programs. They are emulated, except those that
+    `job.rehearse` made. Pair a command with its reaction to wrong results, if it has one:
+    `(command, "aborts")`. If a command can only be rehearsed, its reader must still accept the
+    output. `always_finish` drops that check, for programs that do all of their work even when
+    results are wrong. `left_out` names the GPU suites that no command covers, for a warning.
     """
     folder = folder or job.settings.output / "dist"
     archive = PlannedArchive.of(job, Inputs.of(job, contents), stem or job.port.id, folder)

@@ -22,11 +22,14 @@ from rocmports.system import files
 from rocmports.system.root import Root
 
 _LIST = "list"
-_ONLY_BUNDLED = "it works as built, but not with only the archive and the files that it is given"
+_ONLY_BUNDLED = (
+    "the program works unbundled, but not with only the archive and the files that its command "
+    "names"
+)
 _DECLARE = (
     "If it checks its results, which a virtual GPU does not compute, declare on-wrong-results: {}."
 )
-_ADD = "Add what it lacks to the bundle, or name that in the command."
+_ADD = "Add the missing files to the bundle, or name them in the command."
 _LOAD_EVERYTHING = {"HIP_ENABLE_DEFERRED_LOADING": "0"}
 """With this, the runtime loads all of a library's GPU code at once, and not as it is launched."""
 
@@ -43,13 +46,13 @@ def rehearse(
     name: str = "",
     wrapped: bool = False,
 ) -> list[Step]:
-    """Return the steps that try an archive on a virtual GPU of this cell's target.
+    """Return the steps that rehearse an archive on a virtual GPU of this job's target.
 
-    `original` runs the program as it was built, and `bundled` runs it from the folder that
-    `unpacked` makes of `packed`. Make both with no GPU. The second runs as `trial` describes, and
-    must end as the first does, with the same kernels. Then the archive's other GPU code must load.
-    `by_default` says that the port's own task, and not the user, has named this suite. `name`
-    tells several rehearsals of one archive apart. For `wrapped`, see `trial`.
+    `packed` makes the archive, and `unpacked` unpacks it. `original` runs the unbundled program,
+    and `bundled` runs it from the unpacked folder, as `trial` describes. Make both commands with no
+    GPU. They must end in the same way and launch the same kernels. Then the archive's other GPU
+    code must load. Set `by_default` if the port's task chose this suite, and the user did not.
+    `name` tells several rehearsals of one archive apart. For `wrapped`, see `trial`.
     """
     folder, trimmed = unpacked.outputs[0], job.settings[flags.KEEP_USED]
     optional = job.settings.gpu_policy != "virtual" and (by_default or not _is_named(job))
@@ -209,14 +212,17 @@ def trial(
     *,
     wrapped: bool = False,
 ) -> Command:
-    """Return `command`, which runs a program of the archive `packed`, as a user would run it.
+    """Return `command` as a smoke test of the archive `packed`, run as a user would run it.
 
-    It has no ROCm, an empty folder, and of the build only the files that its words and variables
-    name. On the host or in a user's image, it fails if it loads a library of the installed ROCm.
-    On an emulated GPU it must launch the kernels of `original`, the same test of the program as
-    built. If it passes there, the manifest beside the archive says so under `emulated`.
-    `wrapped` says that a tool of the port's image, such as mpirun, starts the program. The command
-    then stays in that image, and fails if it loads a library of the ROCm there.
+    The command starts in an empty folder with no ROCm. Of the build, it sees only the files that
+    its arguments and variables name. On the host or in a user's image, it fails if it loads a
+    library of the installed ROCm.
+
+    `original` is the same test of the unbundled program. On an emulated GPU, both must launch the
+    same kernels, and the manifest beside the archive records a pass under `emulated`.
+
+    Set `wrapped` if a tool of the port's image, such as mpirun, starts the program. The command
+    then stays in that image, and fails if it loads a library of that image's ROCm.
     """
     command = beside_rocm.watched(job, _alone(job, packed, command, wrapped), in_its_image=wrapped)
     if not command.emulation:

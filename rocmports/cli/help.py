@@ -1,5 +1,6 @@
 """The help: what the product does, and for each task a short page and a whole one."""
 
+import re
 import textwrap
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -14,13 +15,13 @@ from rocmports.plan.port import Entry
 WIDTH = 100
 OWN = "This task"
 INTRODUCTION = """\
-rocm-ports builds, tests and bundles software for AMD GPUs on any ROCm release, and tells the truth
-about what ran. None of these needs a GPU:
+rocm-ports builds, tests and bundles software for AMD GPUs on any ROCm release.
+None of these commands needs a GPU:
 
-  rocm-ports init                       Write a port for the project in this folder
-  rocm-ports run --rocm 6.4-debian      Audit, try and bundle whisper.cpp
-  rocm-ports emulate ./program          Run a program on a GPU that you lack, with real results
-  rocm-ports rehearse ./program         See quickly whether it would load on any such GPU
+  rocm-ports init                       Write a rocm-ports.yaml for the project in this folder
+  rocm-ports run --rocm 6.4-debian      Test and bundle whisper.cpp
+  rocm-ports emulate ./program          Run a program on an emulated GPU, with real results
+  rocm-ports rehearse ./program         Check quickly that it would load on a GPU that you lack
   rocm-ports doctor                     Check this machine
 
 `rocm-ports --list` shows every task, and `rocm-ports TASK --help` explains one."""
@@ -73,6 +74,10 @@ def _paragraph(start: str, text: str) -> list[str]:
     )
 
 
+def _first_sentence(text: str) -> str:
+    return re.split(r"(?<=\.) (?=[A-Z`])", text)[0]
+
+
 def _suites(task: Task) -> Iterator[str]:
     if not task.port or task.stage in (None, "image") or task.examples:
         return
@@ -102,7 +107,8 @@ def page(task: Task, ports: Sequence[Entry], *, whole: bool) -> str:
     for title, options in shown.items():
         lines += [*([""] if whole or title == next(iter(shown)) else []), title]
         for option in options:
-            lines += _paragraph(f"  {spelled(option):25} ", option.help)
+            said = option.help if whole or few else _first_sentence(option.help)
+            lines += _paragraph(f"  {spelled(option):25} ", said)
     if more := sum(map(len, every.values())) - sum(map(len, shown.values())):
-        lines.append(f"--help-all shows {more} more flags.")
+        lines.append(f"--help-all explains these in full, and shows {more} more flags.")
     return "\n".join(lines)

@@ -17,6 +17,7 @@ common: [port, stage, rocm, gfx, suite, test, source, ref, gpu-policy, engine, d
 values:
   A,B: [rocm, gfx, suite, select, skip, port, rerun, fail-on, devices, among, tags, target, part,
         harmless-env, packages]
+  COMMAND: [keep-for]
   MODULE: [module]
   WHAT: [with]
   DIR: [cache-dir, out, rocm-path, folder, workdir, report, disk-cache]
@@ -27,12 +28,17 @@ values:
   FROM=TO: [mirror]
   K/N: [shard]
   N: [shards, jobs, repeat, retries, rechecks, tests-per-gpu, gpus-per-job]
-  NAME: [test, name, image, image-tag, engine, gpu-policy, stage, format, metric, ci, compiler, os]
+  NAME: [test, name, image, image-tag, engine, gpu-policy, stage, format, metric, ci, compiler, os,
+         step, partition, cpu-partition, account, sb-extra, on-wrong-results]
   NAME=VALUE: [env, cmake-option, set]
+  PATH: [mount, plugin]
+  PATH=PLACE: [data]
+  PATTERN: [filter, kernel]
   PERCENT: [threshold]
   REF: [ref, good-ref, bad-ref, sb-rccl-tests]
   RELEASE: [good, bad]
   TARGET=NAME: [runner, gres]
+  URL: [remote-cache]
   VERSION: [python, glibc]
   RUN: [resume, baseline]
   SIZE: [memory, min-free, max-size]

@@ -30,7 +30,7 @@ def show_plan(invocation: Invocation, preview: Preview, **more_keys: object) -> 
     for release in {cell.release.name: cell.release for cell in plan.cells}.values():
         heading = f"Release {release.name}: ROCm {release.version} from {release.channel}"
         terminal.say(heading, "bold")
-    sections: dict[str, Iterable[str]] = {"Cells (* needs a GPU)": _cells(preview)}
+    sections: dict[str, Iterable[str]] = {"Matrix entries (* needs a GPU)": _cells(preview)}
     if terminal.verbose:
         sections["Steps"] = _whole_steps(preview)
     else:
@@ -43,8 +43,11 @@ def show_plan(invocation: Invocation, preview: Preview, **more_keys: object) -> 
     if statement := disk_needs.statement(plan.steps, invocation.settings):
         terminal.say(textwrap.fill(statement, WIDTH, break_on_hyphens=False))
     if any(cell.get("origin", "").endswith(NOT_CLONED) for cell in preview.cells):
-        terminal.say("Sources that are not cloned yet are planned from their ref's default facts.")
-    cells = counted(sum(cell.job is not None for cell in plan.cells), "cell")
+        terminal.say(
+            "Some sources are not cloned yet, so the plan assumes what their ref usually holds."
+        )
+    supported = sum(cell.job is not None for cell in plan.cells)
+    cells = counted(supported, "matrix entry", "matrix entries")
     more = "" if terminal.verbose else "; --verbose shows each command"
     steps = counted(len(plan.steps), "step")
     terminal.say(f"Nothing ran. The plan has {cells} in {steps}{more}.", "bold")
@@ -137,7 +140,7 @@ def show_matrix(invocation: Invocation, planned: "MatrixPreview") -> None:
     show_plan(invocation, planned.preview, parts=[asdict(part) for part in parts])
     if invocation.settings.json:
         return
-    say("\nParts", "bold")
+    say("\nJobs", "bold")
     for part in parts:
         say(f"  {part.name}, after {part.build}" if part.build else f"  {part.name}")
         say(f"        {planned.placement[part.name]}", "dim")

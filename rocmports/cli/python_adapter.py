@@ -14,11 +14,12 @@ from rocmports.scheduler.runner import Observer
 
 
 def run(*ports: str | Port, stage: Stage = "test", **flags: Value) -> Run:
-    """Run cells as `rocm-ports run` does, and return what they found. Nothing is printed.
+    """Run suites as `rocm-ports run` does, and return the results. Nothing is printed.
 
     Each of `ports` is an id or a `Port`; with none, the default ones run. The keywords are the
-    flags' names with underscores, and stand above variables and the settings file as flags do. A
-    failed cell is part of the result. Bad input, or a machine that cannot start, raises an `Error`.
+    flags' names with underscores, and override variables and the settings file. A failed suite
+    raises nothing: it is in the result. Bad input, or a machine that cannot start, raises an
+    `Error`.
     """
     catalog = namespace.complete(namespace.shipped())
     known = catalog.ports

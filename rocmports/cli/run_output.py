@@ -94,7 +94,7 @@ def show_run(terminal: Terminal, folder: Path, record: Record) -> None:
 
 def _table_of_cells(record: Record) -> Table:
     table = Table(box=None, pad_edge=False, header_style="bold")
-    for heading in ("cell", "outcome", "ROCm", "time"):
+    for heading in ("entry", "outcome", "ROCm", "time"):
         table.add_column(heading, no_wrap=True, justify="right" if heading == "time" else "left")
     table.add_column("", overflow="fold")
     for name, cell in _rows(record):
@@ -166,7 +166,9 @@ def _where_to_repeat(record: Record) -> str:
         sentence += f" Here, {command_lines.PROGRAM} is {program}."
     has_it = any(word.startswith("--cache-dir") for cell in record.cells for word in cell.repeat)
     if (cache := record.settings.get("cache-dir")) and not has_it:
-        sentence += f" To reuse this run's builds, add {shlex.quote(f'--cache-dir={cache[0]}')}."
+        sentence += (
+            f" To use this run's cached builds, add {shlex.quote(f'--cache-dir={cache[0]}')}."
+        )
     return sentence
 
 

@@ -28,7 +28,7 @@ from rich.console import Console
 STYLES = {
     "passed": "green",
     "done": "",
-    "reused": "dim",
+    "cached": "dim",
     "flaky": "yellow",
     "expected-failure": "yellow",
     "emulated": "blue",
@@ -95,7 +95,7 @@ class Progress(Observer):
             self._reused += 1
         elif result.log:
             # Only a cell can pass. A step that ended well may have been a rehearsal.
-            outcome = "done" if result.outcome == "passed" else result.outcome
+            outcome = {"passed": "done", "reused": "cached"}.get(result.outcome, result.outcome)
             name = text.printable(result.step.name)
             line = Text.assemble(styled_outcome(outcome), " " * (8 - len(outcome)))
             self._errors.console.print(line + f"{result.seconds:6.1f} s  {name}", soft_wrap=True)
@@ -125,7 +125,7 @@ class Progress(Observer):
         with self._showing_running_steps():
             yield
         if self._reused:
-            self._errors.say(f"{'reused':18}{text.counted(self._reused, 'step')}", "dim")
+            self._errors.say(f"{'cached':18}{text.counted(self._reused, 'step')}", "dim")
 
     @contextmanager
     def _showing_running_steps(self) -> Iterator[None]:

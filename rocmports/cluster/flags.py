@@ -47,20 +47,47 @@ MACHINE = (
 )
 """The options that a job may set for itself. A source's address may need that job's credentials."""
 
-SHARDS = o.value("shards", "Divide each suite's tests between this many jobs.", _shards, 1)
-CI = o.value("ci", "github (default) or gitlab.", o.choice("github", "gitlab"), "github")
-RUNNER = o.repeated("runner", "[windows-]TARGET=LABELS, or cpu: where those jobs run.", _runner)
-GITHUB_OUTPUT = o.switch("github-output", "Also append the answer to $GITHUB_OUTPUT.")
-FOLDER = o.value("folder", "Where to write the plan (runs/matrix).", o.path, None)
-GRES = o.repeated("gres", "TARGET=TYPE: the site's name for a GPU, if it differs.", _by_target)
-PARTITION = o.value("partition", "Slurm's partition.", str, None)
-CPU_PARTITION = o.value("cpu-partition", "Another for jobs that need no GPU.", str, None)
-ACCOUNT = o.value("account", "Slurm's account.", str, None)
+SHARDS = o.value(
+    "shards", "Split each suite's tests into this many shards, each with its own job.", _shards, 1
+)
+CI = o.value(
+    "ci", "The CI system: github (default) or gitlab.", o.choice("github", "gitlab"), "github"
+)
+RUNNER = o.repeated(
+    "runner",
+    "The runner labels for a GPU target, such as gfx942=self-hosted,mi300x. "
+    "Use cpu=LABELS for jobs that need no GPU, and windows-TARGET=LABELS for Windows. Repeatable.",
+    _runner,
+)
+GITHUB_OUTPUT = o.switch(
+    "github-output", "Also append the result to $GITHUB_OUTPUT, as the step's outputs."
+)
+FOLDER = o.value("folder", "Where to write the plan (default: runs/matrix).", o.path, None)
+GRES = o.repeated(
+    "gres",
+    "Your cluster's GRES type for a GPU target, such as gfx942=mi300x. "
+    "The default is the target's own name. Repeatable.",
+    _by_target,
+)
+PARTITION = o.value("partition", "The Slurm partition to submit to.", str, None)
+CPU_PARTITION = o.value(
+    "cpu-partition", "A separate partition for the jobs that need no GPU.", str, None
+)
+ACCOUNT = o.value("account", "The Slurm account to charge.", str, None)
 TIME = o.value("time", "Each job's time limit, such as 4h or 04:00:00.", _time, None)
-GPUS = o.value("gpus-per-job", "Ask for this many GPUs, where a suite needs fewer.", o.count, 1)
-SBATCH_ARG = o.repeated("sbatch-arg", "One more argument for sbatch.", str)
+GPUS = o.value(
+    "gpus-per-job", "Request at least this many GPUs for each job that needs one.", o.count, 1
+)
+SBATCH_ARG = o.repeated(
+    "sbatch-arg", "Pass an argument to sbatch, as in `--sbatch-arg=--exclusive`. Repeatable.", str
+)
 SCHEDULING = (PARTITION, CPU_PARTITION, ACCOUNT, TIME, GRES, SBATCH_ARG)
-WAIT = o.switch("wait", "Show the jobs until they end, then merge. Ctrl-C cancels them.")
+WAIT = o.switch("wait", "Wait for the jobs, then merge their results. Ctrl-C cancels the jobs.")
 RESUME = o.flag_only(
-    o.value("resume", "Submit again what this run lost or never began.", o.existing, None)
+    o.value(
+        "resume",
+        "Resubmit the jobs of this run folder that were lost or never started.",
+        o.existing,
+        None,
+    )
 )

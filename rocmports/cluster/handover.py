@@ -209,7 +209,7 @@ def load(folder: Path, build: str, plan_id: str) -> Handover | None:
 def replaced(build: str) -> str:
     return (
         f"the cache no longer holds what {build} made: another run replaced it, or the nodes do "
-        "not share --cache-dir. Run the build and this part again."
+        "not share --cache-dir. Run the build and this job again."
     )
 
 
@@ -308,7 +308,8 @@ def _refuse_secrets(entries: Sequence[Path], settings: Settings) -> None:
                 if name := next((secrets[each] for each in secrets if data.find(each) >= 0), ""):
                     raise BadInput(
                         f"{path} holds the value of {name}, and would be uploaded with the build. "
-                        f"Keep it out of there or, if it is no secret, pass --harmless-env {name}."
+                        "Keep the value out of that file. "
+                        f"If it is no secret, pass --harmless-env {name}."
                     )
 
 

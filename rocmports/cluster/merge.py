@@ -38,7 +38,7 @@ def read_part(folder: Path, matrix: Matrix, part: Part) -> tuple[Record, str] | 
     if not (results / records.NAME).exists():
         return None
     remedy = f"Run {part.name} again."
-    with stored.reading(results / MARK, "part's mark", FORMAT, remedy) as about:
+    with stored.reading(results / MARK, "job's marker file", FORMAT, remedy) as about:
         if about.get("plan") != matrix.id:
             raise BadInput(f"{results} belongs to another plan. Remove it. {remedy}")
         out = stored.typed(about.get("out"), str)
@@ -173,10 +173,10 @@ def _from_top(part: Part, log: str) -> str:
 
 def _why(folder: Path, part: Part | None, endings: Mapping[str, Ending]) -> Ending:
     if part is None:
-        return Ending("no part of the plan runs it. Make the plan again.")
+        return Ending("no job of the plan runs it. Make the plan again.")
     built = not part.build or (planfile.builds(folder, part.build) / handover.NAME).exists()
     name = part.name if built else part.build
-    return endings.get(name) or Ending(f"{name} left no result. Run that part, and merge again.")
+    return endings.get(name) or Ending(f"{name} left no result. Run that job, and merge again.")
 
 
 def lost_cell(matrix: Matrix, id: str, ending: Ending, status: int = Infra.status) -> CellResult:

@@ -45,7 +45,7 @@ def parts_named(
         raise BadInput(f"the plan is from rocm-ports {matrix.tool_version}. Install that version.")
     if not names:
         known = ", ".join(part.name for part in matrix.parts[:20])
-        raise BadInput(f"no part was named. Pass --part with one of {known}.")
+        raise BadInput(f"no job was named. Pass --part with one of {known}.")
     planfile.declare(folder)
     return [PartRun(ports, own, folder, matrix, matrix.part(name)) for name in names]
 
@@ -72,7 +72,7 @@ class PartRun:
         matrix, part = self.matrix, self.part
         built = handover.load(self.folder, part.build, matrix.id) if part.build else None
         if part.build and not built:
-            raise Infra(f"{part.build} has left no result in {self.folder}. Run that part first.")
+            raise Infra(f"{part.build} has left no result in {self.folder}. Run that job first.")
         ended = set(built.ended if built else ())
         if not (ids := [id for id in part.cells if id not in ended]):
             observer.note(f"{part.name} has nothing to run: see {part.build}.")

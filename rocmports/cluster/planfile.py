@@ -76,7 +76,7 @@ class Matrix:
     def part(self, name: str) -> Part:
         parts = {part.name: part for part in self.parts}
         if name not in parts:
-            raise unknown("part", name, parts)
+            raise unknown("job", name, parts)
         return parts[name]
 
     @property

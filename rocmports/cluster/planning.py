@@ -62,7 +62,7 @@ def make(
     else:
         parts, unplaced = split.divide(plan.cells, obstacle, settings[flags.GPUS])
     if not parts:
-        raise BadInput(f"no selected cell is supported. {plan.cells[0].unsupported}")
+        raise BadInput(f"no selected matrix entry is supported. {plan.cells[0].unsupported}")
     if unplaced:  # As each job will, emulate what may be emulated where no node has the GPU.
         known = Machine(split.expected_gpus(parts), default_gfx)
         cells = planner.plan(replace(request, machine=known)).cells
@@ -119,8 +119,8 @@ def _ask_for_variables(matrix: Matrix, observer: Observer) -> None:
     for name, stored in hidden_values.by_name(matrix.settings.get("env", ())).items():
         if hidden_values.needs_a_variable(stored):
             observer.warn(
-                f"the plan does not hold the value of {name}. Set that variable in each job or, "
-                f"if it is no secret, pass --harmless-env {name}."
+                f"the plan does not hold the value of {name}. Set that variable in each job. "
+                f"If it is no secret, pass --harmless-env {name}."
             )
 
 

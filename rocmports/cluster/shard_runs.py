@@ -74,8 +74,8 @@ def _without_cells(folder: Path, runs: list[Run]) -> Record:
         fewer, more = sorted((whole.sources, own.sources), key=len)
         if not fewer.items() <= more.items():
             raise BadInput(
-                f"{run.folder} had another source than other shards. Run them all on the same "
-                "files, untracked ones included, and keep --out outside the source."
+                f"{run.folder} used a different source from the other shards. Run them all on the "
+                "same files, untracked ones included, and keep --out outside the source."
             )
         whole.sources = more
         for cell in own.cells:
@@ -92,7 +92,7 @@ def _require_alike(first: Run, other: Run) -> None:
     if unlike := sorted(name for name in ours | theirs if ours.get(name) != theirs.get(name)):
         raise BadInput(
             f"{first.folder} and {other.folder} differ in {', '.join(unlike)}. "
-            "Run every shard with the same command, but for --shard."
+            "Run every shard with the same command, changing only --shard."
         )
 
 

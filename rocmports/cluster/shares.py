@@ -67,7 +67,7 @@ class PartShare(Share):
             is_inherited = key in self.inherited
             publication.keep(made, run.folder / publication.KEPT, only_side_files=is_inherited)
         for archive in publication.unpublished(run.record.cells):
-            archive["withheld"] = "matrix.merge publishes it, if every part's checks have passed"
+            archive["withheld"] = "matrix.merge publishes it, if every job's checks have passed"
 
     def _keep_other_outputs(self, run: Run, runner: Runner) -> None:
         """Copy what a port's own steps wrote below --out into the results, which CI passes on."""

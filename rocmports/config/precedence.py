@@ -41,8 +41,8 @@ def remarks(settings: Settings) -> Iterator[str]:
         yield f"Settings: {path}"
     if path := file.out_of_reach():
         yield (
-            f"warning: {path} is not read, as the search ends at a git repository's root, and "
-            "outside one at the current folder. To use it, run from its folder."
+            f"warning: {path} is not read. The search stops at the git repository's root, or at "
+            "the current folder if there is no repository. To use the file, run from its folder."
         )
     for text in settings.texts.get("env", ()):
         is_plain = isinstance(text, yamlfile.Scalar) and not text.quoted

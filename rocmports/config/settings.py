@@ -108,78 +108,201 @@ class Settings:
 
     # What to run
     rocm = o.listed(
-        "rocm", "ROCm releases, such as 7.2,6.4-debian.", versions.release_name, "optional"
+        "rocm",
+        "ROCm releases, such as 7.2,6.4-debian. Most tasks default to 7.2. "
+        "`rocm-ports rocm.list` shows the known releases.",
+        versions.release_name,
+        "optional",
     )
     gfx = Option[tuple[str, ...]](
         "gfx",
-        "GPU targets, families or cards, or native (this machine's GPU).",
+        "GPU targets, families or names, such as gfx1100, gfx110X or MI300X. `native` means this "
+        "machine's GPUs. The default is this machine's GPU, or else the release's default target.",
         targets.parse_list,
         (),
         "repeated",
     )
-    suite = o.listed("suite", "Suites to run instead of the default ones.", str.lower)
-    select = o.listed("select", "Only cells that match, such as 'tf/7.2/*/cc'.", str)
-    skip = o.listed("skip", "Leave out cells that match.", str)
-    test = o.repeated("test", "Only this test, named as in the report.", str)
-    shard = o.value("shard", "Only the Kth of N parts of each suite's tests.", _shard, None)
-    source = o.value("source", "Build from this checkout or git URL.", _source, None)
-    ref = o.value("ref", "Build this branch, tag or commit.", o.git_ref, None)
-    prebuilt = o.switch("prebuilt", "Use the vendor's wheel or the distribution's packages.")
+    suite = o.listed("suite", "Run these suites instead of the port's default ones.", str.lower)
+    select = o.listed(
+        "select",
+        "Run only matrix entries that match, such as 'tf/7.2/*/cc'. "
+        "The fields are port/release/gfx/suite, and one that you leave off matches anything.",
+        str,
+    )
+    skip = o.listed(
+        "skip", "Leave out the matrix entries that match. The patterns are as for --select.", str
+    )
+    test = o.repeated("test", "Run only this test, named as in the report. Repeatable.", str)
+    shard = o.value(
+        "shard",
+        "Split each suite's tests into N shards, and run the Kth. "
+        "Join the results with `matrix.merge`.",
+        _shard,
+        None,
+    )
+    source = o.value(
+        "source",
+        "Build from this folder or git URL. "
+        "The build works on a copy, which includes your uncommitted edits.",
+        _source,
+        None,
+    )
+    ref = o.value("ref", "Build this branch, tag or commit of the source.", o.git_ref, None)
+    prebuilt = o.switch(
+        "prebuilt", "Test the vendor's wheel or the distribution's packages, and build no source."
+    )
     tests_from = o.value(
-        "tests-from", "The checkout or ref whose Python tests run on a wheel.", _folder_or_ref, None
+        "tests-from",
+        "When testing a wheel, take the Python tests from this checkout or git ref.",
+        _folder_or_ref,
+        None,
     )
-    patch = o.repeated("patch", "Apply this patch to a private copy of the source.", o.existing)
+    patch = o.repeated(
+        "patch", "Apply this patch to the build's copy of the source. Repeatable.", o.existing
+    )
     incremental = o.flag_only(
-        o.switch("incremental", "Keep the build folder, and let the project's tool update it.")
+        o.switch(
+            "incremental",
+            "Keep the build folder between runs, for quick rebuilds while you edit. "
+            "Stale files can then change the result, so the run publishes no artifacts.",
+        )
     )
-    env = o.repeated("env", "A variable for builds and tests.", _variable)
+    env = o.repeated(
+        "env",
+        "Set an environment variable for builds and tests. Repeatable. "
+        "A port's or suite's own `env` wins over it.",
+        _variable,
+    )
     harmless_env = o.listed(
-        "harmless-env", "Variables whose values may be stored, such as N,MY_*.", _name_pattern
+        "harmless-env",
+        "Variables that are not secret, such as N,MY_*. Logs and reports show their values. "
+        "Most other variables' values are masked as ***.",
+        _name_pattern,
     )
     expected_failures = o.value(
-        "expected-failures", "The file of expected failures.", o.existing, None
+        "expected-failures",
+        "A YAML file of tests that are known to fail (default: rocm-ports-expected.yaml).",
+        o.existing,
+        None,
     )
 
     # Where ROCm comes from
-    image = o.value("image", "Use this image's ROCm.", str, None)
-    rocm_path = o.value("rocm-path", "Use the ROCm installed here on the host.", o.existing, None)
-    mirror = o.repeated("mirror", "Fetch URLs that start with FROM from TO.", _mirror)
-    ca_bundle = o.value("ca-bundle", "Trust these certificate authorities.", o.existing, None)
-    offline = o.switch("offline", "Use only what is cached.")
-    lock_file = o.value("lock-file", "Checksums of downloads (rocm-ports.lock).", o.path, None)
+    image = o.value("image", "Use this container image, and the ROCm that it holds.", str, None)
+    rocm_path = o.value(
+        "rocm-path",
+        "Use the ROCm that is installed in this folder, with no container.",
+        o.existing,
+        None,
+    )
+    mirror = o.repeated(
+        "mirror",
+        "Use a mirror: in each URL that starts with FROM, replace FROM with TO. Repeatable.",
+        _mirror,
+    )
+    ca_bundle = o.value(
+        "ca-bundle", "Trust the certificate authorities in this PEM file.", o.existing, None
+    )
+    offline = o.switch(
+        "offline",
+        "Download nothing, and use only what is cached. `rocm-ports fetch` fills the cache.",
+    )
+    lock_file = o.value(
+        "lock-file",
+        "The file that pins each download's checksum (default: rocm-ports.lock).",
+        o.path,
+        None,
+    )
 
     # The machine
     system = o.value(
-        "os", "linux or windows (this machine's).", o.choice("linux", "windows"), native.NAME
+        "os",
+        "The system to plan for: linux or windows (default: this machine's).",
+        o.choice("linux", "windows"),
+        native.NAME,
     )
     engine: Option[EngineName] = o.value(
         "engine",
-        "auto, docker, podman, apptainer or host.",
+        "Container engine: auto (default), docker, podman, apptainer or host. "
+        "`auto` tries Docker, then Podman. `host` uses no container.",
         o.choice(*get_args(EngineName)),
         "auto",
     )
-    engine_arg = o.repeated("engine-arg", "An argument for the engine's run command.", str)
-    push = o.value("push", "Send built images to this registry or folder.", _store, None)
-    pull = o.value("pull", "Take images from this registry or folder.", _store, None)
+    engine_arg = o.repeated(
+        "engine-arg",
+        "Pass an argument to `docker run` or its equivalent, as in `--engine-arg=--init`. "
+        "Repeatable.",
+        str,
+    )
+    push = o.value(
+        "push", "Push the run's container images to this registry or folder.", _store, None
+    )
+    pull = o.value(
+        "pull",
+        "Pull container images from this registry or folder. "
+        "Docker and Podman build any that it lacks.",
+        _store,
+        None,
+    )
     gpu_policy: Option[GpuPolicy] = o.value(
         "gpu-policy",
-        "auto, required (a real GPU), emulated, virtual (to rehearse) or off.",
+        "How GPU suites run: auto (default), required, emulated, virtual or off. `auto` uses a "
+        "real GPU; without one, it emulates the suites marked `emulate: true`, and the others "
+        "are `not-run`. `required` makes a missing real GPU an error. `emulated` runs kernels on "
+        "the CPU. `virtual` rehearses: kernels are launched, and compute nothing. `off` runs no "
+        "GPU suite.",
         o.choice(*get_args(GpuPolicy)),
         "auto",
     )
-    sanitize = o.switch("sanitize", "Find emulated kernels' bad reads, bad writes and races.")
-    devices = o.listed("devices", "Use only these GPUs, such as 0,4-7.", _devices)
-    gpu_wait = o.value("gpu-wait", "How long to wait for a busy GPU (1h).", o.duration, 3600.0)
-    jobs = o.value("jobs", "Cores to use (all).", o.count, None)
-    memory = o.value("memory", "Memory to use, such as 32G (all).", o.byte_size, None)
-    min_free = o.value("min-free", "Disk that builds need free (2G).", o.byte_size, 2 << 30)
-    timeout = o.value("timeout", "A time limit for each command, such as 2h.", o.duration, None)
-    cache_dir = o.value("cache-dir", "The cache (~/.cache/rocm-ports).", o.path, None)
+    sanitize = o.switch(
+        "sanitize", "On an emulated GPU, check kernels for bad reads, bad writes and races."
+    )
+    devices = o.listed(
+        "devices",
+        "Use only these GPUs, such as 0,4-7. `rocm-ports rocm.gpus` shows their numbers.",
+        _devices,
+    )
+    gpu_wait = o.value(
+        "gpu-wait",
+        "How long to wait for a GPU that another run has locked (default: 1h).",
+        o.duration,
+        3600.0,
+    )
+    jobs = o.value("jobs", "How many CPU cores to use (default: all).", o.count, None)
+    memory = o.value(
+        "memory",
+        "How much memory to use, such as 32G (default: all). "
+        "Builds start only as many jobs as fit.",
+        o.byte_size,
+        None,
+    )
+    min_free = o.value(
+        "min-free",
+        "Do not start with less free disk than this (default: 2G). "
+        "Setting it also turns off the disk estimates of long builds.",
+        o.byte_size,
+        2 << 30,
+    )
+    timeout = o.value(
+        "timeout", "Replace each command's time limit with this one, such as 2h.", o.duration, None
+    )
+    cache_dir = o.value(
+        "cache-dir",
+        "The folder for cached downloads and builds (default: ~/.cache/rocm-ports).",
+        o.path,
+        None,
+    )
 
     # Output
-    out = o.value("out", "Where runs/, dist/ and lib_package/ go (here).", o.path, None)
-    baseline = o.value("baseline", "Compare the results with this run.", o.existing, None)
-    dry_run = o.switch("dry-run", "Print the plan and do nothing.")
+    out = o.value(
+        "out",
+        "Where to write runs/, dist/ and lib_package/ (default: the current folder).",
+        o.path,
+        None,
+    )
+    baseline = o.value(
+        "baseline", "Compare the results with those in this earlier run folder.", o.existing, None
+    )
+    dry_run = o.switch("dry-run", "Print the plan, and run nothing.")
     json = o.switch("json", "Print one JSON document; progress goes to standard error.")
 
     def __init__(
@@ -269,7 +392,7 @@ class Settings:
 
     @property
     def written(self) -> list[Path]:
-        """What runs have written. Inside a checkout, it does not count as source."""
+        """The paths that runs have written. Inside a checkout, they do not count as source."""
         folders = (self.output / name for name in ("runs", "dist", "lib_package"))
         return [self.cache, self.lock, *(path for top in folders for path in made_in(top))]
 
@@ -285,7 +408,11 @@ SHARED: tuple[Option[Any], ...] = tuple(
 )
 
 
-ONE_ARCHIVE = o.switch("one-archive", "Make one archive for all of --gfx, and not one for each.")
+ONE_ARCHIVE = o.switch(
+    "one-archive", "Make one archive for all of --gfx, instead of one for each target or family."
+)
 """Only the tasks that make bundles take this flag. The planner reads it."""
-REFRESH = o.flag_only(o.switch("refresh", "Build the layers again, with today's packages."))
+REFRESH = o.flag_only(
+    o.switch("refresh", "Rebuild the image with today's packages, even if it is cached.")
+)
 """Only `PORT.image` takes this flag. The engines read it."""

@@ -52,8 +52,9 @@ class Apptainer:
                 f"{self.settings.pull} lacks" if self.settings.pull else "Apptainer cannot build"
             )
             raise Infra(
-                f"{where} {image.tag}. Where there is Docker, run `rocm-ports fetch --push STORE` "
-                "with the same flags, then pass --pull STORE here. Or name your own with --image."
+                f"{where} {image.tag}. Where there is Docker, run `rocm-ports fetch --push DIR` "
+                "with the same flags, then pass --pull DIR here. Or name your own image with "
+                "--image."
             )
         packages = image.args.get("PACKAGES")
         activity.say(f"Apptainer adds no layers: {base.tag} is used as it is.")

@@ -37,7 +37,7 @@ def known_cause(tag: str, log: str, *, is_ports: bool = False) -> Error | None:
         lack = f"this release's apt repositories have no {' and no '.join(absent)}."
         if is_ports:
             return BadInput(f"{lack} {_correction(absent)}")
-        return Infra(f"could not build {tag}: {lack} Check the release row's packages.")
+        return Infra(f"could not build {tag}: {lack} Check the release's `packages`.")
     cause = next((cause for pattern, cause in _CAUSES.items() if re.search(pattern, log)), "")
     return Infra(f"could not build {tag}: {cause}") if cause else None
 

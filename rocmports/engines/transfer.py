@@ -77,7 +77,7 @@ class OciWithImageStore(Oci):
                 if not self.podman and archive.name == f"localhost/{image.tag}":  # Podman's name
                     self.ask("rmi", archive.name)
             return True
-        activity.say(f"{store} does not offer {image.tag}.")
+        activity.say(f"{store} does not have {image.tag}.")
         return False
 
     def _push(self, store: Store, image: Image, activity: Activity) -> None:

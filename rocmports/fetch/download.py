@@ -97,9 +97,9 @@ def _link_by_name(path: Path, url: str) -> None:
 
 
 def under_own_name(path: Path) -> Path:
-    """Return a wheel that a `Download` found by its `link`, under the name that the page gave it.
+    """Return the path of a wheel under its name on the index page.
 
-    Any other file is returned as it is.
+    This is for a `Download` with a `link`. Any other path is returned unchanged.
     """
     beside = (other for other in path.parent.glob("*.whl") if other.samefile(path))
     return path if path.suffix == ".whl" else next(beside, path)
@@ -167,7 +167,7 @@ def _complete(
         if _transfer(url, partial, network, activity) or (got := files.sha256(partial)) in seen:
             return
         seen.add(got)
-    raise network.unanswered(network.mirrored(url), f"keeps sending {url} with another end")
+    raise network.unanswered(network.mirrored(url), f"keeps sending {url} with a different end")
 
 
 def _transfer(url: str, partial: Path, network: Network, activity: Activity) -> bool:

@@ -49,7 +49,7 @@ def newest(settings: Settings, name: str, gfx: str, system: str = "linux") -> st
     if name not in STREAMS:
         return name
     if settings.offline:
-        raise BadInput(f"what {name} means is known only online. With --offline, name a version.")
+        raise BadInput(f"looking up {name} needs the network. With --offline, name a version.")
     for era in _ERAS:
         if found := published(settings, STREAMS[name], gfx, system, [era]):
             return found[-1]

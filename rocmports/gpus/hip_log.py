@@ -13,7 +13,7 @@ from rocmports.text import MIB
 LEVEL, MASK, FILE = "AMD_LOG_LEVEL", "AMD_LOG_MASK", "AMD_LOG_LEVEL_FILE"
 """The runtime writes one log for each process, and adds the process's id to FILE."""
 VARIABLE_NAMES = (LEVEL, MASK, FILE)
-"""What a test runner that clears the environment must pass on to its tests."""
+"""The variables that a test runner must pass on to its tests, if it clears the environment."""
 KEPT = 64 << 10
 """How many bytes of a log's start stay on the disk."""
 _END = 4096

@@ -36,7 +36,7 @@ class Grant:
 
 class _VirtualMachine(Machine):
     def lack(self, gfx: str, count: int) -> str:
-        return "this step wants a real GPU; make it with job.command to do without one"
+        return "this step wants a real GPU; create it with job.command if it can do without one"
 
 
 def machine(settings: Settings) -> Machine:

@@ -37,14 +37,15 @@ def docker_setup(info: Mapping[str, Any], settings: Settings) -> Iterator[Check]
         yield Check(
             "selinux",
             "warning",
-            "Docker confines containers with SELinux, which closes your folders and GPUs to them",
+            "Docker confines containers with SELinux, which blocks their access to your folders "
+            "and GPUs",
             "Pass --engine-arg=--security-opt=label=disable.",
         )
     if "name=rootless" in options:
         yield Check(
             "rootless",
             "warning",
-            "rootless Docker cannot give containers your groups, and with them the GPUs",
+            "rootless Docker cannot give containers your groups, which they need to open the GPUs",
             "Use Podman with crun, or run `sudo setfacl -m u:$USER:rw /dev/kfd /dev/dri/renderD*`.",
         )
     if "name=userns" in options and "--userns" not in passed:
@@ -103,7 +104,7 @@ def _snap(settings: Settings) -> Check:
 
 
 def _containerd_store(settings: Settings) -> Check:
-    detail = "Docker keeps its images in containerd's store"
+    detail = "Docker uses containerd for its image storage"
     if not CONTAINERD_STORE.exists():
         return Check("image store", "ok", detail)
     free = free_space(CONTAINERD_STORE)

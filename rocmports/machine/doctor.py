@@ -174,7 +174,7 @@ def _kernel(settings: Settings, engine: Engine | None, observer: Observer) -> Ch
             "kernel", "failed", str(error).replace(" Run `rocm-ports doctor`.", ""), remedy
         )
     names = sorted({id.split("/")[2] for id in tried})
-    return Check("kernel", "ok", f"a test kernel computed rightly on every {', '.join(names)}")
+    return Check("kernel", "ok", f"a test kernel gave the right result on every {', '.join(names)}")
 
 
 def _disk(settings: Settings, engine: Engine | None) -> Check:

@@ -35,7 +35,7 @@ from rocmports.system.root import Root
 
 PROBE = Path(__file__).with_name("probe.hip")
 NO_CONTAINERS = (
-    "containers are not offered on Windows, since ROCm's images and GPU devices are Linux's"
+    "containers are not available on Windows, since ROCm's images and GPU devices need Linux"
 )
 NO_REHEARSALS = "the virtual GPU stands in for Linux's driver, so nothing is rehearsed on Windows"
 _RUNTIME_DLLS = ("amdhip64*.dll", "amd_comgr*.dll", "rocm_kpack.dll")
@@ -188,7 +188,7 @@ class Rocm:
         return env
 
     def env_with(self, more: Mapping[str, Arg]) -> dict[str, Arg]:
-        """Return `env` with `more`. On Windows a PATH adds folders, since it finds DLLs too."""
+        """Return `env` with `more`. On Windows, a PATH in `more` adds to ROCm's."""
         if self.on_windows:
             more = {name.upper(): text for name, text in more.items()}
             if "PATH" in more:
@@ -211,7 +211,7 @@ class Rocm:
 
     @cached_property
     def check(self) -> Step:
-        """The step that reads the version that is really there. Every other step needs it."""
+        """The step that reads the installed ROCm version. Every other step needs it."""
         return Call(
             name=f"rocm/{self.release.name}/check version",
             function=partial(_check_version, self.release.version, self.path),
@@ -247,7 +247,7 @@ class Rocm:
         return [self.check_in(layer) for layer in layers.values()]
 
     def probe(self, gfx: str) -> Step:
-        """Return the step that compiles the program which a GPU must pass before it is used."""
+        """Return the step that compiles the test kernel, which checks each GPU before use."""
         name = f"probe-{gfx}-{files.digest(self.name, content(PROBE))}"
         folder = self.settings.cache / "builds" / name
         program = folder / self.file_name("probe")
@@ -272,7 +272,7 @@ class Rocm:
         return self.building(command, folder)
 
     def building(self, command: Command, folder: Path) -> Command:
-        """Return a command that builds programs in `folder`, such that they load this ROCm."""
+        """Return `command`, adjusted so that the programs it builds in `folder` load this ROCm."""
         return with_own_runtime(command, self.path, folder) if self.on_windows else command
 
 

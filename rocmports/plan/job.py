@@ -1,4 +1,4 @@
-"""One cell as its port sees it, with helpers that make the usual steps."""
+"""One matrix entry (port, release, target and suite), with helpers that make its steps."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -61,7 +61,7 @@ class Source:
     path: Path
     """The private copy. A command that names it works in a copy of its own."""
     step: Copy
-    """What a step that reads `path` needs."""
+    """Add this to the `needs` of any step that reads `path`."""
 
 
 class PortOfJob(Protocol):
@@ -82,18 +82,18 @@ class PortOfJob(Protocol):
 
 @dataclass(frozen=True, kw_only=True)
 class Job(Keyed):
-    """One cell as its port sees it, with helpers that make the usual steps."""
+    """One matrix entry (port, release, target and suite), with helpers that make its steps."""
 
     port: PortOfJob
-    """The `Port` that this cell belongs to."""
+    """The `Port` that this job belongs to."""
     rocm: environment.Rocm
     suite: str
     gfx: str
-    """This cell's target."""
+    """The GPU target."""
     family: str
-    """The target or family that the user named, and `gfx` belongs to: one archive each.
+    """The value of --gfx that `gfx` came from: a target or a family. Each gets one archive.
 
-    With --one-archive it is all of them, joined by `+`.
+    With --one-archive, this is all the values, joined by `+`.
     """
     origin: Origin
     offer: Offer
@@ -103,9 +103,12 @@ class Job(Keyed):
     emulated: bool = False
     """Whether its GPUs are emulated. A suite may then choose smaller work."""
     tests: tuple[str, ...] = ()
-    """The tests that --test names. A suite that can run just those should: any failure counts."""
+    """The tests that --test names.
+
+    Run only those if you can, since any other failure counts too.
+    """
     shard: Shard | None = None
-    """The part of the suite's tests to run. A command that heeds it sets `Command.divide`."""
+    """The shard that --shard names. A command that supports shards sets `Command.divide`."""
     cloned: frozenset[str] = frozenset()
     snapshots: Mapping[str, Path] = field(default_factory=dict)
 
@@ -115,12 +118,12 @@ class Job(Keyed):
 
     @property
     def slowdown(self) -> int:
-        """The factor for time limits that a GPU command enforces itself, such as each test's."""
+        """The factor for an emulated GPU, for time limits that a command enforces itself."""
         return SLOWDOWN if self.emulated else 1
 
     @property
     def release(self) -> Release:
-        """The ROCm release of this cell."""
+        """The ROCm release."""
         return self.rocm.release
 
     @property
@@ -130,12 +133,12 @@ class Job(Keyed):
 
     @property
     def id(self) -> str:
-        """The cell's id: `port/release/gfx/suite`."""
+        """The matrix entry's id: `port/release/gfx/suite`."""
         return f"{self.port.id}/{self.release.name}/{self.gfx}/{self.suite}"
 
     @property
     def label(self) -> str:
-        """The start of the names of steps that cells share."""
+        """The prefix for the names of steps that several matrix entries share."""
         return f"{self.port.id}/{self.release.name}"
 
     @property
@@ -146,7 +149,7 @@ class Job(Keyed):
 
     @property
     def one_of_several_releases(self) -> bool:
-        """Whether the run may cover other releases, whose files must not overwrite this one's."""
+        """Whether the run may cover several releases, so that file names must differ."""
         patterns = select.Patterns(self.settings.select).all
         named = self.settings.rocm or {p.part(select.RELEASE) or "" for p in patterns}
         return len(named) > 1 or any(map(select.is_glob, named))
@@ -158,7 +161,7 @@ class Job(Keyed):
 
     @cached_property
     def check(self) -> Step:
-        """The step that reads ROCm's version in the port's image, and fails if it is another."""
+        """The step that reads ROCm's version in the port's image, and fails if it is wrong."""
         return self.rocm.check_in(self.image)
 
     @property
@@ -210,7 +213,10 @@ class Job(Keyed):
 
     @cached_property
     def workspace(self) -> Path:
-        """A folder for builds, named by configuration and not by content."""
+        """A folder for builds.
+
+        Its path depends on the configuration, not on the source's content.
+        """
         env = {} if self.port.tracks_variables else _for_a_folders_name(self.settings)
         host = self.rocm.on_host and _host_configuration(self.settings)
         is_kept = self.settings.incremental and not self.port.tracks_variables
@@ -223,7 +229,7 @@ class Job(Keyed):
 
     @property
     def tree(self) -> Path | None:
-        """The checkout with --patch applied, if there is one yet. It is only to be read."""
+        """The checkout with --patch applied, if there is one yet. Do not write to it."""
         return self.tree_with(self.settings.patch)
 
     def tree_with(self, patches: Sequence[Path]) -> Path | None:
@@ -247,7 +253,7 @@ class Job(Keyed):
         return source if isinstance(source, Path) else None
 
     def source(self, patches: Iterable[Path] = ()) -> Source:
-        """Return the source origin, with the port's `patches` and then the user's applied.
+        """Return the source, with the port's `patches` and then the user's applied.
 
         Each list of patches has a copy of its own.
         """
@@ -265,17 +271,21 @@ class Job(Keyed):
         return Source(self.tree_with(step.patches), step.path / step.subfolder, step)
 
     def tests_source(self, ref: str | Step, url: str = "") -> Source:
-        """Return the checkout whose tests run against a wheel: the one that --tests-from names.
+        """Return the checkout whose tests run against a wheel.
 
-        By default that is the source origin, or else one commit of `url` or of the port's
-        repository, without submodules. `ref` may be a step whose verdict's `digest` is the ref,
-        such as one that reads the wheel. That step's name must tell one wheel from another.
+        That is the one that --tests-from names, or else the source that is built. With neither, it
+        is `ref` of `url` or of the port's repository, without submodules. `ref` may be a step that
+        gives the ref as its verdict's `digest`, such as one that reads the wheel. Give that step a
+        different name for each wheel.
         """
         given = self.settings.tests_from
         if self.origin == "source" and not given:
             return self.source()
         if given == self.location and self.ref:
-            raise BadInput(f"{given} is built at a ref. Give --tests-from a ref or another folder.")
+            raise BadInput(
+                f"{given} is also the source, which is built at --ref. "
+                "Give --tests-from a ref or another folder."
+            )
         clone, tree = None, self.snapshots.get(str(given), given)
         if not isinstance(tree, Path):
             clone = self._clone_of_tests(url or str(self.location), tree or ref)
@@ -307,7 +317,10 @@ class Job(Keyed):
 
     @property
     def ccache(self) -> dict[str, Arg]:
-        """Variables for the compiler cache. It has no base folder, which would change __FILE__."""
+        """Environment variables for ccache.
+
+        They set no base folder, as that would change __FILE__.
+        """
         if not self._ccache_guard:
             return {"CCACHE_DISABLE": "1"}  # A project may look for it by itself.
         return {
@@ -334,10 +347,11 @@ class Job(Keyed):
         *,
         maths: bool = False,
     ) -> Image | None:
-        """Return the port's layer over ROCm's image. `packages` become the argument PACKAGES.
+        """Return an image that adds the port's packages to ROCm's image.
 
-        One of ROCm's libraries, such as rocfft, stands for the release's packages of it. If the
-        release has none, the cell is unsupported. With `maths`, it lies over `rocm.with_maths`.
+        `packages` become the build argument PACKAGES. The name of a ROCm library, such as rocfft,
+        is replaced by the release's packages for it. If the release lacks that library, the suite
+        is `unsupported`. With `maths`, the image starts from `rocm.with_maths`.
         """
         names = " ".join(sorted(self.release.apt_packages(packages)))
         parent = self.rocm.with_maths if maths else self.rocm.image
@@ -380,10 +394,10 @@ class Job(Keyed):
     ) -> Command:
         """Return a command that runs in the port's image, with ROCm's and the user's variables.
 
-        `env` wins over both. Each other keyword sets the field of `Command` that has its name.
-        `on_wrong_results` is for rehearsals: a program that `exits`, `aborts` or `waits` on them is
-        rehearsed as far as it gets, and any other must exit with status 0.
-        On emulated GPUs, `timeout` is multiplied by `slowdown`.
+        `env` wins over both. Each other keyword sets the field of `Command` that has its name. A
+        rehearsal gives wrong results. If `on_wrong_results` says that the program then `exits`,
+        `aborts` or `waits`, it is rehearsed as far as it gets. Otherwise it must exit with status
+        0. On emulated GPUs, `timeout` is multiplied by `slowdown`.
         """
         virtual = gpus > 0 and self.settings.gpu_policy == "virtual"
         probe = [self.rocm.probe(self.gfx)] if gpus and not (virtual or self.emulated) else []
@@ -417,7 +431,7 @@ class Job(Keyed):
     def rehearse(
         self, command: Command, gpus: int = 1, on_wrong_results: OnWrongResults = "ignores"
     ) -> Command:
-        """Return `command` as a rehearsal on that many virtual GPUs of this cell's target."""
+        """Return `command` as a rehearsal on that many virtual GPUs of this job's target."""
         return on_virtual_gpus(
             command,
             self.rocm,
@@ -429,8 +443,9 @@ class Job(Keyed):
     def without_rocm(self, command: Command) -> Command:
         """Return `command` in the base image, where a bundle must work alone.
 
-        The host and a user's image have no such counterpart: there, only ROCm's variables go.
-        The test kernel needs ROCm, so it becomes a step of its own beforehand.
+        On the host or in a user's image there is no base image, so only ROCm's variables are
+        removed. The test kernel that checks the GPU needs ROCm, so it runs first, as a separate
+        step.
         """
         env = {
             name: text

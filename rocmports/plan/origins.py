@@ -5,23 +5,26 @@ from pathlib import Path
 from typing import Literal
 
 Origin = Literal["prebuilt", "source"]
-"""Where a framework comes from: its vendor's or distribution's build, or our own."""
+"""Whether a suite tests a `prebuilt` package or a `source` build."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Offer:
-    """The origins that a port has on one release when the user names none."""
+    """A port's default source and prebuilt package on one ROCm release."""
 
     prebuilt: str = ""
-    """What the prebuilt origin is, if there is one."""
+    """A description of the prebuilt package, if there is one."""
     url: str = ""
     ref: str = ""
-    """The default ref of `url`, if a source build is a default here."""
+    """The ref of `url` to build by default. Leave it empty if there is no default source."""
     folder: Path | None = None
     """A checkout that is the default source, in place of `url`."""
     otherwise: str = "pass --source or --ref"
-    """Why a missing origin is missing, and the remedy."""
+    """The remedy to show when there is no source or prebuilt package."""
     gfx: str = ""
-    """The prebuilt origin's target on a machine with no GPU, in a run of this port alone."""
+    """The prebuilt package's default target.
+
+    It applies if the machine has no GPU and the run has only this port.
+    """
     emulate: tuple[str, ...] = ()
-    """The suites that, from the prebuilt origin, count as having `Suite.emulate`."""
+    """The suites that get `Suite.emulate` when they test the prebuilt package."""

@@ -27,7 +27,7 @@ from rocmports.rocm.releases import Release
 
 INCREMENTAL_WARNING = (
     "This run is --incremental: its build folders may hold files from earlier builds. "
-    "Leave that out for a verdict to rely on."
+    "For a result that you can rely on, leave out --incremental."
 )
 IMAGE = Suite(lambda job: [*filter(None, [job.image]), job.check], stages=("image",))
 
@@ -89,7 +89,10 @@ def suites_of(port: Port) -> dict[str, Suite]:
 def plan(request: Request) -> Plan:
     settings = request.settings
     if settings.prebuilt and _names_a_source(settings):
-        raise BadInput("--prebuilt builds nothing. Leave it out, or --source, --ref and --patch.")
+        raise BadInput(
+            "--prebuilt builds nothing, so it conflicts with --source, --ref and --patch. "
+            "Leave one out."
+        )
     wanted, unwanted = Patterns(settings.select), Patterns(settings.skip)
     ids = [port.id for port in request.ports]
     suites = {name.lower() for port in request.ports for name in suites_of(port)}
@@ -104,13 +107,13 @@ def plan(request: Request) -> Plan:
         for cell in _cells(request, release, wanted, unwanted)
     ]
     if not cells:
-        raise BadInput(f"no {request.stage} cell matches. Loosen --select, --skip or --suite.")
+        raise BadInput(f"no {request.stage} suite matches. Loosen --select, --skip or --suite.")
     built = {cell.job.port.id for cell in cells if cell.job and cell.job.origin == "source"}
     if (settings.source or settings.ref) and len(built) > 1:
         raise BadInput(f"a source belongs to one port. Select one of {', '.join(sorted(built))}.")
     idle = wanted.idle([tuple(cell.id.split("/")) for cell in cells])
     unused = ("/".join(p.parts) for p in idle if p.part(select.PORT) not in request.others)
-    warnings = [f"--select {text} chose no cell." for text in unused]
+    warnings = [f"--select {text} matches no matrix entry." for text in unused]
     warnings += overrides(request.machine.gpus)
     warnings += _overruled_variables(settings, cells)
     if "tests-from" in settings.flags and not any(cell.reads_tests_from for cell in cells):
@@ -312,7 +315,7 @@ def _origin(suite: Suite, offer: Offer, settings: Settings) -> Origin:
     """Return the origin that the user named, else the suite's first that this release offers."""
     if _names_a_source(settings):
         if "source" not in suite.origins:
-            raise Unsupported("this suite is for the prebuilt origin; pass --prebuilt")
+            raise Unsupported("this suite tests a prebuilt package; pass --prebuilt")
         if not (settings.source or offer.folder or (offer.url and (settings.ref or offer.ref))):
             raise Unsupported(f"no default source on this release; {offer.otherwise}")
         return "source"
@@ -323,7 +326,7 @@ def _origin(suite: Suite, offer: Offer, settings: Settings) -> Origin:
             return "prebuilt" if origin == "prebuilt" else "source"
     if suite.stages == IMAGE.stages and not settings.prebuilt:
         return "source"
-    kind = "prebuilt origin" if settings.prebuilt else "default origin"
+    kind = ("prebuilt package") if settings.prebuilt else ("default source or prebuilt package")
     raise Unsupported(f"no {kind} on this release; {offer.otherwise}")
 
 

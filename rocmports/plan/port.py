@@ -21,23 +21,23 @@ Stage = Literal["image", "build", "test", "bundle"]
 
 @dataclass(frozen=True)
 class Suite:
-    """One kind of check, which becomes a cell for each release and GPU target."""
+    """Tests that run together, as one matrix entry for each release and GPU target."""
 
     steps: Callable[["Job"], Iterable["Step"]]
-    """The steps whose verdicts make up the cell's. It may raise `Unsupported`."""
+    """Returns the steps that decide the suite's outcome. It may raise `Unsupported`."""
     stages: tuple[Stage, ...] = ("test",)
-    """The sessions and tasks that run it unasked."""
+    """The stages that run the suite by default."""
     gpu: bool = False
-    """It passes only with evidence that a GPU did the work."""
+    """The suite needs a GPU, and passes only if it launches a kernel."""
     origins: tuple[Origin, ...] = ("prebuilt", "source")
-    """With no origin given, the first of these that the release offers is used."""
+    """What the suite can test. By default it takes the first that the release provides."""
     emulate: bool = False
-    """It is quick enough for an emulated GPU, and gets one where `auto` finds no real one."""
+    """Run the suite on an emulated GPU if `--gpu-policy auto` finds no real one."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class RunTask:
-    """A task that runs some of the port's cells. It takes every flag that `PORT.test` takes."""
+    """A task that runs some of the port's suites. It takes every flag that `PORT.test` takes."""
 
     name: str
     """What follows the port's id and a dot on the command line."""
@@ -57,7 +57,7 @@ class Answer:
     """What a `QueryTask` found."""
 
     lines: Sequence[str]
-    """What people are shown."""
+    """The lines to print."""
     document: Mapping[str, object]
     """What --json prints instead."""
     status: int = 0
@@ -67,7 +67,7 @@ class Answer:
 
 @dataclass(frozen=True, kw_only=True)
 class QueryTask:
-    """A task that runs no step and only answers, such as one that reads a log. It takes --json."""
+    """A task that only prints an answer, such as one that parses a log. It takes --json."""
 
     name: str
     """What follows the port's id and a dot on the command line."""
@@ -83,7 +83,10 @@ PortTask = RunTask | QueryTask
 
 @dataclass(frozen=True, kw_only=True)
 class Port:
-    """One framework. Every port has the suite `image`; `build` is the one that its build runs."""
+    """How one project is built, tested and bundled.
+
+    Every port has the suite `image`. The task `PORT.build` runs the suite `build`.
+    """
 
     id: str
     suites: Mapping[str, Suite]
@@ -92,11 +95,11 @@ class Port:
     """The image that `PORT.image --image-tag` names, which should work with nothing mounted."""
     offer: Callable[["Release"], Offer] = lambda release: Offer(otherwise="pass --source")
     tracks_variables: bool = False
-    """Its build tool notices changed variables, as Bazel does, so --env keeps its build folder."""
+    """Keep the build folder when --env changes, for a tool such as Bazel that notices that."""
     shallow_clone: bool = False
-    """Its build takes no version from git's history, so of a URL only one commit is fetched."""
+    """Fetch only one commit from a git URL, for a build that needs no git history."""
     not_on_windows: str = ""
-    """Why its cells are `unsupported` on Windows, if they are."""
+    """If the port is `unsupported` on Windows, the reason."""
     options: Sequence[Option[Any]] = ()
     """Flags of a user's own port. Those of the shipped ports are in their `Entry`."""
     tasks: Sequence[PortTask] = ()
@@ -105,7 +108,7 @@ class Port:
 
 @dataclass(frozen=True)
 class Entry:
-    """A port as the task list knows it, so that listing tasks imports none of its code."""
+    """A port's name, flags and tasks, which can be listed without importing its code."""
 
     id: str
     module: str
@@ -118,7 +121,7 @@ class Entry:
     from_user: bool = False
     """Whether the settings file names it."""
     make: Callable[[], Port] | None = None
-    """For a port that the settings file spells out, what makes it. It then has no module."""
+    """For a YAML port, which has no module: the function that makes the `Port`."""
 
     def load(self) -> Port:
         if self.make:

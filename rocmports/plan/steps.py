@@ -38,7 +38,7 @@ DOCKER = _PACKAGED if _PACKAGED.is_dir() else Path(__file__).parents[2] / "docke
 
 Blame = Literal["failed", "infra"]
 Arg = str | Path | tuple[str | Path, ...]
-"""One word of a command. The parts of a tuple are joined: `("--prefix=", folder)`."""
+"""One word of a command. A tuple's items are joined: `("--prefix=", folder)`."""
 Word = TypeVar("Word", bound=Arg)
 
 
@@ -85,29 +85,33 @@ class Step(Keyed):
     name: str
     needs: tuple["Step", ...] = ()
     outputs: tuple[Path, ...] = ()
-    """A step with outputs is skipped while they exist and its key is unchanged. Tests have none.
+    """The files and folders that the step makes. Tests have none.
 
-    Before it runs again, what it made of them last time is removed.
+    The step is cached while they exist and its key is unchanged. They are removed before it runs
+    again.
     """
     amended: tuple[Path, ...] = ()
-    """Those of `outputs` that later steps add to, which is no reason to make them again."""
+    """Outputs that later steps add to. Such a change does not make this step run again."""
     workspace: Path | None = None
     """A folder that is made first. A step with outputs has it to itself."""
     timeout: float = HOUR
     heavy: bool = False
-    """It uses every core, so it runs beside no other heavy step."""
+    """The step uses every core, so no other heavy step runs at the same time."""
     disk_gib: int = 0
     """For a long build, an estimate of what it adds to an empty cache. A run states it first."""
     early: bool = False
-    """It is a quick check. While it waits or runs, only other early steps start heavy work."""
+    """A quick check that goes first. Until it ends, no heavy step starts that is not early too."""
     fetches: bool = False
-    """Its tool downloads what later steps use, so `fetch` runs it to prepare for --offline."""
+    """The step downloads what later steps use, so `fetch` runs it to prepare for --offline."""
     resolves: bool = False
-    """It has no outputs, and runs each time. What needs it is keyed by its verdict's `digest`."""
+    """The step runs every time.
+
+    Steps that need it run again when its verdict's `digest` changes.
+    """
     pure: bool = False
-    """It has no outputs, but its verdict follows from its key, and is reused."""
+    """The step has no outputs, but its verdict depends only on its key, and is cached."""
     blame: Blame = "failed"
-    """What its failure counts as: the fault of the code under test, or of the machinery."""
+    """Whether a failure counts as `failed` (the code under test) or as `infra` (the machine)."""
 
     @property
     def prerequisites(self) -> tuple["Step", ...]:
@@ -166,9 +170,12 @@ class Clone(Step):
     submodules: bool = True
     """Whether the submodules are fetched."""
     shallow: bool = False
-    """Whether only the one commit is fetched from a server, with its tag if `ref` is that."""
+    """Fetch only the one commit from a server. If `ref` is a tag, the tag is fetched too."""
     ref_from: Step | None = None
-    """One of its needs, whose verdict's `digest` is the ref. `ref` then only describes that."""
+    """A step in `needs` that gives the ref as its verdict's `digest`.
+
+    `ref` is then only a label.
+    """
     flag: str = "--ref"
     """The flag that chooses another ref, for messages."""
 
@@ -192,7 +199,7 @@ class Copy(Step):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Image(Step):
-    """An image that is not ours: a local one, else made by mmdebstrap if Debian's, else pulled."""
+    """A base image. A local copy is used; otherwise it is pulled, or for Debian bootstrapped."""
 
     reference: str = ""
 
@@ -263,11 +270,11 @@ class Output:
 
     status: int
     log: Path
-    """A private file with all of `text`, in which no secret is hidden. It goes with the step."""
+    """A private file that holds `text`, with secrets not masked. It is deleted after the step."""
     folder: Path
     """The step's own folder in the run folder: `OUT` in its arguments."""
     to_host: Callable[[str], Path] = Path
-    """The host's path for one that the command printed."""
+    """Translates a path that the command printed into the host's path."""
     start: int = 0
     """Where in the log the command's own output begins, in bytes."""
     timed_out: str = ""
@@ -288,7 +295,7 @@ class Output:
         return streams.pieces(self.log, self.start)
 
     def lines(self) -> Iterator[str]:
-        """Yield the lines of `printed`, in little memory. One of over 1 MiB may come in parts."""
+        """Yield the lines of `printed`, in little memory. One of over 1 MiB may come in pieces."""
         return streams.lines(self.pieces())
 
     def matches(self, pattern: str | re.Pattern[str]) -> Iterator[re.Match[str]]:
@@ -361,43 +368,52 @@ class Command(Step):
     probe: Path | None = None
     """A program that must pass on those GPUs first."""
     virtual_gpus: VirtualGpus | None = None
-    """Its virtual or emulated GPUs, if it has some. It then leases no real one."""
+    """Its virtual or emulated GPUs, if it has some. It then locks no real GPU."""
     test_outputs: Callable[[Output], Iterable[tuple[str, str]]] = _one_output
     """For a test runner, yields the name and the output of each program that it started.
 
-    That shows in which test an emulated GPU reported something. An output may come whole, or line
-    by line. A program's tests are named NAME, NAME/TEST or NAME::TEST.
+    This attributes an emulated GPU's reports to tests. An output may come whole, or line by line. A
+    program's tests are named NAME, NAME/TEST or NAME::TEST.
     """
     evidence_run: bool = False
-    """For a benchmark: it runs twice, first logged for GPU evidence, and then timed with no log."""
+    """For a benchmark: it runs twice, first to log its kernel launches, and then to be timed."""
     read: Callable[[Output], Verdict] | None = None
-    """Reads the verdict. Whatever it finds, the exit status must be accounted for."""
+    """Turns the output into a `Verdict`. An unexplained exit status still fails the command."""
     read_finished: Callable[[Output], list[Case]] | None = None
-    """If its time runs out, this returns the tests that had ended, in place of `read`.
+    """After a timeout, this replaces `read`, and returns the tests that had finished.
 
-    It marks a test runner, whose tests a rehearsal judges one by one.
+    Setting it marks the command as a test runner, so a rehearsal judges each test separately.
     """
     failure_statuses: Collection[int] = TEST_FAILURE
-    """The exit statuses that a failed test accounts for. Any other but 0 is a failure itself."""
+    """The exit statuses that mean "a test failed". Any other but 0 is a failure of its own."""
     review: Callable[[Output, Verdict], Verdict] | None = None
     """May change the verdict, once the exit status has been accounted for."""
     tool_checks: Sequence[Sequence[Arg]] = ()
-    """Commands such as `ctest --version`. If it fails and one of them does too, it is `infra`."""
+    """Commands such as `ctest --version`, which run after a failure.
+
+    If one of them fails too, the outcome is `infra`.
+    """
     build: BuildFolder | None = None
     """Its own folder, if it is a build."""
     setup: Sequence[Sequence[Arg]] = ()
     """Commands that run before `argv`, with the same variables and copies of folders."""
     given_files: Mapping[str, str] | None = None
-    """Texts by file name, which it finds in `OUT`: for what is too long for a command line."""
+    """Files to write into `OUT` first, as name and text, for input too long for a command line."""
     divide: Callable[[Output], Division | None] | None = None
-    """If it runs only the tests of `job.shard`, returns how it divided them."""
+    """For a command that runs only the tests of `job.shard`: returns how it split them."""
     list_tests: Sequence[Arg] = ()
-    """A command that runs just before `argv`. `divide` then gets its output and not that of `argv`,
-    and may leave files in `OUT`. If other shards have all the tests, `argv` does not run."""
+    """A command that lists the tests, just before `argv` runs.
+
+    `divide` then reads this command's output, and may write files to `OUT`. If this shard gets no
+    test, `argv` does not run.
+    """
     alone: Alone | None = None
     """`bundle.trial` sets it: the command sees only an archive, and the inputs that it names."""
     conduct: Callable[["Runtime", "Command", Callable[["Command"], Verdict]], Verdict] | None = None
-    """Gets the command and what runs it, and gives the verdict. It can read those of its needs."""
+    """Runs the command in a custom way, and returns its verdict.
+
+    It gets the `Runtime`, the command, and a function that runs a command.
+    """
 
     @property
     def prerequisites(self) -> tuple[Step, ...]:
@@ -415,7 +431,7 @@ class Command(Step):
 
     @property
     def computes_on_gpus(self) -> bool:
-        """Whether it has real or emulated GPUs, and so must show that it used them."""
+        """Whether it has real or emulated GPUs, and so must launch a kernel."""
         return self.emulation.judged if self.emulation else self.gpus > 0
 
     @property
@@ -436,7 +452,7 @@ class Command(Step):
         return words, described(self.other_fields())
 
     def other_fields(self) -> dict[str, object]:
-        """Return the fields that are set, beside its words. Its image is one of its needs."""
+        """Return the fields that are set, other than its command line and its image."""
         return {f.name: v for f in _OTHER_FIELDS if (v := getattr(self, f.name)) != f.default}
 
 
@@ -466,14 +482,14 @@ class Runtime(Protocol):
         """Return a path as it is named in `root()`."""
 
     def verdict(self, step: Step) -> Verdict:
-        """Return what one of the step's needs found."""
+        """Return the verdict of a step in this step's `needs`."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Call(Step):
     """Call a function on the host. It fails by raising an `Error`, or with a failed case.
 
-    If it raises `Unsupported`, that is the outcome of the cells that need it.
+    If it raises `Unsupported`, the suites that need it are `unsupported`.
     """
 
     function: Callable[[Runtime], Verdict | None]

@@ -127,7 +127,10 @@ _RELEASES = _matching(
 )
 _BY_RELEASE = table_of(_PACKAGES, "{debian: [librocrand-dev], amd-apt: [rocrand-dev]}", _RELEASES)
 PACKAGES = Shape(_packages, {"anyOf": [_PACKAGES.schema, _BY_RELEASE.schema]})
-_ON_WRONG_RESULTS = "What the program does in a rehearsal, where results are wrong."
+_ON_WRONG_RESULTS = (
+    "What the program does on wrong results. "
+    "A rehearsal's results are always wrong, so the reaction that you name is not a failure."
+)
 
 
 def _the_one_given(definition: object, *names: str) -> str:
@@ -159,18 +162,21 @@ class BuildDefinition:
         None,
     )
     pip: tuple[str, ...] | None = key(
-        list_of(WORD, '["{source}"]', least=1), "Build wheels with these arguments of pip.", None
+        list_of(WORD, '["{source}"]', least=1),
+        "Build wheels with `pip wheel` and these arguments.",
+        None,
     )
-    folder: str = key(BELOW, "The source's folder that holds CMakeLists.txt.", "")
-    target: str = key(TEXT, "The CMake target to build (all).", "")
+    folder: str = key(BELOW, "The folder with CMakeLists.txt, relative to the source.", "")
+    target: str = key(TEXT, "The CMake target to build (default: all).", "")
     python: tuple[str, ...] = key(
         list_of(_matching(r"3\.[0-9]{1,2}", "a version such as 3.12"), "[3.12, 3.13]"),
-        "The Python versions to build for (the image's own).",
+        "The Python versions to build for (default: the image's own).",
         (),
     )
     requires: tuple[str, ...] = key(
         list_of(scalar(_requirement), "[numpy, -r requirements.txt]"),
-        "What to install before the build, and again before the tests, as in a requirements file.",
+        "Python packages to install for the build and for the tests, as lines of a requirements "
+        "file.",
         (),
     )
     indexes: tuple[str, ...] = key(
@@ -179,8 +185,10 @@ class BuildDefinition:
         (),
     )
     system_packages: bool = key(SWITCH, "Also use the image's own Python packages.", False)
-    keep_wheels: bool = key(SWITCH, "Repair the wheels, and put them in dist/.", False)
-    timeout: float = key(LIMIT, "The time limit of each command (6h).", 6 * 3600.0)
+    keep_wheels: bool = key(
+        SWITCH, "Repair the wheels with auditwheel, and put them in dist/.", False
+    )
+    timeout: float = key(LIMIT, "The time limit of each command (default: 6h).", 6 * 3600.0)
 
     def __post_init__(self) -> None:
         kind = _the_one_given(self, "cmake", "run", "pip")
@@ -223,9 +231,14 @@ class SuiteDefinition:
         list_of(WORD, "[tests]"), "Run pytest in the source, with these arguments.", None
     )
     run: tuple[str, ...] | None = key(COMMAND, "Run this command as one test.", None)
-    gpu: bool = key(SWITCH, "It needs a GPU, and passes only if it launches a kernel.", False)
+    gpu: bool = key(
+        SWITCH, "The suite needs a GPU, and passes only if it launches a kernel.", False
+    )
     emulate: bool | None = key(
-        SWITCH, "With no such GPU here, run it on an emulated one. With false, never do.", None
+        SWITCH,
+        "With true, use an emulated GPU if the machine lacks a real one. "
+        "With false, never emulate this suite.",
+        None,
     )
     expect: str = key(PATTERN, "A regular expression that the output must match.", "")
     reject: str = key(PATTERN, "A regular expression that the output must not match.", "")
@@ -235,25 +248,34 @@ class SuiteDefinition:
         {},
     )
     evidence_run: tuple[str, ...] = key(
-        COMMAND, "A shorter command for a bundle to rehearse, if there are metrics.", ()
+        COMMAND,
+        "For a GPU suite with metrics: a shorter command with which to rehearse the bundle.",
+        (),
     )
     filter: str = key(TEXT, "The tests to run, as in --gtest_filter.", "")
-    cwd: str = key(WORD, "The folder to run in ({build}).", "")
-    env: Mapping[str, str] = key(table_of(WORD, "{SIZE: small}", VARIABLE), "Its variables.", {})
-    timeout: float = key(LIMIT, "Its time limit (1h).", 3600.0)
+    cwd: str = key(WORD, "The folder to run in (default: {build}).", "")
+    env: Mapping[str, str] = key(
+        table_of(WORD, "{SIZE: small}", VARIABLE), "The suite's environment variables.", {}
+    )
+    timeout: float = key(LIMIT, "The suite's time limit (default: 1h).", 3600.0)
     on_wrong_results: OnWrongResults = key(REACTION, _ON_WRONG_RESULTS, "ignores")
-    default: bool = key(SWITCH, "With false, it runs only when --suite names it.", True)
+    default: bool = key(SWITCH, "With false, the suite runs only when --suite names it.", True)
 
     def __post_init__(self) -> None:
         kind = _the_one_given(self, "ctest", "gtest", "pytest", "run")
         _only_with(self, kind, expect="run", metrics="run", evidence_run="run", filter="gtest")
         _only_with(self, kind, reject="run", cwd="run or gtest or pytest")
         if self.gpu and self.ctest and self.ctest.skip_gpu_tests:
-            raise BadInput("skip-gpu-tests would leave a GPU suite nothing. Remove it, or gpu.")
+            raise BadInput(
+                "skip-gpu-tests would skip all that a GPU suite is for. "
+                "Remove it, or remove 'gpu: true'."
+            )
         if self.emulate and not self.gpu:
             raise BadInput("emulate is for a GPU suite. Add 'gpu: true', or remove it.")
         if self.evidence_run and not (self.gpu and self.metrics):
-            raise BadInput("evidence-run goes with gpu and metrics. Remove it, or add those.")
+            raise BadInput(
+                "evidence-run goes with gpu and metrics. Add both keys, or remove evidence-run."
+            )
 
     @property
     def words(self) -> list[str]:
@@ -264,9 +286,13 @@ class SuiteDefinition:
 
 @dataclass(frozen=True, kw_only=True)
 class AuditDefinition:
-    files: tuple[str, ...] = key(FILES, "The programs and libraries (all that are built).", ())
+    files: tuple[str, ...] = key(
+        FILES, "The programs and libraries to audit (default: all that are built).", ()
+    )
     kernels: tuple[str, ...] = key(
-        list_of(PATTERN, "[saxpy]"), "Regular expressions that some kernel must match.", ()
+        list_of(PATTERN, "[saxpy]"),
+        "Regular expressions, each of which must match some kernel's name.",
+        (),
     )
 
 
@@ -284,16 +310,17 @@ AUDIT = Shape(_audit, {"anyOf": [_AUDIT.schema, {"type": "boolean"}]})
 class BundleDefinition:
     programs: tuple[str, ...] = key(FILES, "The programs, each with a launcher in bin/.", ())
     libraries: tuple[str, ...] = key(FILES, "Libraries for users to link.", ())
-    plugins: tuple[str, ...] = key(FILES, "Libraries that the programs open by name.", ())
+    plugins: tuple[str, ...] = key(FILES, "Libraries that the programs open with dlopen.", ())
     data: Mapping[str, str] = key(
         table_of(WORD, '{share/models: "{source}/models"}', BELOW),
-        "Places in the archive, each with the file or folder to put there.",
+        "Further files and folders, as PLACE-IN-THE-ARCHIVE: PATH.",
         {},
     )
     commands: tuple[tuple[str, ...], ...] = key(
         list_of(list_of(WORD, _REHEARSED, least=1), _REHEARSED),
-        "What to rehearse, and what --keep-used keeps code for (the GPU suites that run a program, "
-        "or else the first program).",
+        "The commands that rehearse the bundle, and whose GPU code --keep-used keeps. The "
+        "default is the commands of the GPU suites that run one of the programs, or else the "
+        "first program.",
         (),
     )
     on_wrong_results: OnWrongResults = key(REACTION, _ON_WRONG_RESULTS, "ignores")
@@ -303,7 +330,9 @@ class BundleDefinition:
             raise BadInput("a bundle needs programs or libraries. Name some: programs: [mine].")
         for command in self.commands:
             if self.place_in(command) is None:
-                raise BadInput(f"the command {command[0]} is none of the programs. Add it to them.")
+                raise BadInput(
+                    f"the command {command[0]} is none of the programs. Add it to `programs`."
+                )
 
     def place_in(self, command: Sequence[str] | None) -> int | None:
         """Return which word of a command is one of the programs. Those before it are a wrapper.
@@ -326,33 +355,42 @@ class BundleDefinition:
 @dataclass(frozen=True, kw_only=True)
 class PortDefinition:
     id: str = key(TEXT, "The port's name in tasks and reports, such as my-port.")
-    source: Path | None = key(scalar(_folder), "The source's folder, from this file's.", None)
-    url: str = key(scalar(options.address), "The source's git repository, in its place.", "")
-    ref: str = key(_matching(r"[^-\s]\S*", "a ref"), "The branch, tag or commit of url.", "")
+    source: Path | None = key(scalar(_folder), "The source folder, relative to this file.", None)
+    url: str = key(scalar(options.address), "A git repository to clone, instead of `source`.", "")
+    ref: str = key(_matching(r"[^-\s]\S*", "a ref"), "The branch, tag or commit of `url`.", "")
     patches: tuple[Path, ...] = key(
-        list_of(scalar(_patch), "[fix.patch]"), "Patches for a copy of the source.", ()
+        list_of(scalar(_patch), "[fix.patch]"),
+        "Patches to apply to the build's copy of the source.",
+        (),
     )
     packages: Mapping[str, tuple[str, ...]] = key(
-        PACKAGES, "Packages for apt: a list, or a list for each channel or release.", {}
+        PACKAGES,
+        "apt packages or ROCm libraries to install: one list, or a list for each channel or "
+        "release.",
+        {},
     )
     maths: bool = key(SWITCH, "Add MIOpen, RCCL and ROCm's other maths libraries.", False)
     env: Mapping[str, str] = key(
-        table_of(EARLY_WORD, "{HIPFLAGS: -O2}", VARIABLE), "Variables for every step.", {}
+        table_of(EARLY_WORD, "{HIPFLAGS: -O2}", VARIABLE),
+        "Environment variables for every step.",
+        {},
     )
-    build: BuildDefinition | None = key(record(BuildDefinition), "How it is built.", None)
+    build: BuildDefinition | None = key(record(BuildDefinition), "How to build the port.", None)
     suites: Mapping[str, SuiteDefinition] = key(
         table_of(
             record(SuiteDefinition),
             "{unit: {ctest: {}}}",
             _matching(r"[a-z0-9][a-z0-9_.-]*", "a name in lower case"),
         ),
-        "How it is tested.",
+        "The port's test suites, by name.",
         {},
     )
     audit: AuditDefinition | Literal[False] | None = key(
-        AUDIT, "What is audited. A build with no GPU code of its own says false.", None
+        AUDIT, "What to audit. Write false if the build has no GPU code of its own.", None
     )
-    bundle: BundleDefinition | None = key(record(BundleDefinition), "What is bundled.", None)
+    bundle: BundleDefinition | None = key(
+        record(BundleDefinition), "What to pack into the bundle.", None
+    )
 
     def __post_init__(self) -> None:
         if (self.source and self.url) or (self.ref and not self.url):

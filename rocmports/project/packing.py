@@ -152,7 +152,9 @@ def _bundled(project: Project, suite: SuiteDefinition, unpacked: Step) -> Comman
 def pack(project: Project) -> Step:
     job = project.job
     if project.is_built_for_each_target and len(job.family_targets) > 1:
-        raise Unsupported("a family's archive needs one build for all; use {targets}, not {gfx}")
+        raise Unsupported(
+            "a family's archive needs one build for all of its targets; use {targets}, not {gfx}"
+        )
     contents, needs = _contents(project)
     # All cells of a family must describe the same step.
     shared = replace(project, job=replace(job, suite="run", gfx=job.family_targets[0]))

@@ -27,7 +27,7 @@ def of_settings(options: Iterable[Option[Any]]) -> dict[str, Any]:
                 "anyOf": [{"type": "array", "items": port}, *port["anyOf"]],
             },
             "releases": {
-                "description": "Your own rows of the release table.",
+                "description": "Your own ROCm releases, beside those that rocm.list shows.",
                 "additionalProperties": {"properties": row, "additionalProperties": False},
             },
             **{name: {"description": settable[name].help} for name in sorted(settable)},

@@ -209,10 +209,11 @@ def command_build(
 def publish(
     job: Job, made: Step, pattern: str, path: Path, *, needs: tuple[Step, ...] = ()
 ) -> Step:
-    """Give the user the files that match `pattern`, beside the first output of `made`.
+    """Publish the files that match `pattern`, from the folder of the first output of `made`.
 
-    `path` is the new name of the one file, or has a `*` in its name to keep theirs. They arrive
-    there at the end of the run, unless a suite of this port, release and targets has failed.
+    `path` is the destination of a single file. With a `*` in its name, the files keep their own
+    names. They are published at the end of the run, unless a suite has failed for the same port,
+    release and targets.
     """
     top, shown = made.outputs[0].parent, path.parent.name
     origin = top.as_posix().removeprefix(job.settings.cache.as_posix()), pattern
@@ -233,7 +234,7 @@ def publish(
 
 def _copy(top: Path, pattern: str, folder: Path, name: str, runtime: Runtime) -> None:
     if not (found := sorted(top.glob(pattern))):
-        raise Failed(f"the build ended well, but made no {pattern}.")
+        raise Failed(f"the build succeeded, but made no {pattern}.")
     if len(found) > 1 and "*" not in name:
         names = abridged([file.name for file in found])
         raise Failed(f"{names} would all be {name}. Narrow the pattern, or put a * in the name.")

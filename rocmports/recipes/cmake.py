@@ -95,12 +95,12 @@ def cmake_build(
     """Configure in an empty folder, with a copy of the source, and build `target`.
 
     `outputs` are what the build must make, as paths from the build folder. `options` become -D
-    arguments, over those for the job's ROCm, targets and compiler cache. If neither they nor the
-    project name a CMAKE_BUILD_TYPE, the build is optimised and keeps its assertions.
-    The project is the job's source unless `source` names a folder, which `needs` must make.
-    `name` tells a port's several builds apart, and `gib_each` is the memory for one compiler.
-    hipcc compiles the C++ of a project that does not enable CMake's HIP language, unless
-    `hipcc_as_cxx` decides. On Windows it is clang's, as AMD's own projects have it.
+    arguments, and override the defaults for ROCm, the targets and ccache. With no CMAKE_BUILD_TYPE
+    from them or the project, the build is optimised and keeps its assertions. The project is the
+    job's source unless `source` names a folder, which `needs` must make. `name` tells a port's
+    several builds apart, and `gib_each` is the memory for one compiler. By default, hipcc is the
+    C++ compiler if the project does not enable CMake's HIP language; `hipcc_as_cxx` overrides that.
+    On Windows, ROCm's clang compiles the C++.
     """
     source = source or job.source().path
     needs = [job.source().step] if needs is None else list(needs)

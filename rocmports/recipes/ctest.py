@@ -60,8 +60,8 @@ def run_ctest(
 ) -> Command:
     """Run the tests of `build`. `arguments` are CTest's own, such as `--label-regex`.
 
-    With `skip_gpu_tests`, a test that starts the HIP runtime is reported as skipped, whatever
-    it made of finding no GPU. If all of them do, the suite is `not-run`.
+    With `skip_gpu_tests`, a test that starts the HIP runtime is reported as skipped, whether it
+    then passes or fails. If all of them do, the suite is `not-run`.
     """
     skip_gpu_tests = skip_gpu_tests and not gpus  # With a GPU, such a test's failure is real.
     options = {str(word).partition("=")[0] for word in arguments}

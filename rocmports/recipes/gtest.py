@@ -189,7 +189,8 @@ def run_gtest(
     """Run gtest programs, one by one or `side_by_side`. Their tests are named PROGRAM/Suite.Test.
 
     Without `cwd`, a program of a CMake build runs where the project's CTest runs it, or else in its
-    own folder. Those of another build run in the build folder, and the rest in `OUT`.
+    own folder. A program of any other build runs in the build folder. One that was not built runs
+    in `OUT`.
     """
     needs = list(needs)
     cwd, ask_cmake = _usual_place(needs) if cwd is None else (cwd, False)

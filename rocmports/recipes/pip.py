@@ -47,7 +47,7 @@ class Installed:
     """A clean Python environment with wheels in it."""
 
     step: Command
-    """What a step that uses `python` needs."""
+    """Add this to the `needs` of any step that uses `python`."""
     python: Path
 
 
@@ -185,10 +185,11 @@ def install_wheels(
 ) -> Installed:
     """Install the wheels in `folder`, with their dependencies, in a clean Python environment.
 
-    It lies in `image`, or else the port's. `python` and `requires` are as for `wheel_build`. With
-    `fetches`, the task `fetch` downloads the dependencies, for which it must run `needs`.
-    `dependencies` are pip's arguments for those alone, such as `--index-url URL`, to which --mirror
-    applies. `requires` still come from pip's own index. PyTorch is the build for the job's ROCm.
+    The environment is in `image`, or else in the port's image. `python` and `requires` are as for
+    `wheel_build`. With `fetches`, the task `fetch` runs `needs` and downloads the dependencies.
+    `dependencies` are pip arguments that apply only to the wheels' dependencies, such as
+    `--index-url URL`. --mirror applies to them. `requires` still come from pip's own index. PyTorch
+    is the build for the job's ROCm.
     """
     pip = Pip(job, image or job.image)
     if python:
@@ -226,8 +227,8 @@ def _conduct_download(
     verdict = blame_the_release(stated.release.name, runtime, command, run)
     if stated.release.distribution and any(chosen.glob("environment/torch-*+rocm*.whl")):
         verdict.warning = (
-            f"PyTorch has no build for {stated.release.name} itself. Whatever imports it runs on "
-            "the copy of AMD's ROCm of the same series that its wheel carries."
+            f"PyTorch has no build for {stated.release.name} itself. Code that imports it runs on "
+            "the ROCm in its wheel, which is AMD's build of the same series."
         )
     return verdict
 

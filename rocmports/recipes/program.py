@@ -14,7 +14,7 @@ from rocmports.system import patterns, process
 
 @dataclass(frozen=True, kw_only=True)
 class MetricPattern:
-    """A number in what a program prints. Each match is one value, up to a sample of 100,000."""
+    """A number in a program's output. Each match is one value; over 100,000 are sampled."""
 
     name: str
     pattern: str
@@ -39,9 +39,10 @@ def run_program(
 ) -> Command:
     """Run a program as a test that is named after the suite.
 
-    It passes if it exits 0, and what it prints matches the regular expression `expect`, does not
-    match `reject`, and has every one of `metrics`. Logging for GPU evidence would disturb those,
-    so a program that has some, or `evidence_run`, runs twice on a GPU, and is logged only once.
+    The program must exit with status 0. Its output must match the regular expression `expect`, must
+    not match `reject`, and must hold each of `metrics`. Logging kernel launches would disturb
+    timings. So with `metrics` or `evidence_run`, a GPU program runs twice: first logged, and then
+    timed.
     """
     return job.command(
         job.suite,

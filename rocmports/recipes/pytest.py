@@ -31,7 +31,7 @@ def run_pytest(
     network: bool = True,
     timeout: float = HOUR,
 ) -> Command:
-    """Run pytest in `cwd` with `arguments`. A file that cannot be imported stops no other.
+    """Run pytest in `cwd` with `arguments`. An import error stops only its own file.
 
     The virtual environment of `python`, if it has one, is activated. With `installed`, `cwd` is not
     on Python's path.
@@ -122,6 +122,6 @@ def _problems(output: Output, cases: list[Case]) -> Iterator[str]:
     a_test_failed = any(case.outcome == "failed" for case in cases)
     if output.status and a_test_failed and not session["unexpected_failures"]:
         yield (
-            f"pytest exited with status {output.status} for another cause than the expected "
+            f"pytest exited with status {output.status} for a cause other than the expected "
             "failures, such as a coverage gate or a hook; see the end of its log"
         )

@@ -32,7 +32,10 @@ class WheelBuild:
     wheels: Path
     """The folder that holds the wheels, once `made` has run."""
     installed: Command
-    """What a step that uses `python` needs. Only the wheels are then importable."""
+    """Add this to the `needs` of any step that uses `python`.
+
+    Only the wheels are then importable.
+    """
     python: Path
     made: Command
     """The step that repairs the wheels, or else `build.step`."""
@@ -59,12 +62,12 @@ def wheel_build(
     image's own is used, and `system_packages` lets it see its packages. `requires` are installed
     both for the build and beside the finished wheels. They are lines of a requirements file, with
     paths from the source. `indexes` are searched beside pip's own. Requirements are resolved on
-    each run, and the build is reused while they come out the same. PyTorch is the build for the
+    each run, and the build stays cached while the result is the same. PyTorch is the build for the
     job's ROCm.
 
     With `repair`, auditwheel repairs and tags the wheels before they are installed. With
-    `spare_tests`, an edit to a Python test that the build did not open is no reason to build again.
-    The build's folder then keeps the old test, so suites must take theirs from the source.
+    `spare_tests`, editing a Python test causes no rebuild, unless the build opened that file. The
+    build folder then keeps the old test, so suites must run the tests from the source.
     """
     if job.rocm.on_windows:
         raise Unsupported("wheels are built only on Linux; use Linux or WSL")

@@ -30,7 +30,7 @@ APT_VERSIONS = (
 
 @dataclass(frozen=True, kw_only=True)
 class Release:
-    """A version of ROCm from one channel. Ports ask it what it can do, and not for its channel."""
+    """A version of ROCm from one channel. Prefer `provides` to testing `channel`."""
 
     name: str
     channel: str
@@ -50,11 +50,11 @@ class Release:
     snapshot: str = ""
     """A moment at which Debian's archive held this version, such as 20261030T120000Z."""
     lacks: tuple[str, ...] = ()
-    """The libraries that it lacks, beside those that `provides` knows of already."""
+    """ROCm libraries that the release lacks, beyond those that `provides` already knows of."""
     clang: str = ""
     """The compiler for CMake's HIP language, if `hipconfig` does not lead CMake to it."""
     targets: tuple[str, ...] = field(default=(), repr=False)
-    """Those for which its rocBLAS has kernels, if they are known. No run depends on them."""
+    """The targets for which its rocBLAS has kernels, if known. For information only."""
 
     @property
     def series(self) -> str:
@@ -81,7 +81,7 @@ class Release:
         return not self.distribution and not versions.at_least(self.version, FIRST_THEROCK)
 
     def provides(self, library: str) -> bool:
-        """Return whether one of ROCm's libraries, such as miopen, can be had with this ROCm."""
+        """Return whether one of ROCm's libraries, such as miopen, is available for this release."""
         row = libraries.named(library)
         return row.name not in self.lacks and self.choose(row.packages) != ()
 
@@ -115,7 +115,7 @@ class Release:
         return f"ROCm {self.name} has no {titles}; use {instead or 'another release'}"
 
     def apt_packages(self, names: Iterable[str]) -> list[str]:
-        """Return `names` with each of ROCm's libraries replaced by its packages, and each once.
+        """Return `names` with each of ROCm's libraries replaced by its packages, without repeats.
 
         Raise `Unsupported` if the release has no such library.
         """
@@ -140,11 +140,11 @@ class Release:
         return "all", "amd", *built_alike, self.channel, self.row
 
     def choose(self, table: Mapping[str, T]) -> T | None:
-        """Return the most exact entry of a port's table that applies, or None.
+        """Return the value in `table` whose key matches this release most exactly, or None.
 
-        A key is `all`; `amd` or `debian`, for who built ROCm; one of the channels `amd-apt`,
-        `therock`, `pip`, `image` and `installed`, for AMD's builds; or a row such as 7.2 or
-        6.4-debian. `therock` applies to `pip` too, whose wheels hold the same build.
+        A key is `all`, a vendor (`amd` or `debian`), a channel of AMD's builds (`amd-apt`,
+        `therock`, `pip`, `image` or `installed`), or a release such as 7.2 or 6.4-debian. `therock`
+        applies to `pip` too, whose wheels hold the same build.
         """
         return next((table[key] for key in reversed(self._data_keys()) if key in table), None)
 
@@ -212,7 +212,9 @@ def _row(name: str, row: Any) -> Release:
 
 def _rows(data: Any) -> dict[str, Release]:
     if not isinstance(data, dict):
-        raise yamlfile.located(data, "releases must hold rows such as '7.2.1: {channel: amd-apt}'.")
+        raise yamlfile.located(
+            data, "releases must be a mapping, such as '7.2.1: {channel: amd-apt}'."
+        )
     rows = (_row(name, row) for name, row in data.items())
     return {row.name: row for row in rows}
 

@@ -113,7 +113,7 @@ def parse(word: str) -> str:
         return found
     known = [*TARGETS, *FAMILIES] if re.match("(?i)gfx|[0-9]", word) else CARD_NAMES
     problem = unknown("GPU target", word, known, closeness=0.8)
-    raise BadInput(f"{problem} Name one such as gfx1100, or a card such as MI300X.")
+    raise BadInput(f"{problem} Name one such as gfx1100, or a GPU name such as MI300X.")
 
 
 def parse_list(texts: Sequence[str]) -> tuple[str, ...]:

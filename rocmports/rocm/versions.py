@@ -61,7 +61,10 @@ def with_patch(text: str) -> str:
 
 
 def row_for(text: str, rows: Mapping[str, T]) -> T | None:
-    """Return the row that applies. Each key is a row's first version, and the keys rise."""
+    """Return the value for the version `text`.
+
+    Each key is the first version it covers, in order.
+    """
     return next((row for first, row in reversed([*rows.items()]) if at_least(text, first)), None)
 
 

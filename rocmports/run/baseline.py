@@ -42,7 +42,9 @@ def comparison(run: Run, settings: Settings) -> diff.Comparison:
     names = sides.label(settings.baseline), sides.label(run.folder)
     changes = diff.compare(replace(old, cells=cells, planned=[]), new, settings[THRESHOLD], names)
     if left:
-        changes.notes.append(f"{left} of the baseline's cells are outside this run's selection.")
+        changes.notes.append(
+            f"{left} of the baseline's matrix entries are outside this run's selection."
+        )
     return changes
 
 

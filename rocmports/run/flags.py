@@ -31,10 +31,14 @@ def _percentage(text: str) -> float:
     return float(match[1]) / 100
 
 
-THRESHOLD = o.value("threshold", "How far a metric may move unremarked (5%).", _percentage, 0.05)
+THRESHOLD = o.value(
+    "threshold", "Report a metric that changes by more than this (default: 5%).", _percentage, 0.05
+)
 FAIL_ON = o.listed(
     "fail-on",
-    "The changes that give exit status 1 (regressed,vanished,off-gpu), or none.",
+    "Exit with status 1 on these kinds of change, or on `none`. "
+    "The default is regressed,vanished,off-gpu. "
+    "The other kinds are slowed, flaky, expected, fixed, faster and added.",
     o.choice(
         *("regressed", "vanished", "off-gpu", "slowed"),
         *("flaky", "expected", "fixed", "faster", "added", "none"),
@@ -42,21 +46,39 @@ FAIL_ON = o.listed(
 )
 COMPARISON = (THRESHOLD, FAIL_ON)
 
-VERBOSE = o.switch("verbose", "Show every step, and in a dry run its whole command.")
+VERBOSE = o.switch(
+    "verbose", "List cached steps too. With --dry-run, print each step's whole command."
+)
 
-MOUNT = o.repeated("mount", "HOST[:INSIDE[:ro]]: also mount this.", str)
-WORKDIR = o.value("workdir", "The folder to start in, inside.", str, None)
-DEBUG = o.switch("debug", "Add gdb, and allow ptrace.")
-DOCKERFILE = o.value("dockerfile", "Use this image; BASE is the port's.", o.existing, None)
-TAG = o.value("image-tag", "Also give the image this name.", _tag, None)
+MOUNT = o.repeated(
+    "mount", "Mount a host path in the container, as HOST[:INSIDE[:ro]]. Repeatable.", str
+)
+WORKDIR = o.value("workdir", "The folder to start in, inside the container.", str, None)
+DEBUG = o.switch("debug", "Add gdb to the image, and allow ptrace.")
+DOCKERFILE = o.value(
+    "dockerfile",
+    "Build the image from this Dockerfile. "
+    "With `ARG BASE` and `FROM $BASE`, it extends the port's image.",
+    o.existing,
+    None,
+)
+TAG = o.value("image-tag", "Also tag the image with this name.", _tag, None)
 STEP = o.flag_only(
-    o.value("step", "Open in this step of the suite; in a build, as it was left.", str, None)
+    o.value(
+        "step",
+        "Open where this step of the suite runs. A build step's folder is as the last run left it.",
+        str,
+        None,
+    )
 )
 SHELL = (STEP, MOUNT, WORKDIR, DEBUG, DOCKERFILE, TAG)
 
-PORT = o.listed("port", "Only these ports.", str.lower)
+PORT = o.listed("port", "Run only these ports (default: your own, or else all).", str.lower)
 STAGE: Option[Stage] = o.value(
-    "stage", "image, build, test (default) or bundle.", o.choice(*get_args(Stage)), "test"
+    "stage",
+    "The stage whose suites run: image, build, test (default) or bundle.",
+    o.choice(*get_args(Stage)),
+    "test",
 )
 
 

@@ -67,8 +67,8 @@ def remainder(today: Selection, path: Path | None, outcomes: Collection[str] = (
     run = Run(folder, records.load(folder))
     if TAG.name in run.record.settings:
         raise BadInput(
-            f"{folder} was to name an image, which only PORT.image does. Give that command again; "
-            "it reuses all that was built."
+            f"{folder} was started with --image-tag, which only PORT.image takes. "
+            "Give that command again; what it built is cached."
         )
     today = _with_ports_of(run, today)
     if outcomes:
@@ -100,7 +100,7 @@ def _with_outcomes(run: Run, today: Selection, outcomes: Collection[str]) -> Sel
     cells = [cell for cell in run.record.cells if cell.outcome in outcomes]
     if not cells:
         wanted = " or ".join(outcomes)
-        raise BadInput(f"{run.folder} has no cell that is {wanted}; nothing to repeat.")
+        raise BadInput(f"{run.folder} has no matrix entry that is {wanted}; nothing to repeat.")
     settings = precedence.with_stored(today.settings, run.record.settings, "run")
     # Each test that --test names has to run, and some may be in other cells.
     named = set(settings.test)
@@ -188,7 +188,7 @@ def _changed(option: Option[Any], given: Settings, stored: Texts) -> BadInput:
     remedy = "Leave that out to finish the run, or start a new run."
     if option is Settings.env:
         variable = _changed_variables(given, stored)[0]
-        return BadInput(f"{where} makes {variable} other than it was when this run began. {remedy}")
+        return BadInput(f"{where} has changed {variable} since this run began. {remedy}")
     was, now = (
         ", ".join(texts.get(name, ["not set"])) for texts in (stored, given.stored([option]))
     )

@@ -67,8 +67,8 @@ def _look(runtime: Runtime) -> Verdict:
     root = runtime.root()
     if not (prefix := installed.find(root, installed.USUAL_PREFIXES)):
         raise BadInput(
-            f"the image has no ROCm in {' or '.join(installed.USUAL_PREFIXES)}. "
-            "Name another with --image, or give it a release row with its 'prefix'."
+            f"the image has no ROCm in {' or '.join(installed.USUAL_PREFIXES)}. Name another with "
+            "--image, or define a release for it in rocm-ports.yaml, with its 'prefix'."
         )
     return Verdict(digest=found_in(root, prefix).name)
 

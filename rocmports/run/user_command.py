@@ -83,7 +83,7 @@ class UserCommand:
         if job.image is None and (moved or settings[DOCKERFILE] or settings[TAG]):
             raise BadInput(
                 "--mount, --dockerfile and --image-tag need a container, and this runs on the "
-                "host. Leave them out, or --engine host and --rocm-path."
+                "host. Leave them out, or leave out --engine host and --rocm-path."
             )
         if job.image and isinstance(job.location, Path):
             return [Mount(job.location, SOURCE, writable=not self.place), *mounts]

@@ -257,15 +257,19 @@ class CommandRun:
         for name in step.given_files or ():
             shutil.copy(self.folder / name, folder / name)
         log = folder / "output.log"
-        self.activity.say(f"It runs twice. The first run is logged for GPU evidence: see {log}")
-        with Activity("evidence", log, self.activity.cancel, self.activity.secrets) as activity:
+        self.activity.say(
+            f"The command runs twice. The first run only logs its kernel launches: see {log}"
+        )
+        with Activity(
+            "log kernel launches", log, self.activity.cancel, self.activity.secrets
+        ) as activity:
             activity.limit(step.timeout)
             with evidence.watching(folder) as launches:
                 status = self._run(executor, logged, folder, activity).status
         self.activity.limit(step.timeout)
         verdict = self._read(self._run_all(executor, step))
         if status and not any(case.outcome == "failed" for case in verdict.cases):
-            problem = f"{self._exited(step, status)} in its run for GPU evidence"
+            problem = f"{self._exited(step, status)} in the run that logs its kernel launches"
             verdict.cases.append(Case(WHOLE_STEP, "failed", message=f"{problem}\n{tail(log)}"))
         launches.record_in(verdict)
         return verdict

@@ -237,7 +237,9 @@ class Runner:
                 step=step, outcome="blocked", reason=reason, status=cause.status, cause=cause
             )
         if not self._graph.is_wanted(step):
-            return StepResult(step=step, outcome="not-run", reason="all that needs it is blocked")
+            return StepResult(
+                step=step, outcome="not-run", reason="every step that needs it is blocked"
+            )
         if shortage := disk_needs.shortage(step, self.settings):
             return StepResult(step=step, outcome="infra", reason=shortage, status=3)
         if not self._graph.is_ready(step):
@@ -344,7 +346,7 @@ class Runner:
                 disk_needs.grant(step, self.settings)
                 result.product = worker.perform()
                 if result.product.reused:
-                    activity.say("Reused: nothing that it depends on has changed.")
+                    activity.say("Cached: nothing that this step depends on has changed.")
         finally:
             result.seconds = time.monotonic() - began - activity.waited
             result.excerpt = worker.excerpt

@@ -234,7 +234,7 @@ class Worker:
     def _checked(self, done: Product) -> Product:
         missing = [path for path in self.step.outputs if not path.exists()]
         if missing and not done.failed:
-            raise Failed(f"the step ended well, but did not make {missing[0]}.")
+            raise Failed(f"the step succeeded, but did not make {missing[0]}.")
         return done
 
     def _tracer(self) -> reads.Tracer | None:
@@ -243,7 +243,7 @@ class Worker:
         if any(self.settings.cache in path.parents for path in self.step.writable):
             return None  # A tool with a memory of its own, such as Bazel, reads only what is new.
         if not reads.can_trace():
-            self.say("This build will not be reused. On the host, that takes Linux and strace.")
+            self.say("This build will not be cached. On the host, caching needs Linux and strace.")
             return None
         return reads.Tracer(self._stack.enter_context(self._scratch()))
 

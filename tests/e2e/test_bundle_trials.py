@@ -87,7 +87,7 @@ def test_a_bundle_must_end_as_the_program_does(cli, declared):
     cell, described = tried(
         cli, "rehearse", "needed", more=f"on-wrong-results: {declared}", status=1
     )
-    assert "status 1" in cell["reason"] and "as built" in cell["reason"]
+    assert "status 1" in cell["reason"] and "unbundled" in cell["reason"]
     assert "rehearsed" not in described
 
 
@@ -96,14 +96,14 @@ def test_a_lacking_file_does_not_pass_for_a_wrong_result(cli):
     ways = "checks", "starts", "sound"
     cell, _ = tried(cli, "rehearse", *ways, more="on-wrong-results: exits", status=1)
     assert sorted(case["message"].partition(",")[0] for case in cell["cases"]) == [
-        "checks: the bundle looks in vain for extra.bin",
-        "starts: the bundle looks in vain for tool",
+        "checks: the bundle cannot find extra.bin",
+        "starts: the bundle cannot find tool",
     ]
 
 
 @pytest.mark.extended
 @pytest.mark.parametrize(
-    ("how", "advice"), [("needed", "Add what it lacks"), ("sound", "declare on-wrong-results")]
+    ("how", "advice"), [("needed", "Add the missing files"), ("sound", "declare on-wrong-results")]
 )
 def test_the_advice_is_one_that_mends_the_suite(cli, how, advice):
     cell, _ = tried(cli, "rehearse", how, status=1)

@@ -167,7 +167,7 @@ def test_a_suite_refuses_a_build_that_is_cut_short_or_replaced(tmp_path):
     cli, suite = farm.machine("only"), ("matrix.run", PLAN, "--part=demo-7.2-cpu")
     cli.env["ROCMPORTS_SOURCE"] = "source"
     cli("matrix.export", "--port=demo", "--suite=cpu")
-    assert "Run that part first" in cli(*suite, status=3).text
+    assert "Run that job first" in cli(*suite, status=3).text
     assert "build-demo-7.2 left no result" in cli("matrix.merge", PLAN, status=3).text
     cli("matrix.run", PLAN, "--part=build-demo-7.2")
 

@@ -63,7 +63,7 @@ def test_what_the_release_lacks_is_unsupported_and_hides_no_other_failure(cells,
     )
     for found in (cells, emulated):
         assert found["blas"]["outcome"] == "unsupported"
-        assert "this ROCm has no kernel data for gfx942" in found["blas"]["reason"]
+        assert "this ROCm has no kernel files for gfx942" in found["blas"]["reason"]
         failed = [c["name"] for c in found["blas-and-parser"]["cases"] if c["outcome"] == "failed"]
         assert failed == ["gtests/Kernel.BadParser"]
 

@@ -198,9 +198,9 @@ def test_requirements_are_resolved_on_each_run_and_only_an_outage_is_infrastruct
     assert "Check the network" in build(status=3)
     server.faults.clear()
 
-    assert "Reused" not in build()
+    assert "Cached: " not in build()
     server.requests.clear()
-    assert "Reused" in build("--offline") and not server.requests
+    assert "Cached: " in build("--offline") and not server.requests
     offer(server, "asked", 2, "raise ImportError('the new version is broken')")
     assert "the new version is broken" in build(status=1)
 

@@ -49,4 +49,4 @@ class Project:
 
     @property
     def was_reused(self):
-        return "Reused" in self.log("build")
+        return "Cached: " in self.log("build")

@@ -103,7 +103,7 @@ def number(text: object, column: str, *, positive: bool = False) -> float:
     except ValueError:
         value = math.nan
     if not math.isfinite(value) or value < 0 or (positive and not value):
-        raise Refused(f"{column} is {str(text)[:40]!r}, which is no possible figure")
+        raise Refused(f"{column} is {str(text)[:40]!r}, which is not a possible value")
     return value
 
 

@@ -45,7 +45,9 @@ class CheckedIn:
         copies = self.among(every)
         made_none = bool(own) and all(item in copies for item in own)
         if made_none and not any(map(self._is_tracked, own)):
-            message = f"the build made no binary, so what was built before is audited: {some(own)}."
+            message = (
+                f"the build made no binary, so the audit checks these existing files: {some(own)}."
+            )
             return every, [Finding(CODE, message, fails=False), *gpu_code.any_code(every)]
         copies = every if made_none else copies
         made = [item for item in every if item not in copies]

@@ -40,12 +40,12 @@ def kernel_data(
             continue
         needed = bool(kind.index) and not gpu_code.is_optional(item, binaries)
         if not item.data:
-            message = f"{item} has no kernel data: {item.data_places[0]} is not beside it."
+            message = f"{item} has no kernel files: {item.data_places[0]} is not beside it."
             yield Finding(DATA, message, needed and not alone)
             continue
         for gfx in gpus:
             if not any(matching.serves(target, gfx) for target in item.data.targets):
-                lack = f"{item} has no kernel data for {gfx} in {item.data.relative}"
+                lack = f"{item} has no kernel files for {gfx} in {item.data.relative}"
                 yield Finding(DATA, f"{lack}; {has(item.data.targets)}.", needed, gfx, item)
 
 
@@ -58,7 +58,7 @@ def kernel_files(
             continue
         for gfx in gpus or item.data.targets:
             found = tensile.faults(root, item.data, gfx, dropped)
-            subject = f"the kernel data of {item} for {gfx}"
+            subject = f"the kernel files of {item} for {gfx}"
             if found.absent:
                 yield Finding(DATA, f"{subject} lacks {some(found.absent)}.", gfx=gfx)
             if found.damaged:

@@ -40,7 +40,7 @@ def impostors(root: Root, loaded: Mapping[PurePosixPath, Binary | None]) -> Iter
         message = f"these links have become text files, and do not load: {some(flattened)}"
         yield Finding(FILES, f"{message}. Pack and unpack with tools that keep links.")
     if others:
-        message = f"these are not the libraries or GPU code that they seem: {some(others)}"
+        message = f"these files are named like libraries or GPU code, but are not: {some(others)}"
         yield Finding(FILES, f"{message}. Fetch or build them again.")
 
 

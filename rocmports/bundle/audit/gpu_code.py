@@ -21,7 +21,7 @@ def any_code(binaries: Iterable[Binary], copies: Collection[Binary] = ()) -> Ite
     if not holders:
         yield NO_CODE
     elif copied := [item for item in holders if item in copies]:
-        message = f"{some(copied)} came with the source, and is no evidence for the build."
+        message = f"{some(copied)} came with the source, so it says nothing about the build."
         if is_all := len(copied) == len(holders):
             message = f"the build made no GPU code: {message} Was it built with ROCm enabled?"
         yield Finding(CODE, message, is_all)
@@ -77,7 +77,7 @@ def _lack(kind: str, targets: Sequence[str], gpu: str) -> str:
         return f"has no {kind} for {gfx}; {has(targets)}."
     if gpu == gfx:
         mode = "xnack off" if all("xnack+" in target for target in others) else "sramecc on"
-        gpu = f"{gfx} with {mode}, as cards are by default"
+        gpu = f"{gfx} with {mode}, as real GPUs are by default"
     remedy = f"Build it for plain {gfx}, or ask for that mode with --gfx {others[0]}."
     return f"has no {kind} for {gpu}; {has(others)}. {remedy}"
 

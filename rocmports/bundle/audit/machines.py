@@ -7,7 +7,7 @@ from rocmports.bundle.audit.findings import PROCESSOR, STACK, Finding, some
 from rocmports.bundle.contents import policy, requirements
 from rocmports.bundle.contents.binary import Binary
 
-NATIVE = "so it may run only on processors like the builder's. Use -march=x86-64-v3, or no -march."
+NATIVE = "so it may run only on CPUs like the build machine's. Use -march=x86-64-v3, or no -march."
 
 
 def check(binaries: Sequence[Binary]) -> Iterator[Finding]:
@@ -15,8 +15,8 @@ def check(binaries: Sequence[Binary]) -> Iterator[Finding]:
     levels = requirements.levels(binaries)
     if rare := [item for item, level in levels.items() if level == Level.AVX512]:
         message = (
-            f"{some(rare)} needs {requirements.described(Level.AVX512)}, and crashes on others. "
-            "For those, build without -march=native or -mavx512f."
+            f"{some(rare)} needs {requirements.described(Level.AVX512)}, and crashes on other "
+            "CPUs. To run on them, build without -march=native or -mavx512f."
         )
         yield Finding(PROCESSOR, message, fails=False)
     if native := [item for item in binaries if item.processor.is_native]:

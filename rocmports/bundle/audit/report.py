@@ -131,7 +131,7 @@ class Report:
         for item in self.with_gpu_code:
             lines += [str(item), f"  code: {' '.join(item.targets) or 'none'}"]
             if item.data:
-                lines.append(f"  kernel data: {' '.join(item.data.targets) or 'none'}")
+                lines.append(f"  kernel files: {' '.join(item.data.targets) or 'none'}")
         lines += requirements.size_lines(self.largest, self.packed)
         lines += filter(
             None, [requirements.sentence(self.binaries), requirements.to_link(self.to_link)]

@@ -82,9 +82,10 @@ def audit(
     kernels: tuple[str, ...] = (),
     closure: bool = True,
 ) -> Step:
-    """Check that `contents`, and with `closure` all that they load, have code for this cell's GPU.
+    """Check that `contents` have code for this job's GPU.
 
-    Each of `kernels` is a regular expression that the name of one of its kernels must match.
+    With `closure`, the libraries that they load are checked too. Each of `kernels` is a regular
+    expression that the name of one of its kernels must match.
     """
     cell = _Cell.of(job, needs := tuple(needs), kernels)
     function = partial(_audit, Inputs.of(job, contents), cell, closure)
@@ -94,7 +95,7 @@ def audit(
 def audit_archive(
     job: Job, path: Path, *, needs: Iterable[Step] = (), kernels: tuple[str, ...] = ()
 ) -> Step:
-    """Audit a wheel, tarball or zip, or each wheel in a folder, for this cell's GPU.
+    """Audit a wheel, tarball or zip, or each wheel in a folder, for this job's GPU.
 
     It makes the checks of the task `bundle.audit`, with one test for each check of each file.
     """
@@ -106,7 +107,7 @@ def audit_archive(
 def audit_build(
     job: Job, folder: Path, *, needs: Iterable[Step] = (), kernels: tuple[str, ...] = ()
 ) -> Step:
-    """Check that whatever has GPU code in a build folder has some for this cell's GPU."""
+    """Check that whatever has GPU code in a build folder has some for this job's GPU."""
     cell = _Cell.of(job, needs := tuple(needs), kernels)
     return job.call(f"{job.gfx}/audit", partial(_audit_build, folder, cell), needs=needs)
 

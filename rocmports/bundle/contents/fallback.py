@@ -202,6 +202,6 @@ def _versions_in(root: Root, libraries: Iterable[Binary]) -> set[str]:
 
 def _not_here(name: str, user: Binary) -> Failed:
     return Failed(
-        f"{user} needs {name}, which is not where it is packed, so the bundle cannot carry it. "
-        "Pack it where it was built: on that machine, or with --rocm or --image."
+        f"{user} needs {name}, which is not available here, so the bundle cannot carry it. "
+        "Pack the program where it was built: on that machine, or with --rocm or --image."
     )

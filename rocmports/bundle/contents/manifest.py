@@ -47,8 +47,8 @@ class KeptUsed:
         data = counted(len(self.kernel_files), "file")
         commands = ", ".join(f"`{command}`" for command in self.commands)
         return (
-            f"--keep-used dropped {code} and {data} of kernel data from ROCm's libraries. "
-            f"Work that needs one is stopped. It was made for {commands}."
+            f"--keep-used dropped {code} and {data} of kernel files from ROCm's libraries. "
+            f"A program that needs any of them will crash. The bundle was made for {commands}."
         )
 
 

@@ -124,5 +124,5 @@ def stem(name: str) -> str:
 
 
 def is_rocm_library(name: str) -> bool:
-    """Tell whether a file's name is that of one of ROCm's libraries, as a wheel may rename it."""
+    """Tell whether a file name is a ROCm library's, even if a wheel has renamed it."""
     return stem(name) in ROCM

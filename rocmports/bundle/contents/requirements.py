@@ -64,7 +64,7 @@ def levels(binaries: Sequence[Binary]) -> dict[Binary, Level]:
 
 
 def described(level: Level) -> str:
-    return f"a processor with {level!s} ({_SINCE[level]})"
+    return f"a CPU with {level!s} ({_SINCE[level]})"
 
 
 def rocm_major(binaries: Sequence[Binary]) -> int | None:

@@ -43,7 +43,7 @@ class PlannedArchive:
 
     @staticmethod
     def of(job: Job, inputs: Inputs, stem: str, folder: Path) -> "PlannedArchive":
-        """Return the archive of this cell's family, which is to be published in `folder`."""
+        """Return the archive of this job's family, which is to be published in `folder`."""
         _refuse_families_of_other_builds(job)
         name, extension = _name(job, stem)
         path = folder / f"{name}.{extension}"
@@ -103,8 +103,8 @@ class PlannedArchive:
 def _refuse_families_of_other_builds(job: Job) -> None:
     if any({*targets.members(name)}.isdisjoint(job.targets) for name in job.family.split("+")):
         raise Unsupported(
-            f"ROCm {job.release.name} has other libraries for each of these families, so no one "
-            "archive can serve them; leave out --one-archive, or use a later release"
+            f"ROCm {job.release.name} has separate libraries for each of these families, so one "
+            "archive cannot serve them all; leave out --one-archive, or use a later release"
         )
 
 

@@ -38,8 +38,8 @@ class WindowsLayout(Layout):
         self.unsigned = sorted(PurePosixPath(self.homes[item]).name for item in voided)
         if self.unsigned:
             self.warnings.append(
-                f"thinning voids the signature of {some(self.unsigned)}, so it is removed. "
-                "Sign the unpacked files, or keep it with --no-thin."
+                f"removing other GPUs' code voids the signature of {some(self.unsigned)}, so the "
+                "signature is removed. Sign the unpacked files, or pass --no-thin."
             )
         return self.placed
 

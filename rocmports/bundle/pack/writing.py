@@ -146,7 +146,7 @@ def _manifest(
     kept_used: KeptUsed | None,
 ) -> Manifest:
     found, label, libraries = layout.found, layout.label, _to_link(layout)
-    tested = "audit: GPU code, kernel data and libraries for each target", *label.tested
+    tested = ("audit: GPU code, kernel files and libraries for each target"), *label.tested
     return Manifest(
         **vars(replace(label, tested=tested)),
         not_tested=("this archive had not run, on a GPU or without one, when it was written",),
@@ -186,7 +186,7 @@ def _carried(layout: Layout) -> Iterator[tuple[str, Carried]]:
 
 def _carries(carried: Mapping[str, Carried]) -> str:
     names = " and ".join({"glibc": "a C library"}.get(name, "a C++ runtime") for name in carried)
-    return names and f"It carries {names}, for machines whose own would be too old."
+    return names and (f"It carries {names}, for machines whose own copies are too old.")
 
 
 def _add_documents(members: dict[str, Member], documents: Mapping[str, str]) -> None:

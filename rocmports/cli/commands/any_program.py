@@ -32,18 +32,40 @@ PATH = o.flag_only(
 )
 PATH.shape, PATH.required = "positional", True
 KERNEL = o.repeated(
-    "kernel", "A regular expression that a kernel's name must match.", o.regular_expression
+    "kernel",
+    "Fail unless some kernel's name matches this regular expression.",
+    o.regular_expression,
 )
-GLIBC = o.value("glibc", "The oldest glibc that it must run on, such as 2.28.", _glibc, ())
-SELF_CONTAINED = o.switch("self-contained", "Fail if a library must come from outside.")
-PROGRAM = o.positional("program", "A program or library, on the host or in the image.", str)
-PLUGIN = o.repeated("plugin", "A library, or a folder of them, that it loads by name.", str)
-DATA = o.repeated("data", "PATH=PLACE: add a file or folder to the archive.", o.assignment)
+GLIBC = o.value(
+    "glibc", "Fail if the files need a newer glibc than this, such as 2.28.", _glibc, ()
+)
+SELF_CONTAINED = o.switch(
+    "self-contained",
+    "Fail if the files need a library that they do not include. "
+    "System libraries such as glibc do not count.",
+)
+PROGRAM = o.positional(
+    "program",
+    "A program or library, on the host or in the image. "
+    "With --keep-used, put the program's arguments after `--`.",
+    str,
+)
+PLUGIN = o.repeated(
+    "plugin",
+    "Add a library that the program opens with dlopen, or a folder of them. Repeatable.",
+    str,
+)
+DATA = o.repeated(
+    "data",
+    "Add the file or folder PATH to the archive, at PLACE. Repeatable.",
+    o.assignment,
+)
 ARCHIVE = o.positional("archive", "The bundle's archive.", o.existing)
 ON_WRONG_RESULTS: "o.Option[OnWrongResults]" = o.flag_only(
     o.value(
         "on-wrong-results",
-        "What it does on wrong results: ignores (default), exits, aborts or waits.",
+        "What the program does on wrong results: ignores (default), exits, aborts or waits. "
+        "A rehearsal's results are always wrong, so the reaction that you name is not a failure.",
         o.choice("ignores", "exits", "aborts", "waits"),
         "ignores",
     )
@@ -60,7 +82,7 @@ _WITHOUT_GPUS = without(ONE_PROGRAM, *_OF_GPUS)
 
 @task("bundle.audit", PATH, Settings.gfx, KERNEL, GLIBC, SELF_CONTAINED, Settings.json)
 def audit(invocation: Invocation) -> int:
-    """Show which GPUs a file, folder, archive or wheel has code for, and what would stop it."""
+    """Show which GPUs a file, folder, archive or wheel has code for, and whether it can load."""
     from rocmports.bundle.audit import paths, report
 
     settings = invocation.settings
@@ -89,7 +111,7 @@ def audit(invocation: Invocation) -> int:
 
 @task("bundle.make", PROGRAM, PLUGIN, DATA, *OPTIONS, ON_WRONG_RESULTS, *_PACKING)
 def make(invocation: Invocation) -> int:
-    """Pack any ROCm program or library to run with no ROCm. Arguments for --keep-used follow --."""
+    """Pack a ROCm program or library into an archive that runs with no ROCm installed."""
     from rocmports.bundle.make import packing_port
     from rocmports.run.unrecorded import release_in_image
 
@@ -104,7 +126,7 @@ def make(invocation: Invocation) -> int:
 
 @task("bundle.smoke", ARCHIVE, *ONE_PROGRAM)
 def smoke(invocation: Invocation) -> int:
-    """Load a bundle in an image with no ROCm, and run it on a GPU. A command may follow `--`."""
+    """Smoke-test a bundle in an image with no ROCm. Put the command to run after `--`."""
     from rocmports.bundle.smoke import smoke_port
 
     settings = invocation.settings
@@ -114,7 +136,7 @@ def smoke(invocation: Invocation) -> int:
 
 @task("emulate", *_SUBJECT, Settings.sanitize, *_WITHOUT_GPUS)
 def emulate(invocation: Invocation) -> int:
-    """Run a program on emulated GPUs, which compute. It must exit with status 0."""
+    """Run a program on emulated GPUs, which give real results. It must exit with status 0."""
     return _run(invocation, emulate.options, "emulated")
 
 

@@ -13,9 +13,18 @@ from rocmports.text import size
 if TYPE_CHECKING:
     from rocmports.machine.clean import Item
 
-OLDER_THAN = o.value("older-than", "Remove what was unused for this long (30d).", o.duration, None)
+OLDER_THAN = o.value(
+    "older-than", "Remove what has not been used for this long (default: 30d).", o.duration, None
+)
 # In the settings file, max-size limits bundles; it must not also shrink the cache.
-MAX_SIZE = o.flag_only(o.value("max-size", "Remove the oldest until this fits.", o.byte_size, None))
+MAX_SIZE = o.flag_only(
+    o.value(
+        "max-size",
+        "Remove the least recently used items until the rest fit in this size.",
+        o.byte_size,
+        None,
+    )
+)
 
 
 @task(
@@ -62,7 +71,7 @@ def _show(items: "list[Item]", settings: S, closing: str) -> None:
 
 @task("runner.du", S.engine, S.cache_dir, S.json)
 def disk_usage(invocation: Invocation) -> int:
-    """Show this tool's images and cache entries, with their size and last use."""
+    """List the images and cached items that rocm-ports made, with their size and last use."""
     from rocmports.machine.clean import disk_usage
 
     settings = invocation.settings
@@ -72,7 +81,7 @@ def disk_usage(invocation: Invocation) -> int:
 
 @task("runner.clean", OLDER_THAN, MAX_SIZE, S.dry_run, S.engine, S.cache_dir, S.json)
 def clean(invocation: Invocation) -> int:
-    """Remove this tool's idle containers, images and cache entries."""
+    """Remove the unused containers, images and cached items that rocm-ports made."""
     from rocmports.machine.clean import clean
 
     settings = invocation.settings
@@ -89,7 +98,7 @@ def _print_table(rows: list[list[str]]) -> None:
 
 @task("rocm.list", S.json)
 def list_releases(invocation: Invocation) -> int:
-    """List the release rows."""
+    """List the known ROCm releases."""
     from rocmports.rocm import releases
 
     settings = invocation.settings
@@ -109,7 +118,7 @@ def list_releases(invocation: Invocation) -> int:
     *(S.rocm, S.gfx, S.system, GITHUB_OUTPUT, S.mirror, S.ca_bundle, S.offline, S.json),
 )
 def resolve(invocation: Invocation) -> int:
-    """Print the version, channel and address of any release, or of latest or nightly."""
+    """Print the version, channel and URL of a ROCm release, `latest` or `nightly`."""
     from rocmports.fetch.release_index import resolve
 
     settings = invocation.settings

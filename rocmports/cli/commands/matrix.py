@@ -22,10 +22,13 @@ from rocmports.config.settings import Settings
 from rocmports.errors import worst
 from rocmports.plan.port import Entry
 from rocmports.run.flags import COMPARISON, PORT, STAGE, run_options
+from rocmports.text import counted
 
 PLAN = o.positional("plan", "The folder that holds plan.json.", o.existing)
-RESULTS = o.positional("plan", "The folder of plan.json, or of runs of --shard.", o.existing)
-PART = o.listed("part", "The parts to run, as the plan names them.", str)
+RESULTS = o.positional(
+    "plan", "The folder that holds plan.json, or one that holds the runs of all shards.", o.existing
+)
+PART = o.listed("part", "The jobs to run, by their names in plan.json.", str)
 
 
 def tasks(ports: Sequence[Entry]) -> list[Task]:
@@ -56,7 +59,8 @@ def _export(invocation: Invocation) -> int:
     if outputs:
         append_outputs(outputs, {name: json.dumps(jobs) for name, jobs in made.jobs.items()})
     matrix, path = made.matrix, made.path
-    terminal.say(f"{len(matrix.cells)} cells in {len(matrix.parts)} parts: {path}")
+    entries = counted(len(matrix.cells), "matrix entry", "matrix entries")
+    terminal.say(f"{entries} in {counted(len(matrix.parts), 'job')}: {path}")
     if settings.json:
         plan, parts = path.with_name(planfile.NAME), [asdict(part) for part in matrix.parts]
         print_json({"plan": plan, "file": path, "parts": parts, "jobs": made.jobs})
@@ -93,7 +97,7 @@ def _submit(invocation: Invocation) -> int:
 
 
 def _run(invocation: Invocation) -> int:
-    """Run some parts of a plan, as each job of a matrix does."""
+    """Run some jobs of a plan. Each CI or Slurm job calls this."""
     from rocmports.cli.run_output import show_run
     from rocmports.cluster.part import parts_named
 
@@ -107,7 +111,7 @@ def _run(invocation: Invocation) -> int:
 
 
 def _merge(invocation: Invocation) -> int:
-    """Join the parts' results into one record and report. A missing cell or test fails it."""
+    """Merge the jobs' or shards' results into one report. A missing result is a failure."""
     from rocmports.run.run_folder import folder_of
 
     return _print_merged(invocation, folder_of(invocation.settings[RESULTS]), invocation.settings)

@@ -19,7 +19,7 @@ _CHOOSING_SUITES = (Settings.suite, Settings.select, Settings.skip)
 
 def image(port: Entry) -> Task:
     """Return the invoke task `PORT.image`."""
-    summary = f"Build the image of {port.id}, and check its ROCm."
+    summary = f"Build the container image for {port.id}, and check its ROCm version."
     unused = *OF_TESTS, *_CHOOSING_SUITES, Settings.incremental
     options = [*without(run_options([port]), *unused), TAG, REFRESH]
     return Task(f"{port.id}.image", summary, options, partial(_image, port), port, "image")
@@ -41,7 +41,7 @@ def test(port: Entry) -> Task:
 
 def bundle(port: Entry) -> Task:
     """Return the invoke task `PORT.bundle`."""
-    summary = f"Pack the archives of {port.id}, and try them."
+    summary = f"Pack {port.id} into archives that need no ROCm, and smoke-test them."
     options = without(run_options([port]), *OF_RESULTS, Settings.incremental)
     action = partial(_run_stage, port, "bundle")
     return Task(f"{port.id}.bundle", summary, options, action, port, "bundle")
@@ -54,11 +54,11 @@ def shell(port: Entry) -> Task:
 
 def execute(port: Entry) -> Task:
     """Return the invoke task `PORT.exec`."""
-    return _in_the_image(port, "exec", "Run the command after --", partial(_exec, port))
+    return _in_the_image(port, "exec", "Run the command that follows `--`", partial(_exec, port))
 
 
 def own(port: Entry, task: RunTask | QueryTask) -> Task:
-    """Return the invoke task for one that the port describes itself."""
+    """Return the invoke task for a port's `RunTask` or `QueryTask`."""
     name = f"{port.id}.{task.name}"
     if isinstance(task, QueryTask):
         options = [*task.options, Settings.json]
@@ -77,7 +77,7 @@ def every_task(port: Entry) -> Iterator[Task]:
 
 
 def _in_the_image(port: Entry, name: str, purpose: str, action: Action) -> Task:
-    summary = f"{purpose} in the port's image, or where a --suite runs."
+    summary = f"{purpose} in the port's image. With --suite, start where that suite runs."
     return Task(f"{port.id}.{name}", summary, shell_options([port]), action, port)
 
 

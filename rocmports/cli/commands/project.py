@@ -6,12 +6,18 @@ from rocmports.cli.task import Invocation, print_json, task
 from rocmports.config import options as o
 from rocmports.config.settings import Settings
 
-CI = o.flag_only(o.value("ci", "Also write a workflow for github.", o.choice("github"), ""))
+CI = o.flag_only(
+    o.value("ci", "Also write a CI workflow. The only choice is github.", o.choice("github"), "")
+)
 FOLDER = o.positional(
-    "folder", "The folder of the project's build file, if there are several.", o.existing
+    "folder",
+    "The folder with the project's build file. Needed only if there are several.",
+    o.existing,
 )
 FOLDER.required = False
-SET = o.flag_only(o.repeated("set", "Give a CMake option or make variable a value.", o.assignment))
+SET = o.flag_only(
+    o.repeated("set", "Set a CMake option or a make variable. Repeatable.", o.assignment)
+)
 S = Settings
 
 
@@ -21,7 +27,7 @@ S = Settings
     *(S.mirror, S.ca_bundle, S.offline, S.cache_dir, S.json),
 )
 def init(invocation: Invocation) -> int:
-    """Write a port for the project in or around this folder. Nothing is overwritten."""
+    """Write a rocm-ports.yaml for the project that you are in. No file is overwritten."""
     from rocmports.cli.questions import Asker
     from rocmports.project.init import writing
     from rocmports.run import command_lines

@@ -13,10 +13,16 @@ from rocmports.run.flags import COMPARISON, PORT, STAGE, run_options
 if TYPE_CHECKING:
     from rocmports.run.selection import Selection
 
-RESUME = o.value("resume", "Finish this run, keeping what it has done.", o.existing, None)
+RESUME = o.value(
+    "resume",
+    "Finish the interrupted run in this folder, keeping its results so far.",
+    o.existing,
+    None,
+)
 RERUN = o.listed(
     "rerun",
-    "Repeat these outcomes, such as failed,infra, of --resume's run or the latest.",
+    "Rerun the matrix entries that had these outcomes, such as failed,infra. "
+    "They come from the latest run, or from the one that --resume names.",
     o.choice("failed", "infra", "blocked", "flaky", "not-run", "unexpected-pass"),
 )
 OF_RESULTS = (Settings.test, Settings.shard, Settings.baseline, *COMPARISON)
@@ -63,7 +69,7 @@ def _resume(invocation: Invocation) -> int:
 def tasks(ports: Sequence[Entry]) -> list[Task]:
     @task("run", PORT, STAGE, RESUME, RERUN, *run_options(ports))
     def run(invocation: Invocation) -> int:
-        """Run any part of the matrix of ports, releases, GPU targets and suites."""
+        """Run any selection of ports, ROCm releases, GPU targets and suites."""
         if invocation.settings[RESUME] or invocation.settings[RERUN]:
             return _resume(invocation)
         return run_and_print(invocation, selected(invocation))

@@ -14,7 +14,7 @@ from rocmports.gpus.virtual.trace import Process
 from rocmports.results.model import REHEARSED, WHOLE_STEP, Case, CaseOutcome
 
 _LAUNCHED = f"{REHEARSED}: it has no result, since a virtual GPU computes nothing"
-_EXCUSED = f"{REHEARSED}: it failed, as its suite declares that wrong results make it"
+_EXCUSED = f"{REHEARSED}: it failed on wrong results, as its suite declares"
 _IDLE = f"{REHEARSED}: it launched no kernel"
 _SIGKILL = 9
 _NOT_FOUND = re.compile(r"(?m)^\S*sh: .{1,300}: (?:command )?not found$")

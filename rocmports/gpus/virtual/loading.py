@@ -128,7 +128,7 @@ class Loading:
         data = re.search(_NO_KERNEL_DATA, self.printed)
         if data and self.is_the_releases(data[1]):
             folder = PurePosixPath(data[1]).parent
-            return f"this ROCm has no kernel data for {self.gfx} in {folder}. {_OTHER_RELEASE}"
+            return f"this ROCm has no kernel files for {self.gfx} in {folder}. {_OTHER_RELEASE}"
         runtimes = filter(self.is_the_releases, self.trace.files)
         return next(self._generic_code(list(runtimes)), "")
 
@@ -143,7 +143,7 @@ class Loading:
         absent = [name for stem, name in by_stem(self.trace.missed).items() if stem not in loaded]
         if not absent:
             return ""
-        return f"It looked in vain for {', '.join(absent)}. {_remedy(absent)}"
+        return f"It could not find {', '.join(absent)}. {_remedy(absent)}"
 
     def _failed_files(self) -> list[str]:
         failed = {error.rpartition(" (")[0] for error in self.trace.load_errors}

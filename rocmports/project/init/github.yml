@@ -19,7 +19,7 @@ env:
 
 defaults:
   run:
-    shell: bash # Named, it has pipefail.
+    shell: bash # Naming the shell turns on pipefail.
 
 jobs:
   test:
@@ -30,7 +30,7 @@ jobs:
       fail-fast: false
       matrix:
         rocm: %(releases)s # `rocm-ports rocm.list` shows the others.
-        gfx: %(targets)s # Waves of 32 lanes, and of 64.
+        gfx: %(targets)s # One GPU for each wave size: 32 and 64 lanes.
     steps:
       - uses: actions/checkout@v6
         with:

@@ -49,7 +49,7 @@ def draft(place: Place, answers: Answers, settings: Settings, observer: Observer
     except Error as error:
         lines, notes, problem = [*suites([]), NO_BUNDLE], [], printable(str(error))
     call = learner.call
-    build = f"build: {{run: [{words(call.words(place))}]}}  # A hipcc with no target gets ours."
+    build = f"build: {{run: [{words(call.words(place))}]}}  # hipcc builds for --gfx by default."
     notes = [*call.notes, *notes]
     return Draft("make", place.name, [build, *lines], problem, call.packages, notes)
 

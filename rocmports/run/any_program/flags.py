@@ -19,14 +19,27 @@ def _package(text: str) -> str:
 
 
 TO_RUN = o.flag_only(
-    o.value("program", "A program, archive or Python script. Its arguments follow --.", str, "")
+    o.value(
+        "program", "A program, archive or Python script, whose arguments go after `--`.", str, ""
+    )
 )
 TO_RUN.shape = "positional"
-MODULE = o.flag_only(o.value("module", "Or -m: run a Python module, such as pytest.", _module, ""))
+MODULE = o.flag_only(
+    o.value(
+        "module",
+        "Run a Python module, such as pytest, instead of PROGRAM (short: -m).",
+        _module,
+        "",
+    )
+)
 MODULE.python_flag = "m"
 WITH = o.flag_only(
-    o.repeated("with", "A wheel, requirement or requirements file to install. Repeatable.", str)
+    o.repeated(
+        "with", "Install this wheel, requirement or requirements file first (repeatable).", str
+    )
 )
 PACKAGES = o.flag_only(
-    o.listed("packages", "Further apt packages or ROCm libraries for the image.", _package)
+    o.listed(
+        "packages", "Add apt packages or ROCm libraries to the image, such as rocfft.", _package
+    )
 )

@@ -72,7 +72,7 @@ def test_an_archive_for_xnack_turns_it_on_and_its_manifest_names_the_processor(c
 
     make = "bundle.make", app, "--rocm-path", top / "rocm"
     assert "with xnack off" in cli(*make, "--gfx=gfx90a", status=1).text
-    assert "a processor with AVX-512" in cli(*make, "--gfx=gfx90a:xnack+").text
+    assert "a CPU with AVX-512" in cli(*make, "--gfx=gfx90a:xnack+").text
     (manifest,) = cli.cwd.glob("dist/*.manifest.json")
     assert json.loads(manifest.read_text())["processor"] == "AVX-512"
     cli("bundle.audit", *cli.cwd.glob("dist/*.tar.gz"))

@@ -256,7 +256,7 @@ def test_audit_statuses_and_json(top, tmp_path):
     )
     assert done.returncode == 0 and json.loads(done.stdout)["files"][0]["targets"][-1] == "gfx1101"
     done = cli(tmp_path, "bundle.audit", library, "--gfx", "gfx942")
-    assert done.returncode == 1 and "no kernel data for gfx942" in done.stdout
+    assert done.returncode == 1 and "no kernel files for gfx942" in done.stdout
     done = cli(tmp_path, "bundle.audit", top / "rocm/.info/version")
     assert done.returncode == 2 and "is not a 64-bit ELF file" in done.stderr
 
@@ -278,7 +278,7 @@ def test_audit_finds_what_is_wrong_with_a_bundle(bundle, tmp_path):
     problems, _ = messages(copy)
     for expected in (
         "libamd_comgr.so.3 is missing; it is needed by lib/libamdhip64.so.6",
-        "no kernel data for gfx1100",
+        "no kernel files for gfx1100",
         "the link lib/host leads to /bin/sh",
         "lib/libcut.so is damaged",
         "mixed: libamdhip64.so.6 (lib/libamdhip64.so.6) and libamdhip64.so.7",

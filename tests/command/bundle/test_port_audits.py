@@ -65,7 +65,7 @@ def test_a_build_with_nothing_to_do_is_judged_by_its_files_for_each_target(cli):
         build(cli.cwd / f"libk-{gfx}.so", sections=fat(gfx))
     cells = cli.json("mine.test", "--gfx=gfx1100,gfx90a")["cells"]
     assert [cell["outcome"] for cell in cells] == ["passed", "passed"]
-    assert "what was built before is audited" in cells[0]["cases"][0]["message"]
+    assert "the audit checks these existing files" in cells[0]["cases"][0]["message"]
 
 
 def test_a_port_is_audited_in_the_mode_that_was_asked_for(cli):

@@ -101,7 +101,7 @@ def test_a_build_on_a_host_that_cannot_trace_is_never_reused(project):
     project.port({"run": [["true"]]}, unit="true")
     for _ in range(2):
         assert (project.outcomes(), project.was_reused) == ("passed", False)
-    assert "will not be reused" in project.log("build")
+    assert "will not be cached" in project.log("build")
 
 
 @pytest.mark.parametrize(("line", "outcome"), [("free(p)", "passed"), ("p = 0", "blocked")])

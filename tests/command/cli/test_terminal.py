@@ -26,15 +26,16 @@ def test_a_dry_run_of_the_main_job_is_brief(cli):
     assert "$ cmake" in cli("whisper.build", "--dry-run", "--verbose").stdout
 
 
-def test_a_warm_run_folds_what_was_reused(toy):
+def test_a_warm_run_folds_its_cached_steps(toy):
     flags = "toy.test", "--suite=built", "--source", toy.cwd / "source"
     (toy.cwd / "source").mkdir()
     (toy.cwd / "source/build.sh").write_text('echo case a passed >"$1"')
     toy(*flags)
     done = toy(*flags)
-    (folded,) = (line for line in done.stderr.splitlines() if line.startswith("reused"))
+    (folded,) = (line for line in done.stderr.splitlines() if line.startswith("cached"))
     assert folded.endswith(" 2 steps") and done.stdout.splitlines()[-1] == "1 passed."
-    assert toy(*flags, "--verbose").stderr.count("reused") == 2
+    assert done.stdout.split()[:2] == ["entry", "outcome"]
+    assert toy(*flags, "--verbose").stderr.count("cached") == 2
 
 
 def test_native_is_this_machines_gpus(cli, tmp_path):

@@ -92,7 +92,7 @@ def test_credentials_that_no_job_could_be_given_are_refused(toy):
 
 def test_an_export_names_an_idle_pattern_and_refuses_a_file_as_its_folder(toy):
     said = toy("matrix.export", "--select=toy/*/*/cpu,toy/*/*/x*", "--folder=toy.py", status=2).text
-    assert "x* chose no cell" in said and "toy.py is not a folder" in said
+    assert "x* matches no matrix entry" in said and "toy.py is not a folder" in said
 
 
 def test_a_release_with_credentials_is_read_from_the_settings_file(cli):

@@ -74,7 +74,7 @@ def test_a_wrong_settings_file_gets_its_line_and_cause(cli, content, message):
         (["run", "--mirror", "a=http://[::1"], "is not an address"),
         (["run", "--model", "http://[::1/x"], "is not an address"),
         (["run", "--select", "whisper/latest"], "only be given with --rocm"),
-        (["run", "--skip", "*"], "no test cell matches"),
+        (["run", "--skip", "*"], "no test suite matches"),
         (["run", "--image", "x", "--engine", "host"], "--image needs a container"),
     ],
     ids=lambda value: " ".join(value) if isinstance(value, list) else "",
@@ -100,7 +100,9 @@ def test_what_has_no_effect_is_pointed_out(cli):
     flags = "--ref=v1", "--rocm=7.2", "--select=whisper/7.2,whisper/7.0", "--dry-run"
     said = cli("whisper.test", *flags).text
     assert "Did you mean 'ROCMPORTS_GPU_POLICY'?" in said
-    assert "--select whisper/7.0 chose no cell" in said and "whisper.cpp.git at v1" in said
+    assert (
+        "--select whisper/7.0 matches no matrix entry" in said and "whisper.cpp.git at v1" in said
+    )
 
 
 def test_one_build_serves_every_suite_and_target(cli):

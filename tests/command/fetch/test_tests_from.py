@@ -77,7 +77,7 @@ def test_a_source_origin_brings_its_own_tests(demo, tmp_path):
     assert names(demo.cells(*source)["py"]) == ["new"]
     assert names(demo.cells(*source, "--tests-from=r-old")["py"]) == ["old"]
     assert (
-        "built at a ref" in demo(*source, "--ref=r-old", "--tests-from", source[2], status=2).text
+        "built at --ref" in demo(*source, "--ref=r-old", "--tests-from", source[2], status=2).text
     )
 
 

@@ -72,8 +72,8 @@ def test_what_is_linuxs_alone_says_why(cli, flag, reason):
     [
         (["whisper.build", "--offline"], "Add --dry-run"),
         (["whisper.exec", "--offline"], "Add --dry-run"),
-        (["whisper.build", "--dry-run", "--engine=docker"], "containers are not offered"),
-        (["whisper.build", "--dry-run", "--image=rocm"], "containers are not offered"),
+        (["whisper.build", "--dry-run", "--engine=docker"], "containers are not available"),
+        (["whisper.build", "--dry-run", "--image=rocm"], "containers are not available"),
         (["matrix.submit", "--dry-run"], "Slurm runs only Linux jobs"),
         (["matrix.export", "--select=whisper", "--ci=gitlab"], "--runner windows-cpu=TAG"),
     ],

@@ -92,7 +92,7 @@ def test_the_program_comes_from_the_part_that_the_user_names(cli, port_for):
     port = port_for(files, "two")
     assert port["suites"] == {"program": {"run": ["./two/two"], **EMULATED}}
     assert port["bundle"]["programs"] == ["two"]
-    assert "two is only a part" in cli.said and "these GPU programs: one\n" in cli.said
+    assert "two is a subproject" in cli.said and "these GPU programs: one\n" in cli.said
 
 
 def test_tests_that_only_their_program_can_list(port_for):

@@ -74,7 +74,7 @@ def test_an_expected_failure_excuses_no_other_cause_of_the_status(project):
     assert cells.pop("echo")["outcome"] == "expected-failure"
     for cell in cells.values():
         assert cases(cell)["test_a.test_known"] == "expected-failure"
-        assert "another cause than the expected failures" in cell["reason"]
+        assert "a cause other than the expected failures" in cell["reason"]
 
 
 def test_an_expected_failure_excuses_its_own_fixture_and_no_shared_one(project):

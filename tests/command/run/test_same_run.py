@@ -39,7 +39,7 @@ def names(toy):
 def test_other_flags_variables_and_settings_are_refused(toy):
     folder = unfinished(toy, "toy.test", *SHOWS_VARIABLES, "--env", "A=1")
     said = refusal(toy, folder, "--env", "A=2")
-    assert "--env makes A other than it was when this run began" in said
+    assert "--env has changed A since this run began" in said
     assert "--engine makes it host" in refusal(toy, folder, "--engine", "host")
     assert "Leave out --port" in refusal(toy, folder, "--port", "whisper")
     toy.env["ROCMPORTS_TEST"] = "one"
@@ -153,4 +153,4 @@ def test_a_slurm_run_is_not_submitted_again_with_other_flags(cli):
     plan = json.loads((FIRST / "matrix/plan.json").read_text()) | {"shared": True}
     write(cli.cwd / "run/plan.json", json.dumps(plan))
     said = cli("matrix.submit", "--resume", "run", "--env", "A=2", status=2).stderr
-    assert "--env makes A other than it was" in said
+    assert "--env has changed A since" in said

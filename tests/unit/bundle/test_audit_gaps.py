@@ -39,8 +39,8 @@ def copy(sound, tmp_path):
     ("content", "said"),
     [
         (b"librocblas.so.4.4", "these links have become text files"),
-        (b"", "not the libraries or GPU code that they seem"),
-        (b"version https://git-lfs\noid sha256:0\n", "not the libraries or GPU code"),
+        (b"", "named like libraries or GPU code, but are not"),
+        (b"version https://git-lfs\noid sha256:0\n", "named like libraries or GPU code"),
     ],
 )
 def test_a_library_that_is_none_fails(copy, content, said):
@@ -66,7 +66,7 @@ def test_a_library_that_auditwheel_renamed_is_still_rocms(copy):
     (copy / "librocblas.so.4").symlink_to(grafted.name)
     assert messages(copy, GFX, self_contained=True) == ("", "")
     shutil.rmtree(copy / "rocblas")
-    assert "kernel data" in messages(copy, GFX, self_contained=True)[0]
+    assert "kernel files" in messages(copy, GFX, self_contained=True)[0]
 
 
 def test_another_library_under_a_name_from_auditwheel_fails(copy):
@@ -167,7 +167,7 @@ def test_an_index_must_be_readable_and_code_must_be_for_its_target(copy):
 
 def test_hipsparselt_needs_its_kernel_data(tmp_path):
     build(tmp_path / "libhipsparselt.so.0", sections=fat(GFX))
-    assert "libhipsparselt.so.0 has no kernel data" in messages(tmp_path, GFX)[0]
+    assert "libhipsparselt.so.0 has no kernel files" in messages(tmp_path, GFX)[0]
     samples.tensile(tmp_path / "hipsparselt/library", GFX)
     assert messages(tmp_path, GFX) == ("", "")
 

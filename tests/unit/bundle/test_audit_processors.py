@@ -47,7 +47,7 @@ def found(path):
 def test_the_newest_instruction_set_is_told(tmp_path, flags, needed):
     processor, text = found(library(tmp_path / "liba.so", flags=flags))
     assert processor == needed
-    assert (f"a processor with {needed} (" in text) == bool(needed)
+    assert (f"a CPU with {needed} (" in text) == bool(needed)
     assert ("warning" in text) == (needed == "AVX-512")
 
 

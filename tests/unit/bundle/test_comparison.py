@@ -22,4 +22,4 @@ STOPPED = {"kernels": ["k"], "files": [], "ending": "it then exited with status 
 def test_a_file_that_was_read_as_built_must_be_found(read, after, differs):
     after = STOPPED | after
     before = STOPPED | {"read": [read], "ending": after["ending"]}
-    assert ("in vain for a.txt" in difference(before, after)) == differs
+    assert ("cannot find a.txt" in difference(before, after)) == differs

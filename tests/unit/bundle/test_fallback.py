@@ -193,7 +193,7 @@ def test_a_program_for_the_oldest_glibc_carries_none(tmp_path):
     ("library", "version"), [("libanl.so.1", "GLIBC_2.99"), ("libgcc_s.so.1", "GCC_99.0.0")]
 )
 def test_packing_fails_where_no_library_is_new_enough_to_carry(tmp_path, library, version):
-    with pytest.raises(Failed, match=f"libgpu.so needs {version}, which is not where it is packed"):
+    with pytest.raises(Failed, match=f"libgpu.so needs {version}, which is not available here"):
         packed(image(tmp_path, library, version, has_it=False))
 
 

@@ -139,7 +139,7 @@ def test_a_damaged_manifest_is_named_by_its_place(app):
 def test_kernel_data_is_gpu_code(tmp_path):
     library = build(tmp_path / "libhipblaslt.so.1")
     samples.tensile(tmp_path / "hipblaslt/library", GFX, [PART])
-    assert not messages(library, GFX)[0] and "no kernel data" in messages(library, "gfx90a")[0]
+    assert not messages(library, GFX)[0] and "no kernel files" in messages(library, "gfx90a")[0]
 
 
 def test_a_launcher_with_windows_line_ends_fails(app):

@@ -111,7 +111,7 @@ def test_data_needs_a_place_that_windows_can_hold(top, place, message):
         ("bin/amd_comgr0710.dll", "amd_comgr.dll is needed by b/bin/amdhip64_7.dll"),
         ("bin/rocsolver.dll", "rocsolver.dll is missing; it is needed by b/bin/libhipblas.dll"),
         ("bin/app.exe", "the manifest names the program app.exe"),
-        ("bin/rocblas/library/TensileLibrary_lazy_gfx1151.dat", "no kernel data for gfx1151"),
+        ("bin/rocblas/library/TensileLibrary_lazy_gfx1151.dat", "no kernel files for gfx1151"),
         (".kpack/blas_gfx1151.kpack", "rocsolver.dll has no kpack archive for gfx1151"),
     ],
 )
@@ -127,7 +127,7 @@ def test_the_audit_finds_a_dll_in_the_wrong_folder_a_false_one_and_two_runtimes(
     pe_samples.write(bundle / "bin/old.dll", ["amdhip64_6.dll", "vcruntime140d.dll"])
     problems = messages(bundle)[0]
     assert "libhipblas.dll is not beside the program" in problems
-    assert "that they seem: bin/pointer.dll" in problems and "versions are mixed" in problems
+    assert "but are not: bin/pointer.dll" in problems and "versions are mixed" in problems
     assert "vcruntime140d.dll is missing" in problems
 
 

@@ -25,3 +25,9 @@ def test_it_names_the_suites_and_leaves_out_what_does_nothing():
     image = help.page(TASKS["whisper.image"], CATALOG.ports, whole=True)
     assert "--gfx A,B" in image and "--mirror" in image and "--threshold" not in image
     assert "--threshold" in help.page(TASKS["whisper.test"], CATALOG.ports, whole=True)
+
+
+def test_the_short_page_has_a_flags_first_sentence_and_the_whole_page_the_rest():
+    short, whole = (help.page(TASKS["run"], CATALOG.ports, whole=each) for each in (False, True))
+    assert "How GPU suites run: auto (default), required, emulated, virtual or off.\n" in short
+    assert "`required` makes" not in short and "`required` makes" in " ".join(whole.split())

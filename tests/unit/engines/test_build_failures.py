@@ -30,4 +30,4 @@ def test_the_package_is_named_once_with_a_remedy(log, name, remedy):
 
 def test_a_releases_own_package_is_not_the_ports_fault():
     error = known_cause("tag", "E: Unable to locate package hipcc")
-    assert error.status == 3 and "have no hipcc. Check the release row's" in str(error)
+    assert error.status == 3 and "have no hipcc. Check the release's" in str(error)

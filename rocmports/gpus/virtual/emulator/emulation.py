@@ -66,7 +66,7 @@ class Emulation(VirtualGpus):
 def why_unsupported(gfx: str, system: str) -> str:
     """Return why that GPU cannot be emulated on that system, or nothing if it can."""
     if system == "windows":
-        return "the emulator stands behind Linux's driver, so nothing is emulated on Windows"
+        return "the emulator replaces Linux's GPU driver, so nothing is emulated on Windows"
     if gfx not in TARGETS:
         return (
             f"{gfx} cannot be emulated; rehearse it with the task rehearse or --gpu-policy "
@@ -84,5 +84,5 @@ def processor_lack() -> str:
         flags = None
     present = flags[1].split() if flags else ()
     if missing := [name for name in PROCESSOR_FEATURES if name not in present]:
-        return f"the emulator needs an x86-64-v3 processor, and this one lacks {', '.join(missing)}"
+        return f"the emulator needs an x86-64-v3 CPU, and this one lacks {', '.join(missing)}"
     return ""

@@ -149,11 +149,14 @@ def _remarks(attempt: Attempt, answers: Answers) -> Iterator[str]:
     if lack := _lack(attempt):
         yield f"The build will probably fail: {lack}"
     if attempt.choices.gfx:
-        yield f"It has no switch for the usual target, so the settings name {attempt.choices.gfx}."
+        yield (
+            "The project has no option for the default GPU target, so the settings name "
+            f"{attempt.choices.gfx}."
+        )
     sought = (libraries.by_cmake_package(each.package) for each in remedies.missing(attempt))
     spare = {each.name: None for each in sought if each and not attempt.release.holds(each)}
     if names := [name for name in spare if name not in (*attempt.choices.packages, "hip")]:
-        yield f"It can do without {', '.join(names)}. To use that too, add it to packages."
+        yield (f"It can do without {', '.join(names)}. To build with them, add them to packages.")
     unused = attempt.output.partition("variables were not used by the project")[2]
     for name in answers.keys() & {*re.findall(r"(?m)^ +(\S+)$", unused)}:
         yield f"The project does not use {name}. Check its spelling."

@@ -50,7 +50,7 @@ def draft(
     choices, parts = learned.choices, _Parts(notes=learned.notes)
     if part:
         parts.notes.append(
-            f"{part.name} is only a part, so the port builds the whole project in {place.folder}."
+            f"{part.name} is a subproject, so the port builds the whole project in {place.folder}."
         )
     if has_package:
         parts.notes.append(

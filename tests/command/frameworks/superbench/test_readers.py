@@ -12,4 +12,4 @@ def test_the_task(cli):
     assert (found["ok"], found["rows"]) == (False, [])
     assert found["problems"][0].startswith(f"{good}:4: ")
     other = write(cli.cwd / "notes.txt", "nothing here")
-    assert "holds no figures" in cli("superbench.parse", other, status=2).text
+    assert "holds no metrics" in cli("superbench.parse", other, status=2).text

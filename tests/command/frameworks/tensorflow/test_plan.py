@@ -298,7 +298,7 @@ def test_xlas_own_tree_plans_one_suite_as_its_scripts_run_it(dry):
     plan = dry("tf.test", "--source", WORKSPACES / "xla")
     reasons = {cell["id"].rpartition("/")[2]: cell.get("reason") for cell in plan["cells"]}
     assert [name for name, reason in reasons.items() if not reason] == ["xla"]
-    assert "XLA's own tree gives the suite xla" in reasons["cc"]
+    assert "can run only the suite xla" in reasons["cc"]
     argv = step(plan, "gfx942/xla")["argv"]
     tags = "-requires-gpu-intel,-requires-gpu-nvidia,gpu,-multi_gpu,requires-gpu-amd,-no_oss"
     assert flag(argv, "--test_tag_filters") == tags

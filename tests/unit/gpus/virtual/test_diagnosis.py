@@ -115,8 +115,8 @@ def test_declared_endings_notices_and_searches_are_no_failure(sound):
         (ending(1, "ImportError: /a/libb.so: undefined symbol: c"), "libb.so needs the symbol c,"),
         (ending(127, "a: symbol lookup error: ./a: undefined symbol: c"), "a needs the symbol c,"),
         (ending(launched=False, missed=["libMIOpen.so", "libhipfft.so"]), "Open.so, libhipfft.so"),
-        (ending(134, reaction="aborts", missed=["libhipblaslt.so"]), "vain for libhipblaslt.so"),
-        (ending(1, missed=["/lib/librocblas.so.4"]), "vain for librocblas.so.4"),
+        (ending(134, reaction="aborts", missed=["libhipblaslt.so"]), "not find libhipblaslt.so"),
+        (ending(1, missed=["/lib/librocblas.so.4"]), "not find librocblas.so.4"),
         (ending(1, "ValueError: x\ncould not read NUMA node", False), '"ValueError: x"'),
         (ending(printed="error: x\namdgpu.ids: No such file", launched=False), '"error: x"'),
         (ending(missed=[f"{DATA}-xnack-.co", f"{DATA}.co"]), f"{DATA}.co"),
@@ -142,7 +142,7 @@ def test_a_crash_is_not_blamed_on_an_earlier_line():
     ("met", "words"),
     [
         (unloadable(BLAS, "gfx1100"), "librocblas.so.4 has code for gfx1100, and none for gfx90a"),
-        (ending(134, "Cannot read /opt/rocm/lib/TensileLibrary.dat: No"), "no kernel data"),
+        (ending(134, "Cannot read /opt/rocm/lib/TensileLibrary.dat: No"), "no kernel files"),
         (unloadable("/a", "gfx11-generic", gfx="gfx1152", files=[RUNTIME]), "gfx11-generic code"),
     ],
 )
