@@ -11,7 +11,7 @@ import subprocess
 from pathlib import Path
 
 PICTURE = Path(__file__).with_name("report.png")
-WIDTH, HEIGHT = 1100, 640
+WIDTH, HEIGHT = 1200, 700
 
 
 def main() -> None:

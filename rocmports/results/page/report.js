@@ -29,8 +29,8 @@ function belongs(element) {
   return view.terms.every((term) => matchesText(term, text, cells));
 }
 
-const ownLines = (element) => all("pre:not(.found)", element)
-  .flatMap((pre) => pre.textContent.split("\n"));
+const ownLines = (element) => [...new Set(all(".kernels li, pre:not(.found)", element)
+  .flatMap((part) => part.textContent.split("\n")))];
 
 // A card's match may lie in a folded log or list of kernels, so it is quoted below the title.
 function quoteMatches() {
