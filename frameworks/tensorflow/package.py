@@ -32,7 +32,9 @@ def _stage(source: Path, folder: Path, runtime: Runtime) -> Verdict:
     """Put a wheel, or a folder's newest, alone in `folder`, under its own name."""
     path = wheels.locate(source)
     with wheels.reading(path) as wheel:
-        names = (PurePosixPath(name).name for name in wheel.namelist() if ".so" in name)
+        # AMD's 2.13 has a stray librccl.so among its headers, where nothing loads it.
+        members = (name for name in wheel.namelist() if not name.startswith("tensorflow/include/"))
+        names = (PurePosixPath(name).name for name in members if ".so" in name)
         grafted = [name for name in names if is_rocm_library(name)]
     with replacing(folder) as scratch:
         scratch.mkdir()
