@@ -326,7 +326,7 @@ def _origin(suite: Suite, offer: Offer, settings: Settings) -> Origin:
             return "prebuilt" if origin == "prebuilt" else "source"
     if suite.stages == IMAGE.stages and not settings.prebuilt:
         return "source"
-    kind = ("prebuilt package") if settings.prebuilt else ("default source or prebuilt package")
+    kind = "prebuilt package" if settings.prebuilt else "default source or prebuilt package"
     raise Unsupported(f"no {kind} on this release; {offer.otherwise}")
 
 

@@ -146,7 +146,7 @@ def _manifest(
     kept_used: KeptUsed | None,
 ) -> Manifest:
     found, label, libraries = layout.found, layout.label, _to_link(layout)
-    tested = ("audit: GPU code, kernel files and libraries for each target"), *label.tested
+    tested = "audit: GPU code, kernel files and libraries for each target", *label.tested
     return Manifest(
         **vars(replace(label, tested=tested)),
         not_tested=("this archive had not run, on a GPU or without one, when it was written",),

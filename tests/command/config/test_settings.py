@@ -68,7 +68,7 @@ def test_a_wrong_settings_file_gets_its_line_and_cause(cli, content, message):
         (["run", "--dryrun"], "Did you mean '--dry-run'?"),
         (["wisper.test"], "Did you mean 'whisper.test'?"),
         (["run", "--prebuilt", "--ref", "v1"], "--prebuilt builds nothing"),
-        (["run", "--source", "."], "a source belongs to one port"),
+        (["run", "--source", "."], "the port that this source belongs to"),
         (["run", "--source", "absent"], "absent does not exist"),
         (["run", "--out", "~nobody-here/x"], "not a usable path"),
         (["run", "--mirror", "a=http://[::1"], "is not an address"),

@@ -126,7 +126,7 @@ def test_a_rerun_that_an_earlier_version_narrowed_is_resumed_with_whole_suites(t
 def test_a_run_of_an_earlier_version_is_resumed(toy):
     folder = unfinished(toy, "toy.test", *SHOWS_VARIABLES, "--env", "A=1")
     (folder / resume_state.NAME).unlink()
-    assert "--env makes A other" in refusal(toy, folder, "--env", "A=2")
+    assert "--env has changed A" in refusal(toy, folder, "--env", "A=2")
     toy("run", "--resume", folder)
     assert names(toy) == [["A=1,B="]] * 2
 
