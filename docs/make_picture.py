@@ -11,7 +11,7 @@ import subprocess
 from pathlib import Path
 
 PICTURE = Path(__file__).with_name("report.png")
-WIDTH, HEIGHT = 1200, 700
+WIDTH, HEIGHT = 1200, 712
 
 
 def main() -> None:

@@ -50,7 +50,7 @@ def groups(
     found = (
         Group("Problems", len(troubles), section, [*troubles.values()][:_LINES]),
         Group("Artifacts", len(made), "bundles", made[:_LINES]),
-        Group("Not run", len(idle), "idle", _reasons(idle)[:_LINES]),
+        Group("Not run", len(idle), "idle", _reasons(idle)),
     )
     return [group for group in found if group.count]
 
@@ -81,7 +81,11 @@ def _failures(cards: Sequence[Card], comparison: diff.Comparison | None) -> Iter
 def _reasons(idle: Sequence[CellResult]) -> list[Line]:
     """What could have run comes first, since its reason is one that the reader can remove."""
     reasons = Counter(cell.reason for cell in sorted(idle, key=lambda cell: cell.outcome))
-    return [Line(counted(count, "suite"), reason) for reason, count in reasons.items()]
+    shown_reasons = [*reasons.items()]
+    if len(reasons) > _LINES:
+        rest = sum(count for _, count in shown_reasons[_LINES - 1 :])
+        shown_reasons[_LINES - 1 :] = [("for other reasons", rest)]
+    return [Line(counted(count, "suite"), reason) for reason, count in shown_reasons]
 
 
 def _first_line(message: str) -> str:

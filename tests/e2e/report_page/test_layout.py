@@ -47,6 +47,8 @@ def test_a_run_with_no_gpu_shows_the_reason_and_the_bundle_first(page, without_g
         assert page.in_sight(place), place
     assert page.texts(".port") == ["whisper"] and page.texts(".unsupported") == ["1 unsupported"]
     assert len(page.texts("#idle .ids a")) == 17
+    counts = page.driver.find_elements("css selector", "[data-of=idle] b")
+    assert sum(int(each.get_property("textContent").split()[0]) for each in counts) == 17
 
 
 def test_a_failed_run_shows_a_failure_and_an_artifact_first(page, tmp_path):
