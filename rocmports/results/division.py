@@ -14,7 +14,7 @@ _END_OF_A_START = re.compile(r"/|::| \([0-9]+\)$")
 
 @dataclass(frozen=True)
 class Shard:
-    """The part `number` of `count`, as in --shard 2/4."""
+    """Shard `number` of `count`, as in --shard 2/4."""
 
     number: int
     count: int
@@ -23,7 +23,7 @@ class Shard:
         return f"{self.number}/{self.count}"
 
     def divide(self, names: Iterable[str], group: Callable[[str], str] = str) -> Division:
-        """Take this shard's part of all `names`. Those with the same `group` stay together.
+        """Pick this shard's tests from `names`. Those with the same `group` stay together.
 
         A name's digest decides, so no test moves when others are added.
         """

@@ -54,7 +54,7 @@ def split_id(cell_id: str) -> tuple[str, str, str, str]:
 
 @dataclass(slots=True)
 class Case:
-    """One test. Its name is unique in its cell, and the same on every release."""
+    """One test. Its name is unique in its matrix entry, and the same on every release."""
 
     name: str
     outcome: CaseOutcome
@@ -64,8 +64,10 @@ class Case:
     """Whether it launched a kernel. `program`: it or another test of its program did.
     `fixture`: only a fixture that it shares with other tests did."""
     selectable: bool = field(default=True, compare=False)
-    """False for a failure that is no test, such as a file that cannot be imported. Once that is
-    mended no case has its name, so `--test` is not given it."""
+    """False for a failure that is no test, such as a file that cannot be imported.
+
+    Its name goes away with the fix, so repeat commands do not pass it to `--test`.
+    """
 
 
 @dataclass(slots=True)
@@ -146,8 +148,10 @@ class Verdict:
     rocm_version: str = ""
     """As read from the environment that ran."""
     digest: str = ""
-    """Identifies what a step found, such as a clone's commit. A `Call` that needs the step is
-    not reused once this changes."""
+    """Identifies what a step found, such as a clone's commit.
+
+    A `Call` that needs the step runs again when this changes.
+    """
     warning: str = ""
     """A sentence for the run's list of warnings."""
     source: SourceFacts | None = None
@@ -157,17 +161,17 @@ class Verdict:
 
 @dataclass(kw_only=True)
 class CellResult(Verdict):
-    """What one cell of a run found."""
+    """The result of one matrix entry."""
 
     id: str
     """`port/release/gfx/suite`."""
     outcome: Outcome
     reason: str = ""
     status: int = 0
-    """What this cell adds to the exit status; a blocked cell takes that of its cause."""
+    """What this entry adds to the exit status. A blocked entry takes the status of its cause."""
     needs_gpu: bool = False
     gpu_kind: str = ""
-    """`hardware`, `emulated` or `virtual` if the cell was given such a GPU, or else empty."""
+    """`hardware`, `emulated` or `virtual` if the entry had such a GPU, or else empty."""
     kernels: int = 0
     """How many distinct kernels of the program's own a rehearsal launched."""
     origin: str = ""
@@ -183,9 +187,9 @@ class CellResult(Verdict):
     shell: list[str] = field(default_factory=list)
     """The command that opens a shell where it failed."""
     repeat: list[str] = field(default_factory=list)
-    """The command that runs this cell again. `--test NAME` after it narrows it to one test."""
+    """The command that runs this entry again. `--test NAME` after it narrows it to one test."""
     divisions: list[Division] = field(default_factory=list)
-    """In a shard's run, how each of the cell's commands divided its tests."""
+    """In a shard's run, how each of the entry's commands divided its tests."""
 
     @property
     def ran(self) -> bool:
@@ -236,7 +240,7 @@ class CellResult(Verdict):
         return self.outcome == "blocked" and self.status == 1
 
     def command(self, test: str = "") -> list[str]:
-        """Return the command that runs this cell again, or one test of it."""
+        """Return the command that runs this entry again, or one test of it."""
         return [*self.repeat, *_naming(test)] if test and self.repeat else self.repeat
 
     @property
@@ -270,20 +274,20 @@ class StepRecord:
 
 @dataclass(kw_only=True)
 class Record:
-    """One run. `planned` cells that are not in `cells` have not finished."""
+    """One run. A matrix entry that is in `planned` but not in `cells` has not finished."""
 
     started: str = ""
     finished: str = ""
     tool_version: str = ""
     started_in: str = ""
-    """The folder in which the cells' `repeat` commands work, from the top of the checkout."""
+    """The folder in which the entries' `repeat` commands work, from the top of the checkout."""
     settings: dict[str, list[str]] = field(default_factory=dict)
     sources: dict[str, str] = field(default_factory=dict)
     """Each clone's commit and each copy's digest, by the name of its step."""
     images: dict[str, str] = field(default_factory=dict)
     """The id of each of the user's own images, by its name."""
     publishes: bool = True
-    """False for a bisection's run, a recheck or --rerun, whose products stay in the cache."""
+    """False for a bisection's run, a recheck or --rerun, whose artifacts stay in the cache."""
     planned: list[str] = field(default_factory=list)
     cells: list[CellResult] = field(default_factory=list)
     steps: list[StepRecord] = field(default_factory=list)
@@ -317,7 +321,7 @@ class Record:
 
     @property
     def where_to_repeat(self) -> str:
-        """One sentence on the folder in which the cells' `repeat` commands work."""
+        """One sentence on the folder in which the entries' `repeat` commands work."""
         is_top = self.started_in in ("", ".")
         where = "top folder" if is_top else f"folder {self.started_in}"
         return f"To repeat a failure, give its command in the project's {where}."

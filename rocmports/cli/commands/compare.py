@@ -19,22 +19,33 @@ if TYPE_CHECKING:
     from rocmports.compare.bisect import Bisection
 
 PORT = o.positional(
-    "port", "The ports to run, such as tf (yours, or all).", lambda text: words(text.lower())
+    "port",
+    "The ports to run, such as tf (default: your own, or else all).",
+    lambda text: words(text.lower()),
 )
 PORT.required = False
 RECHECKS = o.value(
-    "rechecks", "How often to run a regressed suite again (2).", partial(o.count, least=0), 2
+    "rechecks",
+    "How many times to rerun a regressed suite, to find flaky tests (default: 2).",
+    partial(o.count, least=0),
+    2,
 )
 GOOD = o.value("good", "A release on which the test passes.", release_name, "")
-BAD = o.value("bad", "A later release on which it fails.", release_name, "")
-GOOD_REF = o.flag_only(o.value("good-ref", "A commit at which it passes.", o.git_ref, ""))
-BAD_REF = o.flag_only(o.value("bad-ref", "A later commit at which it fails.", o.git_ref, ""))
-METRIC = o.flag_only(o.value("metric", "Follow this metric, and not a test.", str, ""))
-AMONG = o.listed("among", "Search only these releases between the two.", release_name)
+BAD = o.value("bad", "A later release on which the test fails.", release_name, "")
+GOOD_REF = o.flag_only(o.value("good-ref", "A commit at which the test passes.", o.git_ref, ""))
+BAD_REF = o.flag_only(o.value("bad-ref", "A later commit at which the test fails.", o.git_ref, ""))
+METRIC = o.flag_only(
+    o.value("metric", "Find where this metric got worse, instead of where a test failed.", str, "")
+)
+AMONG = o.listed("among", "Between --good and --bad, search only these releases.", release_name)
 NIGHTLIES = o.switch("nightlies", "Search AMD's nightlies too.")
-_OLD = o.positional("old", "A run's folder, a JUnit file, or a folder of JUnit files.", o.existing)
-_NEW = o.positional("new", "The same, to compare with OLD.", o.existing)
-_RUN = o.positional("run", "The run's folder (the latest in runs/).", o.existing)
+_OLD = o.positional(
+    "old",
+    "The earlier results: a run folder, a JUnit file, or a folder of JUnit files.",
+    o.existing,
+)
+_NEW = o.positional("new", "The later results, in any of the same forms.", o.existing)
+_RUN = o.positional("run", "The run folder (default: the latest in runs/).", o.existing)
 _RUN.required = False
 _MARKDOWN = o.switch("markdown", "Print Markdown, as for GitHub's step summary.")
 _REPORT = o.value(
@@ -48,7 +59,7 @@ def tasks(ports: Sequence[Entry]) -> list[Task]:
 
     @task("qualify", PORT, RECHECKS, *shared)
     def qualify(invocation: Invocation) -> int:
-        """Run one source on several releases, and say what changed: qualify PORT --rocm A,B."""
+        """Test one source on several ROCm releases, and show what each release changed."""
         from rocmports.cli.run_output import conclude
         from rocmports.compare.qualify import comparable, qualify
 
@@ -131,7 +142,7 @@ def _conclude(invocation: Invocation, found: "Bisection", kind: str) -> int:
 
 @task("report.show", _RUN, _MARKDOWN, Settings.out, Settings.json)
 def show(invocation: Invocation) -> int:
-    """Print a run again: report.show [RUN]."""
+    """Print the results of an earlier run."""
     from rocmports.results import conclusion, record, report
     from rocmports.run import run_folder
 
