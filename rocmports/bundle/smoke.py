@@ -51,6 +51,9 @@ def smoke_port(settings: Settings, archive: Path, command: Sequence[str]) -> tup
         return [unpacked, replace(step(job, "load", ["sh", SCRIPT]), cwd=folder, read=read_loads)]
 
     def runs(job: Job) -> list[Step]:
+        # This step sees no GPU, so it would fail a correct program that needs one.
+        if settings.gpu_policy != "virtual" and kinds.machine(settings).matching(job.gfx):
+            raise Unsupported("runs-on-gpu runs it; to try it with no GPU, pass --gpu-policy off")
         return [unpacked, step(job, "run", command_in(folder, programs, command))]
 
     def on_gpu(job: Job) -> list[Step]:

@@ -68,9 +68,9 @@ def test_with_no_gpu_only_the_suites_that_say_so_are_emulated(project):
     done = project("emulate", archive["path"], "--json", "--", "right")
     (cell,) = json.loads(done.stdout)["cells"]
     assert cell["outcome"] == "emulated"
-    project("bundle.smoke", archive["path"], EMULATED, "--", "right", status=1)
+    project("bundle.smoke", archive["path"], EMULATED, "--", "right")
     smoked = {cell["id"].rpartition("/")[2]: cell for cell in project.record()["cells"]}
-    assert outcomes(smoked) == {"loads": "passed", "runs": "failed", "runs-on-gpu": "emulated"}
+    assert outcomes(smoked) == {"loads": "passed", "runs": "unsupported", "runs-on-gpu": "emulated"}
 
 
 @pytest.mark.parametrize(
