@@ -47,7 +47,7 @@ def transcribe(scratch: Path) -> Iterator[Row]:
     on_one = [word.replace("VGPU_THREADS=2", "VGPU_THREADS=1") for word in on_two]
     turns = [[timed(scratch, each) for each in (on_cpu, on_two, on_one)] for _ in range(TURNS)]
     cpu, two, one = (Times(*map(min, zip(*side, strict=True))) for side in zip(*turns, strict=True))
-    yield Row("processor time, against the CPU backend", two.processor, cpu.processor, 10)
+    yield Row("CPU time, against the CPU backend", two.processor, cpu.processor, 10)
     yield Row("wall time with two threads, against one", two.wall, one.wall, 1 / 1.7)
 
 

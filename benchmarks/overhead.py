@@ -88,7 +88,7 @@ def many_cells(scratch: Path) -> Iterator[Row]:
         return sum(os.times()[2:4]) - before
 
     many, few = (min(cost(cells) for _ in range(3)) for cells in (200, 20))
-    yield Row("200 cells of 2,000 tests, against 20 (CPU time)", many, few, 12)
+    yield Row("200 entries of 2,000 tests, against 20 (CPU time)", many, few, 12)
 
 
 MEASURES = (start_up, warm_run, scaling, many_cells)

@@ -23,10 +23,7 @@ INSTEAD = {
     r"only written": "untested",
     r"kernel data": "kernel files",
 }
-KEPT = (
-    "could not read its kernel data",  # The manual quotes this message.
-    "it has no list of cells",  # This names a key of run.json.
-)
+KEPT = ("it has no list of cells",)  # This names a key of run.json.
 # A word that touches one of these marks belongs to a name, such as evidence-run or `cells`.
 PATTERNS = {re.compile(rf"(?i)(?<![\w`|-])({word})(?![\w`|-])"): to for word, to in INSTEAD.items()}
 

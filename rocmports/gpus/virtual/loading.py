@@ -24,7 +24,7 @@ _NO_KERNEL_DATA = r"(?:Cannot read|Could not load) \"?(\S{0,500}Tensile[^\s:\"]{
 _COMPILER_ERROR = re.compile(r":\d+:\d+: ((?:fatal )?error: .{1,200})")
 _FATAL = {
     _NO_KERNEL_DATA: (
-        "a library could not read its kernel data for {gfx}: {0}. "
+        "a library could not read its kernel files for {gfx}: {0}. "
         "Use a ROCm that has this target, or add the file to the bundle."
     ),
     rf"error while loading shared libraries: (?!{NVIDIAS})([^\s:]+)": _MISSING,
