@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.e2e import debian_12
+from tests.helpers.console import check_printed
 from tests.support import REPOSITORY, WORKSPACES, commit, eventually, git, outcomes
 
 NOX = [REPOSITORY / "ci/nox.sh"]
@@ -17,6 +18,8 @@ RELEASE = "--rocm", "6.4-debian"
 
 def test_the_main_job(warm_cli, tmp_path):
     done = warm_cli("--setup", "-s", "test-rocm-6.4-debian", program=NOX)
+    shown = re.search(r"```text\n(.*?)```", (REPOSITORY / "README.md").read_text(), re.S)[1]
+    check_printed("the README's first command", shown.splitlines(), done.text)
     record = warm_cli.record()
     cells = {
         cell["id"].replace("/6.4-debian/gfx1100", ""): cell

@@ -29,6 +29,15 @@ def steady(line):
     return " ".join(re.sub(r"[0-9.]+ s\b|(?<=\b\d\.\d)\.[0-9]+", "", line).split())
 
 
+def check_printed(command, shown, text):
+    """The shown lines are in `text`, in their order. `...` stands for anything."""
+    printed = iter(map(steady, text.splitlines()))
+    for line in shown:
+        pattern = ".*".join(map(re.escape, steady(line).split("...")))
+        found = line == "..." or any(re.fullmatch(pattern, real) for real in printed)
+        assert found, f"`{command}` did not print\n{line}\nbut\n{text}"
+
+
 def follow(text, folder):
     """Do what `text` says, in a clone that holds only the examples. Returns the last shell.
 
@@ -45,9 +54,5 @@ def follow(text, folder):
             if name in command and not (shell.cwd / name).exists():
                 (shell.cwd / name).write_text(content)
         done = shell(command, program=["sh", "-c"], status=status)
-        printed = iter(map(steady, done.text.splitlines()))
-        for line in shown:
-            pattern = ".*".join(map(re.escape, steady(line).split("...")))
-            found = line == "..." or any(re.fullmatch(pattern, real) for real in printed)
-            assert found, f"`{command}` did not print\n{line}\nbut\n{done.text}"
+        check_printed(command, shown, done.text)
     return shell
