@@ -18,6 +18,7 @@ from rocmports.gpus.detection import Machine
 from rocmports.plan.planner import Plan, Request
 from rocmports.plan.port import Entry
 from rocmports.plan.step_secrets import secrets_of
+from rocmports.results import conclusion, report
 from rocmports.results import record as records
 from rocmports.results.model import Record
 from rocmports.results.redaction import Redactor
@@ -33,6 +34,20 @@ class PartResult:
     run: Run | None
     """None if the build has already decided all of the part's cells, as when it failed."""
     status: int
+
+
+def conclude(results: Sequence[PartResult]) -> int:
+    """Return the job's exit status, and make each part's report agree with it.
+
+    A build's job may have no suite, which would fail a whole run.
+    """
+    status = worst(result.status for result in results)
+    verdict = conclusion.verdict_of(status) if status else "job finished"
+    reason = "This is one job of a matrix. matrix.merge gives the verdict on all of them."
+    for run in (result.run for result in results):
+        if run and run.status != status:
+            report.conclude(run.folder, conclusion.Conclusion(status, verdict, reason))
+    return status
 
 
 def parts_named(

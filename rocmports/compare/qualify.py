@@ -8,7 +8,7 @@ from rocmports.plan.step_secrets import secrets_of
 from rocmports.results import conclusion, diff, outcomes, record, report
 from rocmports.results.change import Change
 from rocmports.run import baseline, publication
-from rocmports.run.flags import FAIL_ON, THRESHOLD
+from rocmports.run.flags import THRESHOLD
 from rocmports.run.run_folder import Run
 from rocmports.run.selection import Selection
 from rocmports.scheduler.runner import Observer
@@ -30,7 +30,6 @@ def qualify(selection: Selection, observer: Observer, rechecks: int) -> Run:
         run = source.run(selection, observer, shelf)
         with report.noting_errors(run.folder, secrets_of(selection.settings).text):
             changes = _rechecked(run, source, selection, observer, rechecks)
-            changes.fail_on = [*selection.settings[FAIL_ON]]
             run = baseline.with_comparison(run, changes, selection.settings)
             return publication.publish(run, selection.settings.output, shelf.folders)
 

@@ -1,10 +1,12 @@
 """Compares a run with an earlier one, for --baseline and report.diff."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
 from rocmports.config.settings import Settings
 from rocmports.errors import BadInput
+from rocmports.plan.step_secrets import secrets_of
 from rocmports.results import diff, report, sides
 from rocmports.results import record as records
 from rocmports.results.outcomes import NONE_NAMED
@@ -17,13 +19,15 @@ def compared(run: Run, settings: Settings) -> Run:
     """Return `run` with its comparison against the baseline, if there is one."""
     if not settings.baseline:
         return run
-    return with_comparison(run, comparison(run, settings), settings)
+    with report.noting_errors(run.folder, secrets_of(settings).text):
+        return with_comparison(run, comparison(run, settings), settings)
 
 
 def with_comparison(run: Run, changes: diff.Comparison, settings: Settings) -> Run:
     """Return `run` with a comparison, which also goes into its reports."""
+    changes = replace(changes, fail_on=[*settings[FAIL_ON]])
     report.write(run.folder, run.record, changes)
-    return replace(run, comparison=changes, comparison_status=changes.status(settings[FAIL_ON]))
+    return replace(run, comparison=changes)
 
 
 def comparison(run: Run, settings: Settings) -> diff.Comparison:
@@ -54,7 +58,13 @@ def holds_other_reports(folder: Path) -> bool:
     return taken and not (folder / records.NAME).exists() and not diff.load(folder)
 
 
-def compare_paths(old: Path, new: Path, threshold: float, report_folder: Path | None = None) -> Run:
+def compare_paths(
+    old: Path,
+    new: Path,
+    threshold: float,
+    report_folder: Path | None = None,
+    fail_on: Collection[str] = (),
+) -> Run:
     """Return the newer side with its comparison. Each side is a run, or JUnit XML."""
     if report_folder and (
         report_folder.is_file()
@@ -63,7 +73,7 @@ def compare_paths(old: Path, new: Path, threshold: float, report_folder: Path | 
         or holds_other_reports(report_folder)
     ):
         raise BadInput(f"--report {report_folder} would overwrite your files. Name a new folder.")
-    run = Run(new if new.is_dir() else new.parent, *sides.compare(old, new, threshold))
+    run = Run(new if new.is_dir() else new.parent, *sides.compare(old, new, threshold, fail_on))
     if report_folder:
         report.write(report_folder, run.record, run.comparison, run.folder)
     return run

@@ -17,7 +17,7 @@ from rocmports.gpus import detection, kinds
 from rocmports.plan import planner
 from rocmports.plan.planner import Cell, Plan, Request
 from rocmports.plan.steps import Clone, Copy, Image
-from rocmports.results import expected, outcomes
+from rocmports.results import expected, outcomes, report
 from rocmports.results import record as records
 from rocmports.results.model import STAND_INS_WARNING, Record, StepRecord
 from rocmports.run import (
@@ -137,6 +137,7 @@ def execute(
     with (
         open_runner(request, share.own(plan), folder, observer) as runner,
         run_folder.sole_use(runner.folder),
+        report.noting_errors(runner.folder, runner.redactor.text),
     ):
         run, runner.commits = Run(runner.folder, record), selection.commits
         runner.snapshots = selection.snapshots

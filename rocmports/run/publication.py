@@ -94,7 +94,8 @@ def publish(run: Run, out: Path, kept_in: Sequence[Path] = ()) -> Run:
         else:
             ready.append(product)
     try:
-        _replace(ready, kept_in)
+        with report.noting_errors(run.folder, str):
+            _replace(ready, kept_in)
     except (OSError, Infra) as error:
         remedy = "" if isinstance(error, Infra) else ". Check the free space and permissions."
         for product in ready:

@@ -9,8 +9,8 @@ from datetime import datetime, timezone
 from pathlib import Path
 
 from rocmports.config.settings import Settings
-from rocmports.errors import BadInput, worst
-from rocmports.results import diff, report
+from rocmports.errors import BadInput
+from rocmports.results import conclusion, diff, report
 from rocmports.results import record as records
 from rocmports.results.diff import Comparison
 from rocmports.results.model import Record
@@ -26,12 +26,16 @@ class Run:
     record: Record
     comparison: Comparison | None = None
     """What changed against a baseline or between releases, if that was asked for."""
-    comparison_status: int = 0
+
+    @property
+    def comparison_status(self) -> int:
+        """1 if the comparison has a change that --fail-on names, or else 0."""
+        return int(bool(conclusion.failing_changes(self.record, self.comparison)))
 
     @property
     def status(self) -> int:
         """The exit status that the command line would give."""
-        return worst([self.record.status, self.comparison_status])
+        return conclusion.of(self.record, self.comparison).status
 
 
 def now() -> str:

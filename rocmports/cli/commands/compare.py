@@ -165,17 +165,14 @@ def show(invocation: Invocation) -> int:
 @task("report.diff", _OLD, _NEW, *COMPARISON, _REPORT, _MARKDOWN, Settings.json)
 def compare(invocation: Invocation) -> int:
     """Show what regressed, was fixed, vanished, was added or slowed between two sets of results."""
-    from rocmports.results import conclusion, report
+    from rocmports.results import report
     from rocmports.run import baseline
 
     settings = invocation.settings
     new = baseline.compare_paths(
-        settings[_OLD], settings[_NEW], settings[THRESHOLD], settings[_REPORT]
+        settings[_OLD], settings[_NEW], settings[THRESHOLD], settings[_REPORT], settings[FAIL_ON]
     )
     assert new.comparison
-    new.comparison.fail_on = [*settings[FAIL_ON]]
-    if (folder := settings[_REPORT]) and new.comparison.fail_on:
-        report.write(folder, new.record, new.comparison, new.folder)
     if settings.json:
         print_json(new.comparison.plain())
     elif settings[_MARKDOWN]:
@@ -184,4 +181,4 @@ def compare(invocation: Invocation) -> int:
         from rocmports.cli.run_output import show_comparison
 
         show_comparison(invocation.terminal, new.comparison)
-    return conclusion.of(new.record, new.comparison).status
+    return new.status

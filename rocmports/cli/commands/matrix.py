@@ -19,7 +19,6 @@ from rocmports.cli.task import (
 from rocmports.cluster import flags as m
 from rocmports.config import options as o
 from rocmports.config.settings import Settings
-from rocmports.errors import worst
 from rocmports.plan.port import Entry
 from rocmports.run.flags import COMPARISON, PORT, STAGE, run_options
 from rocmports.text import counted
@@ -99,15 +98,15 @@ def _submit(invocation: Invocation) -> int:
 def _run(invocation: Invocation) -> int:
     """Run some jobs of a plan. Each CI or Slurm job calls this."""
     from rocmports.cli.run_output import show_run
-    from rocmports.cluster.part import parts_named
+    from rocmports.cluster.part import conclude, parts_named
 
-    settings, terminal, statuses = invocation.settings, invocation.terminal, []
+    settings, terminal, results = invocation.settings, invocation.terminal, []
     for part in parts_named(settings[PLAN], settings[PART], invocation.ports, settings):
         result = part.run(invocation.progress)
         if result.run and result.run.record.cells:
             show_run(terminal, result.run.folder, result.run.record)
-        statuses.append(result.status)
-    return worst(statuses)
+        results.append(result)
+    return conclude(results)
 
 
 def _merge(invocation: Invocation) -> int:

@@ -1,11 +1,12 @@
 """The verdict of report.html and summary.md is that of the command which wrote them."""
 
+import signal
 from pathlib import Path
 
 import pytest
 
 from tests.helpers.verdicts import verdict
-from tests.support import commit, write
+from tests.support import commit, eventually, write
 
 PASSED = "passed without a GPU"
 BOTH = "echo case a passed; echo case b passed"
@@ -96,3 +97,38 @@ def test_a_merge_of_shards(toy):
     check(toy, idle, "nothing to run here", 0)
     toy("matrix.merge", "shards")
     check(toy, toy.cwd / "shards", PASSED, 0)
+
+
+@pytest.mark.parametrize(("flags", "status"), [([], 1), (["--fail-on=none"], 0)])
+def test_a_matrix_whose_merge_has_a_baseline(toy, flags, status):
+    old = run(toy, BOTH)
+    plan = toy.json("matrix.export", "--port=toy", "--suite=cpu", "--script", ONE)
+    folder = Path(plan["plan"]).parent
+    for part in plan["parts"]:
+        toy("matrix.run", folder, "--part", part["name"])
+    jobs = {verdict(folder / "parts" / part["name"]) for part in plan["parts"]}
+    assert jobs == {("job finished", 0), (PASSED, 0)}
+    toy("matrix.merge", folder, "--baseline", old, *flags, status=status)
+    check(toy, folder, "failed" if status else PASSED, status)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_run_until_it_is_resumed(toy, tmp_path, number):
+    started = tmp_path / "started"
+    script = f"[ -e {started} ] || {{ touch {started}; sleep 600; }}; {ONE}"
+    with toy.start("toy.test", "--suite=cpu", "--script", script) as child:
+        eventually(started.exists)
+        child.send_signal(number)
+        child.communicate()
+    folder = toy.record()["folder"]
+    check(toy, folder, "interrupted", child.returncode)
+    toy("run", "--resume", folder)
+    check(toy, folder, PASSED, 0)
+
+
+def test_an_error_after_every_suite_has_passed(toy):
+    old = run(toy, ONE)
+    toy("toy.test", "--suite=cpu", "--baseline", old, "--script", f"rm -r {old}; {ONE}", status=2)
+    folder = toy.record()["folder"]
+    check(toy, folder, "failed", 2)
+    assert "The command stopped with an error: " in (folder / "report.html").read_text()

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from rocmports.system import files
+from tests.helpers.verdicts import verdict
 from tests.support import Cli, commit, eventually, git, stand_in_rocm, write
 
 PORT = """
@@ -78,6 +79,11 @@ def test_only_a_whole_and_green_run_replaces_a_product(app, tmp_path):
     assert published(app) == "good"
     app("app.test")
     assert published(app) == "new"
+
+
+def test_a_failure_to_publish_is_the_verdict_of_the_report(app):
+    (app.cwd / "dist/app.txt").mkdir(parents=True)
+    assert verdict(app.json("app.test", status=3)["run_dir"]) == ("incomplete", 3)
 
 
 def test_a_bisection_publishes_nothing(app):

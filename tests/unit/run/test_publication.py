@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 
 from rocmports.plan import products
+from rocmports.results.change import Change
+from rocmports.results.diff import Comparison
 from rocmports.results.model import CellResult, Record
 from rocmports.run import publication
 from rocmports.run.run_folder import Run
@@ -50,7 +52,9 @@ def test_a_failure_withholds_only_the_products_of_its_port_release_and_targets(t
 
 
 def test_a_failed_comparison_withholds_everything(tmp_path):
-    publish(tmp_path, cell := packed(tmp_path, "slow"), comparison_status=1)
+    slowed = Comparison("old", "new", fail_on=["slowed"])
+    slowed.changes["slowed"].append(Change("", "", "time", "1 s", "2 s"))
+    publish(tmp_path, cell := packed(tmp_path, "slow"), comparison=slowed)
     assert not dist(tmp_path) and "comparison" in cell.archives[0]["withheld"]
 
 
