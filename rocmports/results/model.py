@@ -148,15 +148,10 @@ class Verdict:
     rocm_version: str = ""
     """As read from the environment that ran."""
     digest: str = ""
-<<<<<<< HEAD
     """Identifies what a step found, such as a clone's commit.
 
     A `Call` that needs the step runs again when this changes.
     """
-=======
-    """Identifies what a step found, such as a clone's commit. A `Call` that needs the step
-    runs again when this changes."""
->>>>>>> c0ba0be (Say matrix entry and artifact in the docstrings of results)
     warning: str = ""
     """A sentence for the run's list of warnings."""
     source: SourceFacts | None = None
@@ -166,28 +161,17 @@ class Verdict:
 
 @dataclass(kw_only=True)
 class CellResult(Verdict):
-<<<<<<< HEAD
     """The result of one matrix entry."""
-=======
-    """What one matrix entry of a run found."""
->>>>>>> c0ba0be (Say matrix entry and artifact in the docstrings of results)
 
     id: str
     """`port/release/gfx/suite`."""
     outcome: Outcome
     reason: str = ""
     status: int = 0
-<<<<<<< HEAD
     """What this entry adds to the exit status. A blocked entry takes the status of its cause."""
     needs_gpu: bool = False
     gpu_kind: str = ""
     """`hardware`, `emulated` or `virtual` if the entry had such a GPU, or else empty."""
-=======
-    """What this entry adds to the exit status. A blocked entry has the status of its cause."""
-    needs_gpu: bool = False
-    gpu_kind: str = ""
-    """`hardware`, `emulated` or `virtual` if the entry was given such a GPU, or else empty."""
->>>>>>> c0ba0be (Say matrix entry and artifact in the docstrings of results)
     kernels: int = 0
     """How many distinct kernels of the program's own a rehearsal launched."""
     origin: str = ""
@@ -203,11 +187,7 @@ class CellResult(Verdict):
     shell: list[str] = field(default_factory=list)
     """The command that opens a shell where it failed."""
     repeat: list[str] = field(default_factory=list)
-<<<<<<< HEAD
     """The command that runs this entry again. `--test NAME` after it narrows it to one test."""
-=======
-    """The command that runs this entry again. Add `--test NAME` to run one test."""
->>>>>>> c0ba0be (Say matrix entry and artifact in the docstrings of results)
     divisions: list[Division] = field(default_factory=list)
     """In a shard's run, how each of the entry's commands divided its tests."""
 
@@ -294,11 +274,7 @@ class StepRecord:
 
 @dataclass(kw_only=True)
 class Record:
-<<<<<<< HEAD
     """One run. A matrix entry that is in `planned` but not in `cells` has not finished."""
-=======
-    """One run. A matrix entry that is `planned` and not in `cells` has not finished."""
->>>>>>> c0ba0be (Say matrix entry and artifact in the docstrings of results)
 
     started: str = ""
     finished: str = ""
@@ -319,7 +295,7 @@ class Record:
 
     @property
     def every_cell(self) -> list[CellResult]:
-        """`cells`, and then the planned entries that have not finished, as `infra`."""
+        """`cells`, and then the planned ones that have not finished, as `infra`."""
         done = {cell.id for cell in self.cells}
         return self.cells + [
             CellResult(id=name, outcome="infra", reason="the run did not finish", status=3)
