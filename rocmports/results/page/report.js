@@ -130,6 +130,7 @@ byId("filter").addEventListener("blur", () => { typing = false; });
 addEventListener("hashchange", () => {
   typing = false;
   if (!view.narrowed && !readView().narrowed) { // A link to a section, or the way back from one.
+    history.replaceState(VISITED, "");
     if (linkedSection()) linkedSection().scrollIntoView(); else scrollTo(0, 0);
     return;
   }
@@ -156,6 +157,15 @@ document.addEventListener("keydown", (event) => {
     byId("filter").focus();
   }
 });
+addEventListener("pagehide", () => {
+  leave(viewKey());
+  storePlaces();
+});
 show();
-history.replaceState(VISITED, "");
-linkedSection()?.scrollIntoView();
+if (history.state === VISITED) loadPlaces();
+if (places.has(viewKey())) {
+  arrive(viewKey());
+} else {
+  history.replaceState(VISITED, "");
+  linkedSection()?.scrollIntoView();
+}

@@ -110,3 +110,45 @@ def test_the_first_screen_links_to_each_section(page, without_gpu):
     assert page.in_sight("#idle h2")
     page.move(page.driver.back)
     assert page.in_sight("#glance")
+
+
+def test_the_link_to_the_overview_draws_the_rows_that_were_on_show(page, many_regressions):
+    row = "#rows .item:nth-child(150)"
+    page.visit(many_regressions)
+    page.centre("#more").click()
+    page.centre(f"{row} summary").click()
+    page.follow(f"{row} .link")
+    page.follow("#back")
+    assert page.in_sight(f"{row} .link")
+    page.centre("#more").click()
+    assert len(page.texts("#rows b")) == 300
+
+
+@pytest.mark.parametrize("view", ["", "#idle", "#change=regressed"])
+def test_a_reload_and_back_from_another_page_keep_the_place(
+    page, many_regressions, without_gpu, view
+):
+    def place():
+        return page.driver.execute_script("return scrollY"), page.texts("details[open] > summary")
+
+    page.visit(many_regressions + view)
+    if view != "#change=regressed":
+        page.centre("#failures .item:not([open]) summary").click()
+    page.centre("#rows .item:nth-child(61) summary").click()
+    left = place()
+    page.driver.refresh()
+    assert place() == left and page.in_sight("#rows .item:nth-child(61) .link")
+    page.driver.get(without_gpu)
+    page.driver.back()
+    assert place() == left
+    page.visit(many_regressions)
+    assert page.in_sight("#glance")
+
+
+def test_the_page_works_where_storage_is_denied(page, many_regressions, tmp_path):
+    frame = f'<iframe sandbox="allow-scripts" src="{many_regressions}#q=conv177"></iframe>'
+    (tmp_path / "ci.html").write_text(frame)
+    page.visit((tmp_path / "ci.html").as_uri())
+    page.driver.refresh()
+    page.driver.switch_to.frame(0)
+    assert page.texts("#rows b") == ["conv177"] * 2
