@@ -1,7 +1,7 @@
 """The few lines below a report's verdict: what failed, what was made, and what did not run."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from rocmports.results import breaks, diff
@@ -56,36 +56,57 @@ def groups(
 
 
 def _changes(comparison: diff.Comparison | None) -> Iterator[Line]:
+    """List the kinds that --fail-on names first, and within a kind the failures."""
     if not comparison:
         return
-    for kind in dict.fromkeys([*_BAD_CHANGES, *(comparison.fail_on or ())]):
-        for change in comparison.changes.get(kind, ()):
+    failing = comparison.failing(comparison.fail_on or ())
+    for kind in dict.fromkeys([*failing, *_BAD_CHANGES]):
+        for change in sorted(comparison.changes[kind], key=lambda c: c.new != "failed"):
             detail = _first_line(change.message) or f"{change.old} → {change.new}"
             view = {"cell": change.cell} | ({"test": change.test} if change.test else {})
             yield Line(change.test or change.build or change.cell, detail, kind, view)
 
 
-def _failures(cards: Sequence[Card], comparison: diff.Comparison | None) -> Iterator[Line]:
-    """List the gravest first. A failed build is one line, however many suites it stopped."""
+def _failures(cards: Sequence[Card], comparison: diff.Comparison | None) -> list[Line]:
+    """List the gravest first, but old failures last: they must not hide a new one."""
+    if not comparison:
+        return list(_failures_by_gravity(cards, {}))
+    since = comparison.failing_since()
+    # A run of several releases also holds the older side of each of these.
+    earlier = [*comparison.already_failed, *comparison.changes["fixed"]]
+    old = {*since, *((change.old_cell, change.test) for change in earlier)}
+    lines = _failures_by_gravity(cards, since)
+    return sorted(lines, key=lambda line: (line.view["cell"], line.view.get("test", "")) in old)
+
+
+def _failures_by_gravity(
+    cards: Sequence[Card], since: Mapping[tuple[str, str], str]
+) -> Iterator[Line]:
+    """A failed build is one line, however many suites it stopped."""
     by_id = {card.cell.id: card for card in cards}
-    since = comparison.failing_since() if comparison else {}
-    for cell, *_ in breaks.grouped(sorted((c.cell for c in cards), key=lambda c: c.status or 9)):
+    cells = sorted((card.cell for card in cards), key=lambda cell: (cell.status == 0, cell.status))
+    for cell, *_ in breaks.grouped(cells):
         for case in by_id[cell.id].cases:
-            earlier = since.get((cell.id, case.name))
-            detail = f"{earlier}. " * bool(earlier) + _first_line(case.message)
+            detail = _detail(since.get((cell.id, case.name)), case.message)
             yield Line(case.name, detail, case.outcome, {"cell": cell.id, "test": case.name})
         if not by_id[cell.id].cases:
-            yield Line(cell.id, _first_line(cell.reason), cell.outcome, {"cell": cell.id})
+            detail = _detail(since.get((cell.id, "")), cell.reason)
+            yield Line(cell.id, detail, cell.outcome, {"cell": cell.id})
+
+
+def _detail(already_failed: str | None, message: str) -> str:
+    first = _first_line(message)
+    return f"{already_failed}. {first}" if already_failed else first
 
 
 def _reasons(idle: Sequence[CellResult]) -> list[Line]:
     """What could have run comes first, since its reason is one that the reader can remove."""
-    reasons = Counter(cell.reason for cell in sorted(idle, key=lambda cell: cell.outcome))
-    shown_reasons = [*reasons.items()]
+    in_order = sorted(idle, key=lambda cell: cell.outcome)
+    reasons = list(Counter(cell.reason for cell in in_order).items())
     if len(reasons) > _LINES:
-        rest = sum(count for _, count in shown_reasons[_LINES - 1 :])
-        shown_reasons[_LINES - 1 :] = [("for other reasons", rest)]
-    return [Line(counted(count, "suite"), reason) for reason, count in shown_reasons]
+        named, others = reasons[: _LINES - 1], reasons[_LINES - 1 :]
+        reasons = [*named, ("for other reasons", sum(count for _, count in others))]
+    return [Line(counted(count, "suite"), reason) for reason, count in reasons]
 
 
 def _first_line(message: str) -> str:

@@ -35,24 +35,40 @@ def of(
     record: Record, comparison: diff.Comparison | None, ended: Conclusion | None = None
 ) -> Headline:
     """`ended` is how the command ended, where that does not follow from the results."""
-    cells, ended = record.every_cell, ended or conclusion.of(record, comparison)
-    verdict = _marks(ended, record, comparison), ended.status if ended.is_final else None
+    ended = ended or conclusion.of(record, comparison)
+    gpu, gpu_detail = _use_of_gpus(record.every_cell)
+    return Headline(
+        marks=_marks(ended, record, comparison),
+        status=ended.status if ended.is_final else None,
+        reason=ended.reason,
+        counts=f"{_counts(record)}.",
+        gpu=gpu,
+        gpu_detail=gpu_detail,
+    )
+
+
+def _counts(record: Record) -> str:
+    cells = record.every_cell
     if _from_other_tool(cells):
-        tests = [case.outcome for cell in cells for case in cell.cases]
-        unknown = "Another tool's results do not say whether a GPU ran."
-        return Headline(*verdict, ended.reason, f"{tally(tests, 'test')}.", unknown, "")
-    outcomes: list[str] = [cell.outcome for cell in record.cells]
-    outcomes += ["unfinished"] * (len(cells) - len(outcomes))
-    others = [_fate(cell) for cell in cells if cell.needs_gpu and not used_real_gpu(cell)]
-    detail = f"{tally(others, 'GPU suite')}." if others else ""
+        return tally([case.outcome for cell in cells for case in cell.cases], "test")
+    unfinished = ["unfinished"] * (len(cells) - len(record.cells))
+    return tally([*(cell.outcome for cell in record.cells), *unfinished], "suite")
+
+
+def _use_of_gpus(cells: Sequence[CellResult]) -> tuple[str, str]:
+    """Say whether anything ran on a real GPU, and what became of the other GPU suites."""
+    if _from_other_tool(cells):
+        return "Another tool's results do not say whether a GPU ran.", ""
     if real := sum(map(used_real_gpu, cells)):
         gpu = f"{counted(real, 'suite')} ran on a real GPU."
-        detail = f"{tally(others, 'other GPU suite')}." if others else ""
     elif any(cell.gpu_kind == "hardware" for cell in cells):
         gpu = "Nothing is known to have run on a real GPU."
     else:
         gpu = "Nothing ran on a real GPU."
-    return Headline(*verdict, ended.reason, f"{tally(outcomes, 'suite')}.", gpu, detail)
+    others = [_fate(cell) for cell in cells if cell.needs_gpu and not used_real_gpu(cell)]
+    noun = "other GPU suite" if real else "GPU suite"
+    detail = f"{tally(others, noun)}." if others else ""
+    return gpu, detail
 
 
 def used_real_gpu(cell: CellResult) -> bool:
@@ -98,18 +114,19 @@ def _from_other_tool(cells: Sequence[CellResult]) -> bool:
 
 def _marks(ended: Conclusion, record: Record, comparison: diff.Comparison | None) -> dict[str, str]:
     """Return the verdict. Red needs an exit status other than 0, and green needs 0."""
-    changed = comparison.failing(diff.FAIL_ON) if comparison else []
     if ended.status:
         tone = "failed" if ended.verdict == "failed" else "incomplete"
-        return {ended.verdict: tone} | {kind: kind for kind in changed}
+        causes = conclusion.failing_changes(record, comparison)
+        return {ended.verdict: tone} | dict.fromkeys(causes, "failed")
     if ended.verdict != conclusion.PASSED:
         return {ended.verdict: "neutral"}
     marks = _passes(record.cells)
+    tolerated = comparison.failing(diff.FAIL_ON) if comparison else []
     if comparison and comparison.stands_alone:
-        is_clean = [*marks.values()] == ["passed"] and not (changed or record.status)
-        others = {word: tone for word, tone in marks.items() if word == tone != "passed"}
-        return {"comparison passed": "passed" if is_clean else "partial"} | others
-    if changed:
+        is_clean = [*marks.values()] == ["passed"] and not (tolerated or record.status)
+        caveats = {word: word for word in ("emulated", "rehearsed") if word in marks}
+        return {"comparison passed": "passed" if is_clean else "partial"} | caveats
+    if tolerated:
         marks = {word: "partial" if tone == "passed" else tone for word, tone in marks.items()}
     return marks or {"nothing to run here": "neutral"}
 

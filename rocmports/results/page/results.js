@@ -9,13 +9,15 @@ const [TEST, METRIC] = [0, 1];
 const PROBLEMS = ["failed", "unexpected-pass", "infra", "flaky"];
 const ORDER = [...PROBLEMS, "expected-failure"];
 const ranks = texts.map((text) => ORDER.includes(text) ? ORDER.indexOf(text) : ORDER.length);
+// Among results of one outcome, changes come first and old failures last.
+const ages = texts.map((change) => change === "already-failed" ? 2 : change === "" ? 1 : 0);
 const results = Object.entries(rows).flatMap(([cell, found]) => found.map(
   ([name, seconds, outcome, message = 0, change = 0, shift = 0, rechecks = 0, what = TEST], n) => {
     const unit = n < tests[cell] ? "test" : texts[change] === "vanished" ? "vanished"
       : what === METRIC ? "metric" : "suite";
     return { cell, name, seconds, outcome, message, change, shift, rechecks, what, unit };
   }));
-results.sort((a, b) => ranks[a.outcome] - ranks[b.outcome] || !a.change - !b.change);
+results.sort((a, b) => ranks[a.outcome] - ranks[b.outcome] || ages[a.change] - ages[b.change]);
 
 // Each unit is counted alone, so that the total of tests is the one in the page's header.
 function counted(some) {

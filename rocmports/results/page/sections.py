@@ -1,6 +1,6 @@
 """A run, arranged as the reports show it: matrices, a card for each cell, and bundles."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -86,6 +86,10 @@ class Card:
         """Why a program that failed its own checks still counts as rehearsed."""
         applies = self.cell.outcome == "rehearsed" and self.cell.rehearsal.get("ending")
         return WRONG_RESULTS if applies else ""
+
+    def new_cases_first(self, already_failed: Container[tuple[str, str]]) -> list[Case]:
+        """Return `cases` with the old failures last. Those are given by entry id and test name."""
+        return sorted(self.cases, key=lambda case: (self.cell.id, case.name) in already_failed)
 
     def rechecked(self, test: str) -> str:
         """Say how a test ended each time that it was run again, if it was."""

@@ -79,7 +79,7 @@ def test_markup_and_control_characters_stay_text(page, tmp_path):
     record.cells[0].rehearsal = {"kernels": [MARKUP]}
     page.open(tmp_path, record)
     page.driver.execute_script("document.querySelectorAll('details').forEach((d) => d.open = true)")
-    assert page.driver.title.startswith("failed, regressed")
+    assert page.driver.title.startswith("failed: rocm-ports")
     for place in (
         *("#comparison b", "#comparison pre", "#failures b", ".log pre", "#rows b", "#rows pre"),
         *("#idle p", ".warning", ".bundle code", ".kernels li"),

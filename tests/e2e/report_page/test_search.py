@@ -78,3 +78,9 @@ def test_200_000_tests_are_searched_but_not_all_drawn(page, tmp_path):
     assert page.driver.execute_script("return document.querySelectorAll('*').length") < 15_000
     page.move(lambda: page.driver.execute_script("location.hash = arguments[0]", f"q={last}"))
     assert page.texts("#rows b") == [last]
+
+
+def test_the_hint_says_that_a_name_must_be_a_whole_word(page, two_classes):
+    page.visit(two_classes + "#q=name:conv")
+    assert page.texts("#rows > *") == ["No results."]
+    assert "name:word finds a whole word in test names" in page.texts("#hints")[0]
