@@ -1,6 +1,7 @@
 """Prints what a run found, and what changed against another."""
 
 import shlex
+import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from rich.text import Text
 from rocmports import text
 from rocmports.cli.task import Invocation, print_json
 from rocmports.cli.terminal import Terminal, styled_outcome
-from rocmports.results import breaks
+from rocmports.results import breaks, report
 from rocmports.results import record as records
 from rocmports.results.diff import Comparison, was_sanitized
 from rocmports.results.model import NEEDS_GPU, CellResult, Record, split_id
@@ -242,7 +243,17 @@ def _show_targets(terminal: Terminal, folder: Path, record: Record) -> None:
 def conclude(
     invocation: Invocation, run: Run, show: Callable[[Terminal, Path, Record], None] = show_run
 ) -> int:
-    """Print a finished run with any comparison, and return its exit status."""
+    """Print a run that has just finished, and return its exit status."""
+    with report.noting_errors(run.folder, text.hide_credentials):
+        print_run(invocation, run, show)
+        sys.stdout.flush()
+    return run.status
+
+
+def print_run(
+    invocation: Invocation, run: Run, show: Callable[[Terminal, Path, Record], None] = show_run
+) -> None:
+    """Print a run with any comparison."""
     record = run.record
     show(invocation.terminal, run.folder, record)
     if run.comparison:
@@ -258,7 +269,6 @@ def conclude(
                 **(run.comparison.plain() if run.comparison else {}),
             }
         )
-    return run.status
 
 
 def _named_images(record: Record) -> list[dict[str, str]]:

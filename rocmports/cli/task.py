@@ -23,7 +23,7 @@ from rocmports.config.settings import Settings
 from rocmports.errors import BadInput, Error, Unsupported
 from rocmports.plan.port import Entry, Port, Stage
 from rocmports.rocm.targets import NATIVE
-from rocmports.system.activity import Terminated
+from rocmports.system.activity import Terminated, exit_status
 from rocmports.system.operating import native
 from rocmports.text import SECRET_NAME, hide_credentials, shown
 
@@ -33,8 +33,6 @@ if TYPE_CHECKING:
 
 COMMAND_LINE: ContextVar[Sequence[str]] = ContextVar("words", default=tuple(sys.argv[1:]))
 """The words that invoke is parsing, without the program's name. It does not tell them to a task."""
-BROKEN_PIPE = 141
-"""What a shell reports for a program that SIGPIPE ended."""
 
 
 @dataclass(frozen=True)
@@ -245,15 +243,15 @@ def guarded(action: Callable[[], int]) -> int:
             sys.stdout.flush()  # A closed pipe is found here, and not as Python exits.
             return status
     except Error as error:
-        message, status = str(error), error.status
+        message, status = str(error), exit_status(error)
     except KeyboardInterrupt as interrupt:
-        number = interrupt.number if isinstance(interrupt, Terminated) else signal.SIGINT
-        message, status = "interrupted.", 128 + number
-    except BrokenPipeError:
+        message, status = "interrupted.", exit_status(interrupt)
+    except BrokenPipeError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Drop what is unwritten.
-        return BROKEN_PIPE
+        return exit_status(error)
     except OSError as error:
-        message, status = f"{error}. Check the free space and your permissions there.", 3
+        message = f"{error}. Check the free space and your permissions there."
+        status = exit_status(error)
     print("error:", shown(message), file=sys.stderr)
     return status
 

@@ -193,6 +193,7 @@ def lost_cell(matrix: Matrix, id: str, ending: Ending, status: int = Infra.statu
 
 def merge(folder: Path, settings: Settings, observer: Observer) -> Run:
     """Write the merged run and its reports in the plan's folder, and publish its products."""
+    baseline.check(settings)
     matrix, jobs = planfile.load(folder), slurm.SlurmJobs.load(folder)
     with suppress(Error):  # The results may have been copied away from the cluster.
         jobs.refresh()

@@ -36,17 +36,16 @@ class PartResult:
     status: int
 
 
-def conclude(results: Sequence[PartResult]) -> int:
-    """Return the job's exit status, and make each part's report agree with it.
-
-    A build's job may have no suite, which would fail a whole run.
-    """
+def joint_status(results: Sequence[PartResult]) -> int:
+    """Return the exit status of all these parts, and give each report its own part's verdict."""
     status = worst(result.status for result in results)
-    verdict = conclusion.verdict_of(status) if status else "job finished"
-    reason = "This is one job of a matrix. matrix.merge gives the verdict on all of them."
-    for run in (result.run for result in results):
-        if run and run.status != status:
-            report.conclude(run.folder, conclusion.Conclusion(status, verdict, reason))
+    for result in results:
+        run, is_final = result.run, result.status == status
+        if run and not (run.record.cells and run.status == result.status and is_final):
+            own = result.status
+            verdict = conclusion.verdict_of(own) if own else conclusion.JOB_FINISHED
+            ended = conclusion.Conclusion(own, verdict, conclusion.ONE_JOB, is_final)
+            report.conclude(run.folder, ended)
     return status
 
 

@@ -38,6 +38,7 @@ def find(folder: Path) -> dict[str, Run]:
 
 def merge(folder: Path, runs: dict[str, Run], settings: Settings) -> Run:
     """Write the merged run and its reports in `folder`, and publish its products."""
+    baseline.check(settings)
     if baseline.holds_other_reports(folder):
         raise BadInput(f"the merge would overwrite your reports in {folder}. Name another folder.")
     count, *others = sorted({int(key.partition("/")[2]) for key in runs})

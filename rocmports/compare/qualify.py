@@ -1,5 +1,6 @@
 """Runs one snapshot of the source on several releases, and rechecks the suites that regressed."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from rocmports.compare.snapshot import Snapshot, on_one_target, snapshot
@@ -25,7 +26,7 @@ def comparable(selection: Selection) -> Selection:
 
 def qualify(selection: Selection, observer: Observer, rechecks: int) -> Run:
     """Return the run with its comparison. A regression that passes a recheck is flaky."""
-    selection = comparable(selection)
+    selection = replace(comparable(selection), qualifies=True)
     with snapshot(selection) as source, publication.Shelf(selection.settings.cache) as shelf:
         run = source.run(selection, observer, shelf)
         with report.noting_errors(run.folder, secrets_of(selection.settings).text):

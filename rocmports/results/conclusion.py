@@ -10,12 +10,14 @@ from rocmports.results import diff
 from rocmports.results.diff import Comparison
 from rocmports.results.model import NO_GPU_IN_SHARD, Record
 from rocmports.system import files, stored
-from rocmports.system.activity import Terminated
+from rocmports.system.activity import exit_status
 from rocmports.text import counted, words
 
 FORMAT = 1
 NAME = "exit.json"
 PASSED = "passed"
+JOB_FINISHED = "job finished"
+ONE_JOB = "This is one job of a matrix. matrix.merge gives the verdict on all of them."
 
 
 @dataclass(frozen=True)
@@ -31,17 +33,33 @@ class Conclusion:
 
 def of(record: Record, comparison: Comparison | None) -> Conclusion:
     """Return what follows from a run's results, and from its comparison if it has one."""
-    failing = failing_changes(record, comparison)
-    changed = _changes(comparison, failing) if comparison and failing else ""
-    allowed = _allowed(comparison) if comparison else ""
     if comparison and comparison.stands_alone:
-        status = int(bool(failing))
-        reason = changed or _sentences(allowed or _no_changes(comparison), _left_out(record))
-        return Conclusion(status, verdict_of(status), reason)
+        return _of_report_diff(record, comparison)
+    return _of_a_run(record, comparison)
+
+
+def _of_a_run(record: Record, comparison: Comparison | None) -> Conclusion:
+    if not (record.planned or record.cells):  # A matrix's build job, from an earlier version.
+        return Conclusion(record.status, JOB_FINISHED, ONE_JOB, is_final=False)
+    failing = failing_changes(record, comparison)
     status = worst([record.status, int(bool(failing))])
-    reason = _sentences(_beyond_failures(record), changed) if status else allowed
     is_final = set(record.planned) <= {cell.id for cell in record.cells}
+    if status:
+        reason = _sentences(_say_why_unfinished_or_idle(record), _say_found(comparison, failing))
+    elif comparison and comparison.fail_on is None and "baseline" not in record.settings:
+        # Earlier versions did not store whether changes between releases failed the command.
+        reason = _say_found(comparison, comparison.failing(diff.FAIL_ON))
+        is_final &= not reason
+    else:
+        reason = _say_tolerated(comparison)
     return Conclusion(status, verdict_of(status), reason, is_final)
+
+
+def _of_report_diff(record: Record, comparison: Comparison) -> Conclusion:
+    if failing := failing_changes(record, comparison):
+        return Conclusion(1, verdict_of(1), _say_found(comparison, failing))
+    found = _say_tolerated(comparison) or "No test regressed or vanished."
+    return Conclusion(0, PASSED, _sentences(found, _say_ignored_failures(record, comparison)))
 
 
 def failing_changes(record: Record, comparison: Comparison | None) -> list[str]:
@@ -56,11 +74,10 @@ def failing_changes(record: Record, comparison: Comparison | None) -> list[str]:
 
 def of_error(error: Error | OSError | KeyboardInterrupt) -> Conclusion:
     """Return how a command ends when `error` stops it."""
+    status = exit_status(error)
     if isinstance(error, KeyboardInterrupt):
-        number = error.number if isinstance(error, Terminated) else signal.SIGINT
-        reason = f"The command was stopped by {signal.Signals(number).name}."
-        return Conclusion(128 + number, "interrupted", reason)
-    status = error.status if isinstance(error, Error) else Infra.status
+        reason = f"The command was stopped by {signal.Signals(status - 128).name}."
+        return Conclusion(status, "interrupted", reason)
     return Conclusion(status, verdict_of(status), f"The command stopped with an error: {error}")
 
 
@@ -88,36 +105,35 @@ def load(folder: Path) -> Conclusion | None:
         return stored.typed(document, Conclusion)
 
 
-def _changes(comparison: Comparison, kinds: Sequence[str]) -> str:
+def _say_found(comparison: Comparison | None, kinds: Sequence[str]) -> str:
+    if not (comparison and kinds):
+        return ""
     counts = ", ".join(f"{len(comparison.changes[kind]):,} {kind}" for kind in kinds)
     return f"The comparison found {counts}."
 
 
-def _allowed(comparison: Comparison) -> str:
-    kinds = comparison.failing(diff.FAIL_ON)
-    return f"{_changes(comparison, kinds)} That does not fail this command." if kinds else ""
+def _say_tolerated(comparison: Comparison | None) -> str:
+    found = _say_found(comparison, comparison.failing(diff.FAIL_ON)) if comparison else ""
+    return found and f"{found} That does not fail this command."
 
 
-def _no_changes(comparison: Comparison) -> str:
-    kinds = [kind for kind in diff.KINDS if kind in (*diff.FAIL_ON, *(comparison.fail_on or ()))]
-    return f"The comparison found {', '.join(f'0 {kind}' for kind in kinds)}."
-
-
-def _left_out(record: Record) -> str:
+def _say_ignored_failures(record: Record, comparison: Comparison) -> str:
+    if not (suites := sum(bool(cell.status) for cell in record.every_cell)):
+        return ""
     failed = sum(case.outcome == "failed" for cell in record.cells for case in cell.cases)
-    suites = sum(bool(cell.status) for cell in record.every_cell)
     what = counted(failed, "failed test") if failed else counted(suites, "unsuccessful suite")
-    return f"The newer results have {what}, but only changes count here." if suites else ""
+    if added := sum(change.new == "failed" for change in comparison.changes["added"]):
+        return f"The newer results have {what}, {added:,} of them added; see --fail-on added."
+    return f"The newer results have {what}, but only changes count here."
 
 
-def _beyond_failures(record: Record) -> str:
-    """Return why a run has not passed, if no failed entry says so."""
+def _say_why_unfinished_or_idle(record: Record) -> str:
     if unfinished := set(record.planned) - {cell.id for cell in record.cells}:
         return f"{counted(len(unfinished), 'suite')} did not finish."
     if not record.status or any(cell.status for cell in record.cells):
         return ""
     if any(cell.reason == NO_GPU_IN_SHARD for cell in record.cells):
-        return f"N{NO_GPU_IN_SHARD[1:]}."
+        return "No test of this shard used the GPU, so only the merge can judge its suite."
     return "No suite ran."
 
 

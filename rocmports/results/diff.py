@@ -78,9 +78,6 @@ class Comparison:
             kinds.add("regressed")
         return [kind for kind, found in self.changes.items() if found and kind in kinds]
 
-    def status(self, fail_on: Collection[str]) -> int:
-        return int(bool(self.failing(fail_on)))
-
     def failing_since(self) -> dict[tuple[str, str], str]:
         """Return "Already failed on 6.4" or the like, by the entry's id and the test's name."""
 

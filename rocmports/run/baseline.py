@@ -15,10 +15,17 @@ from rocmports.run.run_folder import Run
 from rocmports.text import hide_credentials
 
 
-def compared(run: Run, settings: Settings) -> Run:
-    """Return `run` with its comparison against the baseline, if there is one."""
+def check(settings: Settings) -> None:
+    """Refuse a bad baseline, before a stored run's reports are written again."""
+    if settings.baseline:
+        sides.read_baseline(settings.baseline)
+
+
+def compared(run: Run, settings: Settings, *, qualifies: bool = False) -> Run:
+    """Return `run` compared with its baseline or, if it `qualifies`, between its releases."""
     if not settings.baseline:
-        return run
+        changes = diff.across(run.record, settings[THRESHOLD]) if qualifies else None
+        return with_comparison(run, changes, settings) if changes else run
     with report.noting_errors(run.folder, secrets_of(settings).text):
         return with_comparison(run, comparison(run, settings), settings)
 

@@ -141,7 +141,9 @@ def execute(
     ):
         run, runner.commits = Run(runner.folder, record), selection.commits
         runner.snapshots = selection.snapshots
-        if not earlier:
+        if earlier:  # Its reports still tell how the earlier command ended.
+            report.write(run.folder, record)
+        else:
             resume_state.save(run.folder, replace(selection, settings=settings), record.planned)
         records.save(run.folder, record)
         try:
@@ -164,7 +166,9 @@ def execute(
             if share.is_whole_run and not (settings.test or settings.shard):
                 record.warnings += expectations.unmatched(record.cells)
         except KeyboardInterrupt:
-            _note_interrupt(run, observer, can_resume=share.is_whole_run and not selection.repeat)
+            is_recheck = selection.qualifies and share.shelf is None
+            can_resume = share.is_whole_run and not (selection.repeat or is_recheck)
+            _note_interrupt(run, observer, can_resume=can_resume)
             raise
         finally:
             record.warnings = list(map(runner.redactor.text, record.warnings))
@@ -196,7 +200,8 @@ def run_selection(selection: Selection, observer: Observer, earlier: Run | None 
     """Run the selected cells, compare them with any baseline, and publish their products."""
     settings = selection.settings
     with Shelf(settings.cache) as shelf:
-        run = baseline.compared(run_cells(selection, observer, earlier, shelf), settings)
+        run = run_cells(selection, observer, earlier, shelf)
+        run = baseline.compared(run, settings, qualifies=selection.qualifies)
         return publication.publish(run, settings.output, shelf.folders)
 
 

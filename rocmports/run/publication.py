@@ -20,6 +20,7 @@ from rocmports.results import report
 from rocmports.results.model import CellResult, Record, Verdict, split_id
 from rocmports.run.run_folder import Run
 from rocmports.system import files, own_files, ownership
+from rocmports.text import hide_credentials
 
 KEPT = "out/.products"
 """In the folder of a matrix's part or of a shard's run, what the merge is to publish."""
@@ -94,7 +95,7 @@ def publish(run: Run, out: Path, kept_in: Sequence[Path] = ()) -> Run:
         else:
             ready.append(product)
     try:
-        with report.noting_errors(run.folder, str):
+        with report.noting_errors(run.folder, hide_credentials):
             _replace(ready, kept_in)
     except (OSError, Infra) as error:
         remedy = "" if isinstance(error, Infra) else ". Check the free space and permissions."

@@ -52,10 +52,12 @@ class Remainder:
         if not settings.dry_run:
             _check_sources(earlier, self.selection.but(select=record.planned))
         if self.is_empty:
+            baseline.check(settings)
             with run_folder.sole_use(earlier.folder):
                 require_named_tests(record)
                 run_folder.finish(earlier)
-                return publication.publish(baseline.compared(earlier, settings), settings.output)
+                run = baseline.compared(earlier, settings, qualifies=self.selection.qualifies)
+                return publication.publish(run, settings.output)
         now = self.selection.stored(settings)
         record.settings |= {name: texts for name, texts in now.items() if name in MAY_CHANGE}
         return run_selection(self.selection, observer, earlier)
@@ -113,7 +115,7 @@ def _selection_of(run: Run, today: Selection) -> Selection:
     """Return all of the run's cells with its own settings, and today's for the machine."""
     began, record = resume_state.load(run.folder), run.record
     settings = _settings(record, began, today)
-    whole = replace(today, settings=settings)
+    whole = replace(today, settings=settings, qualifies=began.qualifies)
     whole = whole.but(select=record.planned, skip=None, suite=None)
     if began.inputs is None:
         return whole

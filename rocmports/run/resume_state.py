@@ -39,6 +39,7 @@ class ResumeState:
     """The options that variables or the settings file gave."""
     inputs: dict[str, str] | None = None
     """The digest of each file and release row that affects results, by its name in messages."""
+    qualifies: bool = False
 
 
 def save(folder: Path, selection: Selection, cell_ids: Iterable[str]) -> None:
@@ -49,6 +50,7 @@ def save(folder: Path, selection: Selection, cell_ids: Iterable[str]) -> None:
     state = ResumeState(
         unflagged=sorted(settings.texts.keys() - settings.flags.keys()),
         inputs=digests,
+        qualifies=selection.qualifies,
     )
     files.write_json(folder / NAME, {"version": FORMAT, **asdict(state)})
 

@@ -56,6 +56,8 @@ class Selection:
     """Every port. Files that users share may name ports that this run leaves out."""
     repeat: Sequence[str] = ()
     """The command that runs any of the cells again, if `run --select` cannot."""
+    qualifies: bool = False
+    """A change between the run's releases can fail it, as one against a baseline does."""
     snapshots: Mapping[str, Path] = field(default_factory=dict)
     """Folders that are read in place of sources, by each source's path or URL."""
     commits: Mapping[str, str] = field(default_factory=dict)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from types import TracebackType
 
-from rocmports.errors import Error
+from rocmports.errors import Error, Infra
 from rocmports.system.log_file import LogWriter
 from rocmports.system.secrets import Secrets
 from rocmports.text import hide_credentials
@@ -27,6 +27,15 @@ class Terminated(KeyboardInterrupt):
     @property
     def hung_up(self) -> bool:
         return signal.Signals(self.number).name == "SIGHUP"
+
+
+def exit_status(error: Error | OSError | KeyboardInterrupt) -> int:
+    """Return the status with which the command exits when `error` stops it."""
+    if isinstance(error, KeyboardInterrupt):
+        return 128 + (error.number if isinstance(error, Terminated) else signal.SIGINT)
+    if isinstance(error, BrokenPipeError):
+        return 141  # As a shell reports SIGPIPE.
+    return error.status if isinstance(error, Error) else Infra.status
 
 
 class TimedOut(Error):

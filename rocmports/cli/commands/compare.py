@@ -156,9 +156,12 @@ def show(invocation: Invocation) -> int:
     elif settings[_MARKDOWN]:
         print(report.markdown(run.folder, run.record, run.comparison, ended))
     else:
-        from rocmports.cli.run_output import conclude
+        from rocmports.cli.run_output import print_run
 
-        conclude(invocation, run)
+        print_run(invocation, run)
+        if ended.status and ended.is_final:
+            verdict = f"Verdict: {ended.verdict}, with exit status {ended.status}. {ended.reason}"
+            invocation.terminal.say(verdict.strip(), "bold red")
     return 0
 
 

@@ -98,7 +98,7 @@ def _submit(invocation: Invocation) -> int:
 def _run(invocation: Invocation) -> int:
     """Run some jobs of a plan. Each CI or Slurm job calls this."""
     from rocmports.cli.run_output import show_run
-    from rocmports.cluster.part import conclude, parts_named
+    from rocmports.cluster.part import joint_status, parts_named
 
     settings, terminal, results = invocation.settings, invocation.terminal, []
     for part in parts_named(settings[PLAN], settings[PART], invocation.ports, settings):
@@ -106,7 +106,7 @@ def _run(invocation: Invocation) -> int:
         if result.run and result.run.record.cells:
             show_run(terminal, result.run.folder, result.run.record)
         results.append(result)
-    return conclude(results)
+    return joint_status(results)
 
 
 def _merge(invocation: Invocation) -> int:

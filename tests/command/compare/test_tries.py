@@ -1,9 +1,11 @@
 """What qualify and bisect make of their tries, and what they hold still between them."""
 
 import signal
+from pathlib import Path
 
 import pytest
 
+from tests.helpers.verdicts import verdict
 from tests.support import commit, eventually, git, stand_in_rocm, write
 
 PORT = """
@@ -46,6 +48,31 @@ def test_a_test_that_fails_only_after_another_has_regressed(project):
     assert change["test"] == "b" and "--test" not in change["command"]
     cli("run", "--rerun=failed", "--resume", found["run_dir"], status=1)
     cli(*change["command"][1:], status=1)
+
+
+def test_a_resumed_qualify_still_fails_on_a_vanished_test(project, tmp_path):
+    hold = f"mkdir {tmp_path}/held && sleep 60"
+    cli = project(
+        f"echo case a passed; if [ $1 = 5.1 ]; then echo case b passed; else {hold}; fi; :"
+    )
+    with cli.start(*QUALIFY) as child:
+        eventually((tmp_path / "held").exists)
+        child.send_signal(signal.SIGINT)
+    folder = cli.record()["folder"]
+    for _ in ("unfinished", "finished"):
+        (change,) = cli.json("run", "--resume", folder, status=1)["vanished"]
+        assert change["test"] == "b" and verdict(folder) == ("failed", 1)
+
+
+def test_each_job_of_one_command_has_its_own_verdict(project):
+    cli = project("[ $1 = 5.1 ] && echo case a passed || echo case a failed")
+    plan = cli.json("matrix.export", "--rocm=5.1,5.2")
+    folder, names = Path(plan["plan"]).parent, [part["name"] for part in plan["parts"]]
+    cli("matrix.run", folder, "--part", ",".join(names), status=1)
+    assert {name: verdict(folder / "parts" / name) for name in names} == {
+        **dict.fromkeys(("build-toy-5.1", "build-toy-5.2", "toy-5.1-cpu"), ("job finished", None)),
+        "toy-5.2-cpu": ("failed", 1),
+    }
 
 
 def test_a_branch_stays_at_its_first_commit(project, cli):

@@ -1,12 +1,13 @@
 """The verdict of report.html and summary.md is that of the command which wrote them."""
 
+import json
 import signal
 from pathlib import Path
 
 import pytest
 
 from tests.helpers.verdicts import verdict
-from tests.support import commit, eventually, write
+from tests.support import BIN, WORKSPACES, commit, eventually, write
 
 PASSED = "passed without a GPU"
 BOTH = "echo case a passed; echo case b passed"
@@ -26,6 +27,7 @@ def check(toy, folder, word, status):
     again = toy("report.show", folder, "--markdown").stdout
     assert again.strip() == (folder / "summary.md").read_text().strip()
     assert toy.json("report.show", folder)["status"] == status
+    assert (f"exit status {status}" in toy("report.show", folder).stdout) == bool(status)
 
 
 @pytest.mark.parametrize(
@@ -132,3 +134,30 @@ def test_an_error_after_every_suite_has_passed(toy):
     folder = toy.record()["folder"]
     check(toy, folder, "failed", 2)
     assert "The command stopped with an error: " in (folder / "report.html").read_text()
+
+
+def test_output_that_cannot_be_written(toy):
+    toy("-c", f"{BIN}/rocm-ports toy.test --suite=cpu >/dev/full", program=["sh"], status=3)
+    check(toy, toy.record()["folder"], "incomplete", 3)
+
+
+def test_a_bad_baseline_leaves_a_finished_run_alone(toy):
+    folder = run(toy, ONE)
+    toy("run", "--resume", folder, "--baseline=rocm-ports.yaml", status=2)
+    check(toy, folder, PASSED, 0)
+
+
+def test_no_exit_status_is_made_up_for_a_run_of_an_earlier_version(toy):
+    def heading(folder):
+        return toy("report.show", folder, "--markdown").stdout.splitlines()[0]
+
+    build = WORKSPACES / "stored/1/matrix/parts/build-toy-7.2.4"
+    assert heading(build) == "## rocm-ports: job finished"
+
+    folder = run(toy, ONE, "--baseline", run(toy, BOTH), status=1)
+    record, comparison = (folder / name for name in ("run.json", "comparison.json"))
+    old_record, old_comparison = (json.loads(path.read_text()) for path in (record, comparison))
+    del old_record["settings"]["baseline"], old_comparison["fail_on"]  # As qualify left them.
+    record.write_text(json.dumps(old_record))
+    comparison.write_text(json.dumps(old_comparison))
+    assert "exit status" not in heading(folder)
