@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from rocmports.bundle.contents import manifest, policy
@@ -19,6 +20,7 @@ from rocmports.plan.virtual_gpus import on_emulated_gpus, with_compiler
 from rocmports.results.model import Case, Verdict
 
 SCRIPT = Path(__file__).with_name("smoke.sh")
+_NO_GPU = ", with no GPU. If the command needs one, pass --gpu-policy emulated"
 
 
 def smoke_port(settings: Settings, archive: Path, command: Sequence[str]) -> tuple[Port, Settings]:
@@ -53,12 +55,15 @@ def smoke_port(settings: Settings, archive: Path, command: Sequence[str]) -> tup
     def runs(job: Job) -> list[Step]:
         # This step sees no GPU, so it would fail a correct program that needs one.
         if settings.gpu_policy != "virtual" and kinds.machine(settings).matching(job.gfx):
-            raise Unsupported("runs-on-gpu runs it; to try it with no GPU, pass --gpu-policy off")
-        return [unpacked, step(job, "run", command_in(folder, programs, command))]
+            raise Unsupported("not needed, since runs-on-gpu runs this command")
+        run = step(job, "run", command_in(folder, programs, command))
+        return [unpacked, replace(run, read=partial(_read_run, advice=_NO_GPU))]
 
     def on_gpu(job: Job) -> list[Step]:
         if not command and not programs:
             raise Unsupported("the archive names no program; give a command after --")
+        if settings.gpu_policy == "virtual":
+            raise Unsupported("to rehearse an archive, run `rocm-ports rehearse ARCHIVE`")
         run = step(job, f"{job.gfx}/run on the GPU", command_in(folder, programs, command))
         run = replace(run, gpus=1, gfx=job.gfx)
         if job.emulated:
@@ -83,8 +88,8 @@ def read_loads(output: Output) -> Verdict:
     return Verdict(cases=cases)
 
 
-def _read_run(output: Output) -> Verdict:
-    message = f"exited with status {output.status}" if output.status else ""
+def _read_run(output: Output, advice: str = "") -> Verdict:
+    message = f"exited with status {output.status}{advice}" if output.status else ""
     return Verdict(cases=[Case("run", "failed" if output.status else "passed", message=message)])
 
 

@@ -98,7 +98,7 @@ tasks:
     examples: ["./program --gfx gfx110X,gfx1151", ./program --rocm 7.2 --keep-used -- --quick]
     shown: [format, keep-used]
   bundle.smoke:
-    examples: [dist/program.tar.gz, dist/program.tar.gz -- program --quick]
+    examples: [dist/program.tar.gz, dist/program.tar.gz --gpu-policy emulated -- program --quick]
   emulate:
     examples: ["./program --gfx gfx942,gfx1151 -- --quick", -m pytest tests --with app.whl]
     shown: [sanitize, image, timeout]

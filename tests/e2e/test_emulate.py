@@ -71,6 +71,9 @@ def test_with_no_gpu_only_the_suites_that_say_so_are_emulated(project):
     project("bundle.smoke", archive["path"], EMULATED, "--", "right")
     smoked = {cell["id"].rpartition("/")[2]: cell for cell in project.record()["cells"]}
     assert outcomes(smoked) == {"loads": "passed", "runs": "unsupported", "runs-on-gpu": "emulated"}
+    project("bundle.smoke", archive["path"], "--gpu-policy=virtual", "--", "right", status=1)
+    runs, on_gpu = project.record()["cells"][1:]
+    assert "pass --gpu-policy emulated" in runs["reason"] and on_gpu["outcome"] == "unsupported"
 
 
 @pytest.mark.parametrize(

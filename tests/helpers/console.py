@@ -49,6 +49,7 @@ def follow(text, folder):
     for command, shown, status in commands(text):
         if command.startswith("cd "):
             shell.cwd = (shell.cwd / command.removeprefix("cd ")).resolve()
+            assert shell.cwd.is_dir(), f"`{command}` leads to no folder"
             continue
         for name, content in files:
             if name in command and not (shell.cwd / name).exists():

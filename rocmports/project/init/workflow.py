@@ -52,7 +52,7 @@ def notes(settings: Settings) -> Iterator[str]:
     if ports and not any(map(_may_be_emulated, ports)):
         yield "No suite can run on an emulated GPU yet, so it checks no kernel's results."
     if not own_requirement():
-        yield "This rocm-ports has no known address, so fill in ROCM_PORTS at the workflow's top."
+        yield "In the workflow, fill in ROCM_PORTS with the git+URL@COMMIT of rocm-ports, for pip."
 
 
 def _may_be_emulated(port: object) -> bool:
