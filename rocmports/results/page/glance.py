@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from rocmports.results import breaks, diff
 from rocmports.results.model import CellResult
@@ -45,10 +45,12 @@ def groups(
     section = "comparison" if troubles else "failures"
     for line in _failures([card for card in cards if card.troubled], comparison):
         troubles.setdefault(tuple(line.view.values()), line)
+    listed = [*troubles.values()][:_LINES]
+    problems = [replace(line, detail=_first_line(line.detail)) for line in listed]
     idle = [card.cell for card in cards if card.is_idle]
     made = [Line(b.name, f"not published: {b.withheld}" if b.withheld else b.size) for b in bundles]
     found = (
-        Group("Problems", len(troubles), section, [*troubles.values()][:_LINES]),
+        Group("Problems", len(troubles), section, problems),
         Group("Artifacts", len(made), "bundles", made[:_LINES]),
         Group("Not run", len(idle), "idle", _reasons(idle)),
     )
@@ -62,7 +64,7 @@ def _changes(comparison: diff.Comparison | None) -> Iterator[Line]:
     failing = comparison.failing(comparison.fail_on or ())
     for kind in dict.fromkeys([*failing, *_BAD_CHANGES]):
         for change in sorted(comparison.changes[kind], key=lambda c: c.new != "failed"):
-            detail = _first_line(change.message) or f"{change.old} → {change.new}"
+            detail = change.message.lstrip() or f"{change.old} → {change.new}"
             view = {"cell": change.cell} | ({"test": change.test} if change.test else {})
             yield Line(change.test or change.build or change.cell, detail, kind, view)
 
@@ -95,8 +97,7 @@ def _failures_by_gravity(
 
 
 def _detail(already_failed: str | None, message: str) -> str:
-    first = _first_line(message)
-    return f"{already_failed}. {first}" if already_failed else first
+    return f"{already_failed}. {message.lstrip()}" if already_failed else message
 
 
 def _reasons(idle: Sequence[CellResult]) -> list[Line]:

@@ -145,10 +145,12 @@ def test_a_reload_and_back_from_another_page_keep_the_place(
     assert page.in_sight("#glance")
 
 
-def test_the_page_works_where_storage_is_denied(page, many_regressions, tmp_path):
-    frame = f'<iframe sandbox="allow-scripts" src="{many_regressions}#q=conv177"></iframe>'
-    (tmp_path / "ci.html").write_text(frame)
-    page.visit((tmp_path / "ci.html").as_uri())
-    page.driver.refresh()
-    page.driver.switch_to.frame(0)
-    assert page.texts("#rows b") == ["conv177"] * 2
+def test_a_reload_works_where_storage_is_denied(page, many_regressions):
+    source = "Object.defineProperty(window, 'sessionStorage', {get() { throw Error('denied'); }})"
+    added = page.driver.execute_cdp_cmd("Page.addScriptToEvaluateOnNewDocument", {"source": source})
+    try:
+        page.visit(many_regressions + "#idle")
+        page.driver.refresh()
+        assert page.in_sight("#idle h2") and page.driver.get_log("browser") == []
+    finally:
+        page.driver.execute_cdp_cmd("Page.removeScriptToEvaluateOnNewDocument", added)
