@@ -31,7 +31,7 @@ def hiding(scratch: Path) -> Iterator[Row]:
 
     baseline = seconds(lambda data: data.decode().splitlines())
     ours = seconds(Secrets(env=env).stream().feed)
-    yield Row("hiding 10 variables, against decoding the lines", ours, baseline, 15)
+    yield Row("masking 10 variables, against decoding the lines", ours, baseline, 15)
 
 
 MEASURES = (hiding,)
