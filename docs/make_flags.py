@@ -20,7 +20,7 @@ rocm-ports whisper.test --rocm 6.4-debian --gfx gfx1100 --gpu-policy emulated
 
 A command is a task and then its flags. Most flags can also be set by a variable or in
 `rocm-ports.yaml`: `--gpu-policy` is `ROCMPORTS_GPU_POLICY` and the key `gpu-policy`. A flag wins
-over the variable, which wins over the file. See [Running](running.md).
+over the variable, which wins over the file. See [Settings](settings.md).
 
 A matrix entry is one port, ROCm release, GPU target and suite, such as `tf/7.2/gfx942/cc`.
 `rocm-ports TASK --help-all` lists the flags that one task takes. `docs/make_flags.py` generates
