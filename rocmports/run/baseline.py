@@ -16,7 +16,7 @@ from rocmports.text import hide_credentials
 
 
 def check(settings: Settings) -> None:
-    """Refuse a bad baseline, before a stored run's reports are written again."""
+    """Refuse a bad baseline, before anything runs or a stored run's reports are written again."""
     if settings.baseline:
         sides.read_baseline(settings.baseline)
 

@@ -11,7 +11,8 @@ from rocmports.gpus import kinds
 from rocmports.plan import planner, select
 from rocmports.plan.planner import Request
 from rocmports.plan.port import Entry, Port, Stage
-from rocmports.results import expected, redaction, sides
+from rocmports.results import expected, redaction
+from rocmports.run import baseline
 from rocmports.run.flags import VERBOSE, run_options
 
 _NOT_STORED = (Settings.json, Settings.dry_run, VERBOSE)
@@ -92,8 +93,7 @@ class Selection:
         if expectations.entries:
             every = [*request.ports, *(entry.load() for entry in self.known)]
             expectations.check({port.id: planner.suites_of(port) for port in every})
-        if self.settings.baseline:
-            sides.read_baseline(self.settings.baseline)
+        baseline.check(self.settings)
 
     def stored(self, settings: Settings) -> dict[str, list[str]]:
         """Return `settings` as a record or a plan keeps them."""
